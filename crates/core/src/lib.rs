@@ -1,0 +1,5 @@
+//! The rules of faultgate.
+
+pub mod tally;
+pub mod text;
+pub mod triage;

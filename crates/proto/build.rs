@@ -1,0 +1,36 @@
+//! Generates the types, their JSON mapping and the gRPC stubs from `proto/`, without protoc.
+
+use std::{env, error::Error, fs, path::PathBuf};
+
+use prost::Message;
+
+const FILES: [&str; 2] = ["faultgate/v1/gateway.proto", "faultgate/journal/v1/journal.proto"];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let manifest = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
+    // `proto` is a link, which `cargo package` flattens. A checkout without links has the original.
+    let root = Some(manifest.join("proto")).filter(|link| link.is_dir()).unwrap_or(manifest.join("../../proto"));
+    println!("cargo::rerun-if-changed={}", root.display());
+
+    let public = protox::compile(&FILES[..1], [&root])?.encode_to_vec();
+    fs::write(out.join("descriptors.bin"), &public)?;
+    pbjson_build::Builder::new()
+        .register_descriptors(&public)?
+        .extern_path(".google.protobuf", "crate")
+        .btree_map(["."])
+        .ignore_unknown_fields()
+        .ignore_unknown_enum_variants()
+        .build(&[".faultgate.v1"])?;
+
+    let mut config = prost_build::Config::new();
+    config.btree_map(["."]).bytes([".faultgate.journal"]).compile_well_known_types();
+    config.extern_path(".google.protobuf", "crate");
+    for key in ["OperationKey", "HeldKey", "TrackerKey"] {
+        config.type_attribute(format!(".faultgate.journal.v1.{key}"), "#[derive(PartialOrd, Ord)]");
+    }
+    #[cfg(feature = "grpc")]
+    config.service_generator(tonic_prost_build::configure().build_transport(false).service_generator());
+    config.compile_fds(protox::compile(FILES, [&root])?)?;
+    Ok(())
+}

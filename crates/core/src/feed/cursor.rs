@@ -1,0 +1,46 @@
+//! A subscriber's place in the feed.
+
+use std::{fmt, str::FromStr};
+
+use faultgate_proto::journal::FrameId;
+
+use crate::journal::FORMAT;
+
+/// A place in the feed: within a frame or just after it. It means the same on every replica.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cursor {
+    /// The frame.
+    pub frame: FrameId,
+    /// The stream sequence at which the frame starts.
+    pub sequence: u64,
+    /// The first of its feed items that is still to come, or `None` after the last.
+    pub next_item: Option<usize>,
+}
+
+/// Text that no gateway gave out as a cursor.
+#[derive(Debug, thiserror::Error)]
+#[error("the cursor is not one that a gateway gave out; send the last one unchanged, or none for a fresh snapshot")]
+pub struct InvalidCursor;
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let FrameId { generation, number, term } = self.frame;
+        write!(f, "{FORMAT}-{generation:x}-{term:x}-{number:x}-{:x}", self.sequence)?;
+        self.next_item.map_or(Ok(()), |item| write!(f, "-{item:x}"))
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = InvalidCursor;
+
+    fn from_str(text: &str) -> Result<Self, InvalidCursor> {
+        let parts: Result<Vec<_>, _> = text.trim().splitn(7, '-').map(|part| u64::from_str_radix(part, 16)).collect();
+        match parts.as_deref() {
+            Ok(&[1, generation, term, number, sequence, ref item @ ..]) if item.len() <= 1 => {
+                let next_item = item.first().map(|&item| usize::try_from(item).unwrap_or(usize::MAX));
+                Ok(Self { frame: FrameId { generation, number, term }, sequence, next_item })
+            }
+            _ => Err(InvalidCursor),
+        }
+    }
+}

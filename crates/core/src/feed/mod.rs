@@ -1,0 +1,105 @@
+//! What one subscriber sees of a lane: a snapshot, then the part of each frame that passes its filter.
+
+mod cursor;
+mod filter;
+
+pub use cursor::{Cursor, InvalidCursor};
+use faultgate_proto::{
+    Timestamp,
+    journal::{FeedItem, feed_item::Item},
+    v1::{Snapshot, Status, SubscribeResponse, Update, subscribe_response::Event},
+};
+pub use filter::Filter;
+use prost::Message;
+
+use crate::{
+    Millis,
+    state::{Entry, State},
+};
+
+/// An event ends once it has this many bytes, far below the 4 MiB that gRPC clients accept.
+pub const EVENT_BYTES: usize = 512 << 10;
+
+/// The feed of one frame.
+#[derive(Debug, Default)]
+pub struct Page {
+    /// The place just after it.
+    pub cursor: Cursor,
+    /// The lane's time when it was written.
+    pub time: Millis,
+    /// What it tells.
+    pub items: Vec<FeedItem>,
+}
+
+impl Page {
+    /// The next event for `filter` from item `from` on, if any, and the place after it.
+    pub fn next_event(&self, filter: &Filter, from: usize) -> (Option<Event>, Cursor) {
+        let selected = self.items.iter().enumerate().skip(from).filter_map(|(at, item)| Some((at, filter.select(item)?)));
+        let before = |item| Cursor { next_item: Some(item), ..self.cursor };
+        let (mut update, mut bytes) = (Update::default(), 0);
+        for (at, item) in selected {
+            if bytes >= EVENT_BYTES || (bytes > 0 && matches!(item, Item::Gap(_))) {
+                return (Some(Event::Update(update)), before(at));
+            }
+            bytes += item.encoded_len();
+            match item {
+                Item::Notice(notice) => update.notices.push(*notice),
+                Item::Suppressed(entry) => update.suppressed.push(entry),
+                Item::Action(action) => update.actions.push(action),
+                Item::Gap(gap) => return (Some(Event::Gap(gap)), before(at + 1)),
+            }
+        }
+        ((bytes > 0).then_some(Event::Update(update)), self.cursor)
+    }
+
+    /// The scopes that its items concern, each with whether it weighs on those below.
+    pub fn scopes(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.items.iter().filter_map(|item| match item.item.as_ref()? {
+            Item::Notice(notice) => notice.condition.as_ref().map(|condition| (&*condition.scope, condition.standing)),
+            Item::Suppressed(entry) => Some((&*entry.scope, false)),
+            Item::Action(action) => Some((&*action.scope, false)),
+            Item::Gap(_) => Some(("", true)),
+        })
+    }
+}
+
+/// The standing conditions at one place in the feed, to be sent in chunks.
+#[derive(Debug)]
+pub struct Snapshots {
+    /// Their samples stay shared with the state until their chunk is built.
+    entries: std::vec::IntoIter<Entry>,
+    salt: u64,
+    last: Option<(Cursor, Status)>,
+}
+
+impl Snapshots {
+    /// What `filter` takes of `state`, which is that at `cursor`.
+    pub fn new(state: &State, filter: &Filter, cursor: Cursor, status: Status) -> Self {
+        let entries: Vec<_> = state.entries(0).filter(|entry| entry.standing() && filter.takes(entry)).cloned().collect();
+        Self { entries: entries.into_iter(), salt: state.summary.salt, last: Some((cursor, status)) }
+    }
+}
+
+impl Iterator for Snapshots {
+    type Item = (Event, Option<Cursor>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let (mut snapshot, mut bytes) = (Snapshot::default(), 0);
+        for entry in self.entries.by_ref() {
+            let condition = entry.view(self.salt);
+            bytes += condition.encoded_len();
+            snapshot.conditions.push(condition);
+            if bytes >= EVENT_BYTES {
+                return Some((Event::Snapshot(snapshot), None));
+            }
+        }
+        let (cursor, status) = self.last.take()?;
+        Some((Event::Snapshot(Snapshot { last: true, status: Some(status), ..snapshot }), Some(cursor)))
+    }
+}
+
+/// An event as it goes on the wire.
+pub fn response(event: Event, cursor: Option<Cursor>, time: Millis) -> SubscribeResponse {
+    let cursor = cursor.map(|cursor| cursor.to_string()).unwrap_or_default();
+    SubscribeResponse { cursor, time: Some(Timestamp::from_millis(time)), event: Some(event) }
+}

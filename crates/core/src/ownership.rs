@@ -1,0 +1,53 @@
+//! When a replica should try to take a lane. A wrong claim is safe, since the fence lets only one
+//! writer through; these rules just keep claims rare and quick.
+
+use std::time::Duration;
+
+use faultgate_proto::journal::Lease;
+
+/// An idle owner writes a frame this often.
+pub const KEEP_ALIVE: Duration = Duration::from_secs(2);
+/// After this much silence, subscribers are told that the feed is stale.
+pub const STALE_AFTER: Duration = Duration::from_secs(5);
+/// How often a replica asks whether a silent owner is still connected.
+pub const PROBE_EVERY: Duration = Duration::from_millis(500);
+/// Longer than a NATS leader election, which stops all writes for 4 to 8 s.
+const LEASE: Duration = Duration::from_secs(15);
+
+/// What a replica that has read the whole journal does next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Move {
+    /// The owner is at work.
+    Wait,
+    /// Claim if nobody answers for the owner.
+    Probe,
+    /// The lane is free.
+    Claim,
+}
+
+/// `silence` is the time since a live frame was seen, or `None` if all were written before this
+/// replica looked.
+pub fn next_move(lease: &Lease, silence: Option<Duration>, watching_for: Duration) -> Move {
+    match silence {
+        _ if lease.released || lease.owner.is_empty() => Move::Claim,
+        _ if silence.unwrap_or(watching_for) >= LEASE => Move::Claim,
+        Some(silence) if silence < PROBE_EVERY => Move::Wait,
+        _ => Move::Probe,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lane_is_claimed_when_released_or_after_the_lease() {
+        let (held, secs) = (Lease { owner: "a".into(), ..Lease::default() }, Duration::from_secs);
+        assert_eq!(next_move(&held, Some(secs(0)), secs(60)), Move::Wait);
+        assert_eq!(next_move(&held, Some(secs(14)), secs(60)), Move::Probe);
+        assert_eq!(next_move(&held, None, secs(0)), Move::Probe);
+        assert_eq!(next_move(&held, Some(secs(15)), secs(60)), Move::Claim);
+        assert_eq!(next_move(&held, None, secs(15)), Move::Claim);
+        assert_eq!(next_move(&Lease { released: true, ..held }, Some(secs(0)), secs(0)), Move::Claim);
+    }
+}

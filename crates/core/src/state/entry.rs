@@ -1,0 +1,89 @@
+//! One condition as it is stored, and as subscribers see it.
+
+use faultgate_proto::{
+    Timestamp,
+    journal::{Head, Nature, Progress},
+    v1::{Condition, Failure},
+};
+use prost::Message;
+
+use crate::Millis;
+
+/// Odd, so that multiplying by it can be undone.
+const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
+const UNSCRAMBLE: u64 = 0xf1de_83e1_9937_733d;
+
+/// A stored condition.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// What changes only with a notice.
+    pub head: Head,
+    /// What changes with every failure.
+    pub progress: Progress,
+}
+
+impl Entry {
+    /// Whether it holds until it ends.
+    pub fn standing(&self) -> bool {
+        self.head.nature() != Nature::Passing
+    }
+
+    /// When work is expected to go on, as subscribers were last told.
+    pub(super) fn resume_at(&self) -> Millis {
+        self.head.timing.map_or(0, |timing| timing.retry_at.max(timing.reset_at))
+    }
+
+    pub(crate) fn view(&self, salt: u64) -> Condition {
+        let Self { head, progress } = self;
+        let mut sample = Failure::decode(&head.sample[..]).unwrap_or_default();
+        sample.scope.clone_from(&head.scope);
+        let timing = head.timing.unwrap_or_default();
+        Condition {
+            id: id(head.number, salt),
+            service: head.service.clone(),
+            scope: head.scope.clone(),
+            category: head.category,
+            code: head.code.clone(),
+            fingerprint: head.fingerprint.clone(),
+            tier: head.tier,
+            loudness: head.loudness,
+            standing: self.standing(),
+            total: progress.total,
+            actions: std::mem::take(&mut sample.actions),
+            sample: Some(sample),
+            first_seen: timestamp(head.first_seen),
+            last_seen: timestamp(progress.last_seen),
+            retry_at: timestamp(timing.retry_at),
+            reset_at: timestamp(timing.reset_at),
+            attempt: timing.attempt,
+            max_attempts: timing.max_attempts,
+            auto_retry: timing.auto_retry,
+            wasted: progress.wasted.clone(),
+            status: head.status,
+            folded: head.folded,
+            flapping: head.flapping,
+            ended_at: None,
+            end_reason: 0,
+        }
+    }
+}
+
+/// The memory that a condition takes, with its share of maps and indexes.
+pub(crate) fn bytes(head: &Head) -> usize {
+    let key = head.service.len() + head.scope.len() + head.code.len() + head.fingerprint.len();
+    768 + 3 * key + head.stage.len() + head.sample.len()
+}
+
+/// A stored time, in which zero means unset.
+pub(crate) fn timestamp(time: Millis) -> Option<Timestamp> {
+    (time != 0).then(|| Timestamp::from_millis(time))
+}
+
+/// Ids are scrambled so that one from an earlier journal names nothing in this one.
+pub(super) fn id(number: u64, salt: u64) -> String {
+    format!("{:016x}", number.wrapping_mul(SCRAMBLE) ^ salt)
+}
+
+pub(super) fn number(id: &str, salt: u64) -> Option<u64> {
+    Some((u64::from_str_radix(id, 16).ok()? ^ salt).wrapping_mul(UNSCRAMBLE))
+}

@@ -1,0 +1,126 @@
+//! A table of rows that knows its size and what has changed in it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::RangeBounds,
+};
+
+use faultgate_proto::journal::{Held, HeldKey, Operation, OperationKey, Tracker, TrackerKey};
+
+pub(crate) trait Row: Clone {
+    type Key: Clone + Ord;
+    fn key(&self) -> Self::Key;
+    /// The memory that the row takes, with its share of maps and indexes.
+    fn bytes(&self) -> usize;
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Table<R: Row> {
+    rows: BTreeMap<R::Key, R>,
+    changed: BTreeSet<R::Key>,
+    bytes: usize,
+}
+
+impl<R: Row> Default for Table<R> {
+    fn default() -> Self {
+        Self { rows: BTreeMap::new(), changed: BTreeSet::new(), bytes: 0 }
+    }
+}
+
+impl<R: Row> Table<R> {
+    pub(crate) fn get(&self, key: &R::Key) -> Option<&R> {
+        self.rows.get(key)
+    }
+
+    pub(crate) fn range(&self, keys: impl RangeBounds<R::Key>) -> impl Iterator<Item = &R> {
+        self.rows.range(keys).map(|(_, row)| row)
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(crate) fn put(&mut self, row: R) {
+        self.changed.insert(row.key());
+        self.insert(row);
+    }
+
+    pub(crate) fn take(&mut self, key: &R::Key) -> Option<R> {
+        let row = self.remove(key)?;
+        self.changed.insert(key.clone());
+        Some(row)
+    }
+
+    /// The rows written and the keys dropped since the last call.
+    pub(super) fn take_changes(&mut self) -> (Vec<R>, Vec<R::Key>) {
+        let (mut written, mut dropped) = (Vec::new(), Vec::new());
+        for key in std::mem::take(&mut self.changed) {
+            match self.rows.get(&key) {
+                Some(row) => written.push(row.clone()),
+                None => dropped.push(key),
+            }
+        }
+        (written, dropped)
+    }
+
+    pub(super) fn apply(&mut self, written: &[R], dropped: &[R::Key]) {
+        for key in dropped {
+            self.remove(key);
+        }
+        for row in written {
+            self.insert(row.clone());
+        }
+    }
+
+    fn insert(&mut self, row: R) {
+        self.bytes += row.bytes();
+        self.bytes -= self.rows.insert(row.key(), row).map_or(0, |old| old.bytes());
+    }
+
+    fn remove(&mut self, key: &R::Key) -> Option<R> {
+        self.rows.remove(key).inspect(|old| self.bytes -= old.bytes())
+    }
+}
+
+impl Table<Operation> {
+    /// The operations of one condition.
+    pub(crate) fn of(&self, condition: u64) -> impl Iterator<Item = &Operation> {
+        self.range(OperationKey { condition, scope: 0, id: 0 }..=OperationKey { condition, scope: !0, id: !0 })
+    }
+}
+
+impl Row for Operation {
+    type Key = OperationKey;
+
+    fn key(&self) -> OperationKey {
+        self.key.unwrap_or_default()
+    }
+
+    fn bytes(&self) -> usize {
+        144
+    }
+}
+
+impl Row for Held {
+    type Key = HeldKey;
+
+    fn key(&self) -> HeldKey {
+        self.key.clone().unwrap_or_default()
+    }
+
+    fn bytes(&self) -> usize {
+        384 + self.scope.len() + self.key.as_ref().map_or(0, |key| 3 * (key.service.len() + key.code.len()))
+    }
+}
+
+impl Row for Tracker {
+    type Key = TrackerKey;
+
+    fn key(&self) -> TrackerKey {
+        self.key.clone().unwrap_or_default()
+    }
+
+    fn bytes(&self) -> usize {
+        448 + self.key.as_ref().map_or(0, |key| 3 * (key.service.len() + key.scope.len() + key.name.len()))
+    }
+}

@@ -61,7 +61,9 @@ impl Encoder {
 
     fn aliases(&mut self, schema: Schema, object: &Object<'_>, aliases: &[(&str, &str)]) {
         for (alias, name) in aliases {
-            let Some(value) = object.get(alias).filter(|value| !value.is_object()) else { continue };
+            let Some(value) = object.get(alias).filter(|value| !value.is_object() && !value.is_bool()) else {
+                continue;
+            };
             if let Some((number, &(_, expected))) = (1..).zip(schema).find(|(_, field)| field.0 == *name) {
                 self.value(number, expected, value);
             }

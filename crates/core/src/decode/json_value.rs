@@ -32,6 +32,10 @@ impl<'a> Json<'a> {
         self.0 == "null"
     }
 
+    pub(super) fn is_bool(self) -> bool {
+        matches!(self.0, "true" | "false")
+    }
+
     pub(super) fn is_object(self) -> bool {
         self.0.starts_with('{')
     }

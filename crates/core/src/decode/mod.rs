@@ -11,6 +11,8 @@ mod limits;
 mod record;
 mod repair;
 mod schema;
+#[cfg(test)]
+mod tests;
 mod times;
 mod unusable;
 mod view;

@@ -88,8 +88,10 @@ impl<'a> Object<'a> {
     }
 }
 
+/// The first letter alone settles nearly every comparison.
+#[inline]
 pub(super) fn is_named(key: &str, name: &str) -> bool {
-    key.len() >= name.len()
+    key.bytes().next().map(|b| b.to_ascii_lowercase()) == name.bytes().next()
         && key.bytes().filter(|b| !b"_- ".contains(b)).map(|b| b.to_ascii_lowercase()).eq(name.bytes())
 }
 

@@ -1,0 +1,42 @@
+# `make help` lists the targets. Tools that are not on PATH are fetched into .tools/.
+
+CARGO ?= cargo
+TOOL := tests/scripts/tool
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+
+# Starts a recipe that needs nats-server. Set NATS_SERVER to choose one yourself.
+WITH_NATS = NATS_SERVER="$${NATS_SERVER:-$$($(TOOL) nats-server)}" && export NATS_SERVER
+
+.DEFAULT_GOAL := help
+.PHONY: help build demo test test-metrics lint package
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+# Always the whole workspace: every target then resolves the same features and shares one build.
+build: ## Build target/debug/faultgate
+	$(CARGO) build --workspace --locked
+
+# Without nats-server the demo still plays, on the memory bus, and says so.
+demo: build ## Play a short story on a private nats-server
+	@if $(WITH_NATS); then PATH="$$(dirname "$$NATS_SERVER"):$$PATH"; fi; exec "$(TARGET_DIR)/debug/faultgate" demo
+
+test: ## Run the tests; they need only nats-server
+	$(WITH_NATS) && $(CARGO) test --workspace --locked
+
+test-metrics: ## Check /metrics with promtool
+	$(WITH_NATS) && PROMTOOL="$${PROMTOOL:-$$($(TOOL) promtool)}" && export PROMTOOL && \
+		$(CARGO) test --workspace --locked --features faultgate-tests/promtool --test e2e promtool
+
+lint: ## Run rustfmt, clippy, rustdoc, buf lint and shellcheck
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --workspace --locked --all-targets --features faultgate-tests/promtool -- -D warnings
+	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --locked --no-deps
+	buf="$$($(TOOL) buf)" && "$$buf" lint proto
+	shellcheck="$$($(TOOL) shellcheck)" && \
+		grep -rlE '^#!.*[/ ](ba)?sh$$' .ci tests/scripts $(wildcard deploy helm) | xargs "$$shellcheck"
+
+package: ## Package the three published crates, and build each from its package
+	$(CARGO) package --locked -p faultgate-proto -p faultgate-core -p faultgate
+
+-include deploy/checks.mk

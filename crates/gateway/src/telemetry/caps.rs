@@ -1,0 +1,57 @@
+//! Bounds the label values that producers choose. A series is never dropped, so a place is kept for good.
+
+use std::collections::{HashMap, HashSet};
+
+use super::table::Metric;
+
+/// Stands in for every value over a cap.
+pub(super) const OTHER: &str = "_other";
+/// Producers named in one lane.
+pub(super) const PRODUCERS_MAX: usize = 200;
+/// Series of one metric in which a producer may use its own words, whatever the others do.
+pub(super) const SERIES_RESERVED: usize = 10;
+/// The same, for as long as the shared pool lasts.
+pub(super) const SERIES_PER_PRODUCER_MAX: usize = 200;
+/// The pool: series of one metric beyond the reserved ones, over all of a lane's producers.
+pub(super) const SERIES_SHARED_MAX: usize = 2_000;
+/// No metric has more series in one lane. The widest is outcomes: 8 categories, 3 tiers and 6 endings.
+pub(super) const SERIES_PER_LANE_MAX: usize = (PRODUCERS_MAX + 1) * 8 * 3 * 6;
+
+#[derive(Default)]
+pub(super) struct Caps {
+    producers: HashSet<String>,
+    budgets: HashMap<&'static str, Budget>,
+}
+
+#[derive(Default)]
+struct Budget {
+    series_by_producer: HashMap<String, usize>,
+    shared: usize,
+}
+
+impl Caps {
+    /// The `producer` label of a service.
+    pub(super) fn producer<'a>(&mut self, service: &'a str) -> &'a str {
+        if !self.producers.contains(service) {
+            if self.producers.len() >= PRODUCERS_MAX {
+                return OTHER;
+            }
+            self.producers.insert(service.into());
+        }
+        service
+    }
+
+    /// Takes a place for one more series in the producer's own words, if there is one.
+    pub(super) fn admit(&mut self, metric: &Metric, producer: &str) -> bool {
+        let budget = self.budgets.entry(metric.name).or_default();
+        let used = budget.series_by_producer.entry(producer.into()).or_default();
+        if *used >= SERIES_RESERVED {
+            if *used >= SERIES_PER_PRODUCER_MAX || budget.shared >= SERIES_SHARED_MAX {
+                return false;
+            }
+            budget.shared += 1;
+        }
+        *used += 1;
+        true
+    }
+}

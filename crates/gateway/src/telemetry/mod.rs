@@ -1,0 +1,77 @@
+//! Metrics and logs.
+//!
+//! `table` declares every metric. [`LaneMetrics`] records them through the `metrics` facade, and
+//! [`Telemetry`] installs the recorder that hands each value to both Prometheus and OTLP.
+
+mod caps;
+mod lane;
+pub mod logs;
+mod otlp;
+mod otlp_recorder;
+mod prometheus;
+mod recovery;
+mod table;
+#[cfg(test)]
+mod tests;
+mod zero_first;
+
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
+
+use metrics_util::layers::FanoutBuilder;
+use opentelemetry_sdk::metrics::SdkMeterProvider;
+
+pub use self::lane::LaneMetrics;
+use self::otlp_recorder::OtlpRecorder;
+use self::prometheus::{Exposition, Prometheus};
+
+/// Histogram samples pile up between scrapes unless they are folded into their buckets.
+const UPKEEP_PERIOD: Duration = Duration::from_secs(5);
+
+/// The process's two exports of its metrics.
+#[derive(Clone)]
+pub struct Telemetry {
+    exposition: Exposition,
+    otlp: Option<SdkMeterProvider>,
+}
+
+impl Telemetry {
+    /// Installs the global recorder, and starts OTLP if the `OTEL_*` variables name an endpoint.
+    ///
+    /// Call it once, inside Tokio, before making any [`LaneMetrics`].
+    pub fn start(instance: &str) -> Result<Self, String> {
+        let otlp = otlp::start(instance)?;
+        let prometheus = Prometheus::new()?;
+        let exposition = prometheus.exposition();
+        let mut fanout = FanoutBuilder::default().add_recorder(prometheus);
+        if let Some(provider) = &otlp {
+            fanout = fanout.add_recorder(OtlpRecorder::new(provider));
+        }
+        metrics::set_global_recorder(fanout.build()).map_err(|_| "metrics are already set up in this process")?;
+        table::BUILD_INFO.gauge(&[env!("CARGO_PKG_VERSION").into()]).set(1.0);
+
+        let upkeep = exposition.clone();
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(UPKEEP_PERIOD).await;
+                upkeep.run_upkeep();
+            }
+        });
+        Ok(Self { exposition, otlp })
+    }
+
+    /// The Prometheus text format. A `scraper` reads each new counter as zero once, so that `rate()`
+    /// sees its first step; `None` gets the true values.
+    pub fn render(&self, scraper: Option<IpAddr>) -> String {
+        self.exposition.render(scraper, Instant::now())
+    }
+
+    /// Makes the last OTLP export, waiting no longer than `deadline`.
+    pub async fn shutdown(&self, deadline: Duration) {
+        if let Some(provider) = self.otlp.clone()
+            && let Err(error) = otlp::finish(provider, deadline).await
+        {
+            tracing::warn!(%error, "the last OTLP export failed");
+        }
+    }
+}

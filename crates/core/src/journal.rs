@@ -20,7 +20,9 @@ pub fn chunks(id: FrameId, writer: u64, frame: &Frame) -> impl Iterator<Item = B
     let count = body.len().div_ceil(CHUNK_BYTES).max(1);
     (0..count).map(move |index| {
         let body = body.slice(index * CHUNK_BYTES..body.len().min((index + 1) * CHUNK_BYTES));
-        Chunk { format: FORMAT, id: Some(id), index: index as u32, count: count as u32, body, writer }.encode_to_vec().into()
+        Chunk { format: FORMAT, id: Some(id), index: index as u32, count: count as u32, body, writer }
+            .encode_to_vec()
+            .into()
     })
 }
 

@@ -27,7 +27,9 @@ mod tests {
         let triage = Triage::new(&TriageSettings::default()).unwrap();
         let tiers = |category, retryable| -> String {
             let evidence = |severity| Evidence { code: "X", category, severity, retryable, ..Evidence::default() };
-            Severity::all().map(|severity| derive(&triage.judge("api", &evidence(severity)), false, rules).name()).collect()
+            Severity::all()
+                .map(|severity| derive(&triage.judge("api", &evidence(severity)), false, rules).name())
+                .collect()
         };
         Category::all().map(|c| format!("{} {} {}", c.name(), tiers(c, Some(false)), tiers(c, Some(true)))).collect()
     }

@@ -45,7 +45,10 @@ impl Engine {
         let beats = self.state.trackers.range(first..).map(Row::key).take_while(|key| key.kind() == TrackerKind::Beat);
         for key in beats.collect::<Vec<_>>() {
             if let Some(beat) = self.take_tracker(&key) {
-                self.keep_tracker(Tracker { due: beat.due.max(now + RECONNECT_GRACE + MISSES * beat.interval), ..beat });
+                self.keep_tracker(Tracker {
+                    due: beat.due.max(now + RECONNECT_GRACE + MISSES * beat.interval),
+                    ..beat
+                });
             }
         }
     }

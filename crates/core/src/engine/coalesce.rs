@@ -7,15 +7,7 @@ use faultgate_proto::{
 use prost::Message;
 
 use super::{Engine, index::Key, lifecycle, operations::Identity, sample};
-use crate::{
-    Millis,
-    decode::FailureView,
-    scope,
-    settings::Policy,
-    tally::Counter,
-    text, tier,
-    triage::Verdict,
-};
+use crate::{Millis, decode::FailureView, scope, settings::Policy, tally::Counter, text, tier, triage::Verdict};
 
 /// A new tier A waits just long enough for the rest of its burst.
 const BLOCK_WINDOW: Millis = 2;
@@ -30,11 +22,13 @@ impl Engine {
     pub(super) fn handle_failure(&mut self, policy: &Policy, service: &str, failure: &FailureView<'_>) {
         let verdict = policy.triage.judge(service, &failure.evidence);
         let warning = failure.evidence.warning;
-        let last_attempt = !warning && failure.retry.is_some_and(|retry| (1..=retry.attempt).contains(&retry.max_attempts));
+        let last_attempt =
+            !warning && failure.retry.is_some_and(|retry| (1..=retry.attempt).contains(&retry.max_attempts));
         let tier = tier::derive(&verdict, last_attempt, &policy.rules);
         let nature = lifecycle::nature(tier, warning, failure.fallback.is_some());
         // Each component's fallback is a condition of its own.
-        let component = failure.fallback.filter(|_| failure.evidence.fingerprint.is_empty()).map(|(of, _)| text::name(of));
+        let component =
+            failure.fallback.filter(|_| failure.evidence.fingerprint.is_empty()).map(|(of, _)| text::name(of));
         let key = Key {
             service,
             scope: &text::scope(failure.scope),

@@ -22,7 +22,8 @@ impl Engine {
         }
         if guard.give_ups >= rules.pause_after {
             let pause = rules.pause_first.0.saturating_mul(1 << guard.pauses.min(32)).min(rules.pause_max.0);
-            let message = format!("Gave up on {} {} times in a row. Pause for {}.", head.code, guard.give_ups, Span(pause));
+            let message =
+                format!("Gave up on {} {} times in a row. Pause for {}.", head.code, guard.give_ups, Span(pause));
             let paused = Key {
                 category: Category::System,
                 code: "RUNAWAY_PAUSED",
@@ -55,9 +56,11 @@ impl Engine {
             _ => return,
         };
         for &kind in kinds {
-            let first = TrackerKey { kind: kind.into(), service: service.into(), scope: scope.into(), name: String::new() };
+            let first =
+                TrackerKey { kind: kind.into(), service: service.into(), scope: scope.into(), name: String::new() };
             let near = self.state.trackers.range(first..).map(Row::key);
-            let near = near.take_while(|key| key.kind() == kind && key.service == service && key.scope.starts_with(scope));
+            let near =
+                near.take_while(|key| key.kind() == kind && key.service == service && key.scope.starts_with(scope));
             let keys = near.filter(|key| scope::contains(scope, &key.scope) && (code.is_empty() || key.name == code));
             for key in keys.collect::<Vec<_>>() {
                 if let Some(tracker) = self.take_tracker(&key) {

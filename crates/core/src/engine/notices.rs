@@ -8,7 +8,11 @@ use faultgate_proto::{
 };
 
 use super::{Engine, Local, index::Key, lifecycle, sample, timers::Timer};
-use crate::{Millis, scope, state::timestamp, tally::Counter};
+use crate::{
+    Millis, scope,
+    state::{Row, timestamp},
+    tally::Counter,
+};
 
 /// A key has at most one suppressed entry in this time.
 const SUPPRESSED_WINDOW: Millis = 1000;
@@ -35,6 +39,19 @@ impl Engine {
         if let Some(open) = self.batch_due.take() {
             self.timers.cancel(open, Timer::Batch);
             self.draft.due = true;
+        }
+    }
+
+    /// Tells every held count now, for an owner that is about to stop.
+    pub fn flush(&mut self) {
+        let holding = self.state.entries(0).filter(|entry| entry.progress.held > 0).map(|entry| entry.head.number);
+        for number in holding.collect::<Vec<_>>() {
+            self.enqueue(number, NoticeKind::Repeated);
+        }
+        self.close_batch();
+        for held in self.state.held.range(..).cloned().collect::<Vec<_>>() {
+            self.timers.cancel(held.due, Timer::Held(held.key().into()));
+            self.flush_held(&held.key());
         }
     }
 

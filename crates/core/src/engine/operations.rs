@@ -39,7 +39,8 @@ impl Identity {
     pub(super) fn of(key: &Key<'_>, correlation_id: &str, salt: u64) -> Self {
         let mut identity = Self::named(key.service, key.scope, correlation_id, salt);
         if correlation_id.is_empty() {
-            identity.id = xxh3(key.fingerprint.as_bytes(), xxh3(key.code.as_bytes(), identity.id ^ key.category as u64));
+            identity.id =
+                xxh3(key.fingerprint.as_bytes(), xxh3(key.code.as_bytes(), identity.id ^ key.category as u64));
         }
         identity
     }
@@ -92,7 +93,8 @@ impl Engine {
         };
         let is_outage = |link: &Operation| self.nature(link.key().condition) == Nature::Outage;
         let links: Vec<_> = self.links(identity).map(|link| (is_outage(&link), link)).collect();
-        let (reached, spared): (Vec<_>, Vec<_>) = links.into_iter().partition(|&(outage, _)| outage || ending != Ending::Reconnected);
+        let (reached, spared): (Vec<_>, Vec<_>) =
+            links.into_iter().partition(|&(outage, _)| outage || ending != Ending::Reconnected);
 
         let failing = || reached.iter().filter(|(_, link)| !link.settled);
         let first_failed = failing().map(|(_, link)| link.first_failed).min().unwrap_or(0);

@@ -78,7 +78,9 @@ impl Engine {
         let own = Identity::named(service, scope, "", self.state.summary.salt).scope;
         let found = self.index.within(service, Some(scope)).chain(self.index.within(service, None));
         let mut reach = Reach::default();
-        for head in found.filter_map(|number| self.state.get(number)).map(|entry| &entry.head).filter(|head| concerns(head)) {
+        for head in
+            found.filter_map(|number| self.state.get(number)).map(|entry| &entry.head).filter(|head| concerns(head))
+        {
             let key = |scope, id| OperationKey { condition: head.number, scope, id };
             // Of a wider fold, the outcome reaches only the operations of its own scope.
             let mut keys = key(own, 0)..=key(own, !0);
@@ -99,9 +101,12 @@ impl Engine {
             let mut links: Vec<_> = self.index.links(identity.id, Some(identity.scope)).collect();
             if links.is_empty() {
                 let anywhere = self.index.links(identity.id, None).take(SCOPES_PER_ID_MAX);
-                links.extend(anywhere.filter(|link| head(link).is_some_and(|head| scope::contains(scope, &head.scope))));
+                links
+                    .extend(anywhere.filter(|link| head(link).is_some_and(|head| scope::contains(scope, &head.scope))));
             }
-            reach.operations.extend(links.into_iter().filter(|link| head(link).is_some_and(&concerns)).map(Identity::from));
+            reach
+                .operations
+                .extend(links.into_iter().filter(|link| head(link).is_some_and(&concerns)).map(Identity::from));
         }
         reach
     }

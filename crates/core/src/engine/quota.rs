@@ -23,7 +23,12 @@ impl Engine {
         let (scope, name) = (text::scope(&quota.scope), text::name(&quota.name));
         let reached = |left: &&f64| quota.limit > 0.0 && (quota.limit - quota.used) * 100.0 <= quota.limit * **left;
         let step = THRESHOLDS.iter().filter(reached).count() as u32;
-        let key = TrackerKey { kind: TrackerKind::Quota.into(), service: service.into(), scope: scope.to_string(), name: name.to_string() };
+        let key = TrackerKey {
+            kind: TrackerKind::Quota.into(),
+            service: service.into(),
+            scope: scope.to_string(),
+            name: name.to_string(),
+        };
         let mut tracker = self.take_tracker(&key).unwrap_or(Tracker { key: Some(key), ..Tracker::default() });
 
         // A reading that wavers by one step is no reset, or a quota at a threshold would speak again and again.
@@ -40,7 +45,17 @@ impl Engine {
             _ => ("QUOTA_LOW", Tier::C, Nature::Passing, Severity::Low),
         };
         let silent = severity == Severity::Low;
-        let key = Key { service, scope: &scope, category: Category::Usage, code, fingerprint: &name, tier, nature, silent, folded: false };
+        let key = Key {
+            service,
+            scope: &scope,
+            category: Category::Usage,
+            code,
+            fingerprint: &name,
+            tier,
+            nature,
+            silent,
+            folded: false,
+        };
         let existing = self.index.find(&key);
         // A reading that is refused here is taken up again with the next one.
         let speak = match step {
@@ -53,7 +68,13 @@ impl Engine {
             }
             let left = ((1.0 - quota.used / quota.limit) * 100.0).max(0.0);
             let message = format!("{name}: {} of {} used, {left:.0}% left", quota.used, quota.limit);
-            let sample = Failure { message, severity: severity.into(), retryable: Some(false), warning: tier != Tier::A, ..Failure::default() };
+            let sample = Failure {
+                message,
+                severity: severity.into(),
+                retryable: Some(false),
+                warning: tier != Tier::A,
+                ..Failure::default()
+            };
             (tracker.step, tracker.condition) = (step, self.raise(&key, sample, timing));
         } else {
             self.renew(tracker.condition, timing);

@@ -32,7 +32,9 @@ impl Engine {
     pub(super) fn admit_block<'a>(&mut self, key: &Key<'a>) -> Result<(), Key<'a>> {
         let (of_service, of_code) = self.index.blocks.held_by(key.service, key.code);
         let overflow = Key { fingerprint: "", ..*key };
-        while self.index.blocks.bytes > (self.budget() / 8 * 7).min(self.budget().saturating_sub(self.state.trackers.bytes())) {
+        while self.index.blocks.bytes
+            > (self.budget() / 8 * 7).min(self.budget().saturating_sub(self.state.trackers.bytes()))
+        {
             // One service's flood must not keep out another's block, so the largest holder gives way.
             match self.index.blocks.largest() {
                 Some((most, newest)) if most > 2 * of_service => self.evict(newest),

@@ -114,7 +114,8 @@ impl Filter {
 
     fn passes(&self, facts: &Facts<'_>) -> bool {
         let among = |wanted: &[String], value: &str| wanted.is_empty() || wanted.iter().any(|one| one == value);
-        let in_scope = |own: &str| scope::contains(own, facts.scope) || (facts.imposes && scope::contains(facts.scope, own));
+        let in_scope =
+            |own: &str| scope::contains(own, facts.scope) || (facts.imposes && scope::contains(facts.scope, own));
         facts.loudness >= self.min_loudness
             && self.scope.as_deref().is_none_or(in_scope)
             && among(&self.services, facts.service)

@@ -34,7 +34,8 @@ pub struct Page {
 impl Page {
     /// The next event for `filter` from item `from` on, if any, and the place after it.
     pub fn next_event(&self, filter: &Filter, from: usize) -> (Option<Event>, Cursor) {
-        let selected = self.items.iter().enumerate().skip(from).filter_map(|(at, item)| Some((at, filter.select(item)?)));
+        let selected =
+            self.items.iter().enumerate().skip(from).filter_map(|(at, item)| Some((at, filter.select(item)?)));
         let before = |item| Cursor { next_item: Some(item), ..self.cursor };
         let (mut update, mut bytes) = (Update::default(), 0);
         for (at, item) in selected {
@@ -75,7 +76,8 @@ pub struct Snapshots {
 impl Snapshots {
     /// What `filter` takes of `state`, which is that at `cursor`.
     pub fn new(state: &State, filter: &Filter, cursor: Cursor, status: Status) -> Self {
-        let entries: Vec<_> = state.entries(0).filter(|entry| entry.standing() && filter.takes(entry)).cloned().collect();
+        let entries: Vec<_> =
+            state.entries(0).filter(|entry| entry.standing() && filter.takes(entry)).cloned().collect();
         Self { entries: entries.into_iter(), salt: state.summary.salt, last: Some((cursor, status)) }
     }
 }

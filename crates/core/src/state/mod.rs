@@ -92,7 +92,8 @@ impl State {
     /// The worst that stands at or above `scope`, or anywhere without one, in `services` or in any.
     pub fn status(&self, services: &[String], scope: Option<&str>) -> Status {
         let services = services.iter().map(|service| Some(service.as_str())).chain(services.is_empty().then_some(None));
-        let scopes = || scope.into_iter().flat_map(scope::at_and_above).map(Some).chain(scope.is_none().then_some(None));
+        let scopes =
+            || scope.into_iter().flat_map(scope::at_and_above).map(Some).chain(scope.is_none().then_some(None));
         let questions = services.flat_map(|service| scopes().map(move |scope| self.hasher.hash_one((service, scope))));
         let answers = questions.filter_map(|question| {
             let &(found, level, number) = self.worst.range((question, Reverse(i32::MAX), 0)..).next()?;

@@ -26,6 +26,11 @@ pub fn chunks(id: FrameId, writer: u64, frame: &Frame) -> impl Iterator<Item = B
     })
 }
 
+/// A stored message as a chunk, to see what it is part of.
+pub fn peek(payload: &Bytes) -> Option<Chunk> {
+    Chunk::decode(payload.clone()).ok()
+}
+
 /// Whether `frame` is the one that comes after `last`.
 pub fn follows(last: FrameId, id: FrameId, frame: &Frame) -> bool {
     id.generation == last.generation && id.number == last.number.wrapping_add(1) && frame.previous_term == last.term

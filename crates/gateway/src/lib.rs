@@ -1,1 +1,18 @@
-//! x
+//! An error gateway: failure records in over NATS; a tiered, batched, rate-limited feed out over gRPC.
+//!
+//! This crate does the waiting and the I/O, and leaves every rule to `faultgate-core`. To follow a
+//! failure, read `bus` (it arrives), `lane::owner` (it becomes a frame), `lane::hub` (the frame is
+//! folded) and `lane::subscription` (it leaves). `cli::serve` puts them together.
+//!
+//! The product is the command. The library has nothing to offer but its entry point.
+
+mod api;
+mod bus;
+mod cli;
+mod config;
+mod lane;
+mod telemetry;
+
+pub use cli::main;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,2 +1,5 @@
-//! x
-fn main() {}
+//! The `faultgate` command.
+
+fn main() -> std::process::ExitCode {
+    faultgate::main()
+}

@@ -90,6 +90,12 @@ fn is_noise(c: char) -> bool {
     c == char::REPLACEMENT_CHARACTER || (c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\x1b'))
 }
 
+/// A file or body as text, in UTF-8 or UTF-16 and without a byte order mark. `None` if it is neither.
+pub fn text(payload: &[u8]) -> Option<String> {
+    let decoded = decode(payload);
+    (!decoded.lossy).then(|| decoded.text.trim_start_matches('\u{feff}').into())
+}
+
 fn decode(payload: &[u8]) -> Decoded<'_> {
     let unit = match payload {
         [0xff, 0xfe, ..] | [1..0x80, 0, 1..0x80, 0, ..] => u16::from_le_bytes,

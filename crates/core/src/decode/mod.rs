@@ -22,6 +22,7 @@ use std::borrow::Cow;
 
 use faultgate_proto::v1::{self, Flaw, record::Kind};
 
+pub use format::text;
 pub use limits::{JSON_DEPTH_MAX, PAYLOAD_BYTES_MAX, RECORD_BYTES_MAX, RECORDS_MAX, TooLarge};
 pub use view::FailureView;
 

@@ -81,7 +81,12 @@ impl State {
 
     /// The condition with this public id.
     pub fn find(&self, id: &str) -> Option<&Entry> {
-        self.get(entry::number(id, self.summary.salt)?)
+        self.get(self.number(id)?)
+    }
+
+    /// The number behind an id that this journal gave out, whether or not its condition has ended.
+    pub fn number(&self, id: &str) -> Option<u64> {
+        entry::number(id, self.summary.salt).filter(|&number| number <= self.summary.last_condition)
     }
 
     /// A condition as subscribers see it.

@@ -22,11 +22,11 @@ const ROUNDING_SLACK: f64 = 1e-9;
 
 /// The metrics of one lane. Clones share their series; without a recorder, nothing is recorded.
 #[derive(Clone)]
-pub struct LaneMetrics(Arc<Mutex<Series>>);
+pub(crate) struct LaneMetrics(Arc<Mutex<Series>>);
 
 impl LaneMetrics {
     /// Registers the gateway's own series for `lane`, at zero.
-    pub fn new(lane: &str) -> Self {
+    pub(crate) fn new(lane: &str) -> Self {
         let mut series = Series { lane: lane.into(), ..Series::default() };
         for metric in [table::FRAMES, table::JOURNAL_BYTES, table::CHECKPOINTS, table::UNTRACKED] {
             series.add(metric, &[], 0.0);
@@ -34,7 +34,7 @@ impl LaneMetrics {
         for metric in [table::INPUT_LAG, table::OWNER, table::BUS_CONNECTED, table::SUBSCRIBERS, table::STATE_BYTES] {
             series.set(metric, &[], 0.0);
         }
-        for reason in [GapReason::InputEvicted, GapReason::InputReset, GapReason::InputUnreadable] {
+        for reason in [GapReason::InputEvicted, GapReason::InputReset] {
             series.add(table::INPUT_LOST, &[&reason.name()], 0.0);
         }
         for reason in [GapReason::CursorExpired, GapReason::JournalReset] {
@@ -47,7 +47,7 @@ impl LaneMetrics {
     }
 
     /// Counts a stored frame's tally. An empty one still ages the recovery ratio.
-    pub fn record(&self, tally: &Tally, now_ms: u64) {
+    pub(crate) fn record(&self, tally: &Tally, now_ms: u64) {
         let mut series = self.0.lock();
         for (counter, &amount) in &tally.counts {
             if amount.is_finite() && amount >= 0.0 {
@@ -65,7 +65,7 @@ impl LaneMetrics {
     }
 
     /// Sets how many conditions stand for each service and tier. Those left out go to zero.
-    pub fn standing<'a>(&self, counts: impl Iterator<Item = (&'a str, Tier, usize)>) {
+    pub(crate) fn standing<'a>(&self, counts: impl Iterator<Item = (&'a str, Tier, usize)>) {
         let mut series = self.0.lock();
         let mut totals = HashMap::<_, usize>::new();
         for (service, tier, count) in counts {
@@ -84,7 +84,7 @@ impl LaneMetrics {
 
     /// Says whether this replica owns the lane. One that does not stops reporting what only the owner
     /// knows, so that a sum over replicas stays true.
-    pub fn owner(&self, owner: bool) {
+    pub(crate) fn owner(&self, owner: bool) {
         let mut series = self.0.lock();
         series.set(table::OWNER, &[], owner.into());
         if !owner {
@@ -96,44 +96,44 @@ impl LaneMetrics {
     }
 
     /// Counts a frame written to the journal.
-    pub fn frame(&self, bytes: usize) {
+    pub(crate) fn frame(&self, bytes: usize) {
         let mut series = self.0.lock();
         series.add(table::FRAMES, &[], 1.0);
         series.add(table::JOURNAL_BYTES, &[], bytes as f64);
     }
 
     /// Counts a checkpoint written to the journal.
-    pub fn checkpoint(&self) {
+    pub(crate) fn checkpoint(&self) {
         self.0.lock().add(table::CHECKPOINTS, &[], 1.0);
     }
 
     /// Sets how many input messages wait to be read.
-    pub fn input_lag(&self, messages: u64) {
+    pub(crate) fn input_lag(&self, messages: u64) {
         self.0.lock().set(table::INPUT_LAG, &[], messages as f64);
     }
 
     /// Sets the size of the lane's state.
-    pub fn state_bytes(&self, bytes: usize) {
+    pub(crate) fn state_bytes(&self, bytes: usize) {
         self.0.lock().set(table::STATE_BYTES, &[], bytes as f64);
     }
 
     /// Says whether the bus can be reached.
-    pub fn bus_connected(&self, connected: bool) {
+    pub(crate) fn bus_connected(&self, connected: bool) {
         self.0.lock().set(table::BUS_CONNECTED, &[], connected.into());
     }
 
     /// Sets how many subscribers are connected.
-    pub fn subscribers(&self, count: usize) {
+    pub(crate) fn subscribers(&self, count: usize) {
         self.0.lock().set(table::SUBSCRIBERS, &[], count as f64);
     }
 
     /// Counts a subscriber that had to start again from a snapshot.
-    pub fn reset(&self, reason: GapReason) {
+    pub(crate) fn reset(&self, reason: GapReason) {
         self.0.lock().add(table::SUBSCRIBER_RESETS, &[&reason.name()], 1.0);
     }
 
     /// Says whether the gateway has this kind of trouble.
-    pub fn trouble(&self, kind: TroubleKind, present: bool) {
+    pub(crate) fn trouble(&self, kind: TroubleKind, present: bool) {
         self.0.lock().set(table::TROUBLE, &[&kind.name()], present.into());
     }
 }

@@ -26,7 +26,7 @@ const REPORT_PERIOD: Duration = Duration::from_secs(10);
 
 /// Sends logs at `level` and above to standard error; those of dependencies, from warnings up.
 /// A second call does nothing.
-pub fn init(level: Level, json: bool) {
+pub(crate) fn init(level: Level, json: bool) {
     let colour = std::io::stderr().is_terminal()
         && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb");

@@ -5,7 +5,7 @@
 
 mod caps;
 mod lane;
-pub mod logs;
+pub(crate) mod logs;
 mod otlp;
 mod otlp_recorder;
 mod prometheus;
@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 use metrics_util::layers::FanoutBuilder;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 
-pub use self::lane::LaneMetrics;
+pub(crate) use self::lane::LaneMetrics;
 use self::otlp_recorder::OtlpRecorder;
 use self::prometheus::{Exposition, Prometheus};
 
@@ -30,7 +30,7 @@ const UPKEEP_PERIOD: Duration = Duration::from_secs(5);
 
 /// The process's two exports of its metrics.
 #[derive(Clone)]
-pub struct Telemetry {
+pub(crate) struct Telemetry {
     exposition: Exposition,
     otlp: Option<SdkMeterProvider>,
 }
@@ -39,7 +39,7 @@ impl Telemetry {
     /// Installs the global recorder, and starts OTLP if the `OTEL_*` variables name an endpoint.
     ///
     /// Call it once, inside Tokio, before making any [`LaneMetrics`].
-    pub fn start(instance: &str) -> Result<Self, String> {
+    pub(crate) fn start(instance: &str) -> Result<Self, String> {
         let otlp = otlp::start(instance)?;
         let prometheus = Prometheus::new()?;
         let exposition = prometheus.exposition();
@@ -62,12 +62,12 @@ impl Telemetry {
 
     /// The Prometheus text format. A `scraper` reads each new counter as zero once, so that `rate()`
     /// sees its first step; `None` gets the true values.
-    pub fn render(&self, scraper: Option<IpAddr>) -> String {
+    pub(crate) fn render(&self, scraper: Option<IpAddr>) -> String {
         self.exposition.render(scraper, Instant::now())
     }
 
     /// Makes the last OTLP export, waiting no longer than `deadline`.
-    pub async fn shutdown(&self, deadline: Duration) {
+    pub(crate) async fn shutdown(&self, deadline: Duration) {
         if let Some(provider) = self.otlp.clone()
             && let Err(error) = otlp::finish(provider, deadline).await
         {

@@ -1,0 +1,105 @@
+//! The API as gRPC, with health and reflection.
+//!
+//! The routes are spelled out rather than taken from the generated server, so that `Publish` can
+//! take its records still encoded.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    routing::{MethodRouter, post},
+};
+use faultgate_core::decode::PAYLOAD_BYTES_MAX;
+use faultgate_proto::v1::{SubscribeRequest, SubscribeResponse, gateway_service_server::SERVICE_NAME};
+use futures_util::{StreamExt, stream};
+use prost::Message;
+use tonic::{Response, Status, server::Grpc};
+use tonic_health::ServingStatus;
+use tonic_prost::ProstCodec;
+
+use super::{Gateway, publish::Envelope};
+use crate::bus::PROTOBUF;
+
+pub(super) fn router(gateway: &Arc<Gateway>) -> Result<Router<Arc<Gateway>>, String> {
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(faultgate_proto::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    let broken = |error| format!("cannot set up gRPC reflection: {error}");
+    let (reporter, health) = tonic_health::server::health_reporter();
+    tokio::spawn(report_health(Arc::clone(gateway), reporter));
+
+    let path = |method: &str| format!("/{SERVICE_NAME}/{method}");
+    Ok(Router::new()
+        .route(&path("Publish"), unary(publish))
+        .route(&path("Subscribe"), post(subscribe))
+        .route(&path("ListConditions"), unary(|gateway, request| async move { gateway.list_conditions(request).await }))
+        .route(
+            &path("DismissCondition"),
+            unary(|gateway, request| async move { gateway.dismiss_condition(request).await }),
+        )
+        .route(&path("RelayAction"), unary(|gateway, request| async move { gateway.relay_action(request).await }))
+        .route(&path("GetGateway"), unary(|gateway, request| async move { gateway.get_gateway(&request) }))
+        .route_service("/grpc.health.v1.Health/{method}", health)
+        .route_service("/grpc.reflection.v1.ServerReflection/{method}", reflection().build_v1().map_err(broken)?)
+        .route_service(
+            "/grpc.reflection.v1alpha.ServerReflection/{method}",
+            reflection().build_v1alpha().map_err(broken)?,
+        ))
+}
+
+fn server<In: Message + Default + 'static, Out: Message + 'static>() -> Grpc<ProstCodec<Out, In>> {
+    Grpc::new(ProstCodec::default()).max_decoding_message_size(PAYLOAD_BYTES_MAX)
+}
+
+fn unary<In, Out, Answer>(call: fn(Arc<Gateway>, In) -> Answer) -> MethodRouter<Arc<Gateway>>
+where
+    In: Message + Default + 'static,
+    Out: Message + 'static,
+    Answer: Future<Output = Result<Out, Status>> + Send + 'static,
+{
+    post(move |State(gateway): State<Arc<Gateway>>, request: Request| async move {
+        let service = tower::service_fn(move |request: tonic::Request<In>| {
+            let answer = call(Arc::clone(&gateway), request.into_inner());
+            async move { answer.await.map(Response::new) }
+        });
+        server::<In, Out>().unary(service, request).await
+    })
+}
+
+async fn publish(gateway: Arc<Gateway>, mut request: Envelope) -> Result<faultgate_proto::v1::PublishResponse, Status> {
+    let batch = Envelope { records: std::mem::take(&mut request.records), ..Envelope::default() }.encode_to_vec();
+    gateway.publish(&request, &batch, Some(PROTOBUF)).await
+}
+
+async fn subscribe(State(gateway): State<Arc<Gateway>>, request: Request) -> axum::http::Response<tonic::body::Body> {
+    let service = tower::service_fn(move |request: tonic::Request<SubscribeRequest>| {
+        let stopping = Status::unavailable("the gateway is stopping; subscribe again with your last cursor");
+        let events = gateway.subscribe(request.get_ref());
+        std::future::ready(events.map(|events| Response::new(events.map(Ok).chain(stream::iter([Err(stopping)])))))
+    });
+    server::<SubscribeRequest, SubscribeResponse>().server_streaming(service, request).await
+}
+
+/// gRPC health says what `/readyz` does.
+async fn report_health(gateway: Arc<Gateway>, reporter: tonic_health::server::HealthReporter) {
+    let mut frames: Vec<_> = gateway.lanes.iter().map(|lane| lane.hub.changes()).collect();
+    let mut reported = None;
+    loop {
+        let status = if gateway.unready().is_none() { ServingStatus::Serving } else { ServingStatus::NotServing };
+        if reported.replace(status) != Some(status) {
+            reporter.set_service_status("", status).await;
+            reporter.set_service_status(SERVICE_NAME, status).await;
+        }
+        if gateway.stop.is_cancelled() {
+            return;
+        }
+        tokio::select! {
+            _ = futures_util::future::select_all(frames.iter_mut().map(|frames| Box::pin(frames.changed()))) => {}
+            () = tokio::time::sleep(Duration::from_secs(1)) => {}
+            () = gateway.stop.cancelled() => {}
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The door for records that come by gRPC or HTTP. They take the same way as those from NATS.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use bytes::Bytes;
+use faultgate_core::{decode, text};
+use faultgate_proto::v1::{PublishResponse, Record, record::Kind};
+use prost::Message;
+use tokio::time::{Instant, sleep};
+use tonic::Status;
+
+use super::Gateway;
+use crate::{
+    bus::{Appended, BusError, Guard},
+    lane::Lane,
+};
+
+/// A batch is split into messages of about this size, so that one more record still fits in NATS's 1 MiB.
+const MESSAGE_BYTES: usize = 512 << 10;
+/// How long a publish keeps trying before the caller is told to.
+const STORE_PATIENCE: Duration = Duration::from_secs(3);
+
+/// A `PublishRequest` whose records are still encoded. Decoding them blindly would let one bad
+/// record fail the call, and a megabyte of empty ones take hundreds.
+#[derive(Clone, Message, serde::Deserialize)]
+#[serde(default)]
+pub(super) struct Envelope {
+    #[prost(bytes = "bytes", repeated, tag = "1")]
+    #[serde(skip)]
+    pub records: Vec<Bytes>,
+    #[prost(string, tag = "2")]
+    pub lane: String,
+    #[prost(string, tag = "3")]
+    pub service: String,
+    #[prost(string, tag = "4")]
+    pub id: String,
+}
+
+impl Gateway {
+    pub(super) async fn publish(
+        &self,
+        to: &Envelope,
+        body: &[u8],
+        content_type: Option<&str>,
+    ) -> Result<PublishResponse, Status> {
+        let lane = self.lane(&to.lane)?;
+        let records = decode::records(body, content_type).map_err(|error| Status::out_of_range(error.to_string()))?;
+        let mut response = PublishResponse { accepted: records.len() as u32, flawed: 0, duplicate: true };
+
+        // The subject names the service, so each service gets messages of its own.
+        let mut batches = BTreeMap::<String, Vec<Vec<u8>>>::new();
+        for record in records {
+            response.flawed += u32::from(record.flaw != 0);
+            let service = text::service(if to.service.is_empty() { service_of(&record) } else { &to.service });
+            let messages = batches.entry(service.into()).or_default();
+            match messages.last_mut().filter(|last| last.len() < MESSAGE_BYTES) {
+                Some(last) => prost::encoding::message::encode(1, &record, last),
+                None => messages.push(faultgate_proto::v1::RecordBatch { records: vec![record] }.encode_to_vec()),
+            }
+        }
+        for (service, messages) in batches {
+            let id = message_id(&service, &to.id);
+            for (part, payload) in messages.into_iter().enumerate() {
+                let id = if part == 0 { id.clone() } else { format!("{id}:part{part}") };
+                response.duplicate &=
+                    store(lane, &lane.bus.layout.records(&service), payload.into(), &id).await?.duplicate;
+            }
+        }
+        Ok(response)
+    }
+}
+
+/// The id under which the input stream remembers a request. Without the caller's own, a random one
+/// still makes our retries safe.
+pub(super) fn message_id(owner: &str, given: &str) -> String {
+    match given {
+        "" => format!("{owner}:{:032x}", fastrand::u128(..)),
+        _ if given.len() <= 128 && given.bytes().all(|byte| byte.is_ascii_graphic()) => format!("{owner}:{given}"),
+        _ => format!("{owner}:{:032x}", xxhash_rust::xxh3::xxh3_128(given.as_bytes())),
+    }
+}
+
+pub(super) async fn store(lane: &Lane, subject: &str, payload: Bytes, id: &str) -> Result<Appended, Status> {
+    let (started, mut retried) = (Instant::now(), false);
+    loop {
+        match lane.bus.input.append(subject, payload.clone(), Guard::Id(id)).await {
+            // After a retry, the duplicate may be of our own first try.
+            Ok(stored) => return Ok(Appended { duplicate: stored.duplicate && !retried, ..stored }),
+            Err(BusError::TooLarge(cause)) => return Err(Status::out_of_range(cause)),
+            Err(error) if started.elapsed() >= STORE_PATIENCE => {
+                return Err(Status::unavailable(format!(
+                    "not known to be stored, so send it again with the same id: {error}"
+                )));
+            }
+            Err(_) => sleep(Duration::from_millis(100)).await,
+        }
+        retried = true;
+    }
+}
+
+fn service_of(record: &Record) -> &str {
+    match &record.kind {
+        Some(Kind::Failure(failure)) => &failure.service,
+        Some(Kind::Outcome(outcome)) => &outcome.service,
+        Some(Kind::Quota(quota)) => &quota.service,
+        Some(Kind::Heartbeat(beat)) => &beat.service,
+        None => "",
+    }
+}

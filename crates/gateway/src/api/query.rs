@@ -1,0 +1,93 @@
+//! A URL's query as a request's fields.
+
+use axum::{extract::FromRequestParts, http::request::Parts};
+use faultgate_core::text;
+use faultgate_proto::{
+    Named,
+    v1::{Category, Loudness, SubscribeRequest, Tier},
+};
+use tonic::Status;
+
+use super::http::Refusal;
+
+/// Names match in snake or camel case. Lists may be repeated or separated by commas.
+pub(super) struct Query(Vec<(String, String)>);
+
+impl<S: Sync> FromRequestParts<S> for Query {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        let pairs = axum::extract::Query::try_from_uri(&parts.uri)
+            .map_err(|error| Status::invalid_argument(error.body_text()))?;
+        Ok(Self(pairs.0))
+    }
+}
+
+impl Query {
+    pub(super) fn one(&mut self, name: &str) -> Option<String> {
+        self.take(name).pop()
+    }
+
+    pub(super) fn text(&mut self, name: &str) -> String {
+        self.one(name).unwrap_or_default()
+    }
+
+    pub(super) fn parsed<T: std::str::FromStr + Default>(&mut self, name: &str, expected: &str) -> Result<T, Status> {
+        let parsed = self.one(name).map(|value| value.to_lowercase().parse()).transpose();
+        parsed
+            .map(Option::unwrap_or_default)
+            .map_err(|_| Status::invalid_argument(format!("{name} must be {expected}")))
+    }
+
+    /// The filter that subscribing and listing share.
+    pub(super) fn filter(&mut self) -> Result<SubscribeRequest, Status> {
+        Ok(SubscribeRequest {
+            lane: self.text("lane"),
+            services: self.list("services", "service"),
+            scope: self.one("scope"),
+            tiers: numbers::<Tier>("tiers", self.list("tiers", "tier"))?,
+            categories: numbers::<Category>("categories", self.list("categories", "category"))?,
+            codes: self.list("codes", "code"),
+            min_loudness: numbers::<Loudness>("min_loudness", self.take("min_loudness"))?.pop().unwrap_or(0),
+            cursor: String::new(),
+        })
+    }
+
+    /// Refuses what is left over, since a mistyped filter would silently let everything through.
+    pub(super) fn finish(self) -> Result<(), Status> {
+        self.0.first().map_or(Ok(()), |(name, _)| {
+            Err(Status::invalid_argument(format!(
+                "unknown parameter {:?}; use the request's field names",
+                text::name(name)
+            )))
+        })
+    }
+
+    fn list(&mut self, plural: &str, singular: &str) -> Vec<String> {
+        let values = [self.take(plural), self.take(singular)].concat();
+        values
+            .iter()
+            .flat_map(|value| value.split(','))
+            .map(str::trim)
+            .filter(|value| !value.is_empty())
+            .map(Into::into)
+            .collect()
+    }
+
+    fn take(&mut self, name: &str) -> Vec<String> {
+        let name = name.replace('_', "");
+        self.0
+            .extract_if(.., |(key, _)| key.replace('_', "").eq_ignore_ascii_case(&name))
+            .map(|(_, value)| value)
+            .collect()
+    }
+}
+
+fn numbers<T: Named>(field: &str, names: Vec<String>) -> Result<Vec<i32>, Status> {
+    let number = |name: &String| name.parse().or_else(|_| T::parse(name).map(Into::into));
+    names
+        .iter()
+        .map(number)
+        .collect::<Result<_, _>>()
+        .map_err(|error| Status::invalid_argument(format!("{field}: {error}")))
+}

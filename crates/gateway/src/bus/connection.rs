@@ -1,0 +1,171 @@
+//! A connection to NATS that keeps trying, and says what is wrong meanwhile.
+
+use std::{any::Any, sync::Arc, time::Duration};
+
+use async_nats::{Client, ConnectOptions, Event, Request, RequestErrorKind};
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::{info, warn};
+
+use super::{BusError, Peers, layout::Layout};
+use crate::config::Config;
+
+/// Sending blocks for good once the client's queue is full, so everything has a deadline.
+pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
+const PROBE_TIMEOUT: Duration = Duration::from_millis(500);
+
+#[derive(Clone)]
+pub(crate) struct Connection {
+    pub client: Client,
+    link: Arc<Link>,
+}
+
+struct Link {
+    servers: String,
+    outage: watch::Sender<Option<String>>,
+    /// A refused publish is reported only as an event, while its request just times out.
+    refusal: Mutex<Option<(Instant, String)>>,
+    /// How often a core subscription has overflowed.
+    overflows: watch::Sender<u64>,
+}
+
+impl Connection {
+    pub(crate) async fn open(config: &Config, purpose: &'static str) -> Result<Self, String> {
+        let (nats, servers) = (&config.nats, config.nats.servers()?);
+        let link = Arc::new(Link {
+            servers: nats.describe(),
+            outage: watch::Sender::new(Some(format!("connecting to NATS at {}", nats.describe()))),
+            refusal: Mutex::default(),
+            overflows: watch::Sender::default(),
+        });
+        let mut options = ConnectOptions::new();
+        if !nats.credentials_file.as_os_str().is_empty() {
+            let read = options.credentials_file(&nats.credentials_file).await;
+            options = read.map_err(|error| format!("cannot use {}: {error}", nats.credentials_file.display()))?;
+        }
+        let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+        options = match servers.iter().find_map(|server| Some((server.username()?, server.password()))) {
+            Some((user, Some(password))) => options.user_and_password(decoded(user), decoded(password)),
+            Some((token, None)) => options.token(decoded(token)),
+            None => options,
+        };
+        let events = Arc::clone(&link);
+        let options = options
+            .name(format!("faultgate {} {purpose}", config.instance()))
+            .custom_inbox_prefix(&nats.inbox_prefix)
+            .retry_on_initial_connect()
+            .ping_interval(Duration::from_secs(2))
+            .request_timeout(Some(REQUEST_TIMEOUT))
+            .reconnect_delay_callback(|attempt| {
+                let longest = (attempt.saturating_sub(1) as u64).saturating_mul(100).min(1000);
+                Duration::from_millis(fastrand::u64(longest / 2..=longest))
+            })
+            .event_callback(move |event| std::future::ready(events.note(event, purpose)));
+        let client = options.connect(servers).await.map_err(|error| format!("cannot set up NATS: {error}"))?;
+        Ok(Self { client, link })
+    }
+
+    pub(crate) fn outage(&self) -> watch::Receiver<Option<String>> {
+        self.link.outage.subscribe()
+    }
+
+    pub(super) fn overflows(&self) -> watch::Receiver<u64> {
+        self.link.overflows.subscribe()
+    }
+
+    /// Sends a request and returns the answer's payload, or `None` if nobody listens.
+    pub(super) async fn request(&self, subject: String, request: Request) -> Result<Option<Bytes>, BusError> {
+        self.connected().await?;
+        match timeout(REQUEST_TIMEOUT, self.client.send_request(subject.clone(), request)).await {
+            Ok(Ok(answer)) => Ok(Some(answer.payload)),
+            Ok(Err(error)) if error.kind() == RequestErrorKind::NoResponders => Ok(None),
+            Ok(Err(error)) if error.kind() == RequestErrorKind::MaxPayloadExceeded => {
+                Err(BusError::TooLarge(format!("{error}; raise max_payload on the NATS server to 1MB")))
+            }
+            _ => Err(self.unanswered(&subject)),
+        }
+    }
+
+    /// Gives a connection that is just being made a moment.
+    pub(super) async fn connected(&self) -> Result<(), BusError> {
+        let mut outage = self.outage();
+        let _ = timeout(PROBE_TIMEOUT, outage.wait_for(Option::is_none)).await;
+        outage.borrow().clone().map_or(Ok(()), |cause| Err(BusError::Unavailable(cause)))
+    }
+
+    pub(super) fn unanswered(&self, what: &str) -> BusError {
+        let refusal = self.link.refusal.lock().clone().filter(|(at, _)| at.elapsed() < 2 * REQUEST_TIMEOUT);
+        BusError::Unavailable(match refusal {
+            Some((_, refusal)) => format!("{refusal}; `faultgate check --print permissions` lists what is needed"),
+            None => format!("NATS at {} did not answer {what}; it may be electing a leader", self.link.servers),
+        })
+    }
+
+    pub(super) fn peers(&self, layout: &Layout) -> Arc<dyn Peers> {
+        Arc::new(NatsPeers { client: self.client.clone(), layout: layout.clone() })
+    }
+}
+
+impl Link {
+    fn note(&self, event: Event, connection: &str) {
+        let waiting = |cause: &dyn std::fmt::Display| {
+            Some(format!("waiting for NATS at {} ({cause}); start it, or use --nats URL or --bus memory", self.servers))
+        };
+        let outage = match event {
+            Event::Connected => {
+                info!(servers = self.servers, connection, "connected to NATS");
+                None
+            }
+            Event::Disconnected | Event::Closed => waiting(&"the connection was lost"),
+            Event::ClientError(error) if self.outage.borrow().is_some() => waiting(&error),
+            Event::ServerError(error) => {
+                warn!(%error, "NATS refused something");
+                *self.refusal.lock() = Some((Instant::now(), error.to_string()));
+                return;
+            }
+            Event::SlowConsumer(_) => return self.overflows.send_modify(|count| *count += 1),
+            other => return info!(event = %other, connection, "NATS says"),
+        };
+        self.outage.send_if_modified(|known| std::mem::replace(known, outage.clone()) != outage);
+    }
+}
+
+struct NatsPeers {
+    client: Client,
+    layout: Layout,
+}
+
+#[async_trait]
+impl Peers for NatsPeers {
+    async fn answer_for(&self, term: u64) -> Box<dyn Any + Send> {
+        let client = self.client.clone();
+        let subscribed = timeout(REQUEST_TIMEOUT, client.subscribe(self.layout.owner(term))).await;
+        Box::new(AbortOnDropHandle::new(tokio::spawn(async move {
+            let Ok(Ok(mut probes)) = subscribed else { return };
+            while let Some(probe) = probes.next().await {
+                if let Some(reply) = probe.reply {
+                    let _ = client.publish(reply, Bytes::new()).await;
+                }
+            }
+        })))
+    }
+
+    async fn is_gone(&self, term: u64) -> bool {
+        let answer = timeout(PROBE_TIMEOUT, self.client.request(self.layout.owner(term), Bytes::new())).await;
+        matches!(answer, Ok(Err(error)) if error.kind() == RequestErrorKind::NoResponders)
+    }
+
+    async fn send_action(&self, service: &str, payload: Bytes) {
+        let subject = self.layout.actions(&faultgate_core::text::service(service));
+        if !matches!(timeout(REQUEST_TIMEOUT, self.client.publish(subject, payload)).await, Ok(Ok(()))) {
+            warn!(service, "could not send an action over NATS; it is still in the feed");
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Reads a stream in order through a throwaway consumer.
+//!
+//! The client library's ordered consumer is not used: it forgets its start position when it is
+//! recreated before the first delivery, and hides a stream that has gone.
+
+use std::time::Duration;
+
+use async_nats::{
+    Client, HeaderMap,
+    jetstream::{
+        self,
+        consumer::{AckPolicy, DeliverPolicy, pull},
+    },
+};
+use bytes::Bytes;
+use futures_util::{FutureExt, StreamExt, stream};
+use tokio::{sync::watch, time::timeout};
+use tracing::debug;
+
+use super::{BusError, Connection, Reader, Stored, connection::REQUEST_TIMEOUT};
+
+/// What one pull asks for. The bytes must exceed the largest message, or it would never be delivered.
+const PULL_MESSAGES: usize = 2048;
+const PULL_BYTES_MIN: usize = 2 << 20;
+/// A reader that is owed messages and gets none for this long gives up.
+const STALL: Duration = Duration::from_secs(2);
+
+struct Consumer {
+    messages: pull::Stream,
+    delivered: u64,
+    pending: u64,
+    outage: watch::Receiver<Option<String>>,
+    client: Client,
+    delete_subject: String,
+}
+
+pub(super) async fn open(
+    connection: &Connection,
+    stream: &str,
+    subject: Option<&str>,
+    from: u64,
+) -> Result<Reader, BusError> {
+    connection.connected().await?;
+    let (client, outage) = (connection.client.clone(), connection.outage());
+    let config = pull::Config {
+        deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: from.max(1) },
+        filter_subject: subject.unwrap_or_default().into(),
+        ack_policy: AckPolicy::None,
+        memory_storage: true,
+        num_replicas: 1,
+        inactive_threshold: Duration::from_secs(15),
+        ..pull::Config::default()
+    };
+    let failed = |error: &dyn std::fmt::Display| BusError::Unavailable(format!("cannot read stream {stream}: {error}"));
+    let context = jetstream::new(client.clone());
+    let created = timeout(REQUEST_TIMEOUT, context.create_consumer_on_stream(config, stream)).await;
+    let consumer = created.map_err(|_| connection.unanswered("a request to read"))?.map_err(|error| failed(&error))?;
+    let pulls = consumer
+        .stream()
+        .max_messages_per_batch(PULL_MESSAGES)
+        .max_bytes_per_batch(PULL_BYTES_MIN.max(2 * client.server_info().max_payload))
+        .heartbeat(Duration::from_secs(2))
+        .expires(Duration::from_secs(10));
+    let pulling = timeout(REQUEST_TIMEOUT, pulls.messages()).await;
+    let messages = pulling.map_err(|_| connection.unanswered("a pull"))?.map_err(|error| failed(&error))?;
+
+    let (pending, name) = (consumer.cached_info().num_pending, &consumer.cached_info().name);
+    let delete_subject = format!("$JS.API.CONSUMER.DELETE.{stream}.{name}");
+    let consumer = Consumer { messages, delivered: 0, pending, outage, client, delete_subject };
+    let messages = stream::unfold(consumer, |mut consumer| async { Some((consumer.next().await?, consumer)) });
+    Ok(Reader { pending, messages: messages.fuse().boxed() })
+}
+
+impl Consumer {
+    async fn next(&mut self) -> Option<Stored> {
+        let stalled = async { tokio::time::sleep(STALL).await };
+        let delivery = tokio::select! {
+            biased;
+            delivery = self.messages.next() => delivery?,
+            _ = self.outage.changed() => return None,
+            () = stalled, if self.pending > 0 => return None,
+        };
+        let message = delivery.inspect_err(|error| debug!(%error, "a reader ended")).ok()?;
+        let info = message.info().ok()?;
+        // Without acks, what is lost in flight is not sent again; only this count shows it.
+        self.delivered += 1;
+        if info.consumer_sequence != self.delivered {
+            return None;
+        }
+        self.pending = info.pending;
+        let (sequence, nanos) = (info.stream_sequence, info.published.unix_timestamp_nanos() as u64);
+        let async_nats::Message { subject, payload, headers, .. } = message.message;
+        Some(Stored { sequence, nanos, subject, content_type: content_type(headers), payload, pending: self.pending })
+    }
+}
+
+impl Drop for Consumer {
+    fn drop(&mut self) {
+        // If this is lost, the server drops the consumer once it has been idle.
+        let _ = self.client.request(std::mem::take(&mut self.delete_subject), Bytes::new()).now_or_never();
+    }
+}
+
+pub(super) fn content_type(headers: Option<HeaderMap>) -> Option<String> {
+    let headers = headers?;
+    let (_, values) =
+        headers.iter().find(|(name, _)| AsRef::<str>::as_ref(name).eq_ignore_ascii_case("content-type"))?;
+    Some(values.first()?.as_str().into())
+}

@@ -1,0 +1,71 @@
+//! The command line.
+
+mod check;
+mod health;
+mod serve;
+
+use std::{io::Write, process::ExitCode, time::Duration};
+
+use clap::{CommandFactory, Parser};
+
+use crate::config::Sources;
+
+/// An error gateway: failure records in; a tiered, batched, rate-limited feed out.
+#[derive(Parser)]
+#[command(name = "faultgate", version, after_help = "New here? Run `faultgate demo`.")]
+enum Command {
+    /// Run the gateway
+    Serve(Sources),
+    /// Check the config and NATS, or print what NATS needs
+    Check(check::Args),
+    /// Exit with 0 if the local gateway is alive; a probe for images without a shell
+    Health(health::Args),
+    /// Print a completion script
+    Completions {
+        /// The shell that it is for
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Runs the `faultgate` command with this process's arguments.
+pub fn main() -> ExitCode {
+    // Before any TLS is set up: rustls panics if it has to choose a provider.
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    match start(Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(message) => {
+            let _ = writeln!(std::io::stderr(), "faultgate: {message}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn start(command: Command) -> Result<(), String> {
+    // A sidecar on a large node should not start a thread for each of the node's cores.
+    let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    let runtime = runtime.map_err(|error| format!("cannot start threads: {error}"))?;
+    let result = runtime.block_on(run(command));
+    runtime.shutdown_timeout(Duration::from_millis(100));
+    result
+}
+
+async fn run(command: Command) -> Result<(), String> {
+    match command {
+        Command::Serve(sources) => serve::run(sources).await,
+        Command::Check(args) => check::run(args).await,
+        Command::Health(args) => health::run(args).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "faultgate", &mut script);
+            print(&String::from_utf8_lossy(&script));
+            Ok(())
+        }
+    }
+}
+
+/// Prints a line, and does not mind a closed pipe.
+fn print(text: &str) {
+    let _ = writeln!(std::io::stdout(), "{}", text.trim_end());
+}

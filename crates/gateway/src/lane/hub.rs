@@ -1,0 +1,213 @@
+//! The committed state of a lane, its latest pages of feed, and who is waiting for more.
+//!
+//! Nothing is queued for a subscriber. It has a cursor and fetches pages at its own pace, so a slow
+//! one costs no memory and delays nobody.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::Arc,
+};
+
+use faultgate_core::{
+    feed::{Cursor, Filter, Page, Snapshots},
+    ownership::STALE_AFTER,
+    scope,
+    state::State,
+};
+use faultgate_proto::{
+    journal::{Frame, Lease},
+    v1::Status,
+};
+use parking_lot::Mutex;
+use prost::Message;
+use tokio::{
+    sync::{Notify, watch},
+    time::Instant,
+};
+
+/// The pages kept in memory. A subscriber that is further behind reads from the journal.
+const PAGES_BYTES_MAX: usize = if cfg!(test) { 32 << 10 } else { 4 << 20 };
+/// What a decoded feed item takes beyond its text.
+const ITEM_OVERHEAD: usize = 1536;
+const PAGE_OVERHEAD: usize = 1024;
+
+/// What a journal's frames add up to.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Folded {
+    pub state: State,
+    /// The last frame.
+    pub cursor: Cursor,
+    /// The stream sequence of its last chunk.
+    pub sequence: u64,
+    pub lease: Lease,
+    /// When this replica last had a sign that the owner is alive.
+    pub seen_at: Option<Instant>,
+}
+
+impl Folded {
+    pub(super) fn apply(&mut self, cursor: Cursor, sequence: u64, frame: &Frame) {
+        self.state.apply(frame);
+        (self.cursor, self.sequence, self.lease) = (cursor, sequence, frame.lease.clone().unwrap_or_default());
+    }
+
+    /// A release does not count against this: the next owner usually follows within moments.
+    pub(super) fn has_owner(&self) -> bool {
+        self.seen_at.is_some_and(|at| at.elapsed() < STALE_AFTER)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Hub {
+    inner: Mutex<Inner>,
+    changed: watch::Sender<()>,
+}
+
+#[derive(Default)]
+struct Inner {
+    /// `None` until the journal has been read.
+    folded: Option<Folded>,
+    /// Consecutive, the last one being `folded`'s. Each has its size.
+    pages: VecDeque<(Arc<Page>, usize)>,
+    page_bytes: usize,
+    /// By their scope as a prefix, so that a page wakes only those whom it may concern.
+    watchers: BTreeMap<Seat, Watcher>,
+    last_watcher: u64,
+}
+
+/// A subscriber's key in the hub.
+pub(super) type Seat = (String, u64);
+
+struct Watcher {
+    wake: Arc<Notify>,
+    /// It has seen all that concerns it. Its own cursor may be old, and stands for the newest.
+    current: bool,
+    /// The cursor before the first page that ended that.
+    woken_at: Option<Cursor>,
+}
+
+/// What a subscriber should do next.
+pub(super) enum Next {
+    /// Send this page from this item on. If it is the newest with any items, the status comes with it.
+    Page(Arc<Page>, usize, Option<Status>),
+    /// Nothing. This is the status now.
+    Wait(Status),
+    /// Look in the journal: memory does not have the cursor's frame.
+    Replay,
+}
+
+impl Hub {
+    /// Looks at the state, unless the journal has not been read yet.
+    pub(crate) fn read<T>(&self, look: impl FnOnce(&Folded) -> T) -> Option<T> {
+        self.inner.lock().folded.as_ref().map(look)
+    }
+
+    /// Fires after every frame.
+    pub(crate) fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    pub(crate) fn subscribers(&self) -> usize {
+        self.inner.lock().watchers.len()
+    }
+
+    /// Replaces everything with what was read from the journal, whose last frame had `page`.
+    pub(super) fn install(&self, folded: Folded, page: Page) {
+        let mut inner = self.inner.lock();
+        let before = inner.folded.replace(folded).map(|old| old.cursor);
+        inner.watchers.values_mut().for_each(|watcher| watcher.wake(before));
+        (inner.pages, inner.page_bytes) = Default::default();
+        inner.keep(page);
+        self.changed.send_replace(());
+    }
+
+    /// Folds in the next frame. `live` says that it was written just now.
+    pub(super) fn apply(&self, cursor: Cursor, sequence: u64, frame: Frame, live: bool) {
+        let inner = &mut *self.inner.lock();
+        let Some(folded) = &mut inner.folded else { return };
+        let before = Some(folded.cursor);
+        folded.apply(cursor, sequence, &frame);
+        folded.seen_at = live.then(Instant::now).or(folded.seen_at);
+        let page = Page { cursor, time: folded.state.summary.time, items: frame.feed };
+
+        // Each range of watchers, and whether it takes in the scopes below.
+        let above = page.scopes().flat_map(|(scope, _)| scope::at_and_above(scope)).map(|scope| (scope, false));
+        for (scope, below) in above.chain(page.scopes().filter(|&(_, below)| below)).collect::<BTreeSet<_>>() {
+            let prefix = scope::as_prefix(scope);
+            let from = inner.watchers.range_mut((prefix.clone(), 0)..);
+            let reached =
+                from.take_while(|((own, _), _)| if below { own.starts_with(&prefix) } else { *own == prefix });
+            reached.for_each(|(_, watcher)| watcher.wake(before));
+        }
+        inner.keep(page);
+        self.changed.send_replace(());
+    }
+
+    pub(super) fn note_owner_alive(&self) {
+        if let Some(folded) = &mut self.inner.lock().folded {
+            folded.seen_at = Some(Instant::now());
+        }
+        self.changed.send_replace(());
+    }
+
+    pub(super) fn join(&self, filter: &Filter) -> (Seat, Arc<Notify>) {
+        let mut inner = self.inner.lock();
+        inner.last_watcher += 1;
+        let seat = (scope::as_prefix(filter.scope.as_deref().unwrap_or("")), inner.last_watcher);
+        let wake = Arc::new(Notify::new());
+        inner.watchers.insert(seat.clone(), Watcher { wake: Arc::clone(&wake), current: false, woken_at: None });
+        (seat, wake)
+    }
+
+    pub(super) fn leave(&self, seat: &Seat) {
+        self.inner.lock().watchers.remove(seat);
+    }
+
+    pub(super) fn snapshot(&self, filter: &Filter) -> Option<Snapshots> {
+        self.read(|folded| Snapshots::new(&folded.state, filter, folded.cursor, status(folded, filter)))
+    }
+
+    /// Moves `cursor` past what does not concern the subscriber, and says what comes then.
+    pub(super) fn next(&self, seat: &Seat, filter: &Filter, cursor: &mut Cursor) -> Option<Next> {
+        let Inner { folded, pages, watchers, .. } = &mut *self.inner.lock();
+        let (folded, watcher) = (folded.as_ref()?, watchers.get_mut(seat)?);
+        *cursor = if watcher.current { folded.cursor } else { watcher.woken_at.take().unwrap_or(*cursor) };
+
+        let at = cursor.frame.number.wrapping_sub(pages.front()?.0.cursor.frame.number) as usize;
+        if pages.get(at).is_none_or(|(page, _)| page.cursor.frame != cursor.frame) {
+            return Some(Next::Replay);
+        }
+        let unread = pages.range(at + usize::from(cursor.next_item.is_none())..).map(|(page, _)| page);
+        let mut unread = unread.filter(|page| !page.items.is_empty());
+        let Some(page) = unread.next() else {
+            (*cursor, watcher.current) = (folded.cursor, true);
+            return Some(Next::Wait(status(folded, filter)));
+        };
+        let from = cursor.next_item.filter(|_| page.cursor.frame == cursor.frame).unwrap_or(0);
+        Some(Next::Page(Arc::clone(page), from, unread.next().is_none().then(|| status(folded, filter))))
+    }
+}
+
+impl Inner {
+    fn keep(&mut self, page: Page) {
+        let bytes = PAGE_OVERHEAD + page.items.iter().map(|item| ITEM_OVERHEAD + item.encoded_len()).sum::<usize>();
+        self.pages.push_back((Arc::new(page), bytes));
+        self.page_bytes += bytes;
+        // The page before the newest stays too, since a subscriber that keeps up has its cursor there.
+        while self.page_bytes > PAGES_BYTES_MAX && self.pages.len() > 2 {
+            self.page_bytes -= self.pages.pop_front().map_or(0, |(_, bytes)| bytes);
+        }
+    }
+}
+
+impl Watcher {
+    fn wake(&mut self, before: Option<Cursor>) {
+        if std::mem::take(&mut self.current) {
+            self.woken_at = before;
+        }
+        self.wake.notify_one();
+    }
+}
+
+fn status(folded: &Folded, filter: &Filter) -> Status {
+    folded.state.status(&filter.services, filter.scope.as_deref())
+}

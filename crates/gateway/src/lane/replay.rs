@@ -1,0 +1,117 @@
+//! Reads frames back from the journal.
+
+use faultgate_core::{
+    feed::{Cursor, Page},
+    journal::{self, Assembled, Assembler, NewerFormat},
+};
+use faultgate_proto::{journal::Frame, v1::GapReason};
+use futures_util::StreamExt;
+
+use super::{Lane, hub::Folded};
+use crate::bus::{BusError, Reader};
+
+/// How much of the journal a subscriber reads in one turn.
+const TURN_BYTES: usize = 512 << 10;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ReadError {
+    #[error(transparent)]
+    Bus(#[from] BusError),
+    #[error(transparent)]
+    Format(#[from] NewerFormat),
+    #[error("the reader ended")]
+    Interrupted,
+}
+
+/// The frames, or the checkpoints, from some sequence on.
+pub(super) struct Frames {
+    reader: Reader,
+    assembler: Assembler,
+    /// The last message that was read, whatever it was.
+    pub sequence: u64,
+    bytes: usize,
+}
+
+impl Frames {
+    pub(super) async fn open(lane: &Lane, subject: &str, from: u64) -> Result<Self, BusError> {
+        let reader = lane.bus.journal.read(Some(subject), from).await?;
+        Ok(Self { reader, assembler: Assembler::default(), sequence: from.saturating_sub(1), bytes: 0 })
+    }
+
+    pub(super) fn caught_up(&self) -> bool {
+        self.reader.pending == 0
+    }
+
+    /// Waits for one message, and returns the frame that it completes, if any.
+    pub(super) async fn step(&mut self) -> Result<Option<(Cursor, Frame)>, ReadError> {
+        let message = self.reader.messages.next().await.ok_or(ReadError::Interrupted)?;
+        (self.reader.pending, self.sequence) = (message.pending, message.sequence);
+        self.bytes += message.payload.len();
+        let whole = self.assembler.push(message.sequence, &message.payload)?;
+        Ok(whole.map(|Assembled { id, frame, first_sequence }| {
+            (Cursor { frame: id, sequence: first_sequence, next_item: None }, frame)
+        }))
+    }
+
+    /// The next frame that is stored already.
+    async fn next(&mut self) -> Result<Option<(Cursor, Frame)>, ReadError> {
+        while !self.caught_up() {
+            if let Some(whole) = self.step().await? {
+                return Ok(Some(whole));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The newest complete checkpoint and the frames after it, with the page of the last one.
+/// `None` if the journal has no checkpoint.
+pub(super) async fn load(lane: &Lane) -> Result<Option<(Folded, Page)>, ReadError> {
+    let (mut checkpoints, mut newest) = (Frames::open(lane, &lane.bus.layout.checkpoints, 1).await?, None);
+    while let Some(checkpoint) = checkpoints.next().await? {
+        newest = Some(checkpoint);
+    }
+    let Some((start, checkpoint)) = newest else { return Ok(None) };
+    let mut folded = Folded::default();
+    folded.apply(Cursor { sequence: checkpoint.sequence, ..start }, checkpoints.sequence, &checkpoint);
+    let mut items = checkpoint.feed;
+
+    let mut frames = Frames::open(lane, &lane.bus.layout.frames, start.sequence).await?;
+    while let Some((cursor, frame)) = frames.next().await? {
+        // A frame that does not chain came from a writer whose journal had been replaced.
+        if journal::follows(folded.cursor.frame, cursor.frame, &frame) {
+            folded.apply(cursor, frames.sequence, &frame);
+            items = frame.feed;
+        }
+    }
+    let page = Page { cursor: folded.cursor, time: folded.state.summary.time, items };
+    Ok(Some((folded, page)))
+}
+
+/// Some pages from `cursor`'s own on, or why the journal does not have them.
+pub(super) async fn pages(lane: &Lane, cursor: Cursor) -> Result<Result<Vec<Page>, GapReason>, ReadError> {
+    let Some(head) = lane.hub.read(|folded| folded.cursor.frame) else { return Err(ReadError::Interrupted) };
+    let _turn = lane.replays.acquire().await;
+    let bounds = lane.bus.journal.bounds().await?;
+    if cursor.sequence < bounds.first && cursor.frame.generation == head.generation {
+        return Ok(Err(GapReason::CursorExpired));
+    }
+    let mut pages: Vec<Page> = Vec::new();
+    if (bounds.first..=bounds.last).contains(&cursor.sequence) {
+        let mut frames = Frames::open(lane, &lane.bus.layout.frames, cursor.sequence).await?;
+        while let Some((at, frame)) = frames.next().await? {
+            match pages.last() {
+                None if at.frame != cursor.frame => break,
+                Some(last) if !journal::follows(last.cursor.frame, at.frame, &frame) => continue,
+                _ => pages.push(Page { cursor: at, time: frame.summary.unwrap_or_default().time, items: frame.feed }),
+            }
+            if pages.len() > 1 && frames.bytes >= TURN_BYTES {
+                return Ok(Ok(pages));
+            }
+        }
+    }
+    // The chain from the cursor must lead to this replica's state, or beyond it.
+    let leads_on =
+        |last: &Page| last.cursor.frame.generation == head.generation && last.cursor.frame.number >= head.number;
+    Ok(if pages.last().is_some_and(leads_on) { Ok(pages) } else { Err(GapReason::JournalReset) })
+}

@@ -1,19 +1,41 @@
 //! Says what kind of failure a record is, and makes its sample fit to show.
+//!
+//! Start at [`Triage::judge`]. What the rules know is data: `catalog.toml` describes each code, and
+//! `classify/rules.txt` lists the wording that leads to it.
+
+mod catalog;
+mod classify;
+mod complete;
+mod fingerprint;
+mod lines;
+mod matches;
+mod plain;
+mod redact;
+mod sanitize;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod wait;
 
 use std::borrow::Cow;
 
-use faultgate_proto::v1::{Action, ActionKind, Category, Failure, Severity};
-use serde::{Deserialize, Serialize};
+use faultgate_proto::v1::{Category, Failure, Severity};
 
+pub use self::catalog::Entry;
+use self::catalog::{Catalog, Kind};
+use self::matches::Matches;
+pub use self::redact::RedactionRule;
+use self::redact::Redactor;
+pub use self::settings::{
+    ActionSettings, ByName, CodeSettings, Link, MatchSettings, Pattern, RedactionSettings, SecretSettings,
+    TriageSettings,
+};
 use crate::text;
 
 /// The code of a failure that nothing is known about.
 pub const UNKNOWN_INBOUND: &str = "UNKNOWN_INBOUND";
-
-/// The part of the config that triage reads.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct TriageSettings {}
+const RATE_LIMITED: &str = "RATE_LIMITED";
+const CONTEXT_TOO_LONG: &str = "CONTEXT_TOO_LONG";
 
 /// What a producer said that bears on the kind of failure. Empty or unspecified means unsaid.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,6 +53,33 @@ pub struct Evidence<'a> {
     pub fingerprint: &'a str,
     /// It is a warning or names a fallback.
     pub warning: bool,
+}
+
+impl<'a> Evidence<'a> {
+    /// The evidence in a decoded failure.
+    pub fn of(failure: &'a Failure) -> Self {
+        Self {
+            code: &failure.code,
+            category: failure.category(),
+            severity: failure.severity(),
+            retryable: failure.retryable,
+            message: &failure.message,
+            detail: &failure.detail,
+            log: &failure.log,
+            error_type: &failure.error_type,
+            http_status: failure.http_status,
+            fingerprint: &failure.fingerprint,
+            warning: failure.warning || failure.fallback.is_some(),
+        }
+    }
+
+    fn kind(&self) -> Kind {
+        Kind {
+            category: Some(self.category).filter(|&category| category != Category::Unspecified),
+            severity: Some(self.severity).filter(|&severity| severity != Severity::Unspecified),
+            retryable: self.retryable,
+        }
+    }
 }
 
 /// The kind of a failure, with nothing left unspecified.
@@ -51,67 +100,151 @@ pub struct Verdict<'a> {
     pub wait: Option<u64>,
 }
 
+/// A failure's texts with their secrets masked. Rules read nothing else, so a failure is judged
+/// alike whether or not a door has redacted it, and no secret enters a fingerprint.
+struct Texts<'a> {
+    code: &'a str,
+    error_type: Cow<'a, str>,
+    message: Cow<'a, str>,
+    detail: Cow<'a, str>,
+    log: Cow<'a, str>,
+    http_status: u32,
+}
+
+/// What settled the kind of a failure.
+enum Basis<'a> {
+    Producer,
+    Catalog,
+    Match(&'a matches::Rule),
+    Classifier(classify::Finding),
+    Nothing,
+}
+
+impl<'a> Basis<'a> {
+    fn code(&self) -> Option<&'a str> {
+        match self {
+            Self::Match(rule) => Some(&rule.code),
+            Self::Classifier(finding) => Some(finding.code),
+            Self::Producer | Self::Catalog | Self::Nothing => None,
+        }
+    }
+}
+
 /// The rules of triage, ready to use.
 #[derive(Debug)]
-pub struct Triage {}
+pub struct Triage {
+    catalog: Catalog,
+    matches: Matches,
+    redactor: Redactor,
+}
 
 impl Triage {
     /// Checks and compiles `settings`. The error names the key and the cause.
-    pub fn new(_settings: &TriageSettings) -> Result<Self, String> {
-        Ok(Self {})
+    pub fn new(settings: &TriageSettings) -> Result<Self, String> {
+        let catalog = Catalog::new(&settings.codes)?;
+        let matches = Matches::new(&settings.matches, &catalog)?;
+        Ok(Self { catalog, matches, redactor: Redactor::new(&settings.redaction)? })
     }
 
-    /// Runs for every failure, so it allocates nothing for one that is fully typed.
-    pub fn judge<'a>(&'a self, _service: &str, evidence: &Evidence<'a>) -> Verdict<'a> {
-        let code = Some(text::code(evidence.code)).filter(|code| !code.is_empty());
-        let category = match evidence.category {
-            Category::Unspecified if code.as_deref().is_none_or(|code| code == UNKNOWN_INBOUND) => Category::System,
-            Category::Unspecified => Category::Application,
-            given => given,
+    /// Runs for every failure, so it allocates nothing for one that is fully typed, unless its code
+    /// calls for a fingerprint and it has none.
+    pub fn judge<'a>(&'a self, service: &str, evidence: &Evidence<'a>) -> Verdict<'a> {
+        self.decide(service, evidence).0
+    }
+
+    /// The verdict of [`judge`](Self::judge), and the deciding rule in words.
+    pub fn explain<'a>(&'a self, service: &str, evidence: &Evidence<'a>) -> (Verdict<'a>, String) {
+        let (verdict, basis) = self.decide(service, evidence);
+        let mut reason = match &basis {
+            Basis::Producer => "the producer gave the code, category, severity and retryable".to_owned(),
+            Basis::Catalog => format!("the catalog has the code {}", verdict.code),
+            Basis::Match(rule) => rule.to_string(),
+            Basis::Classifier(finding) => finding.to_string(),
+            Basis::Nothing => "no rule recognises it".to_owned(),
         };
-        let severity = match evidence.severity {
-            Severity::Unspecified => Severity::Medium,
-            given if evidence.warning => given.min(Severity::Medium),
-            given => given,
+        if !matches!(basis, Basis::Producer) && evidence.kind() != Kind::default() {
+            reason.push_str("; the fields that the producer gave stand");
+        }
+        (verdict, reason)
+    }
+
+    /// What the catalog and the config say of `code` in `service`.
+    pub fn entry(&self, service: &str, code: &str) -> Option<&Entry> {
+        self.catalog.get(service, &text::code(code))
+    }
+
+    /// The fingerprint of a failure's shape, whatever its code. A [`Verdict`] has it only where the
+    /// code says little.
+    pub fn fingerprint(&self, evidence: &Evidence<'_>) -> String {
+        fingerprint::of(&self.texts(evidence, ""))
+    }
+
+    fn decide<'a>(&'a self, service: &str, evidence: &Evidence<'a>) -> (Verdict<'a>, Basis<'a>) {
+        let given = self.safe_name(evidence.code, text::code);
+        let listed = self.catalog.get(service, &given);
+        let mut texts = None;
+        let basis = if !given.is_empty() && evidence.kind().is_whole() {
+            Basis::Producer
+        } else if listed.is_some_and(|entry| entry.category.is_some()) {
+            Basis::Catalog
+        } else {
+            self.recognise(service, texts.insert(self.texts(evidence, &given)))
         };
-        Verdict {
-            code: code.unwrap_or(UNKNOWN_INBOUND.into()),
-            category,
-            severity,
-            retryable: evidence.retryable.unwrap_or(category == Category::Network),
-            fingerprint: text::name(evidence.fingerprint),
-            silent: severity == Severity::Low,
-            throttled: evidence.http_status == 429,
-            wait: None,
+
+        let found = basis.code().or(given.is_empty().then_some(UNKNOWN_INBOUND));
+        let inferred = found.and_then(|code| self.catalog.get(service, code));
+        let mut kind = evidence.kind().or(listed.map(Entry::kind));
+        if let Basis::Match(rule) = basis {
+            kind = kind.or(Some(rule.kind));
+        }
+        // What the catalog says of an unknown failure must not contradict a category that was given.
+        if basis.code().is_some() || kind.category.is_none() {
+            kind = kind.or(inferred.map(Entry::kind));
+        }
+        let category = kind.category.unwrap_or(Category::Application);
+        let retryable = kind.retryable.unwrap_or(category == Category::Network);
+        let ceiling = if evidence.warning { Severity::Medium } else { Severity::Critical };
+        let severity = kind.severity.unwrap_or(Severity::Medium).min(ceiling);
+
+        let own = if given.is_empty() { inferred } else { listed };
+        let mut fingerprint = self.safe_name(evidence.fingerprint, text::name);
+        if fingerprint.is_empty() && own.is_some_and(|entry| entry.fingerprint) {
+            fingerprint = fingerprint::of(&texts.unwrap_or_else(|| self.texts(evidence, ""))).into();
+        }
+        let means = |code: &str| given == code || found == Some(code);
+        let throttled = retryable && (means(RATE_LIMITED) || evidence.http_status == 429);
+        let compacted = evidence.warning && means(CONTEXT_TOO_LONG);
+        let silent = severity == Severity::Low || compacted || own.is_some_and(|entry| entry.silent);
+        let waits = throttled || category == Category::Usage || (retryable && found.is_some());
+        let wait = waits.then(|| wait::find(evidence.message).or_else(|| wait::find(evidence.detail))).flatten();
+
+        let code = if given.is_empty() { found.unwrap_or(UNKNOWN_INBOUND).into() } else { given };
+        (Verdict { code, category, severity, retryable, fingerprint, silent, throttled, wait }, basis)
+    }
+
+    fn recognise(&self, service: &str, texts: &Texts<'_>) -> Basis<'_> {
+        match self.matches.find(service, texts) {
+            Some(rule) => Basis::Match(rule),
+            None => classify::classify(texts).map_or(Basis::Nothing, Basis::Classifier),
         }
     }
 
-    /// Fills in the title, user message and actions that a kept sample lacks. Its service, code,
-    /// category, severity and retryable are final by now.
-    pub fn complete(&self, sample: &mut Failure) {
-        if sample.title.is_empty() {
-            sample.title = sample.code.replace('_', " ").to_lowercase();
-        }
-        if sample.actions.is_empty() {
-            let (kind, label) = match sample.retryable {
-                Some(true) => (ActionKind::Retry, "Retry"),
-                _ => (ActionKind::ViewDetails, "View details"),
-            };
-            sample.actions.push(Action { kind: kind.into(), label: label.into(), ..Action::default() });
+    fn texts<'a>(&self, evidence: &Evidence<'a>, code: &'a str) -> Texts<'a> {
+        Texts {
+            code,
+            error_type: self.redactor.clean(evidence.error_type),
+            message: self.redactor.clean(evidence.message),
+            detail: self.redactor.clean(evidence.detail),
+            log: self.redactor.clean(evidence.log),
+            http_status: evidence.http_status,
         }
     }
 
-    /// Makes every field of `sample` safe to store and show, and bounds its size. Doing it twice
-    /// changes nothing.
-    pub fn sanitize(&self, sample: &mut Failure) {
-        let Failure { title, message, user_message, detail, log, .. } = sample;
-        for field in [title, message, user_message, detail, log] {
-            *field = self.sanitize_text(field, 4096);
+    /// Masks before it tidies, because a key in upper case or cut short is no longer recognisable.
+    fn safe_name<'a>(&self, name: &'a str, tidy: fn(&str) -> Cow<'_, str>) -> Cow<'a, str> {
+        match self.redactor.masked(name) {
+            Some(masked) => tidy(&masked).into_owned().into(),
+            None => tidy(name),
         }
-    }
-
-    /// The same for any other text of a producer's, cut to `bytes`.
-    pub fn sanitize_text(&self, text: &str, bytes: usize) -> String {
-        text::prefix(text, bytes).replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
     }
 }

@@ -1,0 +1,172 @@
+//! What is known about each code: `catalog.toml`, with the user's `[[codes]]` laid over it.
+
+use std::collections::BTreeMap;
+
+use faultgate_proto::v1::{Action, ActionKind, Category, Severity};
+use foldhash::HashMap;
+
+use super::{ActionSettings, CodeSettings, TriageSettings};
+use crate::text;
+
+/// In place of a code, gives links to all of them.
+const EVERY_CODE: &str = "*";
+
+/// What is known about a code. The built-in entries leave nothing unset or empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Entry {
+    /// Without one, the classifier supplies whatever else is unset too.
+    pub category: Option<Category>,
+    /// How bad it is.
+    pub severity: Option<Severity>,
+    /// Whether the same request could succeed later.
+    pub retryable: Option<bool>,
+    /// A heading.
+    pub title: String,
+    /// What to tell the person affected.
+    pub user_message: String,
+    /// The likely cause, for engineers.
+    pub cause: String,
+    /// Whether and when to try again.
+    pub retry_advice: String,
+    /// Nobody needs to see it.
+    pub silent: bool,
+    /// The code says little, so the shape of the message splits it into conditions.
+    pub fingerprint: bool,
+    /// What to offer, best first.
+    pub actions: Vec<Action>,
+    links: BTreeMap<ActionKind, String>,
+}
+
+impl Entry {
+    pub(super) fn kind(&self) -> Kind {
+        Kind { category: self.category, severity: self.severity, retryable: self.retryable }
+    }
+
+    fn apply(&mut self, settings: &CodeSettings) {
+        self.category = settings.category.map(|name| name.0).or(self.category);
+        self.severity = settings.severity.map(|name| name.0).or(self.severity);
+        self.retryable = settings.retryable.or(self.retryable);
+        self.silent = settings.silent.unwrap_or(self.silent);
+        self.fingerprint = settings.fingerprint.unwrap_or(self.fingerprint);
+        for (field, value) in [
+            (&mut self.title, &settings.title),
+            (&mut self.user_message, &settings.user_message),
+            (&mut self.cause, &settings.cause),
+            (&mut self.retry_advice, &settings.retry_advice),
+        ] {
+            if let Some(value) = value {
+                field.clone_from(value);
+            }
+        }
+        if let Some(actions) = &settings.actions {
+            self.actions = actions.iter().map(action).collect();
+        }
+        self.links.extend(settings.links.iter().map(|(kind, link)| (kind.0, link.0.clone())));
+    }
+}
+
+/// The three fields that decide a tier, as far as one source knows them.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Kind {
+    pub(super) category: Option<Category>,
+    pub(super) severity: Option<Severity>,
+    pub(super) retryable: Option<bool>,
+}
+
+impl Kind {
+    pub(super) fn is_whole(self) -> bool {
+        self.category.is_some() && self.severity.is_some() && self.retryable.is_some()
+    }
+
+    /// Fills the gaps from a lesser source.
+    pub(super) fn or(self, other: Option<Self>) -> Self {
+        let other = other.unwrap_or_default();
+        Self {
+            category: self.category.or(other.category),
+            severity: self.severity.or(other.severity),
+            retryable: self.retryable.or(other.retryable),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Catalog {
+    shared: HashMap<String, Entry>,
+    /// Whole entries, already laid over the shared ones.
+    by_service: HashMap<String, HashMap<String, Entry>>,
+}
+
+impl Catalog {
+    pub(super) fn new(codes: &[CodeSettings]) -> Result<Self, String> {
+        for (index, settings) in codes.iter().enumerate() {
+            check(settings).map_err(|cause| format!("codes, entry {}: {cause}", index + 1))?;
+        }
+        let mut catalog = Self::default();
+        for settings in built_in()?.iter().chain(codes).filter(|settings| settings.service.is_none()) {
+            catalog.shared.entry(text::code(&settings.code).into()).or_default().apply(settings);
+        }
+        for settings in codes {
+            let Some(service) = &settings.service else { continue };
+            let code = text::code(&settings.code).into_owned();
+            let shared = catalog.shared.get(&code).cloned().unwrap_or_default();
+            let entries = catalog.by_service.entry(text::service(service).into()).or_default();
+            entries.entry(code).or_insert(shared).apply(settings);
+        }
+        Ok(catalog)
+    }
+
+    pub(super) fn get(&self, service: &str, code: &str) -> Option<&Entry> {
+        self.by_service.get(service).and_then(|entries| entries.get(code)).or_else(|| self.shared.get(code))
+    }
+
+    pub(super) fn link(&self, service: &str, code: &str, kind: ActionKind) -> Option<&String> {
+        [code, EVERY_CODE].into_iter().find_map(|code| self.get(service, code)?.links.get(&kind))
+    }
+}
+
+pub(super) fn built_in() -> Result<Vec<CodeSettings>, String> {
+    let settings = toml::from_str::<TriageSettings>(include_str!("catalog.toml"));
+    settings.map(|settings| settings.codes).map_err(|error| format!("the built-in catalog: {error}"))
+}
+
+fn check(settings: &CodeSettings) -> Result<(), &'static str> {
+    let CodeSettings { code, service, links, .. } = settings.clone();
+    match text::code(&settings.code).as_ref() {
+        "" => Err("`code` is empty"),
+        EVERY_CODE if *settings != (CodeSettings { code, service, links, ..CodeSettings::default() }) => {
+            Err("the code \"*\" takes only `service` and `links`")
+        }
+        _ => Ok(()),
+    }
+}
+
+fn action(settings: &ActionSettings) -> Action {
+    Action {
+        kind: settings.kind.0.into(),
+        label: settings.label.clone().unwrap_or_else(|| label(settings.kind.0).into()),
+        url: settings.url.clone().map(|link| link.0).unwrap_or_default(),
+        shortcut: settings.shortcut.clone().unwrap_or_default(),
+        id: settings.id.clone().unwrap_or_default(),
+        primary: false,
+    }
+}
+
+/// The text of a button that was given none.
+pub(super) fn label(kind: ActionKind) -> &'static str {
+    match kind {
+        ActionKind::Retry => "Retry",
+        ActionKind::Edit => "Edit the request",
+        ActionKind::ContactSupport => "Contact support",
+        ActionKind::ViewDetails => "View details",
+        ActionKind::Dismiss => "Dismiss",
+        ActionKind::Regenerate => "Regenerate",
+        ActionKind::SwitchModel => "Switch model",
+        ActionKind::UpgradePlan => "Upgrade plan",
+        ActionKind::WaitForReset => "Wait for the reset",
+        ActionKind::PickModel => "Pick a model",
+        ActionKind::Settings => "Open settings",
+        ActionKind::Reauth => "Sign in again",
+        ActionKind::NewSession => "Start a new session",
+        ActionKind::Custom | ActionKind::Unspecified => "Open",
+    }
+}

@@ -1,0 +1,91 @@
+//! Finds the code for an error's text.
+//!
+//! `tokens` reduces the text to the words that may count as evidence, `rules` finds the phrases of
+//! `rules.txt` among them, and the rule with the highest rank decides.
+
+pub(super) mod rules;
+mod status;
+mod tokens;
+
+use std::fmt;
+
+use self::rules::{ROOT_CAUSE_RANK_MIN, RULES, Rule};
+use self::tokens::Tokens;
+use super::lines::{self, Role};
+use super::{Texts, plain, wait};
+
+/// How much is read at each end of a long field.
+const END_BYTES_MAX: usize = 16 * 1024;
+/// A limit that lifts sooner than this is a throttle, whatever it is called.
+const SOON_MILLIS_MAX: u64 = 5 * 60 * 1000;
+const MODEL_PROVIDERS: &str = "providerauth openai anthropic claude gemini generativelanguage bedrock mistral cohere \
+    groq openrouter deepseek litellm x-api-key chat/completions";
+
+/// The rule that decided.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Finding {
+    pub(super) code: &'static str,
+    rule: &'static Rule,
+}
+
+pub(super) fn classify(texts: &Texts<'_>) -> Option<Finding> {
+    let mut tokens = Tokens::new(&RULES);
+    tokens.push_status(texts.http_status);
+    tokens.push_name(texts.code);
+    tokens.push_name(&texts.error_type);
+    read(&mut tokens, &texts.message);
+    read(&mut tokens, &texts.detail);
+    let mut rule = RULES.best(&tokens.list);
+    if rule.is_some_and(|rule| rule.code == "QUOTA_EXHAUSTED")
+        && wait::find(&texts.message).or_else(|| wait::find(&texts.detail)).is_some_and(|wait| wait <= SOON_MILLIS_MAX)
+    {
+        tokens.push_mark("#soon");
+        rule = RULES.best(&tokens.list);
+    }
+    if !texts.log.is_empty() && rule.is_none_or(Rule::is_hint) {
+        let mut tokens = Tokens::new(&RULES);
+        read(&mut tokens, &texts.log);
+        // A log tells of much besides the failure, so it takes a root cause there to block anyone.
+        let logged = RULES.best(&tokens.list).filter(|rule| !rule.blocks || rule.rank >= ROOT_CAUSE_RANK_MIN);
+        rule = logged.filter(|rule| !rule.is_hint()).or(rule);
+    }
+    let rule = rule?;
+    let from_provider = matches!(rule.code, "AUTH_FAILED" | "CREDENTIALS_EXPIRED") && names_model_provider(texts);
+    Some(Finding { code: if from_provider { "PROVIDER_AUTH_FAILED" } else { rule.code }, rule })
+}
+
+/// How strongly one line speaks of an error, if at all.
+pub(super) fn rank(line: &str) -> Option<u8> {
+    let mut tokens = Tokens::new(&RULES);
+    read(&mut tokens, line);
+    RULES.best(&tokens.list).map(|rule| rule.rank)
+}
+
+/// Adds the words of `text` with its root cause last, since the later of two equal rules wins.
+fn read(tokens: &mut Tokens, text: &str) {
+    let text = plain::ends(text, END_BYTES_MAX);
+    let text = plain::unescape(&text);
+    // Python alone prints the cause before what wraps it.
+    for exception in text.rsplit("above exception") {
+        for (_, line) in lines::roles(exception).filter(|&(role, _)| role == Role::Text) {
+            tokens.push_line(line);
+        }
+    }
+}
+
+fn names_model_provider(texts: &Texts<'_>) -> bool {
+    [texts.code, &texts.error_type, &texts.message, &texts.detail].into_iter().any(|text| {
+        let text = plain::ends(text, END_BYTES_MAX).to_ascii_lowercase();
+        MODEL_PROVIDERS.split(' ').any(|provider| text.contains(provider))
+    })
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Rule { source, rank, .. } = self.rule;
+        match source.strip_prefix('#').filter(|status| status.parse::<u16>().is_ok()) {
+            Some(status) => write!(f, "HTTP status {status} means {} (rank {rank})", self.code),
+            None => write!(f, "the wording `{source}` means {} (rank {rank})", self.code),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Compiles `rules.txt`, whose header gives the notation, and finds its phrases among tokens.
+
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+
+use super::tokens::Token;
+
+/// Compiled when the first untyped failure arrives.
+pub(in crate::triage) static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::parse(include_str!("rules.txt")));
+
+/// Words that `~` may skip. With it bounded, matching is linear in the text.
+const GAP_WORDS_MAX: usize = 4;
+const HINT_RANK_MAX: u8 = 29;
+/// From this rank on, a rule names a root cause, and no doubt holds it back.
+pub(super) const ROOT_CAUSE_RANK_MIN: u8 = 70;
+/// The section whose rules give no code, but keep mere wording from blocking anyone.
+pub(in crate::triage) const DOUBT: &str = "doubt";
+
+/// A word's number in the vocabulary of the rules.
+pub(super) type Word = u16;
+/// Any word that no rule mentions.
+pub(super) const OTHER: Word = 0;
+/// The end of a sentence, line or field, which no phrase crosses.
+pub(super) const BREAK: Word = 1;
+
+#[derive(Debug)]
+pub(in crate::triage) struct Rule {
+    pub(in crate::triage) code: &'static str,
+    /// Its code is of tier A.
+    pub(in crate::triage) blocks: bool,
+    pub(super) rank: u8,
+    pub(super) source: &'static str,
+    /// Phrases that must be somewhere in the text, besides the one that leads here.
+    with: Vec<usize>,
+    without: Vec<usize>,
+}
+
+impl Rule {
+    pub(super) fn is_hint(&self) -> bool {
+        self.rank <= HINT_RANK_MAX
+    }
+}
+
+#[derive(Debug)]
+struct Step {
+    after_gap: bool,
+    /// Any one will do. Sorted.
+    words: Vec<Word>,
+}
+
+#[derive(Debug)]
+struct Phrase {
+    steps: Vec<Step>,
+    /// The rule that it leads, unless it only qualifies one.
+    rule: Option<usize>,
+}
+
+#[derive(Debug, Default)]
+pub(in crate::triage) struct Rules {
+    pub(in crate::triage) rules: Vec<Rule>,
+    vocabulary: HashMap<Box<[u8]>, Word>,
+    sets: HashMap<&'static str, Vec<Word>>,
+    phrases: Vec<Phrase>,
+    /// For each word, the phrases that can start with it.
+    starting: Vec<Vec<usize>>,
+    /// Words that a phrase which blocks may not skip: "quota must not exceed" is no quota error.
+    hedges: Vec<Word>,
+}
+
+impl Rules {
+    fn parse(file: &'static str) -> Self {
+        let mut rules = Self { starting: vec![Vec::new(); 2], ..Self::default() };
+        let (mut code, mut blocks) = ("", false);
+        for line in file.lines().filter(|line| !line.starts_with('#')) {
+            if let Some((name, note)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
+                (code, blocks) = (name, note.trim() == "blocks");
+            } else if let Some((name, words)) = line.split_once(" = ") {
+                let words = rules.words(words);
+                rules.sets.insert(name, words);
+            } else if let Some((rank, sources)) = line.split_once(' ')
+                && let Ok(rank) = rank.parse()
+            {
+                for source in sources.split(", ") {
+                    rules.add(Rule { code, blocks, rank, source, with: Vec::new(), without: Vec::new() });
+                }
+            }
+        }
+        rules.hedges = rules.words("$hedge");
+        rules
+    }
+
+    fn add(&mut self, mut rule: Rule) {
+        let mut parts = rule.source.split(" ! ");
+        let mut wanted = parts.next().unwrap_or_default().split(" & ");
+        self.phrase(wanted.next().unwrap_or_default(), Some(self.rules.len()));
+        rule.with = wanted.map(|source| self.phrase(source, None)).collect();
+        rule.without = parts.map(|source| self.phrase(source, None)).collect();
+        self.rules.push(rule);
+    }
+
+    fn phrase(&mut self, source: &str, rule: Option<usize>) -> usize {
+        let (mut steps, mut after_gap) = (Vec::new(), false);
+        for part in source.split_whitespace() {
+            if part != "~" {
+                steps.push(Step { after_gap, words: self.words(part) });
+            }
+            after_gap = part == "~";
+        }
+        for &word in steps.first().into_iter().flat_map(|step| &step.words) {
+            self.starting[usize::from(word)].push(self.phrases.len());
+        }
+        self.phrases.push(Phrase { steps, rule });
+        self.phrases.len() - 1
+    }
+
+    fn words(&mut self, choices: &str) -> Vec<Word> {
+        let mut words = Vec::new();
+        for choice in choices.split('|') {
+            if let Some(set) = self.sets.get(choice) {
+                words.extend(set);
+                continue;
+            }
+            debug_assert!(!choice.starts_with('$'), "rules.txt does not define {choice}");
+            let spelling = choice.bytes().filter(|&b| b != b'_').collect();
+            words.push(*self.vocabulary.entry(spelling).or_insert_with(|| {
+                self.starting.push(Vec::new());
+                Word::try_from(self.starting.len() - 1).unwrap_or(OTHER)
+            }));
+        }
+        words.sort_unstable();
+        words.dedup();
+        words
+    }
+
+    /// The number of `text`, in any case and without the joints of an identifier.
+    pub(super) fn word(&self, text: &str) -> Word {
+        let (mut spelling, mut length) = ([0; 48], 0);
+        for letter in text.bytes().filter(|b| !matches!(b, b'_' | b'-' | b'\'')) {
+            let Some(slot) = spelling.get_mut(length) else { return OTHER };
+            *slot = letter.to_ascii_lowercase();
+            length += 1;
+        }
+        self.vocabulary.get(&spelling[..length]).copied().unwrap_or(OTHER)
+    }
+
+    /// The rule of the highest rank. Among equals it is one that blocks nobody, and then the last.
+    pub(super) fn best(&self, tokens: &[Token]) -> Option<&Rule> {
+        let mut seen = vec![false; self.phrases.len()];
+        let mut candidates = Vec::new();
+        for (at, token) in tokens.iter().enumerate().filter(|(_, token)| token.may_start()) {
+            for &index in &self.starting[usize::from(token.word)] {
+                let phrase = &self.phrases[index];
+                let rule = phrase.rule.map(|rule| &self.rules[rule]);
+                if self.continues(&phrase.steps[1..], tokens, at, rule.is_some_and(|rule| rule.blocks)) {
+                    seen[index] = true;
+                    candidates.extend(rule);
+                }
+            }
+        }
+        let holds = |rule: &&Rule| rule.with.iter().all(|&at| seen[at]) && !rule.without.iter().any(|&at| seen[at]);
+        candidates.retain(holds);
+        let in_doubt = candidates.iter().any(|rule| rule.code == DOUBT);
+        let is_trusted = |rule: &&Rule| !(in_doubt && rule.blocks && rule.rank < ROOT_CAUSE_RANK_MIN);
+        let candidates = candidates.into_iter().filter(|rule| rule.code != DOUBT).filter(is_trusted);
+        candidates.max_by_key(|rule| (rule.rank, !rule.blocks))
+    }
+
+    /// Whether `steps` follow the token at `at`. A phrase that blocks must reach the end of an error's
+    /// name: `UnauthorizedFieldError` is not about credentials.
+    fn continues(&self, steps: &[Step], tokens: &[Token], at: usize, blocks: bool) -> bool {
+        let may_end = tokens[at].is_last || (tokens[at].in_error_name && !blocks);
+        let Some((step, rest)) = steps.split_first() else { return may_end };
+        let mut skipped = 0;
+        for (next, token) in tokens.iter().enumerate().skip(at + 1) {
+            let reachable = next == at + 1 || token.may_start();
+            if reachable && step.words.binary_search(&token.word).is_ok() && self.continues(rest, tokens, next, blocks)
+            {
+                return true;
+            }
+            skipped += usize::from(token.is_last);
+            let is_hedge = blocks && self.hedges.contains(&token.word);
+            if !step.after_gap || is_hedge || !may_end || token.word == BREAK || skipped > GAP_WORDS_MAX {
+                break;
+            }
+        }
+        false
+    }
+}

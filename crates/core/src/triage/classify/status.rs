@@ -1,0 +1,76 @@
+//! Decides whether a number is an HTTP status, rather than a port, a line, a count or an id.
+
+use super::tokens::Chunk;
+use crate::triage::plain::{ends_with, is_among};
+
+/// Words that make the number after them a status.
+const LABELS: &str = "status statuscode status_code status-code http httpstatus http_status httpcode http_code \
+    httpstatuscode http_status_code responsecode response_code errorcode error_code code httperror response";
+/// Words that often come before a status, but also before a count.
+const LEADS: &str = "error err exception returned returns responded got received with failed answered api server";
+/// What may follow a status in a sentence, where a count would be followed by a noun.
+const SEQUELS: &str = "status error response from on for when while at in after and with but code http";
+const UNITS: &str = "ms s sec seconds milliseconds minutes bytes kb mb tokens rows items records files times";
+/// Errors whose message starts with the value that they rejected.
+const VALUE_ERRORS: &str = "KeyError ValueError IndexError AssertionError TypeError RangeError LookupError";
+
+pub(super) fn is_status(earlier: &str, previous: &str, Chunk { text, gap, after }: Chunk<'_>) -> bool {
+    if !matches!(text.as_bytes(), [b'4' | b'5', b'0'..=b'9', b'0'..=b'9']) {
+        return false;
+    }
+    let sequel = after.trim_start_matches([' ', ':', '-', ',', '(', ')', ']', '"']);
+    let next = sequel.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+    let adjoins = after.len() - sequel.len() == 1 && after.starts_with(' ');
+    if (adjoins && is_among(next, UNITS)) || is_among(previous, "line port row id pid") || gap.ends_with('#') {
+        return false;
+    }
+    // A port, or a line of a file.
+    if gap == ":" && previous.contains(['.', '/']) {
+        return false;
+    }
+    let label = previous.rsplit('.').next().unwrap_or(previous);
+    let labelled = (is_among(label, LABELS) && !is_among(earlier, "exit exited zip area postal"))
+        || previous.starts_with("HTTP/")
+        || (is_among(previous, "of was is") && is_among(earlier, "status code"))
+        || (previous == "success" && earlier == "indicate");
+    let is_bracketed = gap.ends_with(" [") && after.starts_with(']') && gap.starts_with(':');
+    if labelled
+        || is_bracketed
+        || is_among(next, reason_phrase(text))
+        || (adjoins && is_among(next, "status response client"))
+    {
+        return true;
+    }
+    let is_class = (ends_with(label, "error") || ends_with(label, "exception")) && !is_among(label, VALUE_ERRORS);
+    let is_request = previous.contains('/') && is_among(earlier, "GET POST PUT PATCH DELETE HEAD");
+    let is_count = adjoins && next.starts_with(|c: char| c.is_ascii_lowercase()) && !is_among(next, SEQUELS);
+    let compared =
+        is_among(previous, "got received with") && !(adjoins || earlier == "failed" || earlier == "responded");
+    (previous.is_empty() || is_class || is_request || is_among(previous, LEADS)) && !is_count && !compared
+}
+
+/// The words that the status's reason phrase may start with.
+fn reason_phrase(status: &str) -> &'static str {
+    match status {
+        "400" => "bad badrequest invalid",
+        "401" => "unauthorized unauthorised unauthenticated",
+        "402" => "payment",
+        "403" => "forbidden",
+        "404" => "not notfound",
+        "405" => "method",
+        "407" => "proxy",
+        "408" | "413" => "request payload content",
+        "409" => "conflict",
+        "410" => "gone",
+        "412" => "precondition",
+        "415" => "unsupported",
+        "422" => "unprocessable",
+        "429" => "too toomanyrequests resource rate quota",
+        "500" => "internal server internalservererror",
+        "502" => "bad server proxy",
+        "503" => "service server unavailable",
+        "504" => "gateway server deadline",
+        "529" => "overloaded",
+        _ => "-",
+    }
+}

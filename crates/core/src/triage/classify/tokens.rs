@@ -1,0 +1,208 @@
+//! Reduces text to the words that may count as evidence.
+//!
+//! Paths, hosts, field names and quoted names become placeholders. An identifier is split into its
+//! words, but a phrase may use only some of them if it names an error: `SocketTimeoutException` is a
+//! timeout, and `TimeoutPolicy` is not.
+
+use super::rules::{BREAK, OTHER, Rules, Word};
+use super::status;
+use crate::triage::plain::{ends_with, is_among};
+use crate::triage::redact::mask_length;
+
+/// Fields whose value says what went wrong.
+const ERROR_FIELDS: &str = "code type reason status error err errno kind name message msg detail details title exc \
+    exception sqlstate errorcode error_code errortype error_type exc_type __type codename finish_reason finishreason \
+    stop_reason blockreason block_reason statustext cause desc description";
+const NAME_WORDS_MAX: usize = 12;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Token {
+    pub(super) word: Word,
+    /// It is a whole word, or the first part of an identifier.
+    is_first: bool,
+    /// It is a whole word, or the last part of an identifier before any `Error`.
+    pub(super) is_last: bool,
+    pub(super) in_error_name: bool,
+}
+
+impl Token {
+    pub(super) fn may_start(self) -> bool {
+        self.is_first || self.in_error_name
+    }
+}
+
+/// A run of the characters that words, identifiers and paths are made of, in its line.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Chunk<'a> {
+    pub(super) text: &'a str,
+    /// What separates it from the chunk before.
+    pub(super) gap: &'a str,
+    /// The rest of the line.
+    pub(super) after: &'a str,
+}
+
+pub(super) struct Tokens {
+    pub(super) list: Vec<Token>,
+    rules: &'static Rules,
+}
+
+impl Tokens {
+    pub(super) fn new(rules: &'static Rules) -> Self {
+        Self { list: Vec::with_capacity(64), rules }
+    }
+
+    pub(super) fn push_status(&mut self, status: u32) {
+        if (400..600).contains(&status) {
+            self.push_mark(&format!("#{status}"));
+        }
+    }
+
+    /// Adds a fact about the text as a sentence of its own.
+    pub(super) fn push_mark(&mut self, mark: &str) {
+        self.push_word(mark);
+        self.push(BREAK);
+    }
+
+    /// Adds a field that is known to name the error. Some producers put a status there.
+    pub(super) fn push_name(&mut self, name: &str) {
+        if let Ok(status) = name.trim_start_matches("HTTP").trim_start_matches(['_', '-']).parse() {
+            self.push_status(status);
+        }
+        self.push_identifier(name.rsplit(['.', ':']).next().unwrap_or(name), true);
+        self.push(BREAK);
+    }
+
+    pub(super) fn push_line(&mut self, line: &str) {
+        let (mut earlier, mut previous) = ("", "");
+        let mut rest = line;
+        while let Some(chunk) = next_chunk(rest) {
+            let gap = chunk.gap.as_bytes();
+            if gap.windows(2).any(|pair| matches!(pair, b". " | b"; " | b"\"," | b"}," | b"! ")) {
+                self.push(BREAK);
+            }
+            if status::is_status(earlier, previous, chunk) {
+                self.push_word(&format!("#{}", chunk.text));
+            } else {
+                self.push_chunk(previous, chunk);
+            }
+            (earlier, previous, rest) = (previous, chunk.text, chunk.after);
+        }
+        self.push(BREAK);
+    }
+
+    fn push_chunk(&mut self, previous: &str, Chunk { text, gap, after }: Chunk<'_>) {
+        let quotes = ['"', '\'', '`'];
+        // PHP's namespaces look like Windows paths.
+        let text = if text.ends_with("Exception") { text.rsplit('\\').next().unwrap_or(text) } else { text };
+        if text.contains(['/', '\\', '@', '[']) {
+            return self.push_place(text);
+        }
+        let name = text.rsplit(['.', '$']).next().unwrap_or(text);
+        let capital = name.starts_with(|c: char| c.is_ascii_uppercase());
+        let quoted = gap.ends_with(quotes) && after.starts_with(quotes);
+        let is_field = (after.starts_with('=') && !after.starts_with("=="))
+            || (quoted && after[1..].starts_with([':', '=']))
+            || (previous.is_empty() && !capital && is_literal(after));
+        if (name.len() < text.len() && !capital) || (is_field && !is_among(name, ERROR_FIELDS)) {
+            return self.push(OTHER);
+        }
+        let is_value = gap.contains([':', '=', '(']) && is_among(previous, ERROR_FIELDS);
+        let is_simple = !name.bytes().skip(1).any(|b| b.is_ascii_uppercase() || matches!(b, b'_' | b'-'));
+        if is_simple {
+            return if quoted && !is_value && !is_field { self.push(OTHER) } else { self.push_word(name) };
+        }
+        // `column "quota_exceeded"` and `KeyError: 'TOKEN_EXPIRED'` name things, and report nothing.
+        if quoted
+            && !is_field
+            && (previous == "KeyError" || (gap.len() == 2 && gap.starts_with(' ') && !is_among(previous, ERROR_FIELDS)))
+        {
+            return self.push(OTHER);
+        }
+        let is_constant = !quoted && !name.bytes().any(|b| b.is_ascii_lowercase());
+        let is_class = capital && ["Error", "Exception", "Fault"].iter().any(|suffix| name.ends_with(suffix));
+        // A quota's id, such as `RequestsPerMinutePerProject`, is all that tells its period.
+        let has_period = ["PerMinute", "PerDay", "per_minute", "per_day", "-per-"].iter().any(|per| name.contains(per));
+        let is_code = is_value && !previous.eq_ignore_ascii_case("name") && !name.contains('-');
+        self.push_identifier(name, is_code || is_constant || is_class || has_period);
+    }
+
+    fn push_place(&mut self, text: &str) {
+        match text.split_once('/') {
+            _ if text.contains("://") => self.push_word("#url"),
+            Some(("i" | "I", "o" | "O")) => self.push_word("io"),
+            Some((what, period)) if is_among(period, "s sec second min minute hour day month") => {
+                [what, "per", period].into_iter().for_each(|word| self.push_word(word));
+            }
+            Some(("models", _)) => self.push_word("model"),
+            _ if text.starts_with(['/', '\\']) || text.contains('\\') => self.push_word("#path"),
+            _ => self.push(OTHER),
+        }
+    }
+
+    fn push_identifier(&mut self, name: &str, in_error_name: bool) {
+        let whole = self.rules.word(name);
+        if whole != OTHER || parts(name).nth(NAME_WORDS_MAX).is_some() {
+            return self.push(whole);
+        }
+        let mut parts = parts(name).peekable();
+        let mut is_first = true;
+        while let Some(part) = parts.next() {
+            let ends = |next: &&str| in_error_name && (ends_with(next, "error") || ends_with(next, "exception"));
+            let is_last = parts.peek().is_none_or(ends);
+            self.list.push(Token { word: self.rules.word(part), is_first, is_last, in_error_name });
+            is_first = false;
+        }
+    }
+
+    fn push_word(&mut self, word: &str) {
+        self.push(self.rules.word(word));
+    }
+
+    fn push(&mut self, word: Word) {
+        self.list.push(Token { word, is_first: true, is_last: true, in_error_name: false });
+    }
+}
+
+/// Whether a colon and a plain value follow, as in a dump of an object's fields.
+fn is_literal(after: &str) -> bool {
+    let Some(value) = after.strip_prefix(": ") else { return false };
+    let value = value.trim_end_matches(',');
+    value.bytes().all(|b| b.is_ascii_digit()) || matches!(value, "true" | "false" | "null" | "undefined")
+}
+
+fn next_chunk(line: &str) -> Option<Chunk<'_>> {
+    let bytes = line.as_bytes();
+    let starts = |at: &usize| {
+        bytes[*at].is_ascii_alphanumeric()
+            || matches!(bytes[*at], b'_' | b'/' | b'\\')
+            || (bytes[*at] == b'[' && mask_length(&line[*at..]).is_some())
+    };
+    let (gap, rest) = line.split_at((0..bytes.len()).find(starts)?);
+    let bytes = rest.as_bytes();
+    let inside = |at: &usize| match bytes[*at] {
+        b'\'' => matches!(bytes[*at + 1..], [b't' | b's', b' ', ..] | [b'v' | b'r', b'e', b' ', ..]),
+        b'.' | b'-' => bytes.get(*at + 1).is_some_and(|next| next.is_ascii_alphanumeric() || *next == b'_'),
+        b => b.is_ascii_alphanumeric() || matches!(b, b'_' | b'/' | b'\\' | b'@' | b'$'),
+    };
+    let mut end = mask_length(rest).or_else(|| (1..bytes.len()).find(|at| !inside(at))).unwrap_or(bytes.len());
+    if rest[end..].starts_with("://") {
+        end = rest.find([' ', '\t', '"', '\'', ')', '>', ',']).unwrap_or(rest.len());
+    }
+    Some(Chunk { text: &rest[..end], gap, after: &rest[end..] })
+}
+
+/// The words of `snake_case`, `kebab-case`, `camelCase` and `HTTPStatus`.
+fn parts(name: &str) -> impl Iterator<Item = &str> {
+    name.split(['_', '-', ' ', '$']).flat_map(|mut rest| {
+        std::iter::from_fn(move || {
+            let bytes = rest.as_bytes();
+            let starts_word = |at: &usize| {
+                bytes[*at].is_ascii_uppercase()
+                    && (!bytes[*at - 1].is_ascii_uppercase() || bytes.get(*at + 1).is_some_and(u8::is_ascii_lowercase))
+            };
+            let part;
+            (part, rest) = rest.split_at((1..bytes.len()).find(starts_word).unwrap_or(bytes.len()));
+            Some(part).filter(|part| !part.is_empty())
+        })
+    })
+}

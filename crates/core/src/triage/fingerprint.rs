@@ -1,0 +1,199 @@
+//! Reduces an error to its shape, and hashes that.
+//!
+//! Conditions are keyed by the result across replicas and releases, so a change here splits them
+//! during an upgrade. A test pins some values.
+
+use super::Texts;
+use super::lines::{self, Role};
+use super::plain::{self, ends_with, is_among};
+use super::redact::mask_length;
+use crate::text;
+
+const END_BYTES_MAX: usize = 16 * 1024;
+const LINES_MAX: usize = 4;
+const LINE_BYTES_MAX: usize = 1024;
+/// Stands for a run of values of any length, so that lists do not split a group.
+const VALUE: &str = "* ";
+
+/// Fields whose value is the error itself.
+const MESSAGE_FIELDS: &str = "msg message error err exc exception reason cause detail details description desc event \
+    type exc_type kind code status";
+/// Words that a name follows.
+const NAME_LEADS: &str = "user username login account tenant customer host hostname";
+/// Words that are no name, even there.
+const GRAMMAR: &str = "is was has had not does did cannot can could may must should will and or to for from in on at \
+    with by of the a an id name already failed error unknown invalid found missing locked disabled expired exists \
+    created deleted suspended unreachable down denied request limit session authentication";
+/// Words whose number says which error it is.
+const CODE_LEADS: &str = "errno status code http signal sqlstate";
+const CALENDAR: &str = "mon tue wed thu fri sat sun monday tuesday wednesday thursday friday saturday sunday jan feb \
+    mar apr may jun jul aug sep oct nov dec january february march april june july august september october november \
+    december";
+const UNITS: &str = "b kb mb gb tb kib mib gib byte bytes ns us ms s sec secs second seconds millisecond milliseconds \
+    min mins minute minutes h hour hours day days am pm utc gmt z est edt pst pdt cet cest";
+
+pub(super) fn of(texts: &Texts<'_>) -> String {
+    let mut shape = format!("{}\n", texts.error_type.trim());
+    let (mut has_words, mut has_frame) = (false, false);
+    for text in [&texts.message, &texts.detail, &texts.log] {
+        let text = plain::ends(text, END_BYTES_MAX);
+        let text = plain::unescape(&text);
+        let (lines, frame) = outline(&text);
+        if !has_words {
+            has_words = !lines.is_empty();
+            lines.into_iter().for_each(|line| push_line(&mut shape, text::prefix(line, LINE_BYTES_MAX)));
+        }
+        if let Some(frame) = frame.filter(|_| !has_frame) {
+            has_frame = true;
+            push_frame(&mut shape, frame);
+        }
+    }
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(shape.as_bytes()))
+}
+
+/// The lines that state the error, and its innermost frame.
+fn outline(text: &str) -> (Vec<&str>, Option<&str>) {
+    let (mut said, mut frame) = (Vec::new(), None);
+    for (role, line) in lines::roles(text) {
+        match role {
+            Role::Text if line.ends_with(':') && line.contains(" panicked at ") => frame = frame.or(Some(line)),
+            // Ruby puts the innermost frame and the message on one line.
+            Role::Text if said.is_empty() && line.contains(":in ") && line.contains("': ") => {
+                let (place, message) = line.split_once("': ").unwrap_or_default();
+                return (vec![message], Some(place));
+            }
+            Role::Text if said.len() < LINES_MAX && !line.starts_with("note: ") => said.push(line),
+            Role::PythonFrame => (said, frame) = (Vec::new(), Some(line)),
+            Role::Frame => {
+                frame = frame.or(Some(line));
+                if !said.is_empty() {
+                    break;
+                }
+            }
+            Role::Text | Role::Noise => {}
+        }
+    }
+    (said, frame)
+}
+
+/// The function and file of a frame, without directories, arguments, line numbers or build hashes.
+fn push_frame(shape: &mut String, frame: &str) {
+    let frame = frame.split_once(" panicked at ").map_or(frame, |(_, place)| place);
+    shape.push('\n');
+    for part in frame.split([' ', '(', ')', '"', ',', ':']) {
+        let name = part.rsplit(['/', '\\']).next().unwrap_or(part);
+        for word in name.split(['.', '-', '$', '{', '}']).filter(|word| !word.is_empty()) {
+            if !word.starts_with(|c: char| c.is_ascii_digit()) && word.bytes().filter(u8::is_ascii_digit).count() < 3 {
+                shape.extend([word, " "]);
+            }
+        }
+    }
+}
+
+fn push_line(shape: &mut String, line: &str) {
+    let (mut rest, mut earlier, mut previous) = (line, "", "");
+    while let Some(start) = rest.find(|c: char| c.is_alphanumeric() || "/\\_\"'`[“‘".contains(c)) {
+        let (gap, here) = rest.split_at(start);
+        let is_message = gap.contains([':', '=', '(']) && is_message_field(previous);
+        if let Some(length) = mask_length(here).or_else(|| quoted_value(here, is_message || rest.len() == line.len())) {
+            push_value(shape);
+            (rest, previous) = (&here[length..], "");
+            continue;
+        }
+        let opening = here.len() - here.trim_start_matches(['"', '\'', '`', '[', '“', '‘']).len();
+        if opening > 0 && !here[opening..].starts_with(char::is_alphanumeric) {
+            rest = &here[opening..];
+            continue;
+        }
+        let (word, after) = here[opening..].split_at(word_length(&here[opening..]));
+        let is_key = after.starts_with('=');
+        let is_assigned = gap.trim_start().starts_with('=') && (gap.ends_with('=') || gap.starts_with(' '));
+        let is_named = matches!(gap, " " | ": ") && is_name(earlier, previous, word, after);
+        let follows_value = shape.ends_with(VALUE);
+        let is_value =
+            !is_key && ((is_assigned && !is_message) || is_named || (follows_value && is_among(word, UNITS)));
+        if is_error_code(previous, word) || !(is_value || is_variable(word, after)) {
+            shape.extend([word, " "]);
+        } else {
+            push_value(shape);
+        }
+        // The quote that closes a field's name opens nothing.
+        let after = after.trim_start_matches(['.', '!', '?']);
+        (rest, earlier, previous) = (after.strip_prefix(['"', '\'', '`']).unwrap_or(after), previous, word);
+    }
+}
+
+fn push_value(shape: &mut String) {
+    if !shape.ends_with(VALUE) {
+        shape.push_str(VALUE);
+    }
+}
+
+fn is_message_field(word: &str) -> bool {
+    is_among(word, MESSAGE_FIELDS) || ends_with(word, "error") || ends_with(word, "exception")
+}
+
+/// The length of the quoted value that `text` starts with. A field's name is none, nor is a message.
+fn quoted_value(text: &str, may_be_message: bool) -> Option<usize> {
+    let opening = text.chars().next()?;
+    let closings: &[char] = match opening {
+        '"' => &['"'],
+        '\'' => &['\''],
+        '`' => &['`', '\''],
+        '“' | '‘' => &['”', '’'],
+        _ => return None,
+    };
+    let inside = &text[opening.len_utf8()..];
+    let closes = |&(at, quote): &(usize, &str)| !inside[at + quote.len()..].starts_with(char::is_alphanumeric);
+    let (length, closing) = inside.match_indices(closings).find(closes)?;
+    let (value, after) = (&inside[..length], &inside[length + closing.len()..]);
+    let is_field = after.starts_with(':') && is_among(value, MESSAGE_FIELDS);
+    let is_message = may_be_message && (value.contains(' ') || after.starts_with([',', '}']));
+    (!is_field && !is_message).then_some(text.len() - after.len())
+}
+
+/// A URL runs to the next space, and anything else to the next delimiter. Never zero.
+fn word_length(text: &str) -> usize {
+    let ends_word = |&(at, c): &(usize, char)| {
+        let is_apostrophe = c == '\'' && text[at + 1..].starts_with(char::is_alphabetic);
+        at > 0 && !is_apostrophe && (c.is_whitespace() || "\"'`,;:=()[]{}<>|".contains(c))
+    };
+    let mut end = text.char_indices().find(ends_word).map_or(text.len(), |(at, _)| at);
+    if text[end..].starts_with("://") || text[end..].starts_with(":\\") {
+        end = text.find([' ', '"', '\'']).unwrap_or(text.len());
+    }
+    text[..end].trim_end_matches(['.', '!', '?']).len()
+}
+
+/// Whether `word` stands where a user's or a host's name goes.
+fn is_name(earlier: &str, previous: &str, word: &str, after: &str) -> bool {
+    let is_led = is_among(previous, NAME_LEADS) || (previous == "for" && after.starts_with(" from "));
+    let is_owner = previous == "for" && is_among(earlier, "password publickey login");
+    (is_led || is_owner) && !is_among(word, GRAMMAR) && !is_among(word, NAME_LEADS)
+}
+
+/// `errno 13`, `status 404`, `E0308`, `TS2345`, `ORA-00942`.
+fn is_error_code(previous: &str, word: &str) -> bool {
+    let number = word.trim_start_matches(|c: char| c.is_ascii_uppercase() || c == '-');
+    let prefix = &word[..word.len() - number.len()];
+    number.bytes().all(|b| b.is_ascii_digit())
+        && match prefix {
+            "" => number.len() <= 3 && is_among(previous, CODE_LEADS),
+            "ORA-" | "SQL" => true,
+            _ => number.len() >= 4 && is_among(previous, "error warning"),
+        }
+}
+
+fn is_variable(word: &str, after: &str) -> bool {
+    if ends_with(word, "error") || ends_with(word, "exception") {
+        return word.contains('/');
+    }
+    let is_hex = (word.len() >= 8 || (word.len() == 2 && after.starts_with(':')))
+        && word.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-');
+    // A host, a file or a package, but not a method that is being named as the culprit.
+    let is_dotted = word.contains('.') && !after.starts_with('(') && !after.starts_with(" is not ");
+    let is_date = word.starts_with(|c: char| c.is_ascii_uppercase()) && is_among(word, CALENDAR);
+    let has_digit = word.contains(|c: char| c.is_ascii_digit()) && !is_among(word, "ipv4 ipv6 utf8 utf-8 base64 s3");
+    let is_place = word.contains(['/', '\\', '@']) && !word.eq_ignore_ascii_case("i/o");
+    has_digit || is_place || is_hex || is_dotted || is_date || is_among(word, "true false")
+}

@@ -1,0 +1,111 @@
+//! Takes terminal codes and string escapes out of text.
+
+use std::borrow::Cow;
+
+use crate::text;
+
+/// Control characters, and the invisible ones that hide or reorder text.
+fn is_unwanted(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t')
+        || matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
+/// `text` without ANSI sequences and control characters. Tabs stay, and every line ends in `\n`.
+pub(super) fn strip(text: &str) -> Cow<'_, str> {
+    let printable = text.bytes().fold(true, |all, b| all & matches!(b, b' '..=b'~' | b'\n' | b'\t'));
+    if printable || !text.contains(is_unwanted) {
+        return text.into();
+    }
+    let mut plain = String::with_capacity(text.len());
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        match c {
+            '\x1b' if chars.next_if_eq(&'[').is_some() => {
+                while chars.next_if(|c| matches!(c, ' '..='?')).is_some() {}
+                chars.next_if(|c| matches!(c, '@'..='~'));
+            }
+            // A window title or a hyperlink's target. An unfinished one ends with its line.
+            '\x1b' if chars.next_if_eq(&']').is_some() => while chars.next_if(|c| !c.is_control()).is_some() {},
+            '\x1b' => {
+                while chars.next_if(|c| matches!(c, '!'..='/')).is_some() {}
+                chars.next_if(|c| matches!(c, '0'..='~'));
+            }
+            '\r' if chars.peek() != Some(&'\n') => plain.push('\n'),
+            c if is_unwanted(c) => {}
+            c => plain.push(c),
+        }
+    }
+    plain.into()
+}
+
+/// Undoes string escapes, however many layers deep, so that a body inside JSON reads like any text.
+pub(super) fn unescape(text: &str) -> Cow<'_, str> {
+    if !text.contains('\\') {
+        return text.into();
+    }
+    let mut plain = String::with_capacity(text.len());
+    let (mut rest, mut in_windows_path, mut in_lines) = (text, false, false);
+    while let Some(c) = rest.chars().next() {
+        rest = &rest[c.len_utf8()..];
+        if c != '\\' {
+            in_windows_path &= !c.is_whitespace() && !matches!(c, '"' | '\'' | ':' | ')');
+            plain.push(c);
+            // The fields after a stack trace are not part of its last frame.
+            if c == '"' && std::mem::take(&mut in_lines) {
+                plain.push('\n');
+            }
+            continue;
+        }
+        rest = rest.trim_start_matches('\\');
+        in_windows_path |= ends_with_drive(&plain);
+        let unicode = rest.strip_prefix('u').and_then(|hex| u32::from_str_radix(hex.get(..4)?, 16).ok());
+        let (meant, bytes) = match (rest.bytes().next(), unicode) {
+            (Some(quote @ (b'"' | b'\'' | b'/')), _) => (char::from(quote), 1),
+            _ if in_windows_path => ('\\', 0),
+            (Some(b'n'), _) => ('\n', 1),
+            (Some(b'r'), _) => ('\r', 1),
+            (Some(b't'), _) => ('\t', 1),
+            (_, Some(point)) => (char::from_u32(point).unwrap_or(' '), 5),
+            _ => ('\\', 0),
+        };
+        in_lines |= meant == '\n';
+        plain.push(meant);
+        rest = &rest[bytes..];
+    }
+    strip(&plain).into_owned().into()
+}
+
+fn ends_with_drive(text: &str) -> bool {
+    match text.as_bytes() {
+        [.., before, b'A'..=b'Z', b':'] => !before.is_ascii_alphanumeric(),
+        [b'A'..=b'Z', b':'] => true,
+        _ => false,
+    }
+}
+
+/// At most the last `bytes` of `text`, starting on a character boundary.
+pub(super) fn suffix(text: &str, bytes: usize) -> &str {
+    let start = (text.len().saturating_sub(bytes)..text.len()).find(|&start| text.is_char_boundary(start));
+    &text[start.unwrap_or(text.len())..]
+}
+
+/// The first and last `bytes` of `text`, which is where errors are stated.
+pub(super) fn ends(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= 2 * bytes {
+        return text.into();
+    }
+    // Half a line of a stack trace would pass for a message.
+    let tail = suffix(text, bytes);
+    let tail = tail.split_once('\n').map(|(_, lines)| lines).filter(|lines| !lines.is_empty()).unwrap_or(tail);
+    format!("{}\n{tail}", text::prefix(text, bytes)).into()
+}
+
+/// Whether `word` is among the space-separated words of `list`, in any case.
+pub(super) fn is_among(word: &str, list: &str) -> bool {
+    list.as_bytes().split(|&b| b == b' ').any(|listed| listed.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// Whether `text` ends with `suffix`, in any case.
+pub(super) fn ends_with(text: &str, suffix: &str) -> bool {
+    text.len().checked_sub(suffix.len()).is_some_and(|at| text.as_bytes()[at..].eq_ignore_ascii_case(suffix.as_bytes()))
+}

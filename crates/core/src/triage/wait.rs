@@ -1,0 +1,74 @@
+//! Reads the wait that an error asks for: "try again in 1m30s", "Retry-After: 20".
+
+use super::plain::is_among;
+use crate::text;
+
+const SEARCHED_BYTES_MAX: usize = 4096;
+const WAIT_MILLIS_MAX: f64 = 31.0 * 86_400_000.0;
+const CUES: &str = "retry retrying retryafter retrydelay again wait reset resets available backoff";
+const FILLERS: &str = "in after for about approximately at least delay of seconds n";
+
+/// In milliseconds. Allocates nothing.
+pub(super) fn find(text: &str) -> Option<u64> {
+    let mut words = Words(text::prefix(text, SEARCHED_BYTES_MAX));
+    while let Some(word) = words.next() {
+        if is_among(word, CUES)
+            && let Some(millis) = after_cue(word, words).filter(|millis| (1.0..=WAIT_MILLIS_MAX).contains(millis))
+        {
+            return Some(millis.round() as u64);
+        }
+    }
+    None
+}
+
+fn after_cue(cue: &str, mut words: Words<'_>) -> Option<f64> {
+    // Only the header and the fields named after it have a number with no unit.
+    let mut implied = is_among(cue, "retryafter retrydelay").then_some(1000.0);
+    let mut word = words.next()?;
+    for _ in 0..4 {
+        if is_among(word, "after delay") && cue.eq_ignore_ascii_case("retry") {
+            implied = Some(1000.0);
+        } else if word.eq_ignore_ascii_case("ms") {
+            implied = Some(1.0);
+        } else if !is_among(word, FILLERS) {
+            break;
+        }
+        word = words.next()?;
+    }
+    let amount = number(word)?;
+    let Some(first) = words.next().and_then(unit) else { return implied.map(|unit| amount * unit) };
+    let further = std::iter::from_fn(|| Some(number(words.next()?)? * unit(words.next()?)?));
+    Some(amount * first + further.take(3).sum::<f64>())
+}
+
+fn number(word: &str) -> Option<f64> {
+    word.starts_with(|c: char| c.is_ascii_digit()).then(|| word.trim_end_matches('.').parse().ok()).flatten()
+}
+
+fn unit(word: &str) -> Option<f64> {
+    let units = [
+        ("ms msec millis millisecond milliseconds", 1.0),
+        ("s sec secs second seconds", 1000.0),
+        ("m min mins minute minutes", 60_000.0),
+        ("h hr hrs hour hours", 3_600_000.0),
+        ("d day days", 86_400_000.0),
+    ];
+    units.into_iter().find(|(names, _)| is_among(word, names)).map(|(_, millis)| millis)
+}
+
+/// Runs of letters, and numbers.
+#[derive(Clone, Copy)]
+struct Words<'a>(&'a str);
+
+impl<'a> Iterator for Words<'a> {
+    type Item = &'a str;
+
+    fn next(&mut self) -> Option<&'a str> {
+        let rest = &self.0[self.0.bytes().position(|b| b.is_ascii_alphanumeric())?..];
+        let numeric = rest.starts_with(|c: char| c.is_ascii_digit());
+        let continues = |b: u8| if numeric { b.is_ascii_digit() || b == b'.' } else { b.is_ascii_alphabetic() };
+        let word;
+        (word, self.0) = rest.split_at(rest.bytes().position(|b| !continues(b)).unwrap_or(rest.len()));
+        Some(word)
+    }
+}

@@ -1,4 +1,4 @@
-//! What is known about each code: `catalog.toml`, with the user's `[[codes]]` laid over it.
+//! What is known about each code: the files in `codes/`, with the user's `[[codes]]` laid over them.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use super::{ActionSettings, CodeSettings, TriageSettings};
 use crate::text;
 
+const BUILT_IN: &str = concat!(include_str!("codes/infrastructure.toml"), include_str!("codes/requests.toml"));
 /// In place of a code, gives links to all of them.
 const EVERY_CODE: &str = "*";
 
@@ -125,7 +126,7 @@ impl Catalog {
 }
 
 pub(super) fn built_in() -> Result<Vec<CodeSettings>, String> {
-    let settings = toml::from_str::<TriageSettings>(include_str!("catalog.toml"));
+    let settings = toml::from_str::<TriageSettings>(BUILT_IN);
     settings.map(|settings| settings.codes).map_err(|error| format!("the built-in catalog: {error}"))
 }
 

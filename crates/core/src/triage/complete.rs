@@ -10,7 +10,7 @@ impl Triage {
     /// category, severity and retryable are final by now.
     pub fn complete(&self, sample: &mut Failure) {
         let listed = self.catalog.get(&sample.service, &sample.code);
-        // A producer may have moved the code to another category, where the catalog's advice misleads.
+        // Advice for the category that the producer gave says more than that for an unknown failure.
         let fits = |entry: &&Entry| entry.category.is_none_or(|category| category == sample.category());
         let own = listed.filter(|entry| sample.code != super::UNKNOWN_INBOUND || fits(entry));
         let akin = if listed.is_some_and(|entry| entry.category.is_some()) { None } else { self.akin(sample) };

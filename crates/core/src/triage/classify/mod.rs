@@ -9,7 +9,7 @@ mod tokens;
 
 use std::fmt;
 
-use self::rules::{ROOT_CAUSE_RANK_MIN, RULES, Rule};
+use self::rules::{Hit, ROOT_CAUSE_RANK_MIN, RULES, Rule};
 use self::tokens::Tokens;
 use super::lines::{self, Role};
 use super::{Texts, plain, wait};
@@ -22,10 +22,10 @@ const MODEL_PROVIDERS: &str = "providerauth openai anthropic claude gemini gener
     groq openrouter deepseek litellm x-api-key chat/completions";
 
 /// The rule that decided.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(super) struct Finding {
     pub(super) code: &'static str,
-    rule: &'static Rule,
+    hit: Hit<'static>,
 }
 
 pub(super) fn classify(texts: &Texts<'_>) -> Option<Finding> {
@@ -35,30 +35,31 @@ pub(super) fn classify(texts: &Texts<'_>) -> Option<Finding> {
     tokens.push_name(&texts.error_type);
     read(&mut tokens, &texts.message);
     read(&mut tokens, &texts.detail);
-    let mut rule = RULES.best(&tokens.list);
-    if rule.is_some_and(|rule| rule.code == "QUOTA_EXHAUSTED")
+    let mut hit = RULES.best(&tokens.list);
+    if hit.as_ref().is_some_and(|hit| hit.rule.code == "QUOTA_EXHAUSTED")
         && wait::find(&texts.message).or_else(|| wait::find(&texts.detail)).is_some_and(|wait| wait <= SOON_MILLIS_MAX)
     {
         tokens.push_mark("#soon");
-        rule = RULES.best(&tokens.list);
+        hit = RULES.best(&tokens.list);
     }
-    if !texts.log.is_empty() && rule.is_none_or(Rule::is_hint) {
+    if !texts.log.is_empty() && hit.as_ref().is_none_or(|hit| hit.rule.is_hint()) {
         let mut tokens = Tokens::new(&RULES);
         read(&mut tokens, &texts.log);
         // A log tells of much besides the failure, so it takes a root cause there to block anyone.
-        let logged = RULES.best(&tokens.list).filter(|rule| !rule.blocks || rule.rank >= ROOT_CAUSE_RANK_MIN);
-        rule = logged.filter(|rule| !rule.is_hint()).or(rule);
+        let logged =
+            RULES.best(&tokens.list).filter(|Hit { rule, .. }| !rule.blocks || rule.rank >= ROOT_CAUSE_RANK_MIN);
+        hit = logged.filter(|hit| !hit.rule.is_hint()).or(hit);
     }
-    let rule = rule?;
-    let from_provider = matches!(rule.code, "AUTH_FAILED" | "CREDENTIALS_EXPIRED") && names_model_provider(texts);
-    Some(Finding { code: if from_provider { "PROVIDER_AUTH_FAILED" } else { rule.code }, rule })
+    let hit = hit?;
+    let from_provider = matches!(hit.rule.code, "AUTH_FAILED" | "CREDENTIALS_EXPIRED") && names_model_provider(texts);
+    Some(Finding { code: if from_provider { "PROVIDER_AUTH_FAILED" } else { hit.rule.code }, hit })
 }
 
 /// How strongly one line speaks of an error, if at all.
 pub(super) fn rank(line: &str) -> Option<u8> {
     let mut tokens = Tokens::new(&RULES);
     read(&mut tokens, line);
-    RULES.best(&tokens.list).map(|rule| rule.rank)
+    RULES.best(&tokens.list).map(|hit| hit.rule.rank)
 }
 
 /// Adds the words of `text` with its root cause last, since the later of two equal rules wins.
@@ -82,10 +83,13 @@ fn names_model_provider(texts: &Texts<'_>) -> bool {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Rule { source, rank, .. } = self.rule;
-        match source.strip_prefix('#').filter(|status| status.parse::<u16>().is_ok()) {
-            Some(status) => write!(f, "HTTP status {status} means {} (rank {rank})", self.code),
-            None => write!(f, "the wording `{source}` means {} (rank {rank})", self.code),
+        let Rule { source, rank, .. } = self.hit.rule;
+        let words: Vec<_> = self.hit.words.iter().map(|&word| RULES.spelling(word).unwrap_or("…")).collect();
+        let words = words.join(" ");
+        match words.strip_prefix('#').filter(|status| status.parse::<u16>().is_ok()) {
+            Some(status) => write!(f, "HTTP status {status}")?,
+            None => write!(f, "\"{words}\"")?,
         }
+        write!(f, " means {}, by the rule `{source}` of rank {rank}", self.code)
     }
 }

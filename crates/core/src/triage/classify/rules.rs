@@ -42,6 +42,13 @@ impl Rule {
     }
 }
 
+/// A rule, and the words of the text that it matched.
+#[derive(Debug)]
+pub(super) struct Hit<'a> {
+    pub(super) rule: &'a Rule,
+    pub(super) words: Vec<Word>,
+}
+
 #[derive(Debug)]
 struct Step {
     after_gap: bool,
@@ -144,39 +151,48 @@ impl Rules {
         self.vocabulary.get(&spelling[..length]).copied().unwrap_or(OTHER)
     }
 
+    pub(super) fn spelling(&self, word: Word) -> Option<&str> {
+        self.vocabulary
+            .iter()
+            .find(|&(_, &known)| known == word)
+            .and_then(|(spelling, _)| str::from_utf8(spelling).ok())
+    }
+
     /// The rule of the highest rank. Among equals it is one that blocks nobody, and then the last.
-    pub(super) fn best(&self, tokens: &[Token]) -> Option<&Rule> {
+    pub(super) fn best(&self, tokens: &[Token]) -> Option<Hit<'_>> {
         let mut seen = vec![false; self.phrases.len()];
         let mut candidates = Vec::new();
         for (at, token) in tokens.iter().enumerate().filter(|(_, token)| token.may_start()) {
             for &index in &self.starting[usize::from(token.word)] {
                 let phrase = &self.phrases[index];
                 let rule = phrase.rule.map(|rule| &self.rules[rule]);
-                if self.continues(&phrase.steps[1..], tokens, at, rule.is_some_and(|rule| rule.blocks)) {
+                if let Some(end) = self.end(&phrase.steps[1..], tokens, at, rule.is_some_and(|rule| rule.blocks)) {
                     seen[index] = true;
-                    candidates.extend(rule);
+                    candidates.extend(rule.map(|rule| (rule, at..=end)));
                 }
             }
         }
-        let holds = |rule: &&Rule| rule.with.iter().all(|&at| seen[at]) && !rule.without.iter().any(|&at| seen[at]);
-        candidates.retain(holds);
-        let in_doubt = candidates.iter().any(|rule| rule.code == DOUBT);
-        let is_trusted = |rule: &&Rule| !(in_doubt && rule.blocks && rule.rank < ROOT_CAUSE_RANK_MIN);
-        let candidates = candidates.into_iter().filter(|rule| rule.code != DOUBT).filter(is_trusted);
-        candidates.max_by_key(|rule| (rule.rank, !rule.blocks))
+        candidates.retain(|(rule, _)| rule.with.iter().all(|&at| seen[at]) && !rule.without.iter().any(|&at| seen[at]));
+        let in_doubt = candidates.iter().any(|(rule, _)| rule.code == DOUBT);
+        candidates
+            .retain(|(rule, _)| rule.code != DOUBT && !(in_doubt && rule.blocks && rule.rank < ROOT_CAUSE_RANK_MIN));
+        let (rule, span) = candidates.into_iter().max_by_key(|(rule, _)| (rule.rank, !rule.blocks))?;
+        Some(Hit { rule, words: tokens[span].iter().map(|token| token.word).collect() })
     }
 
-    /// Whether `steps` follow the token at `at`. A phrase that blocks must reach the end of an error's
-    /// name: `UnauthorizedFieldError` is not about credentials.
-    fn continues(&self, steps: &[Step], tokens: &[Token], at: usize, blocks: bool) -> bool {
+    /// Where `steps` end, if they follow the token at `at`. A phrase that blocks must reach the end of
+    /// an error's name: `UnauthorizedFieldError` is not about credentials.
+    fn end(&self, steps: &[Step], tokens: &[Token], at: usize, blocks: bool) -> Option<usize> {
         let may_end = tokens[at].is_last || (tokens[at].in_error_name && !blocks);
-        let Some((step, rest)) = steps.split_first() else { return may_end };
+        let Some((step, rest)) = steps.split_first() else { return may_end.then_some(at) };
         let mut skipped = 0;
         for (next, token) in tokens.iter().enumerate().skip(at + 1) {
             let reachable = next == at + 1 || token.may_start();
-            if reachable && step.words.binary_search(&token.word).is_ok() && self.continues(rest, tokens, next, blocks)
+            if reachable
+                && step.words.binary_search(&token.word).is_ok()
+                && let Some(end) = self.end(rest, tokens, next, blocks)
             {
-                return true;
+                return Some(end);
             }
             skipped += usize::from(token.is_last);
             let is_hedge = blocks && self.hedges.contains(&token.word);
@@ -184,6 +200,6 @@ impl Rules {
                 break;
             }
         }
-        false
+        None
     }
 }

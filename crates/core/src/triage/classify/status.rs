@@ -7,9 +7,10 @@ use crate::triage::plain::{ends_with, is_among};
 const LABELS: &str = "status statuscode status_code status-code http httpstatus http_status httpcode http_code \
     httpstatuscode http_status_code responsecode response_code errorcode error_code code httperror response";
 /// Words that often come before a status, but also before a count.
-const LEADS: &str = "error err exception returned returns responded got received with failed answered api server";
-/// What may follow a status in a sentence, where a count would be followed by a noun.
-const SEQUELS: &str = "status error response from on for when while at in after and with but code http";
+const LEADS: &str =
+    "error err exception returned returns responded replied upstream got received with failed answered api server";
+/// What follows a count, besides a plural.
+const AFTER_COUNT: &str = "of out more new other total failed passed skipped is are was were";
 const UNITS: &str = "ms s sec seconds milliseconds minutes bytes kb mb tokens rows items records files times";
 /// Errors whose message starts with the value that they rejected.
 const VALUE_ERRORS: &str = "KeyError ValueError IndexError AssertionError TypeError RangeError LookupError";
@@ -43,7 +44,9 @@ pub(super) fn is_status(earlier: &str, previous: &str, Chunk { text, gap, after 
     }
     let is_class = (ends_with(label, "error") || ends_with(label, "exception")) && !is_among(label, VALUE_ERRORS);
     let is_request = previous.contains('/') && is_among(earlier, "GET POST PUT PATCH DELETE HEAD");
-    let is_count = adjoins && next.starts_with(|c: char| c.is_ascii_lowercase()) && !is_among(next, SEQUELS);
+    let is_plural =
+        next.ends_with('s') && !next.ends_with("ss") && !sequel[next.len()..].starts_with([':', '_', '.', '[']);
+    let is_count = adjoins && next.starts_with(char::is_lowercase) && (is_plural || is_among(next, AFTER_COUNT));
     let compared =
         is_among(previous, "got received with") && !(adjoins || earlier == "failed" || earlier == "responded");
     (previous.is_empty() || is_class || is_request || is_among(previous, LEADS)) && !is_count && !compared

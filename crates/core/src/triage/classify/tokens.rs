@@ -92,6 +92,10 @@ impl Tokens {
 
     fn push_chunk(&mut self, previous: &str, Chunk { text, gap, after }: Chunk<'_>) {
         let quotes = ['"', '\'', '`'];
+        // A quota's id, such as `RequestsPerMinutePerProject`, is all that tells its period.
+        if let Some(period) = period(text).filter(|_| !after.trim_start_matches(quotes).starts_with([':', '='])) {
+            return ["per", period].into_iter().for_each(|word| self.push_word(word));
+        }
         // PHP's namespaces look like Windows paths.
         let text = if text.ends_with("Exception") { text.rsplit('\\').next().unwrap_or(text) } else { text };
         if text.contains(['/', '\\', '@', '[']) {
@@ -120,10 +124,8 @@ impl Tokens {
         }
         let is_constant = !quoted && !name.bytes().any(|b| b.is_ascii_lowercase());
         let is_class = capital && ["Error", "Exception", "Fault"].iter().any(|suffix| name.ends_with(suffix));
-        // A quota's id, such as `RequestsPerMinutePerProject`, is all that tells its period.
-        let has_period = ["PerMinute", "PerDay", "per_minute", "per_day", "-per-"].iter().any(|per| name.contains(per));
         let is_code = is_value && !previous.eq_ignore_ascii_case("name") && !name.contains('-');
-        self.push_identifier(name, is_code || is_constant || is_class || has_period);
+        self.push_identifier(name, is_code || is_constant || is_class);
     }
 
     fn push_place(&mut self, text: &str) {
@@ -161,6 +163,15 @@ impl Tokens {
     fn push(&mut self, word: Word) {
         self.list.push(Token { word, is_first: true, is_last: true, in_error_name: false });
     }
+}
+
+/// The word after `per` in an identifier.
+fn period(text: &str) -> Option<&str> {
+    if text.len() < "a_per_day".len() || !(text.contains("Per") || text.contains("per")) {
+        return None;
+    }
+    let mut after_per = parts(text).skip_while(|part| !part.eq_ignore_ascii_case("per"));
+    after_per.find(|part| is_among(part, "second min minute hour day week month"))
 }
 
 /// Whether a colon and a plain value follow, as in a dump of an object's fields.

@@ -41,6 +41,16 @@ fn the_manual_lists_exactly_the_catalog() {
 }
 
 #[test]
+fn the_manual_s_examples_load() {
+    for page in ["codes", "classification", "redaction"] {
+        let text = std::fs::read_to_string(format!("{}/../../docs/{page}.md", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        for example in text.split("```toml").skip(1) {
+            configured(example.split_once("```").unwrap().0);
+        }
+    }
+}
+
+#[test]
 fn every_rule_leads_to_a_code_and_knows_whether_it_blocks() {
     let triage = configured("");
     for rule in RULES.rules.iter().filter(|rule| rule.code != DOUBT) {

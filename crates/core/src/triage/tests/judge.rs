@@ -54,6 +54,15 @@ fn a_typed_failure_is_judged_from_borrowed_fields() {
 }
 
 #[test]
+fn an_explanation_names_the_words_and_the_rule() {
+    let (_, reason) = configured("").explain("", &said("dial tcp: Connection refused"));
+    assert_eq!(
+        reason,
+        "\"connection refused\" means CONNECTION_REFUSED, by the rule `$conn|connect refused` of rank 72"
+    );
+}
+
+#[test]
 fn warnings_never_block_and_some_things_are_silent() {
     let triage = configured("");
     assert_eq!(tier(&triage.judge("", &Evidence { warning: true, ..said("HTTP 402") })), "C");

@@ -2,12 +2,12 @@
 
 use std::num::NonZeroU32;
 
-use faultgate_proto::{Named, v1::Category};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use faultgate_proto::v1::Category;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     text,
-    triage::{Triage, TriageSettings},
+    triage::{ByName, Triage, TriageSettings},
     units::{Size, Span},
 };
 
@@ -146,20 +146,4 @@ pub struct Override {
     code: Option<String>,
     rate: NonZeroU32,
     burst: Option<NonZeroU32>,
-}
-
-/// An enum value that a config file gives by its short name.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ByName<T>(pub T);
-
-impl<T: Named> Serialize for ByName<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.name().serialize(serializer)
-    }
-}
-
-impl<'de, T: Named> Deserialize<'de> for ByName<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        T::parse(&String::deserialize(deserializer)?).map(Self).map_err(de::Error::custom)
-    }
 }

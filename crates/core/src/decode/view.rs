@@ -34,6 +34,11 @@ pub struct FailureView<'a> {
 }
 
 impl<'a> FailureView<'a> {
+    /// Whether the producer says that no further attempt will follow.
+    pub fn is_last_attempt(&self) -> bool {
+        !self.evidence.warning && self.retry.is_some_and(|retry| (1..=retry.attempt).contains(&retry.max_attempts))
+    }
+
     /// Reads an encoded `Failure`, leaving out any field that is wrong.
     pub fn of(raw: &'a [u8]) -> Self {
         Self::read(raw).0

@@ -22,8 +22,7 @@ impl Engine {
     pub(super) fn handle_failure(&mut self, policy: &Policy, service: &str, failure: &FailureView<'_>) {
         let verdict = policy.triage.judge(service, &failure.evidence);
         let warning = failure.evidence.warning;
-        let last_attempt =
-            !warning && failure.retry.is_some_and(|retry| (1..=retry.attempt).contains(&retry.max_attempts));
+        let last_attempt = failure.is_last_attempt();
         let tier = tier::derive(&verdict, last_attempt, &policy.rules);
         let nature = lifecycle::nature(tier, warning, failure.fallback.is_some());
         // Each component's fallback is a condition of its own.

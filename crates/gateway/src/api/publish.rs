@@ -49,7 +49,9 @@ impl Gateway {
 
         // The subject names the service, so each service gets messages of its own.
         let mut batches = BTreeMap::<String, Vec<Vec<u8>>>::new();
-        for record in records {
+        let policy = std::sync::Arc::clone(&self.policy.borrow());
+        for mut record in records {
+            policy.triage.redact_record(&mut record);
             response.flawed += u32::from(record.flaw != 0);
             let service = text::service(if to.service.is_empty() { service_of(&record) } else { &to.service });
             let messages = batches.entry(service.into()).or_default();

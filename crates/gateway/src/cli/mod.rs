@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod classify;
 mod health;
 mod serve;
 
@@ -16,6 +17,8 @@ use crate::config::Sources;
 enum Command {
     /// Run the gateway
     Serve(Sources),
+    /// Show what the gateway makes of an error's text, without a server
+    Classify(classify::Args),
     /// Check the config and NATS, or print what NATS needs
     Check(check::Args),
     /// Exit with 0 if the local gateway is alive; a probe for images without a shell
@@ -54,6 +57,7 @@ fn start(command: Command) -> Result<(), String> {
 async fn run(command: Command) -> Result<(), String> {
     match command {
         Command::Serve(sources) => serve::run(sources).await,
+        Command::Classify(args) => classify::run(&args),
         Command::Check(args) => check::run(args).await,
         Command::Health(args) => health::run(args).await,
         Command::Completions { shell } => {

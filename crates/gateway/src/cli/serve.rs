@@ -14,7 +14,7 @@ use tracing::{info, warn};
 use crate::{
     api::{self, Gateway, listener, ops},
     bus,
-    config::{BusKind, Config, LogFormat, Sources},
+    config::{BusKind, Config, LogFormat, Sources, reload},
     lane::{Clock, Lane, Replica},
     telemetry::{Telemetry, logs},
 };
@@ -29,11 +29,12 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
     logs::init(config.log.level.into(), config.log.format == LogFormat::Json);
     let listen_for = |kind| signal(kind).map_err(|error| format!("cannot listen for signals: {error}"));
     let (mut terminate, mut interrupt) = (listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
+    let hang_up = listen_for(SignalKind::hangup())?;
     let (api_listener, api) = listener::bind(config.listen, "--listen").await?;
     let (ops_listener, ops) = listener::bind(config.ops_listen, "--ops-listen").await?;
     let telemetry = Telemetry::start(&config.instance())?;
 
-    let (_policy, policies) = watch::channel(Arc::new(config.policy()?));
+    let (policy, policies) = watch::channel(Arc::new(config.policy()?));
     let (stop, close) = (CancellationToken::new(), CancellationToken::new());
     let replica = Arc::new(Replica {
         instance: config.instance(),
@@ -47,6 +48,7 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
     });
     let lanes: Vec<_> = bus::open(&config).await?.into_iter().map(|bus| Lane::new(bus, Arc::clone(&replica))).collect();
     let mut running: Vec<_> = lanes.iter().map(|lane| tokio::spawn(Arc::clone(lane).run())).collect();
+    tokio::spawn(reload::watch(sources, config.clone(), hang_up, policy, lanes.clone()));
     let bus = config.bus.name();
     let gateway = Arc::new(Gateway { config, lanes, policy: policies, stop: stop.clone() });
     let serving = tokio::spawn(listener::serve(api_listener, api::router(&gateway)?, close.clone()));

@@ -44,6 +44,11 @@ const ALIASES: [(&str, &str); 3] =
     [("NATS_URL", "nats.url"), ("FAULTGATE_NATS", "nats.url"), ("FAULTGATE_LANE", "lanes")];
 
 impl Sources {
+    /// A file and the variables, without flags.
+    pub(crate) fn of_file(config: Option<PathBuf>) -> Self {
+        Self { config, ..Self::default() }
+    }
+
     /// The config in force. The error has a line for each mistake.
     pub(crate) fn load(&self) -> Result<Config, String> {
         self.load_with(|name| std::env::var(name).ok())

@@ -1,6 +1,7 @@
 //! The settings of `faultgate serve`.
 
 mod layers;
+pub(crate) mod reload;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +14,7 @@ use std::{
 use async_nats::ServerAddr;
 use faultgate_core::{
     settings::{Limits, Policy, Rules},
-    triage::TriageSettings,
+    triage::{CodeSettings, MatchSettings, RedactionSettings, TriageSettings},
     units::{Size, Span},
 };
 pub(crate) use layers::Sources;
@@ -36,6 +37,9 @@ pub(crate) struct Config {
     pub nats: Nats,
     pub rules: Rules,
     pub limits: Limits,
+    pub codes: Vec<CodeSettings>,
+    pub matches: Vec<MatchSettings>,
+    pub redaction: RedactionSettings,
 }
 
 impl Default for Config {
@@ -52,13 +56,23 @@ impl Default for Config {
             nats: Nats::default(),
             rules: Rules::default(),
             limits: Limits::default(),
+            codes: Vec::new(),
+            matches: Vec::new(),
+            redaction: RedactionSettings::default(),
         }
     }
 }
 
 impl Config {
     pub(crate) fn policy(&self) -> Result<Policy, String> {
-        Policy::new(self.rules.clone(), self.limits.clone(), &TriageSettings::default())
+        let Self { rules, limits, codes, matches, redaction, .. } = self.clone();
+        Policy::new(rules, limits, &TriageSettings { codes, matches, redaction })
+    }
+
+    /// Whether `other` differs in more than its policy.
+    fn needs_restart_for(&self, other: &Self) -> bool {
+        let Self { rules, limits, codes, matches, redaction, .. } = self.clone();
+        *self != Self { rules, limits, codes, matches, redaction, ..other.clone() }
     }
 
     /// What this replica calls itself.

@@ -1,0 +1,131 @@
+//! How the client commands reach a gateway, and what they say when they cannot.
+
+use std::{error::Error, time::Duration};
+
+use faultgate_proto::v1::gateway_service_client::GatewayServiceClient;
+use tonic::{
+    Code, Status,
+    transport::{Channel, ClientTlsConfig, Endpoint, Uri},
+};
+
+/// The gateway that a command talks to unless told otherwise.
+pub(super) const ADDRESS_DEFAULT: &str = "127.0.0.1:7477";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// For a call's answer, or the start of a stream.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
+const KEEP_ALIVE: Duration = Duration::from_secs(10);
+const MESSAGE_BYTES_MAX: usize = 64 << 20;
+
+pub(super) type Client = GatewayServiceClient<Channel>;
+
+/// The flags that every client command takes.
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Connection and output")]
+pub(super) struct Connection {
+    /// The gateway's API; the scheme is optional
+    #[arg(long, value_name = "URL", env = "FAULTGATE_GATEWAY", default_value = "http://127.0.0.1:7477")]
+    pub(super) gateway: String,
+    /// The lane, where the gateway serves several
+    #[arg(long)]
+    lane: Option<String>,
+    /// Print canonical proto3 JSON, one value a line
+    #[arg(long)]
+    pub(super) json: bool,
+}
+
+impl Connection {
+    /// The same output, from the only lane of another gateway.
+    pub(super) fn redirect(&self, gateway: String) -> Self {
+        Self { gateway, lane: None, json: self.json }
+    }
+
+    pub(super) fn lane(&self) -> String {
+        self.lane.clone().unwrap_or_default()
+    }
+
+    /// A client that connects on its first call, and again whenever the connection is lost.
+    pub(super) fn client(&self) -> Result<Client, String> {
+        let uri = parse(&self.gateway).ok_or_else(|| {
+            format!("{:?} is not a gateway's address; give --gateway as HOST:PORT or an http(s) URL", self.gateway)
+        })?;
+        let secure = uri.scheme_str() == Some("https");
+        let mut endpoint = Endpoint::from(uri)
+            .connect_timeout(CONNECT_TIMEOUT)
+            .timeout(ANSWER_TIMEOUT)
+            .http2_keep_alive_interval(KEEP_ALIVE)
+            .keep_alive_timeout(KEEP_ALIVE);
+        if secure {
+            endpoint = endpoint.tls_config(ClientTlsConfig::new().with_native_roots()).map_err(|error| {
+                format!("cannot set up TLS: {}; point SSL_CERT_FILE at a CA bundle", root_cause(&error))
+            })?;
+        }
+        Ok(Client::new(endpoint.connect_lazy()).max_decoding_message_size(MESSAGE_BYTES_MAX))
+    }
+
+    /// Why a call failed, and the way out.
+    pub(super) fn explain(&self, status: &Status) -> String {
+        let (gateway, cause) = (&self.gateway, cause(status));
+        if status.source().is_some() && status.code() == Code::Unavailable {
+            format!(
+                "cannot reach a gateway at {gateway}: {cause}. Start one with `faultgate serve` or `faultgate demo`, \
+                 or name another with --gateway"
+            )
+        } else if status.source().is_some() || status.code() == Code::Unimplemented {
+            format!(
+                "no faultgate API answered at {gateway}: {cause}. Check that --gateway names the API port \
+                 (7477 by default), with https:// only if it has TLS"
+            )
+        } else {
+            format!("the gateway at {gateway} says: {cause}")
+        }
+    }
+}
+
+/// Whether the same call could succeed later.
+pub(super) fn is_transient(status: &Status) -> bool {
+    use Code::{Aborted, Cancelled, DeadlineExceeded, Internal, ResourceExhausted, Unavailable, Unknown};
+    matches!(
+        status.code(),
+        Aborted | Cancelled | DeadlineExceeded | Internal | ResourceExhausted | Unavailable | Unknown
+    )
+}
+
+/// The gateway's own words, or else what the network said.
+pub(super) fn cause(status: &Status) -> String {
+    let cause = match (status.source(), status.message()) {
+        (Some(source), _) => root_cause(source),
+        (None, "") => status.code().description().to_lowercase(),
+        (None, message) => message.into(),
+    };
+    super::render::plain(&cause)
+}
+
+fn root_cause(mut error: &dyn Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}
+
+fn parse(address: &str) -> Option<Uri> {
+    let address = address.trim();
+    let uri: Uri = if address.contains("://") { address.parse() } else { format!("http://{address}").parse() }.ok()?;
+    let (host, authority) = (uri.host()?, uri.authority()?.as_str());
+    // `Uri` takes a port that is no number for none at all, which would mean port 80.
+    let port_is_sound = uri.port_u16().is_some() || authority == host;
+    (matches!(uri.scheme_str()?, "http" | "https") && !host.is_empty() && port_is_sound).then_some(uri)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_scheme_is_optional_but_the_address_must_be_whole() {
+        assert_eq!(parse("localhost:7477").unwrap(), "http://localhost:7477");
+        assert_eq!(parse("https://[::1]:7477").unwrap(), "https://[::1]:7477");
+        for bad in ["", ":7477", "nats://localhost:4222", "localhost:99999", "local host"] {
+            assert_eq!(parse(bad), None, "{bad}");
+        }
+    }
+}

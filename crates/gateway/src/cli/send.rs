@@ -1,0 +1,129 @@
+//! `faultgate send`: one failure or outcome from flags, or any records from standard input.
+
+use std::io::{self, IsTerminal, Read};
+
+use faultgate_core::decode::{self, PAYLOAD_BYTES_MAX};
+use faultgate_proto::{
+    Named,
+    v1::{Category, Failure, Outcome, OutcomeKind, PublishRequest, Record, Severity, record::Kind},
+};
+
+use super::{
+    connect::Connection,
+    render::{self, counted},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  faultgate send --service shop --code UPSTREAM_TIMEOUT 'payments did not answer'
+  faultgate send --service shop --outcome recovered
+  faultgate send --service shop < records.jsonl")]
+pub(crate) struct Args {
+    /// What went wrong, or with --outcome what fixed it. With no message, code or outcome, records
+    /// are read from standard input as JSON, protobuf or text
+    message: Option<String>,
+    /// Who reports; wins over the service in each record
+    #[arg(long)]
+    service: Option<String>,
+    /// Who is affected, as a path such as acme/chat7
+    #[arg(long, value_name = "PATH")]
+    scope: Option<String>,
+    /// The failure's code, such as UPSTREAM_TIMEOUT
+    #[arg(long)]
+    code: Option<String>,
+    /// network, usage, generation, auth, model, context, system or application
+    #[arg(long, value_parser = Category::parse, conflicts_with = "outcome")]
+    category: Option<Category>,
+    /// low, medium, high or critical
+    #[arg(long, value_parser = Severity::parse, conflicts_with = "outcome")]
+    severity: Option<Severity>,
+    /// Whether the same request could succeed later
+    #[arg(long, value_name = "BOOL", conflicts_with = "outcome")]
+    retryable: Option<bool>,
+    /// The operation that failed or ended
+    #[arg(long, value_name = "ID")]
+    correlation_id: Option<String>,
+    /// Send an outcome: recovered, gave_up, interrupted, reconnected or closed
+    #[arg(long, value_name = "KIND", value_parser = OutcomeKind::parse)]
+    outcome: Option<OutcomeKind>,
+    /// Makes a repeat of this command within 30 s count once
+    #[arg(long, value_name = "DEDUP_ID")]
+    id: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub(crate) async fn run(args: Args) -> Result<(), String> {
+    let mut client = args.connection.client()?;
+    let mut records = args.records()?;
+    records.iter_mut().for_each(|record| args.fill(record));
+    let Args { service, id, connection, .. } = args;
+    let (service, id) = (service.unwrap_or_default(), id.unwrap_or_default());
+    let request = PublishRequest { records, lane: connection.lane(), service, id };
+    let answer = client.publish(request).await.map_err(|status| connection.explain(&status))?.into_inner();
+
+    let stored = counted(answer.accepted.into(), "record");
+    render::finish(match answer.flawed {
+        _ if connection.json => render::print_json(&answer),
+        _ if answer.duplicate => render::print("already stored under this --id; nothing was added"),
+        0 => render::print(format_args!("stored {stored}")),
+        flawed => render::print(format_args!(
+            "stored {stored}, {flawed} flawed: a wrong field is left out, and an unreadable record becomes UNKNOWN_INBOUND"
+        )),
+    })
+}
+
+impl Args {
+    fn records(&self) -> Result<Vec<Record>, String> {
+        let words = self.message.clone().unwrap_or_default();
+        let kind = match self.outcome {
+            Some(kind) => Kind::Outcome(Outcome { kind: kind.into(), note: words, ..Outcome::default() }),
+            None if self.message.is_none() && self.code.is_none() => return read_standard_input(),
+            None => Kind::Failure(Failure { message: words, ..Failure::default() }),
+        };
+        Ok(vec![Record { kind: Some(kind), ..Record::default() }])
+    }
+
+    /// Gives a record what the flags say and it does not.
+    fn fill(&self, record: &mut Record) {
+        let fill = |field: &mut String, flag: &Option<String>| {
+            if field.is_empty() {
+                *field = flag.clone().unwrap_or_default();
+            }
+        };
+        match &mut record.kind {
+            Some(Kind::Failure(failure)) => {
+                fill(&mut failure.scope, &self.scope);
+                fill(&mut failure.code, &self.code);
+                fill(&mut failure.correlation_id, &self.correlation_id);
+                if failure.category() == Category::Unspecified {
+                    failure.set_category(self.category.unwrap_or_default());
+                }
+                if failure.severity() == Severity::Unspecified {
+                    failure.set_severity(self.severity.unwrap_or_default());
+                }
+                failure.retryable = failure.retryable.or(self.retryable);
+            }
+            Some(Kind::Outcome(outcome)) => {
+                fill(&mut outcome.scope, &self.scope);
+                fill(&mut outcome.code, &self.code);
+                if outcome.correlation_ids.is_empty() {
+                    outcome.correlation_ids.extend(self.correlation_id.clone());
+                }
+            }
+            Some(Kind::Quota(quota)) => fill(&mut quota.scope, &self.scope),
+            Some(Kind::Heartbeat(heartbeat)) => fill(&mut heartbeat.scope, &self.scope),
+            None => {}
+        }
+    }
+}
+
+fn read_standard_input() -> Result<Vec<Record>, String> {
+    if io::stdin().is_terminal() {
+        return Err("nothing to send: give a message, --code or --outcome, or pipe records in".into());
+    }
+    let mut payload = Vec::new();
+    let mut input = io::stdin().take(PAYLOAD_BYTES_MAX as u64 + 1);
+    input.read_to_end(&mut payload).map_err(|error| format!("cannot read standard input: {error}"))?;
+    decode::records(&payload, None).map_err(|limit| format!("nothing was sent: {limit}"))
+}

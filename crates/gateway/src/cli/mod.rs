@@ -1,8 +1,14 @@
 //! The command line.
 
 mod check;
+mod connect;
+mod demo;
 mod health;
+mod render;
+mod send;
 mod serve;
+mod status;
+mod tail;
 
 use std::{io::Write, process::ExitCode, time::Duration};
 
@@ -16,6 +22,14 @@ use crate::config::Sources;
 enum Command {
     /// Run the gateway
     Serve(Sources),
+    /// Play a short story on a private gateway, or send made-up traffic to yours
+    Demo(demo::Args),
+    /// Report a failure or an outcome
+    Send(send::Args),
+    /// Follow the feed
+    Tail(tail::Args),
+    /// Show the lanes, the totals and what stands now
+    Status(status::Args),
     /// Check the config and NATS, or print what NATS needs
     Check(check::Args),
     /// Exit with 0 if the local gateway is alive; a probe for images without a shell
@@ -54,6 +68,10 @@ fn start(command: Command) -> Result<(), String> {
 async fn run(command: Command) -> Result<(), String> {
     match command {
         Command::Serve(sources) => serve::run(sources).await,
+        Command::Demo(args) => demo::run(args).await,
+        Command::Send(args) => send::run(args).await,
+        Command::Tail(args) => tail::run(args).await,
+        Command::Status(args) => status::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Health(args) => health::run(args).await,
         Command::Completions { shell } => {

@@ -65,12 +65,15 @@ impl Connection {
     /// Why a call failed, and the way out.
     pub(super) fn explain(&self, status: &Status) -> String {
         let (gateway, cause) = (&self.gateway, cause(status));
-        if status.source().is_some() && status.code() == Code::Unavailable {
+        // tonic has no code of its own for an answer in plain HTTP, such as the ops port's, or for one without TLS.
+        let foreign =
+            ["while receiving response with status", "corrupt message"].iter().any(|sign| cause.contains(sign));
+        if !foreign && status.source().is_some() && status.code() == Code::Unavailable {
             format!(
                 "cannot reach a gateway at {gateway}: {cause}. Start one with `faultgate serve` or `faultgate demo`, \
                  or name another with --gateway"
             )
-        } else if status.source().is_some() || status.code() == Code::Unimplemented {
+        } else if foreign || status.source().is_some() || status.code() == Code::Unimplemented {
             format!(
                 "no faultgate API answered at {gateway}: {cause}. Check that --gateway names the API port \
                  (7477 by default), with https:// only if it has TLS"

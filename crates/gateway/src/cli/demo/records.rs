@@ -17,9 +17,9 @@ pub(super) const TIMEOUT: Fault = Fault("UPSTREAM_TIMEOUT", Network, High, true,
 pub(super) const REFUSED: Fault = Fault("CONNECTION_REFUSED", Network, High, true, "Connection refused");
 pub(super) const RATE_LIMITED: Fault = Fault("RATE_LIMITED", Network, Medium, true, "Rate limited");
 pub(super) const QUOTA: Fault = Fault("QUOTA_EXHAUSTED", Usage, Critical, false, "Quota exhausted");
-pub(super) const BAD_KEY: Fault = Fault("INVALID_CREDENTIALS", Auth, Critical, false, "Credentials rejected");
+pub(super) const BAD_KEY: Fault = Fault("AUTH_FAILED", Auth, Critical, false, "Credentials rejected");
 pub(super) const NO_MODEL: Fault = Fault("MODEL_UNAVAILABLE", Model, Medium, true, "Model unavailable");
-pub(super) const CUT_SHORT: Fault = Fault("STREAM_INTERRUPTED", Generation, Medium, true, "Answer cut short");
+pub(super) const CUT_SHORT: Fault = Fault("OUTPUT_MALFORMED", Generation, Medium, true, "Answer cut short");
 pub(super) const CANCELLED: Fault = Fault("CANCELLED", Generation, Low, false, "Cancelled");
 pub(super) const INVALID: Fault = Fault("INVALID_REQUEST", Context, Medium, false, "Invalid request");
 

@@ -2,8 +2,14 @@
 
 mod check;
 mod classify;
+mod connect;
+mod demo;
 mod health;
+mod render;
+mod send;
 mod serve;
+mod status;
+mod tail;
 
 use std::{io::Write, process::ExitCode, time::Duration};
 
@@ -19,6 +25,14 @@ enum Command {
     Serve(Sources),
     /// Show what the gateway makes of an error's text, without a server
     Classify(classify::Args),
+    /// Play a short story on a private gateway, or send made-up traffic to yours
+    Demo(demo::Args),
+    /// Report a failure or an outcome
+    Send(send::Args),
+    /// Follow the feed
+    Tail(tail::Args),
+    /// Show the lanes, the totals and what stands now
+    Status(status::Args),
     /// Check the config and NATS, or print what NATS needs
     Check(check::Args),
     /// Exit with 0 if the local gateway is alive; a probe for images without a shell
@@ -58,6 +72,10 @@ async fn run(command: Command) -> Result<(), String> {
     match command {
         Command::Serve(sources) => serve::run(sources).await,
         Command::Classify(args) => classify::run(&args),
+        Command::Demo(args) => demo::run(args).await,
+        Command::Send(args) => send::run(args).await,
+        Command::Tail(args) => tail::run(args).await,
+        Command::Status(args) => status::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Health(args) => health::run(args).await,
         Command::Completions { shell } => {

@@ -87,11 +87,18 @@ fn end(Entry { head, progress }: &Entry, active_until: Millis, rules: &Rules) ->
     if progress.ending != 0 {
         return (progress.ending_since + rules.storm_quiet.0, progress.ending());
     }
-    let reset_at = progress.timing.map_or(0, |timing| timing.reset_at);
+    let reset_at = match progress.timing.map_or(0, |timing| timing.reset_at) {
+        // Failures that outlast their reset stay one condition, rather than each opening its own.
+        past if (1..=progress.last_seen).contains(&past) => progress.last_seen + rules.repeat_window.0,
+        reset_at => reset_at,
+    };
+    let resets = (1..=active_until + rules.tier_a_quiet.0).contains(&reset_at);
     let quiet = match head.nature() {
         Nature::Block if head.folded => rules.tier_c_quiet,
         _ if head.folded => rules.storm_quiet,
-        Nature::Block | Nature::Pause | Nature::Degraded if reset_at != 0 => return (reset_at, EndReason::Reset),
+        Nature::Pause if reset_at != 0 => return (reset_at, EndReason::Reset),
+        Nature::Block | Nature::Degraded if resets => return (reset_at, EndReason::Reset),
+        Nature::Degraded if reset_at != 0 => rules.tier_a_quiet,
         Nature::Block => rules.tier_a_quiet,
         Nature::Outage => rules.tier_b_quiet,
         _ => rules.tier_c_quiet,

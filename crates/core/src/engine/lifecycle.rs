@@ -74,10 +74,10 @@ pub(super) fn next(entry: &Entry, queued: bool, rules: &Rules) -> (Millis, Trans
     // A blip that nobody reported an end for is not "still failing": that takes a sign of it.
     let escalate = head.first_seen + rules.notify_after.0;
     let still_failing = match head.nature() {
-        Nature::Outage => active_until >= escalate && progress.ending == 0,
+        Nature::Outage => active_until >= escalate,
         nature => nature == Nature::Silence,
     };
-    if still_failing && head.loudness() == Loudness::Status && escalate < next.0 {
+    if still_failing && progress.ending == 0 && head.loudness() == Loudness::Status && escalate < next.0 {
         next = (escalate, Transition::Escalate);
     }
     next

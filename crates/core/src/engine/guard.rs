@@ -18,21 +18,24 @@ impl Engine {
         let mut guard = self.take_tracker(&key).unwrap_or(Tracker { key: Some(key), ..Tracker::default() });
         // Work that was already under way when the pause began does not lengthen it.
         if self.state.get(guard.condition).is_none() {
-            guard.give_ups += 1;
+            guard.give_ups = guard.give_ups.saturating_add(1);
         }
-        if guard.give_ups >= rules.pause_after {
+        let paused = Key {
+            category: Category::System,
+            code: "RUNAWAY_PAUSED",
+            fingerprint: &head.code,
+            tier: Tier::C,
+            nature: Nature::Pause,
+            silent: false,
+            ..Key::of(head)
+        };
+        // A pause that the limit refuses is taken up again with the next give-up.
+        if guard.give_ups >= rules.pause_after
+            && self.limiter.check(&paused, &self.policy.limits, self.state.summary.time).is_ok()
+        {
             let pause = rules.pause_first.0.saturating_mul(1 << guard.pauses.min(32)).min(rules.pause_max.0);
             let message =
                 format!("Gave up on {} {} times in a row. Pause for {}.", head.code, guard.give_ups, Span(pause));
-            let paused = Key {
-                category: Category::System,
-                code: "RUNAWAY_PAUSED",
-                fingerprint: &head.code,
-                tier: Tier::C,
-                nature: Nature::Pause,
-                silent: false,
-                ..Key::of(head)
-            };
             let timing = Timing { reset_at: self.now() + pause, ..Timing::default() };
             guard.condition = self.raise(&paused, Failure { message, ..Failure::default() }, timing);
             (guard.give_ups, guard.pauses) = (0, guard.pauses.saturating_add(1));

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use faultgate_proto::{
-    journal::{Nature, Operation, OperationKey, Timing},
+    journal::{Head, Nature, Operation, OperationKey, Timing},
     v1::{EndReason, OutcomeKind},
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed as xxh3;
@@ -119,6 +119,16 @@ impl Engine {
         }
     }
 
+    /// The earliest time at which tier B may expire. It shows only its latest failure's retry, and
+    /// another of its operations may be waiting for longer.
+    pub(super) fn awaited_until(&self, head: &Head) -> Millis {
+        if head.nature() != Nature::Outage || head.folded {
+            return 0;
+        }
+        let quiet_at = |link: &Operation| link.active_until + self.policy.rules.tier_b_quiet.0;
+        self.state.operations.of(head.number).map(quiet_at).max().unwrap_or(0)
+    }
+
     pub(super) fn arm_sweep(&mut self) {
         if self.state.operations.bytes() > 0 {
             self.timers.set(next_sweep(self.now()), Timer::Sweep);
@@ -129,8 +139,14 @@ impl Engine {
     pub(super) fn sweep_operations(&mut self) {
         let rules = &self.policy.rules;
         let quiet = self.state.operations.range(..).filter(|link| {
-            let patience = if link.retrying && !link.settled { rules.tier_b_quiet } else { rules.tier_c_quiet };
-            link.active_until + patience.0 <= self.now() && self.nature(link.key().condition) != Nature::Block
+            let patience = match self.nature(link.key().condition) {
+                Nature::Block => return false,
+                // Work on a fallback goes on, however it came there.
+                Nature::Degraded => rules.tier_c_quiet,
+                _ if link.retrying && !link.settled => rules.tier_b_quiet,
+                _ => rules.tier_c_quiet,
+            };
+            link.active_until + patience.0 <= self.now()
         });
         for link in quiet.copied().collect::<Vec<_>>() {
             self.expire(link);
@@ -160,7 +176,8 @@ impl Engine {
 
     fn expire(&mut self, link: Operation) {
         self.forget(link.key());
-        if link.retrying && !link.settled && self.links(link.key().into()).all(|other| other.settled) {
+        let overdue = link.retrying && !link.settled && link.active_until <= self.now();
+        if overdue && self.links(link.key().into()).all(|other| other.settled) {
             self.count_ending(link.key().condition, Ending::Abandoned, link.first_failed);
         }
     }

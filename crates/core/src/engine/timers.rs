@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use faultgate_proto::journal::{HeldKey, Tracker, TrackerKey, TrackerKind};
+use faultgate_proto::{
+    journal::{HeldKey, Tracker, TrackerKey, TrackerKind},
+    v1::{EndReason, Loudness, NoticeKind},
+};
 
 use super::{
     Engine,
     lifecycle::{self, Transition},
 };
 use crate::{Millis, state::Row};
-use faultgate_proto::v1::{Loudness, NoticeKind};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Timer {
@@ -47,8 +49,13 @@ impl Engine {
     /// fires early is just set again, so a repeat, which only postpones things, never touches one.
     pub(super) fn arm(&mut self, number: u64) {
         let Some(entry) = self.state.get(number) else { return };
+        let queued = self.locals.get(&number).is_some_and(|local| local.queued.is_some());
+        let (due, _) = lifecycle::next(entry, queued, &self.policy.rules);
+        self.arm_at(number, due);
+    }
+
+    fn arm_at(&mut self, number: u64, due: Millis) {
         let local = self.locals.entry(number).or_default();
-        let (due, _) = lifecycle::next(entry, local.queued.is_some(), &self.policy.rules);
         if local.armed.is_none_or(|armed| due < armed) {
             if let Some(armed) = local.armed.replace(due) {
                 self.timers.cancel(armed, Timer::Condition(number));
@@ -68,6 +75,10 @@ impl Engine {
         local.armed = None;
         match lifecycle::next(entry, local.queued.is_some(), &self.policy.rules) {
             (due, _) if due > self.now() => {}
+            (_, Transition::End(EndReason::Expired)) => match self.awaited_until(&entry.head) {
+                until if until > self.now() => return self.arm_at(number, until),
+                _ => self.end(number, EndReason::Expired),
+            },
             (_, Transition::End(reason)) => self.end(number, reason),
             (_, Transition::Repeat) => self.enqueue(number, NoticeKind::Repeated),
             (_, Transition::Escalate) => {

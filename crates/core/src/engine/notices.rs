@@ -10,7 +10,7 @@ use faultgate_proto::{
 use super::{Engine, Local, index::Key, lifecycle, sample, timers::Timer};
 use crate::{
     Millis, scope,
-    state::{Row, timestamp},
+    state::{Entry, Row, timestamp},
     tally::Counter,
 };
 
@@ -18,6 +18,12 @@ use crate::{
 const SUPPRESSED_WINDOW: Millis = 1000;
 /// A block's `reset_at` must move by this much to be news, since a wait read from text drifts.
 const RESET_DRIFT: Millis = 60_000;
+
+/// Whether subscribers should be told of a condition's new `reset_at`.
+pub(super) fn reset_moved(entry: &Entry) -> bool {
+    let [told, latest] = [entry.head.timing, entry.progress.timing].map(|timing| timing.unwrap_or_default().reset_at);
+    told.abs_diff(latest) > RESET_DRIFT
+}
 
 impl Engine {
     /// Makes sure that a batch closes within `window`. Its deadline never slides.
@@ -92,8 +98,7 @@ impl Engine {
         let Some(mut kind) = self.locals.get_mut(&number).and_then(|local| local.queued.take()) else { return };
         let Some(entry) = self.state.get(number) else { return };
         let head = entry.head.clone();
-        let [told, latest] = [head.timing, entry.progress.timing].map(|timing| timing.unwrap_or_default().reset_at);
-        if kind == NoticeKind::Repeated && head.nature() == Nature::Block && told.abs_diff(latest) > RESET_DRIFT {
+        if kind == NoticeKind::Repeated && head.nature() == Nature::Block && reset_moved(entry) {
             kind = NoticeKind::Changed;
         }
 

@@ -2,10 +2,10 @@
 
 use faultgate_proto::{
     journal::{Nature, Timing, Tracker, TrackerKey, TrackerKind},
-    v1::{Category, EndReason, Failure, Quota, Severity, Tier},
+    v1::{Category, EndReason, Failure, NoticeKind, Quota, Severity, Tier},
 };
 
-use super::{Engine, index::Key};
+use super::{Engine, index::Key, notices::reset_moved};
 use crate::text;
 
 /// The percentages left at which something is said. A quota's step is how many of them it has reached.
@@ -32,7 +32,7 @@ impl Engine {
         let mut tracker = self.take_tracker(&key).unwrap_or(Tracker { key: Some(key), ..Tracker::default() });
 
         // A reading that wavers by one step is no reset, or a quota at a threshold would speak again and again.
-        let raised = quota.limit > tracker.limit;
+        let raised = quota.limit > tracker.limit || quota.limit <= 0.0;
         if step < tracker.step && (raised || tracker.step == EXHAUSTED || step == 0 || step + 1 < tracker.step) {
             self.end(tracker.condition, if raised { EndReason::Recovered } else { EndReason::Reset });
             (tracker.step, tracker.condition) = (0, 0);
@@ -78,6 +78,9 @@ impl Engine {
             (tracker.step, tracker.condition) = (step, self.raise(&key, sample, timing));
         } else {
             self.renew(tracker.condition, timing);
+            if self.state.get(tracker.condition).is_some_and(|entry| entry.standing() && reset_moved(entry)) {
+                self.enqueue(tracker.condition, NoticeKind::Changed);
+            }
         }
         if tracker.step > 0 {
             let due = if reset_at == 0 { now + self.policy.rules.tier_a_quiet.0 } else { reset_at };

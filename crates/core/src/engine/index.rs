@@ -9,7 +9,7 @@ use faultgate_proto::{
 
 use crate::{
     scope,
-    state::{Row, State, head_bytes},
+    state::{OPERATION_BYTES, Row, State, head_bytes},
 };
 
 /// What makes failures one condition.
@@ -130,9 +130,10 @@ fn place_of(head: &Head) -> Box<str> {
     place(&head.service, (!head.folded).then_some(&head.scope))
 }
 
-/// Who holds how many tier A conditions. Overflow conditions are not among them.
+/// Who holds how many tier A conditions. Overflow conditions count only in `bytes`.
 #[derive(Debug, Default)]
 pub(super) struct Blocks {
+    /// With the first operation of each, which is never shed.
     pub bytes: usize,
     by_service: BTreeMap<String, (BTreeSet<u64>, BTreeMap<String, u32>)>,
     /// Each service's count and newest condition.
@@ -141,6 +142,8 @@ pub(super) struct Blocks {
 
 impl Blocks {
     fn count(&mut self, head: &Head, add: bool) {
+        let bytes = head_bytes(head) + OPERATION_BYTES;
+        self.bytes = if add { self.bytes + bytes } else { self.bytes - bytes };
         if head.folded {
             return;
         }
@@ -149,11 +152,9 @@ impl Blocks {
         let of_code = codes.remove(&head.code).unwrap_or(0);
         let of_code = if add {
             numbers.insert(head.number);
-            self.bytes += head_bytes(head);
             of_code + 1
         } else {
             numbers.remove(&head.number);
-            self.bytes -= head_bytes(head);
             of_code - 1
         };
         codes.extend((of_code > 0).then(|| (head.code.clone(), of_code)));

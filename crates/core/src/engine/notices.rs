@@ -139,10 +139,11 @@ impl Engine {
         let entry = self.state.get(number)?;
         let (timing, last_seen, policy) = (entry.progress.timing, entry.progress.last_seen, Arc::clone(&self.policy));
         if !latest.is_empty() || entry.head.timing != timing {
+            let room = if entry.head.nature() == Nature::Block { self.room_for_blocks() } else { usize::MAX };
             self.change_head(number, |head| {
                 head.timing = timing;
                 if !latest.is_empty() {
-                    sample::replace(&policy, head, &latest);
+                    sample::replace(&policy, head, &latest, room);
                 }
             });
         }

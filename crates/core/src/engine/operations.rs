@@ -20,8 +20,6 @@ use crate::{
 };
 
 const SWEEP_EVERY: Millis = 30_000;
-/// Shedding makes room for new operations, each of which costs a write. This bounds that cost in a storm.
-const SHED_EVERY: Millis = 5_000;
 
 /// Which operation it is, whatever it fails with. The hashes are stored, so they must never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -156,11 +154,7 @@ impl Engine {
     }
 
     /// Drops the older half of the operations of each condition that has its share or more.
-    /// Says whether it was time to.
-    pub(super) fn shed_operations(&mut self) -> bool {
-        if self.now() < self.shed_at + SHED_EVERY {
-            return false;
-        }
+    pub(super) fn shed_operations(&mut self) {
         self.shed_at = self.now();
         let mut links: Vec<_> = self.state.operations.range(..).map(|link| (link.key(), link.active_until)).collect();
         let same = |one: &(OperationKey, _), other: &(OperationKey, _)| one.0.condition == other.0.condition;
@@ -171,7 +165,6 @@ impl Engine {
             older.iter().for_each(|&(key, _)| self.forget(key));
             self.draft.tally.add(Counter::Untracked, older.len() as f64);
         }
-        true
     }
 
     fn expire(&mut self, link: Operation) {

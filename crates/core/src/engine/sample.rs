@@ -12,6 +12,7 @@ use super::{index::Key, lifecycle};
 use crate::{
     decode::{self, FailureView},
     settings::Policy,
+    state::head_bytes,
     text,
     triage::Verdict,
 };
@@ -36,11 +37,13 @@ pub(super) fn head(policy: &Policy, key: &Key<'_>, failure: Failure, verdict: &V
     }
 }
 
-/// Makes the encoded failure `raw` the sample of an existing condition.
-pub(super) fn replace(policy: &Policy, old: &mut Head, raw: &[u8]) {
+/// Makes the encoded failure `raw` the sample of an existing condition, unless that grows it by more than `room`.
+pub(super) fn replace(policy: &Policy, old: &mut Head, raw: &[u8], room: usize) {
     let verdict = policy.triage.judge(&old.service, &FailureView::of(raw).evidence);
     let new = head(policy, &Key::of(old), decode::failure(raw), &verdict);
-    (old.stage, old.sample) = (new.stage, new.sample);
+    if head_bytes(&new).saturating_sub(head_bytes(old)) <= room {
+        (old.stage, old.sample) = (new.stage, new.sample);
+    }
 }
 
 fn encode(policy: &Policy, key: &Key<'_>, failure: Failure, verdict: &Verdict<'_>) -> Bytes {

@@ -15,7 +15,7 @@ use faultgate_proto::{
     journal::{Frame, Head, Held, Operation, Progress, Summary, Tracker},
     v1::{Condition, Status, StatusLevel, Tier},
 };
-pub(crate) use table::{Row, Table};
+pub(crate) use table::{OPERATION_BYTES, Row, Table};
 
 use crate::scope;
 
@@ -118,6 +118,11 @@ impl State {
     /// An estimate of the memory that it takes.
     pub fn bytes(&self) -> usize {
         self.condition_bytes + self.operations.bytes() + self.held.bytes() + self.trackers.bytes()
+    }
+
+    /// The bytes of the operations beyond one for each condition.
+    pub(crate) fn spare_operation_bytes(&self) -> usize {
+        self.operations.bytes().saturating_sub(self.conditions.len() * OPERATION_BYTES)
     }
 
     pub(crate) fn get(&self, number: u64) -> Option<&Entry> {

@@ -7,6 +7,8 @@ use std::{
 
 use faultgate_proto::journal::{Held, HeldKey, Operation, OperationKey, Tracker, TrackerKey};
 
+pub(crate) const OPERATION_BYTES: usize = 144;
+
 pub(crate) trait Row: Clone {
     type Key: Clone + Ord;
     fn key(&self) -> Self::Key;
@@ -97,7 +99,7 @@ impl Row for Operation {
     }
 
     fn bytes(&self) -> usize {
-        144
+        OPERATION_BYTES
     }
 }
 

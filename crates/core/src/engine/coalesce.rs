@@ -110,7 +110,9 @@ impl Engine {
         let head = sample::head(&policy, key, sample, &verdict);
         let number = match self.index.find(key) {
             Some(number) => {
-                self.change_head(number, |old| (old.sample, old.announced) = (head.sample, true));
+                // An opening that has yet to leave now goes to everyone.
+                let opening = self.locals.get(&number).is_some_and(|local| local.queued == Some(NoticeKind::Opened));
+                self.change_head(number, |old| (old.sample, old.announced) = (head.sample, old.announced || opening));
                 self.enqueue(number, NoticeKind::Changed);
                 number
             }

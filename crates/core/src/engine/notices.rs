@@ -102,7 +102,7 @@ impl Engine {
             kind = NoticeKind::Changed;
         }
 
-        let mut to_all = head.announced;
+        let mut to_all = head.announced || kind == NoticeKind::Changed;
         if kind == NoticeKind::Repeated {
             let checked = self.limiter.check(&Key::of(&head), &self.policy.limits, self.state.summary.time);
             to_all = checked.is_ok();

@@ -1,1 +1,28 @@
+//! Timelines on a virtual clock. Read `scenario` first; `kinds` has one test for each row of the
+//! table in `docs/rules.md`, and `promises` hunts for counterexamples from a seed.
 
+mod batching;
+mod guard;
+mod kinds;
+mod lifecycle;
+mod limits;
+mod outcomes;
+mod promises;
+mod records;
+mod room;
+mod scenario;
+mod signals;
+mod subscribers;
+
+use faultgate_proto::{
+    Duration, Timestamp,
+    v1::{OutcomeKind::*, *},
+};
+
+use self::{records::*, scenario::*};
+use crate::{
+    Millis,
+    settings::{Limits, Rules},
+    tally::Counter,
+    units::Size,
+};

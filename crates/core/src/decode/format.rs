@@ -78,6 +78,9 @@ fn looks_like_json(text: &str) -> bool {
     let opens = |bracket, next: [char; 2]| text.strip_prefix(bracket).is_some_and(|r| r.trim_start().starts_with(next));
     opens('{', ['"', '}'])
         || opens('[', ['{', '['])
+        || text
+            .strip_prefix("null")
+            .is_some_and(|rest| rest.starts_with(['\r', '\n']) && rest.trim_start().starts_with('{'))
         || (text.starts_with(['[', '"']) && serde_json::from_str::<IgnoredAny>(text).is_ok())
 }
 

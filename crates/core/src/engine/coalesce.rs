@@ -2,7 +2,7 @@
 
 use faultgate_proto::{
     journal::{Head, Nature, Timing},
-    v1::{EndReason, Failure, NoticeKind, OutcomeKind, StatusLevel, Tier},
+    v1::{EndReason, Failure, Flaw, NoticeKind, OutcomeKind, StatusLevel, Tier},
 };
 use prost::Message;
 
@@ -19,7 +19,7 @@ const WASTED_UNITS_MAX: usize = 8;
 const LATEST_BYTES_MAX: usize = 2 << 20;
 
 impl Engine {
-    pub(super) fn handle_failure(&mut self, policy: &Policy, service: &str, failure: &FailureView<'_>) {
+    pub(super) fn handle_failure(&mut self, policy: &Policy, service: &str, failure: &FailureView<'_>, flaw: Flaw) {
         let verdict = policy.triage.judge(service, &failure.evidence);
         let warning = failure.evidence.warning;
         let last_attempt = failure.is_last_attempt();
@@ -49,7 +49,8 @@ impl Engine {
         }
 
         // A one-off warning is no operation: the work carried on, and no outcome will follow.
-        if !warning || nature == Nature::Degraded {
+        // Nor is input that could not be read.
+        if (!warning || nature == Nature::Degraded) && matches!(flaw, Flaw::Unspecified | Flaw::InvalidField) {
             let operation = Identity::of(&key, failure.correlation_id, self.state.summary.salt);
             if let Some(number) = place {
                 self.track(operation.in_condition(number), failure, timing, last_attempt);

@@ -176,7 +176,7 @@ impl Engine {
                 self.draft.tally.add(Counter::Flawed { service: service.to_string(), flaw }, 1.0);
             }
             match &item {
-                Item::Failure(failure) => self.handle_failure(&policy, &service, failure),
+                Item::Failure(failure) => self.handle_failure(&policy, &service, failure, flaw),
                 Item::Outcome(outcome) => self.handle_outcome(&service, outcome),
                 Item::Quota(quota) => self.handle_quota(&service, quota),
                 Item::Heartbeat(beat) => self.handle_beat(&service, beat),

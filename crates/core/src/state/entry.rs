@@ -6,12 +6,9 @@ use faultgate_proto::{
     v1::{Condition, Failure},
 };
 use prost::Message;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::Millis;
-
-/// Odd, so that multiplying by it can be undone.
-const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
-const UNSCRAMBLE: u64 = 0xf1de_83e1_9937_733d;
 
 /// A stored condition.
 #[derive(Clone, Debug)]
@@ -79,11 +76,20 @@ pub(crate) fn timestamp(time: Millis) -> Option<Timestamp> {
     (time != 0).then(|| Timestamp::from_millis(time))
 }
 
-/// Ids are scrambled so that one from an earlier journal names nothing in this one.
+/// Ids are numbers, enciphered: one from an earlier journal names nothing in this one, and a tenant
+/// cannot count the conditions of others from the distance between its own.
 pub(super) fn id(number: u64, salt: u64) -> String {
-    format!("{:016x}", number.wrapping_mul(SCRAMBLE) ^ salt)
+    format!("{:016x}", feistel(number, salt, [0, 1, 2, 3]))
 }
 
 pub(super) fn number(id: &str, salt: u64) -> Option<u64> {
-    Some((u64::from_str_radix(id, 16).ok()? ^ salt).wrapping_mul(UNSCRAMBLE))
+    Some(feistel(u64::from_str_radix(id, 16).ok()?, salt, [3, 2, 1, 0]))
+}
+
+/// The same rounds in reverse undo it.
+fn feistel(block: u64, key: u64, rounds: [u64; 4]) -> u64 {
+    let mix = |half: u32, round: u64| xxh3_64_with_seed(&(u64::from(half) | round << 32).to_le_bytes(), key) as u32;
+    let halves = ((block >> 32) as u32, block as u32);
+    let (left, right) = rounds.into_iter().fold(halves, |(left, right), round| (right, left ^ mix(right, round)));
+    u64::from(right) << 32 | u64::from(left)
 }

@@ -91,7 +91,7 @@ pub(super) async fn store(lane: &Lane, subject: &str, payload: Bytes, id: &str) 
             Err(BusError::TooLarge(cause)) => return Err(Status::out_of_range(cause)),
             Err(error) if started.elapsed() >= STORE_PATIENCE => {
                 return Err(Status::unavailable(format!(
-                    "not known to be stored, so send it again with the same id: {error}"
+                    "not known to be stored (an `id` makes it safe to send again): {error}"
                 )));
             }
             Err(_) => sleep(Duration::from_millis(100)).await,

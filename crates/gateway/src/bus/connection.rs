@@ -67,7 +67,10 @@ impl Connection {
                 let longest = (attempt.saturating_sub(1) as u64).saturating_mul(100).min(1000);
                 Duration::from_millis(fastrand::u64(longest / 2..=longest))
             })
-            .event_callback(move |event| std::future::ready(events.note(event, purpose)));
+            .event_callback(move |event| {
+                events.note(event, purpose);
+                std::future::ready(())
+            });
         let client = options.connect(servers).await.map_err(|error| format!("cannot set up NATS: {error}"))?;
         Ok(Self { client, link })
     }
@@ -124,7 +127,9 @@ impl Link {
                 None
             }
             Event::Disconnected | Event::Closed => waiting(&"the connection was lost"),
-            Event::ClientError(error) if self.outage.borrow().is_some() => waiting(&error),
+            Event::ClientError(error) if self.outage.borrow().is_some() => {
+                waiting(&error.to_string().trim_start_matches("nats: ").replace("IO error", "nothing answers there"))
+            }
             Event::ServerError(error) => {
                 warn!(%error, "NATS refused something");
                 *self.refusal.lock() = Some((Instant::now(), error.to_string()));

@@ -104,7 +104,8 @@ fn report(args: &Args, policy: &Policy, item: &Item<'_>) -> String {
         own => own.into(),
     };
     if args.json {
-        let (code, retryable, category, severity) = (verdict.code, verdict.retryable, verdict.category, verdict.severity);
+        let (code, retryable, category, severity) =
+            (verdict.code, verdict.retryable, verdict.category, verdict.severity);
         return json!({
             "category": category, "code": code, "retryable": retryable, "tier": tier,
             "fingerprint": fingerprint, "severity": severity, "rule": rule,

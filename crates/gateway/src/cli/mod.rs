@@ -89,5 +89,5 @@ async fn run(command: Command) -> Result<(), String> {
 
 /// Prints a line, and does not mind a closed pipe.
 fn print(text: &str) {
-    let _ = writeln!(std::io::stdout(), "{}", text.trim_end());
+    let _ = render::print(text.trim_end());
 }

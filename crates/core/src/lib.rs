@@ -6,6 +6,7 @@
 //!
 //! This crate exists for the gateway and has no stable API. Services use `faultgate-proto`.
 
+pub mod access;
 pub mod decode;
 pub mod engine;
 pub mod feed;

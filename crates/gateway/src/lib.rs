@@ -7,6 +7,7 @@
 //! The product is the command. The library has nothing to offer but its entry point.
 
 mod api;
+mod auth;
 mod bus;
 mod cli;
 mod config;

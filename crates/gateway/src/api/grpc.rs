@@ -6,20 +6,19 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    Router,
+    Extension, Router,
     extract::{Request, State},
     routing::{MethodRouter, post},
 };
 use faultgate_core::decode::PAYLOAD_BYTES_MAX;
 use faultgate_proto::v1::{SubscribeRequest, SubscribeResponse, gateway_service_server::SERVICE_NAME};
-use futures_util::{StreamExt, stream};
 use prost::Message;
-use tonic::{Response, Status, server::Grpc};
+use tonic::{Response, Status, codec::CompressionEncoding, server::Grpc};
 use tonic_health::ServingStatus;
 use tonic_prost::ProstCodec;
 
 use super::{Gateway, publish::Envelope};
-use crate::bus::PROTOBUF;
+use crate::{auth::Caller, bus::PROTOBUF};
 
 pub(super) fn router(gateway: &Arc<Gateway>) -> Result<Router<Arc<Gateway>>, String> {
     let reflection = || {
@@ -35,13 +34,22 @@ pub(super) fn router(gateway: &Arc<Gateway>) -> Result<Router<Arc<Gateway>>, Str
     Ok(Router::new()
         .route(&path("Publish"), unary(publish))
         .route(&path("Subscribe"), post(subscribe))
-        .route(&path("ListConditions"), unary(|gateway, request| async move { gateway.list_conditions(request).await }))
+        .route(
+            &path("ListConditions"),
+            unary(|gateway, caller, request| async move { gateway.list_conditions(&caller, request).await }),
+        )
         .route(
             &path("DismissCondition"),
-            unary(|gateway, request| async move { gateway.dismiss_condition(request).await }),
+            unary(|gateway, caller, request| async move { gateway.dismiss_condition(&caller, request).await }),
         )
-        .route(&path("RelayAction"), unary(|gateway, request| async move { gateway.relay_action(request).await }))
-        .route(&path("GetGateway"), unary(|gateway, request| async move { gateway.get_gateway(&request) }))
+        .route(
+            &path("RelayAction"),
+            unary(|gateway, caller, request| async move { gateway.relay_action(&caller, request).await }),
+        )
+        .route(
+            &path("GetGateway"),
+            unary(|gateway, caller, request| async move { gateway.get_gateway(&caller, &request) }),
+        )
         .route_service("/grpc.health.v1.Health/{method}", health)
         .route_service("/grpc.reflection.v1.ServerReflection/{method}", reflection().build_v1().map_err(broken)?)
         .route_service(
@@ -51,34 +59,44 @@ pub(super) fn router(gateway: &Arc<Gateway>) -> Result<Router<Arc<Gateway>>, Str
 }
 
 fn server<In: Message + Default + 'static, Out: Message + 'static>() -> Grpc<ProstCodec<Out, In>> {
-    Grpc::new(ProstCodec::default()).max_decoding_message_size(PAYLOAD_BYTES_MAX)
+    Grpc::new(ProstCodec::default())
+        .accept_compressed(CompressionEncoding::Gzip)
+        .max_decoding_message_size(PAYLOAD_BYTES_MAX)
 }
 
-fn unary<In, Out, Answer>(call: fn(Arc<Gateway>, In) -> Answer) -> MethodRouter<Arc<Gateway>>
+fn unary<In, Out, Answer>(call: fn(Arc<Gateway>, Caller, In) -> Answer) -> MethodRouter<Arc<Gateway>>
 where
     In: Message + Default + 'static,
     Out: Message + 'static,
     Answer: Future<Output = Result<Out, Status>> + Send + 'static,
 {
-    post(move |State(gateway): State<Arc<Gateway>>, request: Request| async move {
-        let service = tower::service_fn(move |request: tonic::Request<In>| {
-            let answer = call(Arc::clone(&gateway), request.into_inner());
-            async move { answer.await.map(Response::new) }
-        });
-        server::<In, Out>().unary(service, request).await
-    })
+    post(
+        move |State(gateway): State<Arc<Gateway>>, Extension(caller): Extension<Caller>, request: Request| async move {
+            let service = tower::service_fn(move |request: tonic::Request<In>| {
+                let answer = call(Arc::clone(&gateway), caller.clone(), request.into_inner());
+                async move { answer.await.map(Response::new) }
+            });
+            server::<In, Out>().unary(service, request).await
+        },
+    )
 }
 
-async fn publish(gateway: Arc<Gateway>, mut request: Envelope) -> Result<faultgate_proto::v1::PublishResponse, Status> {
+async fn publish(
+    gateway: Arc<Gateway>,
+    caller: Caller,
+    mut request: Envelope,
+) -> Result<faultgate_proto::v1::PublishResponse, Status> {
     let batch = Envelope { records: std::mem::take(&mut request.records), ..Envelope::default() }.encode_to_vec();
-    gateway.publish(&request, &batch, Some(PROTOBUF)).await
+    gateway.publish(&caller, &request, &batch, Some(PROTOBUF)).await
 }
 
-async fn subscribe(State(gateway): State<Arc<Gateway>>, request: Request) -> axum::http::Response<tonic::body::Body> {
+async fn subscribe(
+    State(gateway): State<Arc<Gateway>>,
+    Extension(caller): Extension<Caller>,
+    request: Request,
+) -> axum::http::Response<tonic::body::Body> {
     let service = tower::service_fn(move |request: tonic::Request<SubscribeRequest>| {
-        let stopping = Status::unavailable("the gateway is stopping; subscribe again with your last cursor");
-        let events = gateway.subscribe(request.get_ref());
-        std::future::ready(events.map(|events| Response::new(events.map(Ok).chain(stream::iter([Err(stopping)])))))
+        std::future::ready(gateway.subscribe(caller.clone(), request.get_ref()).map(Response::new))
     });
     server::<SubscribeRequest, SubscribeResponse>().server_streaming(service, request).await
 }

@@ -1,24 +1,30 @@
 //! The API as HTTP/JSON and server-sent events.
 
-use std::sync::Arc;
+use std::{io::Read, sync::Arc};
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     body::Body,
     extract::{Path, State},
-    http::{HeaderMap, StatusCode, header},
+    http::HeaderMap,
     response::{IntoResponse, Response, Sse, sse},
     routing::{get, post},
 };
 use bytes::Bytes;
 use faultgate_core::decode::{self, PAYLOAD_BYTES_MAX};
 use faultgate_proto::v1::{subscribe_response::Event, *};
+use flate2::read::MultiGzDecoder;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
-use serde_json::json;
-use tonic::{Code, Status};
+use tonic::Status;
 
-use super::{Gateway, publish::Envelope, query::Query};
+use super::{
+    Gateway,
+    publish::Envelope,
+    query::Query,
+    refusal::{self, Refusal, header},
+};
+use crate::auth::Caller;
 
 type Shared = State<Arc<Gateway>>;
 type Answer<T> = Result<Json<T>, Refusal>;
@@ -33,8 +39,14 @@ pub(super) fn router() -> Router<Arc<Gateway>> {
         .route("/v1/gateway", get(get_gateway))
 }
 
-async fn publish(State(gateway): Shared, mut query: Query, headers: HeaderMap, body: Body) -> Answer<PublishResponse> {
-    let body = read(body).await?;
+async fn publish(
+    State(gateway): Shared,
+    Extension(caller): Extension<Caller>,
+    mut query: Query,
+    headers: HeaderMap,
+    body: Body,
+) -> Answer<PublishResponse> {
+    let body = read(&headers, body).await?;
     // In a batch, as in `PublishRequest`, these fields are the request's. In a bare failure, `id` is not.
     #[derive(serde::Deserialize)]
     struct Batch {
@@ -47,31 +59,43 @@ async fn publish(State(gateway): Shared, mut query: Query, headers: HeaderMap, b
     let to = Envelope {
         lane: query.one("lane").unwrap_or(given.lane),
         service: query.one("service").unwrap_or(given.service),
-        id: query.one("id").or(text(&headers, "idempotency-key").map(Into::into)).unwrap_or(given.id),
+        id: query.one("id").or(header(&headers, "idempotency-key").map(Into::into)).unwrap_or(given.id),
         records: Vec::new(),
     };
     query.finish()?;
-    Ok(Json(gateway.publish(&to, &body, text(&headers, "content-type")).await?))
+    Ok(Json(gateway.publish(&caller, &to, &body, header(&headers, "content-type")).await?))
 }
 
-async fn subscribe(State(gateway): Shared, mut query: Query, headers: HeaderMap) -> Result<Response, Refusal> {
-    let cursor = text(&headers, "last-event-id").filter(|id| !id.is_empty()).map_or(query.text("cursor"), Into::into);
+async fn subscribe(
+    State(gateway): Shared,
+    Extension(caller): Extension<Caller>,
+    mut query: Query,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
+    let cursor = header(&headers, "last-event-id").filter(|id| !id.is_empty()).map_or(query.text("cursor"), Into::into);
     let request = SubscribeRequest { cursor, ..query.filter()? };
+    query.one("access_token");
     query.finish()?;
-    let events = gateway.subscribe(&request)?.map(|response| {
-        let event = sse::Event::default().event(match response.event {
-            Some(Event::Snapshot(_)) => "snapshot",
-            Some(Event::Update(_)) => "update",
-            Some(Event::Gap(_)) => "gap",
-            Some(Event::Heartbeat(_)) | None => "heartbeat",
+    // SSE has no way to say why a stream ends. The browser reconnects, and is told then.
+    let events =
+        gateway.subscribe(caller, &request)?.filter_map(|event| std::future::ready(event.ok())).map(|response| {
+            let event = sse::Event::default().event(match response.event {
+                Some(Event::Snapshot(_)) => "snapshot",
+                Some(Event::Update(_)) => "update",
+                Some(Event::Gap(_)) => "gap",
+                Some(Event::Heartbeat(_)) | None => "heartbeat",
+            });
+            if response.cursor.is_empty() { event } else { event.id(&response.cursor) }.json_data(response)
         });
-        if response.cursor.is_empty() { event } else { event.id(&response.cursor) }.json_data(response)
-    });
     // The header keeps nginx from holding events back.
     Ok(([("x-accel-buffering", "no")], Sse::new(events)).into_response())
 }
 
-async fn list_conditions(State(gateway): Shared, mut query: Query) -> Answer<ListConditionsResponse> {
+async fn list_conditions(
+    State(gateway): Shared,
+    Extension(caller): Extension<Caller>,
+    mut query: Query,
+) -> Answer<ListConditionsResponse> {
     let SubscribeRequest { lane, services, scope, tiers, categories, codes, min_loudness, .. } = query.filter()?;
     let request = ListConditionsRequest {
         include_recent: query.parsed("include_recent", "true or false")?,
@@ -86,86 +110,71 @@ async fn list_conditions(State(gateway): Shared, mut query: Query) -> Answer<Lis
         min_loudness,
     };
     query.finish()?;
-    Ok(Json(gateway.list_conditions(request).await?))
+    Ok(Json(gateway.list_conditions(&caller, request).await?))
 }
 
 async fn dismiss_condition(
     State(gateway): Shared,
+    Extension(caller): Extension<Caller>,
     Path(id): Path<String>,
     mut query: Query,
+    headers: HeaderMap,
     body: Body,
 ) -> Answer<DismissConditionResponse> {
-    let given: DismissConditionRequest = read_json(body).await?;
+    let given: DismissConditionRequest = read_json(&headers, body).await?;
     let request = DismissConditionRequest { id, lane: query.one("lane").unwrap_or(given.lane) };
     query.finish()?;
-    Ok(Json(gateway.dismiss_condition(request).await?))
+    Ok(Json(gateway.dismiss_condition(&caller, request).await?))
 }
 
 async fn relay_action(
     State(gateway): Shared,
+    Extension(caller): Extension<Caller>,
     Path(id): Path<String>,
     mut query: Query,
+    headers: HeaderMap,
     body: Body,
 ) -> Answer<RelayActionResponse> {
-    let given: RelayActionRequest = read_json(body).await?;
+    let given: RelayActionRequest = read_json(&headers, body).await?;
     let request = RelayActionRequest { id, lane: query.one("lane").unwrap_or(given.lane), ..given };
     query.finish()?;
-    Ok(Json(gateway.relay_action(request).await?))
+    Ok(Json(gateway.relay_action(&caller, request).await?))
 }
 
-async fn get_gateway(State(gateway): Shared, mut query: Query) -> Answer<GetGatewayResponse> {
+async fn get_gateway(
+    State(gateway): Shared,
+    Extension(caller): Extension<Caller>,
+    mut query: Query,
+) -> Answer<GetGatewayResponse> {
     let request = GetGatewayRequest { lane: query.text("lane") };
     query.finish()?;
-    Ok(Json(gateway.get_gateway(&request)?))
+    Ok(Json(gateway.get_gateway(&caller, &request)?))
 }
 
-/// A gRPC error is an HTTP 200, which would let a mistyped probe pass, so only gRPC callers get one.
 pub(super) async fn not_found(headers: HeaderMap) -> Response {
-    if text(&headers, "content-type").is_some_and(|kind| kind.starts_with("application/grpc")) {
-        return Status::unimplemented("this gateway has no such method").into_http();
-    }
     let hint =
         "no such route; try /v1/gateway, /v1/conditions or /v1/events. /metrics and the probes are on the ops port";
-    Refusal(Status::not_found(hint)).into_response()
+    refusal::respond(Status::unimplemented(hint), refusal::is_grpc(&headers))
 }
 
-fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok()
+/// The body, which may come with gzip. The limit holds before and after unpacking.
+async fn read(headers: &HeaderMap, body: Body) -> Result<Bytes, Status> {
+    let too_large = || Status::out_of_range(decode::TooLarge::Payload.to_string());
+    let body = axum::body::to_bytes(body, PAYLOAD_BYTES_MAX).await.map_err(|_| too_large())?;
+    match header(headers, "content-encoding").map(str::to_lowercase).as_deref() {
+        None | Some("identity") => Ok(body),
+        Some("gzip") => {
+            let mut plain = Vec::new();
+            let unpacked = MultiGzDecoder::new(&body[..]).take(PAYLOAD_BYTES_MAX as u64 + 1).read_to_end(&mut plain);
+            let size = unpacked.map_err(|error| Status::invalid_argument(format!("the body is not gzip: {error}")))?;
+            if size > PAYLOAD_BYTES_MAX { Err(too_large()) } else { Ok(plain.into()) }
+        }
+        Some(_) => Err(Status::invalid_argument("this Content-Encoding is not supported; use gzip or none")),
+    }
 }
 
-async fn read(body: Body) -> Result<Bytes, Status> {
-    axum::body::to_bytes(body, PAYLOAD_BYTES_MAX)
-        .await
-        .map_err(|_| Status::out_of_range(decode::TooLarge::Payload.to_string()))
-}
-
-async fn read_json<T: DeserializeOwned + Default>(body: Body) -> Result<T, Status> {
-    let body = read(body).await?;
+async fn read_json<T: DeserializeOwned + Default>(headers: &HeaderMap, body: Body) -> Result<T, Status> {
+    let body = read(headers, body).await?;
     let parsed = if body.trim_ascii().is_empty() { Ok(T::default()) } else { serde_json::from_slice(&body) };
     parsed.map_err(|error| Status::invalid_argument(format!("the body is not the request as JSON: {error}")))
-}
-
-/// A refused call, which is written like a `google.rpc.Status`.
-pub(super) struct Refusal(Status);
-
-impl From<Status> for Refusal {
-    fn from(status: Status) -> Self {
-        Self(status)
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        let status = match self.0.code() {
-            Code::InvalidArgument => StatusCode::BAD_REQUEST,
-            Code::NotFound => StatusCode::NOT_FOUND,
-            Code::FailedPrecondition => StatusCode::CONFLICT,
-            Code::OutOfRange => StatusCode::PAYLOAD_TOO_LARGE,
-            Code::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
-            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-            _ => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        let body = Json(json!({ "code": self.0.code() as i32, "message": self.0.message() }));
-        (status, [(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], body).into_response()
-    }
 }

@@ -1,15 +1,19 @@
 //! The calls of the API. `grpc` and `http` only translate to and from them.
 
 mod grpc;
+mod guard;
 mod http;
 pub(crate) mod listener;
 pub(crate) mod ops;
 mod publish;
 mod query;
+mod refusal;
+mod seats;
 
 use std::{sync::Arc, time::Duration};
 
 use faultgate_core::{
+    access::{Grant, Right},
     feed::{EVENT_BYTES, Filter},
     settings::Policy,
     text,
@@ -19,13 +23,14 @@ use faultgate_proto::{
     journal::{Control, control::Command},
     v1::*,
 };
-use futures_util::Stream;
+use futures_util::{FutureExt, Stream, StreamExt, stream};
 use prost::Message;
 use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
 use crate::{
+    auth::{Caller, Keys},
     config::Config,
     lane::{self, Lane},
 };
@@ -40,27 +45,50 @@ pub(crate) struct Gateway {
     pub config: Config,
     pub lanes: Vec<Arc<Lane>>,
     pub policy: watch::Receiver<Arc<Policy>>,
+    pub keys: watch::Receiver<Arc<Keys>>,
+    pub seats: seats::Seats,
     pub stop: CancellationToken,
 }
 
 /// gRPC and HTTP on one port.
 pub(crate) fn router(gateway: &Arc<Gateway>) -> Result<axum::Router, String> {
-    Ok(grpc::router(gateway)?.merge(http::router()).fallback(http::not_found).with_state(Arc::clone(gateway)))
+    let routes = grpc::router(gateway)?.merge(http::router()).fallback(http::not_found);
+    Ok(routes
+        .layer(axum::middleware::from_fn_with_state(Arc::clone(gateway), guard::guard))
+        .with_state(Arc::clone(gateway)))
 }
 
 impl Gateway {
-    fn subscribe(&self, request: &SubscribeRequest) -> Result<impl Stream<Item = SubscribeResponse> + use<>, Status> {
-        let (lane, filter) = (self.lane(&request.lane)?, Filter::new(request).map_err(Status::invalid_argument)?);
+    /// The stream's last item says why it ended.
+    fn subscribe(
+        &self,
+        caller: Caller,
+        request: &SubscribeRequest,
+    ) -> Result<impl Stream<Item = Result<SubscribeResponse, Status>> + use<>, Status> {
+        let grant = caller.needs(Right::Subscribe)?;
+        let (lane, filter) = (self.lane(grant, &request.lane)?, narrow(grant, Filter::new(request))?);
         let cursor = (!request.cursor.is_empty()).then(|| request.cursor.parse()).transpose();
         let cursor = cursor.map_err(|error| Status::invalid_argument(format!("{error}")))?;
-        if self.lanes.iter().map(|lane| lane.hub.subscribers()).sum::<usize>() >= self.config.subscribers_max {
-            return Err(Status::resource_exhausted("too many subscribers; add replicas or raise subscribers_max"));
-        }
-        Ok(lane::subscribe(Arc::clone(lane), filter, cursor))
+        let (seat, grant) = (self.seats.take(&caller, &self.config.api)?, Arc::clone(&caller.grant));
+
+        let lapsed = caller.lapsed(self.keys.clone()).shared();
+        let events =
+            lane::subscribe(Arc::clone(lane), filter, cursor).take_until(lapsed.clone()).map(move |mut event| {
+                let _held = &seat;
+                grant.show_event(&mut event);
+                Ok(event)
+            });
+        let stopping = || Status::unavailable("the gateway is stopping; subscribe again with your last cursor");
+        Ok(events.chain(stream::once(async move { Err(lapsed.peek().cloned().unwrap_or_else(stopping)) })))
     }
 
-    async fn list_conditions(&self, request: ListConditionsRequest) -> Result<ListConditionsResponse, Status> {
-        let (lane, filter) = (self.lane(&request.lane)?, Filter::of_list(&request).map_err(Status::invalid_argument)?);
+    async fn list_conditions(
+        &self,
+        caller: &Caller,
+        request: ListConditionsRequest,
+    ) -> Result<ListConditionsResponse, Status> {
+        let grant = caller.needs(Right::Subscribe)?;
+        let (lane, filter) = (self.lane(grant, &request.lane)?, narrow(grant, Filter::of_list(&request))?);
         let size =
             if request.page_size == 0 { PAGE_SIZE_DEFAULT } else { PAGE_SIZE_MAX.min(request.page_size as usize) };
         read(lane, |state| {
@@ -77,7 +105,8 @@ impl Gateway {
             for entry in
                 state.entries(from).filter(|entry| (entry.standing() || request.include_recent) && filter.takes(entry))
             {
-                let condition = state.view(entry);
+                let mut condition = state.view(entry);
+                grant.show(&mut condition);
                 if page.conditions.len() == size || bytes >= 2 * EVENT_BYTES {
                     page.next_page_token = condition.id;
                     break;
@@ -90,16 +119,18 @@ impl Gateway {
         .await
     }
 
-    async fn dismiss_condition(&self, request: DismissConditionRequest) -> Result<DismissConditionResponse, Status> {
-        let lane = self.lane(&request.lane)?;
-        let condition = find(lane, &request.id).await?;
+    async fn dismiss_condition(
+        &self,
+        caller: &Caller,
+        request: DismissConditionRequest,
+    ) -> Result<DismissConditionResponse, Status> {
+        let (lane, condition) = self.find(caller, &request.lane, &request.id).await?;
         control(lane, Command::Dismiss(condition.id), &publish::message_id("", "")).await?;
         Ok(DismissConditionResponse {})
     }
 
-    async fn relay_action(&self, request: RelayActionRequest) -> Result<RelayActionResponse, Status> {
-        let lane = self.lane(&request.lane)?;
-        let condition = find(lane, &request.id).await?;
+    async fn relay_action(&self, caller: &Caller, request: RelayActionRequest) -> Result<RelayActionResponse, Status> {
+        let (lane, condition) = self.find(caller, &request.lane, &request.id).await?;
         let offered = condition.actions.iter().find(|action| action.id == request.action_id);
         let (action_id, kind) = match (offered, ActionKind::parse(&request.action_id)) {
             (Some(action), _) => (action.id.clone(), action.kind()),
@@ -136,14 +167,19 @@ impl Gateway {
         Ok(RelayActionResponse { action: Some(action) })
     }
 
-    fn get_gateway(&self, request: &GetGatewayRequest) -> Result<GetGatewayResponse, Status> {
-        let lanes =
-            if request.lane.is_empty() { &self.lanes[..] } else { std::slice::from_ref(self.lane(&request.lane)?) };
+    fn get_gateway(
+        &self,
+        Caller { grant, .. }: &Caller,
+        request: &GetGatewayRequest,
+    ) -> Result<GetGatewayResponse, Status> {
+        let lanes = if request.lane.is_empty() { self.lanes_of(grant) } else { vec![self.lane(grant, &request.lane)?] };
+        let mut lanes: Vec<_> = lanes.iter().map(|lane| lane.describe()).collect();
+        lanes.iter_mut().for_each(|lane| grant.show_lane(lane));
         Ok(GetGatewayResponse {
             version: crate::VERSION.into(),
             instance: self.config.instance(),
             bus: self.config.bus.name().into(),
-            lanes: lanes.iter().map(|lane| lane.describe()).collect(),
+            lanes,
         })
     }
 
@@ -153,18 +189,44 @@ impl Gateway {
         self.stop.is_cancelled().then(|| "stopping".into()).or_else(lane)
     }
 
-    fn lane(&self, name: &str) -> Result<&Arc<Lane>, Status> {
-        let names = || self.lanes.iter().map(|lane| lane.name()).collect::<Vec<_>>().join(", ");
-        match (name, &self.lanes[..]) {
+    fn lanes_of(&self, grant: &Grant) -> Vec<&Arc<Lane>> {
+        self.lanes.iter().filter(|lane| grant.has_lane(lane.name())).collect()
+    }
+
+    fn lane(&self, grant: &Grant, name: &str) -> Result<&Arc<Lane>, Status> {
+        let lanes = self.lanes_of(grant);
+        let names = || lanes.iter().map(|lane| lane.name()).collect::<Vec<_>>().join(", ");
+        match (name, &lanes[..]) {
+            _ if lanes.is_empty() || !(name.is_empty() || grant.has_lane(name)) => {
+                Err(Status::permission_denied(format!("the token is only for the lanes {}", grant.lanes.join(", "))))
+            }
             ("", [only]) => Ok(only),
             ("", _) => {
                 Err(Status::invalid_argument(format!("this gateway has several lanes; name one of {}", names())))
             }
-            _ => self.lanes.iter().find(|lane| lane.name() == name).ok_or_else(|| {
+            _ => lanes.iter().copied().find(|lane| lane.name() == name).ok_or_else(|| {
                 Status::not_found(format!("this gateway has no lane {:?}; it has {}", text::name(name), names()))
             }),
         }
     }
+
+    /// A condition that the caller may act on. Another tenant's is like one that does not exist.
+    async fn find(&self, caller: &Caller, lane: &str, id: &str) -> Result<(&Lane, Condition), Status> {
+        let grant = caller.needs(Right::Act)?;
+        let lane = self.lane(grant, lane)?;
+        let found = read(lane, |state| Ok(state.find(id).map(|entry| state.view(entry)))).await?;
+        match found.filter(|condition| grant.sees(condition)) {
+            Some(condition) if grant.owns(&condition) => Ok((lane, condition)),
+            Some(_) => {
+                Err(Status::permission_denied("the condition concerns more than the token's scope; ask an operator"))
+            }
+            None => Err(Status::not_found(format!("there is no condition {:?}; it may have ended", text::name(id)))),
+        }
+    }
+}
+
+fn narrow(grant: &Grant, filter: Result<Filter, String>) -> Result<Filter, Status> {
+    grant.narrow(filter.map_err(Status::invalid_argument)?).map_err(Status::permission_denied)
 }
 
 /// Waits a little for the lane's state to be one that `look` has an answer for.
@@ -183,11 +245,6 @@ async fn wait_for<T>(lane: &Lane, look: impl Fn(&faultgate_core::state::State) -
 
 async fn read<T>(lane: &Lane, look: impl Fn(&faultgate_core::state::State) -> Result<T, Status>) -> Result<T, Status> {
     wait_for(lane, |state| Some(look(state))).await.unwrap_or_else(|| Err(Status::unavailable(lane.excuse())))
-}
-
-async fn find(lane: &Lane, id: &str) -> Result<Condition, Status> {
-    let missing = || Status::not_found(format!("there is no condition {:?}; it may have ended", text::name(id)));
-    read(lane, |state| state.find(id).map(|entry| state.view(entry)).ok_or_else(missing)).await
 }
 
 /// Sends a command to the owner, and waits until this replica shows its effect.

@@ -4,11 +4,13 @@ use std::{net::SocketAddr, sync::Arc};
 
 use axum::{
     Extension, Router,
+    extract::Request,
     http::{HeaderMap, StatusCode, header},
+    middleware::{self, Next},
     routing::get,
 };
 
-use super::Gateway;
+use super::{Gateway, guard, refusal::Refusal};
 use crate::telemetry::Telemetry;
 
 pub(crate) fn router(gateway: Arc<Gateway>, telemetry: Telemetry) -> Router {
@@ -18,6 +20,15 @@ pub(crate) fn router(gateway: Arc<Gateway>, telemetry: Telemetry) -> Router {
         let scraper = (accept.contains("version=") || accept.contains("openmetrics")).then_some(peer.ip());
         ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], telemetry.render(scraper))
     };
+    let config = gateway.config.clone();
+    let by_our_name = middleware::from_fn(move |request: Request, next: Next| {
+        let checked =
+            if config.ops_listen.ip().is_loopback() { guard::check_host(&config.api, &request) } else { Ok(()) };
+        async move {
+            checked?;
+            Ok::<_, Refusal>(next.run(request).await)
+        }
+    });
     let ready = async move || match gateway.unready() {
         None => (StatusCode::OK, "ready\n".into()),
         Some(cause) => (StatusCode::SERVICE_UNAVAILABLE, format!("{cause}\n")),
@@ -28,4 +39,5 @@ pub(crate) fn router(gateway: Arc<Gateway>, telemetry: Telemetry) -> Router {
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .fallback(async || (StatusCode::NOT_FOUND, "this port has /metrics, /healthz and /readyz\n"))
+        .layer(by_our_name)
 }

@@ -3,14 +3,15 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
-use faultgate_core::{decode, text};
-use faultgate_proto::v1::{PublishResponse, Record, record::Kind};
+use faultgate_core::{access::Right, decode};
+use faultgate_proto::v1::PublishResponse;
 use prost::Message;
 use tokio::time::{Instant, sleep};
 use tonic::Status;
 
 use super::Gateway;
 use crate::{
+    auth::Caller,
     bus::{Appended, BusError, Guard},
     lane::Lane,
 };
@@ -39,11 +40,13 @@ pub(super) struct Envelope {
 impl Gateway {
     pub(super) async fn publish(
         &self,
+        caller: &Caller,
         to: &Envelope,
         body: &[u8],
         content_type: Option<&str>,
     ) -> Result<PublishResponse, Status> {
-        let lane = self.lane(&to.lane)?;
+        let grant = caller.needs(Right::Publish)?;
+        let lane = self.lane(grant, &to.lane)?;
         let records = decode::records(body, content_type).map_err(|error| Status::out_of_range(error.to_string()))?;
         let mut response = PublishResponse { accepted: records.len() as u32, flawed: 0, duplicate: true };
 
@@ -53,15 +56,18 @@ impl Gateway {
         for mut record in records {
             policy.triage.redact_record(&mut record);
             response.flawed += u32::from(record.flaw != 0);
-            let service = text::service(if to.service.is_empty() { service_of(&record) } else { &to.service });
-            let messages = batches.entry(service.into()).or_default();
+            let service = grant.claim(&mut record, &to.service).map_err(Status::permission_denied)?;
+            let messages = batches.entry(service).or_default();
             match messages.last_mut().filter(|last| last.len() < MESSAGE_BYTES) {
                 Some(last) => prost::encoding::message::encode(1, &record, last),
                 None => messages.push(faultgate_proto::v1::RecordBatch { records: vec![record] }.encode_to_vec()),
             }
         }
         for (service, messages) in batches {
-            let id = message_id(&service, &to.id);
+            // A tenant's ids are its own, or it could make another's request pass for a duplicate.
+            let tenant = (!grant.scope.is_empty())
+                .then(|| format!("{service}#{:x}", xxhash_rust::xxh3::xxh3_128(grant.scope.as_bytes())));
+            let id = message_id(tenant.as_deref().unwrap_or(&service), &to.id);
             for (part, payload) in messages.into_iter().enumerate() {
                 let id = if part == 0 { id.clone() } else { format!("{id}:part{part}") };
                 response.duplicate &=
@@ -97,15 +103,5 @@ pub(super) async fn store(lane: &Lane, subject: &str, payload: Bytes, id: &str) 
             Err(_) => sleep(Duration::from_millis(100)).await,
         }
         retried = true;
-    }
-}
-
-fn service_of(record: &Record) -> &str {
-    match &record.kind {
-        Some(Kind::Failure(failure)) => &failure.service,
-        Some(Kind::Outcome(outcome)) => &outcome.service,
-        Some(Kind::Quota(quota)) => &quota.service,
-        Some(Kind::Heartbeat(beat)) => &beat.service,
-        None => "",
     }
 }

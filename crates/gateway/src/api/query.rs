@@ -8,7 +8,7 @@ use faultgate_proto::{
 };
 use tonic::Status;
 
-use super::http::Refusal;
+use super::refusal::Refusal;
 
 /// Names match in snake or camel case. Lists may be repeated or separated by commas.
 pub(super) struct Query(Vec<(String, String)>);

@@ -2,7 +2,7 @@
 
 use std::{any::Any, sync::Arc, time::Duration};
 
-use async_nats::{Client, ConnectOptions, Event, Request, RequestErrorKind};
+use async_nats::{Client, Event, Request, RequestErrorKind};
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::StreamExt;
@@ -45,19 +45,8 @@ impl Connection {
             refusal: Mutex::default(),
             overflows: watch::Sender::default(),
         });
-        let mut options = ConnectOptions::new();
-        if !nats.credentials_file.as_os_str().is_empty() {
-            let read = options.credentials_file(&nats.credentials_file).await;
-            options = read.map_err(|error| format!("cannot use {}: {error}", nats.credentials_file.display()))?;
-        }
-        let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
-        options = match servers.iter().find_map(|server| Some((server.username()?, server.password()))) {
-            Some((user, Some(password))) => options.user_and_password(decoded(user), decoded(password)),
-            Some((token, None)) => options.token(decoded(token)),
-            None => options,
-        };
         let events = Arc::clone(&link);
-        let options = options
+        let options = super::credentials::options(nats)?
             .name(format!("faultgate {} {purpose}", config.instance()))
             .custom_inbox_prefix(&nats.inbox_prefix)
             .retry_on_initial_connect()
@@ -119,7 +108,12 @@ impl Connection {
 impl Link {
     fn note(&self, event: Event, connection: &str) {
         let waiting = |cause: &dyn std::fmt::Display| {
-            Some(format!("waiting for NATS at {} ({cause}); start it, or use --nats URL or --bus memory", self.servers))
+            let way_out = match cause.to_string().to_lowercase() {
+                cause if cause.contains("auth") => "check the credentials under [nats]",
+                cause if cause.contains("tls") => "check nats.ca_file, nats.cert_file and nats.tls_first",
+                _ => "start it, or use --nats URL or --bus memory",
+            };
+            Some(format!("waiting for NATS at {} ({cause}); {way_out}", self.servers))
         };
         let outage = match event {
             Event::Connected => {

@@ -2,6 +2,7 @@
 
 mod bridge;
 mod connection;
+mod credentials;
 mod jetstream;
 pub(crate) mod layout;
 pub(crate) mod memory;

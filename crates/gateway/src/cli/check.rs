@@ -10,7 +10,7 @@ use crate::{
         Connection, Stream,
         layout::{Layout, Role},
     },
-    config::{BusKind, Config, Sources},
+    config::{BusKind, Config, Sources, reload::Live},
 };
 
 #[derive(clap::Args)]
@@ -39,6 +39,7 @@ pub(super) async fn run(args: Args) -> Result<(), String> {
         Some(Print::Streams) => streams(&config).for_each(|stream| print(&stream.to_string())),
         Some(Print::Permissions) => print(&permissions(&config)),
         None => {
+            Live::load(&config)?;
             let lanes: Vec<_> = config.lanes.iter().map(|lane| lane.0.as_str()).collect();
             print(&format!("ok    settings: bus {}, lanes {}", config.bus.name(), lanes.join(", ")));
             if !args.offline && config.bus != BusKind::Memory {

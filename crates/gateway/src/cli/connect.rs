@@ -1,12 +1,15 @@
 //! How the client commands reach a gateway, and what they say when they cannot.
 
-use std::{error::Error, time::Duration};
+use std::{error::Error, path::PathBuf, time::Duration};
 
 use faultgate_proto::v1::gateway_service_client::GatewayServiceClient;
 use tonic::{
     Code, Status,
-    transport::{Channel, ClientTlsConfig, Endpoint, Uri},
+    service::{Interceptor, interceptor::InterceptedService},
+    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity, Uri},
 };
+
+use crate::config::{Secret, read_file};
 
 /// The gateway that a command talks to unless told otherwise.
 pub(super) const ADDRESS_DEFAULT: &str = "127.0.0.1:7477";
@@ -16,7 +19,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 const MESSAGE_BYTES_MAX: usize = 64 << 20;
 
-pub(super) type Client = GatewayServiceClient<Channel>;
+pub(super) type Client = GatewayServiceClient<InterceptedService<Channel, Credentials>>;
 
 /// The flags that every client command takes.
 #[derive(Clone, Debug, clap::Args)]
@@ -31,12 +34,64 @@ pub(super) struct Connection {
     /// Print canonical proto3 JSON, one value a line
     #[arg(long)]
     pub(super) json: bool,
+    #[command(flatten)]
+    credentials: Credentials,
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub(super) struct Credentials {
+    /// A token. Prefer the variable or --token-file, since others can see a command line
+    #[arg(long, env = "FAULTGATE_TOKEN", hide_env_values = true, value_parser = |text: &str| Ok::<_, String>(Secret(text.into())))]
+    token: Option<Secret>,
+    /// A file with a token, read again for each call
+    #[arg(long, env = "FAULTGATE_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// The CA of an https:// gateway, in PEM [default: the system's]
+    #[arg(long, env = "FAULTGATE_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// A client certificate, in PEM
+    #[arg(long, env = "FAULTGATE_CERT_FILE", value_name = "FILE", requires = "key_file")]
+    cert_file: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, env = "FAULTGATE_KEY_FILE", value_name = "FILE", requires = "cert_file")]
+    key_file: Option<PathBuf>,
+}
+
+impl Credentials {
+    fn tls(&self) -> Result<ClientTlsConfig, String> {
+        let tls = match &self.ca_file {
+            Some(ca) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(read_file(ca, "--ca-file")?)),
+            None => ClientTlsConfig::new().with_native_roots(),
+        };
+        Ok(match self.cert_file.as_ref().zip(self.key_file.as_ref()) {
+            Some((cert, key)) => {
+                tls.identity(Identity::from_pem(read_file(cert, "--cert-file")?, read_file(key, "--key-file")?))
+            }
+            None => tls,
+        })
+    }
+}
+
+impl Interceptor for Credentials {
+    fn call(&mut self, mut request: tonic::Request<()>) -> Result<tonic::Request<()>, Status> {
+        let from_file = self.token_file.as_ref().map(|file| read_file(file, "--token-file")).transpose();
+        let from_file =
+            from_file.map_err(Status::unauthenticated)?.and_then(|bytes| faultgate_core::decode::text(&bytes));
+        if let Some(token) = from_file.or(self.token.clone().map(|token| token.0)).filter(|token| !token.is_empty()) {
+            let value = format!("Bearer {}", token.trim()).parse();
+            request.metadata_mut().insert(
+                "authorization",
+                value.map_err(|_| Status::unauthenticated("the token is not one line of text"))?,
+            );
+        }
+        Ok(request)
+    }
 }
 
 impl Connection {
     /// The same output, from the only lane of another gateway.
     pub(super) fn redirect(&self, gateway: String) -> Self {
-        Self { gateway, lane: None, json: self.json }
+        Self { gateway, lane: None, json: self.json, credentials: Credentials::default() }
     }
 
     pub(super) fn lane(&self) -> String {
@@ -55,11 +110,12 @@ impl Connection {
             .http2_keep_alive_interval(KEEP_ALIVE)
             .keep_alive_timeout(KEEP_ALIVE);
         if secure {
-            endpoint = endpoint.tls_config(ClientTlsConfig::new().with_native_roots()).map_err(|error| {
-                format!("cannot set up TLS: {}; point SSL_CERT_FILE at a CA bundle", root_cause(&error))
+            endpoint = endpoint.tls_config(self.credentials.tls()?).map_err(|error| {
+                format!("cannot set up TLS: {}; check --ca-file, --cert-file and --key-file", root_cause(&error))
             })?;
         }
-        Ok(Client::new(endpoint.connect_lazy()).max_decoding_message_size(MESSAGE_BYTES_MAX))
+        Ok(GatewayServiceClient::with_interceptor(endpoint.connect_lazy(), self.credentials.clone())
+            .max_decoding_message_size(MESSAGE_BYTES_MAX))
     }
 
     /// Why a call failed, and the way out.
@@ -68,7 +124,9 @@ impl Connection {
         // tonic has no code of its own for an answer in plain HTTP, such as the ops port's, or for one without TLS.
         let foreign =
             ["while receiving response with status", "corrupt message"].iter().any(|sign| cause.contains(sign));
-        if !foreign && status.source().is_some() && status.code() == Code::Unavailable {
+        if status.source().is_some() && cause.to_lowercase().contains("certificate") {
+            format!("TLS with {gateway} failed: {cause}. Check --ca-file, and --cert-file if it asks for one")
+        } else if !foreign && status.source().is_some() && status.code() == Code::Unavailable {
             format!(
                 "cannot reach a gateway at {gateway}: {cause}. Start one with `faultgate serve` or `faultgate demo`, \
                  or name another with --gateway"

@@ -10,6 +10,7 @@ mod send;
 mod serve;
 mod status;
 mod tail;
+mod token;
 
 use std::{io::Write, process::ExitCode, time::Duration};
 
@@ -33,6 +34,8 @@ enum Command {
     Tail(tail::Args),
     /// Show the lanes, the totals and what stands now
     Status(status::Args),
+    /// Make a token for trying things out
+    Token(token::Args),
     /// Check the config and NATS, or print what NATS needs
     Check(check::Args),
     /// Exit with 0 if the local gateway is alive; a probe for images without a shell
@@ -76,6 +79,7 @@ async fn run(command: Command) -> Result<(), String> {
         Command::Send(args) => send::run(args).await,
         Command::Tail(args) => tail::run(args).await,
         Command::Status(args) => status::run(args).await,
+        Command::Token(args) => token::run(args),
         Command::Check(args) => check::run(args).await,
         Command::Health(args) => health::run(args).await,
         Command::Completions { shell } => {

@@ -12,9 +12,9 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use crate::{
-    api::{self, Gateway, listener, ops},
+    api::{self, Gateway, listener::Listener, ops},
     bus,
-    config::{BusKind, Config, LogFormat, Sources, reload},
+    config::{Api, BusKind, Config, LogFormat, Sources, reload::Live},
     lane::{Clock, Lane, Replica},
     telemetry::{Telemetry, logs},
 };
@@ -30,17 +30,17 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
     let listen_for = |kind| signal(kind).map_err(|error| format!("cannot listen for signals: {error}"));
     let (mut terminate, mut interrupt) = (listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
     let hang_up = listen_for(SignalKind::hangup())?;
-    let (api_listener, api) = listener::bind(config.listen, "--listen").await?;
-    let (ops_listener, ops) = listener::bind(config.ops_listen, "--ops-listen").await?;
+    let live = Live::load(&config)?;
+    let api = Listener::bind(config.listen, "--listen").await?;
+    let ops = Listener::bind(config.ops_listen, "--ops-listen").await?;
     let telemetry = Telemetry::start(&config.instance())?;
 
-    let (policy, policies) = watch::channel(Arc::new(config.policy()?));
     let (stop, close) = (CancellationToken::new(), CancellationToken::new());
     let replica = Arc::new(Replica {
         instance: config.instance(),
         follow: config.follow,
         checkpoint_bytes: checkpoint_bytes(&config),
-        policy: policies.clone(),
+        policy: live.policy.subscribe(),
         clock: Clock::system(),
         random: fastrand::Rng::new().into(),
         owned: 0.into(),
@@ -48,12 +48,25 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
     });
     let lanes: Vec<_> = bus::open(&config).await?.into_iter().map(|bus| Lane::new(bus, Arc::clone(&replica))).collect();
     let mut running: Vec<_> = lanes.iter().map(|lane| tokio::spawn(Arc::clone(lane).run())).collect();
-    tokio::spawn(reload::watch(sources, config.clone(), hang_up, policy, lanes.clone()));
-    let bus = config.bus.name();
-    let gateway = Arc::new(Gateway { config, lanes, policy: policies, stop: stop.clone() });
-    let serving = tokio::spawn(listener::serve(api_listener, api::router(&gateway)?, close.clone()));
-    tokio::spawn(listener::serve(ops_listener, ops::router(gateway, telemetry.clone()), CancellationToken::new()));
-    info!(%api, %ops, bus, version = crate::VERSION, "listening");
+    let gateway = Arc::new(Gateway {
+        config: config.clone(),
+        lanes: lanes.clone(),
+        policy: live.policy.subscribe(),
+        keys: live.keys.subscribe(),
+        seats: Default::default(),
+        stop: stop.clone(),
+    });
+    info!(api = %api.address, ops = %ops.address, bus = config.bus.name(), version = crate::VERSION, "listening");
+    let serving =
+        tokio::spawn(api.serve(api::router(&gateway)?, config.api.clone(), live.tls.subscribe(), close.clone()));
+    // Plain, and with caps of its own, so that probes get through whatever happens to the API.
+    tokio::spawn(ops.serve(
+        ops::router(gateway, telemetry.clone()),
+        Api::default(),
+        watch::channel(None).1,
+        CancellationToken::new(),
+    ));
+    tokio::spawn(live.keep_fresh(sources, config, hang_up, lanes));
 
     let result = tokio::select! {
         _ = terminate.recv() => Ok(()),

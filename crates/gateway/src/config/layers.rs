@@ -55,7 +55,8 @@ impl Sources {
     }
 
     pub(super) fn load_with(&self, variable: impl Fn(&str) -> Option<String>) -> Result<Config, String> {
-        let mut config = self.config.as_deref().map_or_else(|| Ok(Config::default()), read)?;
+        let mut config =
+            self.config.as_deref().map_or_else(|| Ok(Config::default()), |path| read_toml(path, "--config"))?;
         // Only known names are looked up: Kubernetes sets FAULTGATE_PORT and the like by itself.
         let named =
             keys().into_iter().map(|(key, _)| (format!("FAULTGATE_{}", key.replace('.', "_").to_uppercase()), key));
@@ -104,9 +105,13 @@ pub(super) fn keys() -> Vec<(String, Value)> {
     flatten("", Table::try_from(Config::default()).unwrap_or_default())
 }
 
-fn read(path: &Path) -> Result<Config, String> {
-    let name = path.display();
-    let bytes = std::fs::read(path).map_err(|error| format!("cannot read {name}: {error}; check --config"))?;
+/// `key` is the setting that names the file.
+pub(crate) fn read_file(path: &Path, key: &str) -> Result<Vec<u8>, String> {
+    std::fs::read(path).map_err(|error| format!("cannot read {}: {error}; check {key}", path.display()))
+}
+
+pub(crate) fn read_toml<T: serde::de::DeserializeOwned>(path: &Path, key: &str) -> Result<T, String> {
+    let (name, bytes) = (path.display(), read_file(path, key)?);
     let text = decode::text(&bytes).ok_or_else(|| format!("{name} is not text; save it as UTF-8"))?;
     // The line itself is not quoted, since it may hold a password.
     toml::from_str(&text).map_err(|error| {

@@ -1,23 +1,24 @@
 //! The settings of `faultgate serve`.
 
+mod access;
 mod layers;
 pub(crate) mod reload;
 #[cfg(test)]
 mod tests;
 
 use std::{
-    fmt,
     net::{Ipv4Addr, SocketAddr},
     path::PathBuf,
 };
 
+pub(crate) use access::{Api, Auth, Secret, Tls, is_set};
 use async_nats::ServerAddr;
 use faultgate_core::{
     settings::{Limits, Policy, Rules},
     triage::{CodeSettings, MatchSettings, RedactionSettings, TriageSettings},
     units::{Size, Span},
 };
-pub(crate) use layers::Sources;
+pub(crate) use layers::{Sources, read_file, read_toml};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const OPS_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 9477);
@@ -32,7 +33,9 @@ pub(crate) struct Config {
     pub listen: SocketAddr,
     pub ops_listen: SocketAddr,
     pub instance: String,
-    pub subscribers_max: usize,
+    pub api: Api,
+    pub auth: Auth,
+    pub tls: Tls,
     pub log: Log,
     pub nats: Nats,
     pub rules: Rules,
@@ -51,7 +54,9 @@ impl Default for Config {
             listen: (Ipv4Addr::LOCALHOST, 7477).into(),
             ops_listen: OPS_LISTEN,
             instance: String::new(),
-            subscribers_max: 10_000,
+            api: Api::default(),
+            auth: Auth::default(),
+            tls: Tls::default(),
             log: Log::default(),
             nats: Nats::default(),
             rules: Rules::default(),
@@ -112,7 +117,8 @@ impl Config {
                 format!("nats.journal_max_bytes must hold four times limits.state_bytes; raise it to {journal_min}"),
             ),
         ];
-        let failed = checks.into_iter().filter_map(|(failed, message)| failed.then_some(message));
+        let failed =
+            checks.into_iter().chain(self.access_checks()).filter_map(|(failed, message)| failed.then_some(message));
         failed.chain(nats.servers().err()).chain(self.policy().err()).collect()
     }
 }
@@ -195,7 +201,17 @@ pub(crate) enum LogFormat {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Nats {
     pub url: Secret,
+    pub user: String,
+    pub password: Secret,
+    pub password_file: PathBuf,
+    pub token: Secret,
+    pub token_file: PathBuf,
+    pub nkey_file: PathBuf,
     pub credentials_file: PathBuf,
+    pub ca_file: PathBuf,
+    pub cert_file: PathBuf,
+    pub key_file: PathBuf,
+    pub tls_first: bool,
     pub inbox_prefix: String,
     pub replicas: usize,
     pub input_max_bytes: Size,
@@ -207,7 +223,17 @@ impl Default for Nats {
     fn default() -> Self {
         Self {
             url: Secret("nats://127.0.0.1:4222".into()),
+            user: String::new(),
+            password: Secret::default(),
+            token: Secret::default(),
+            password_file: PathBuf::new(),
+            token_file: PathBuf::new(),
+            nkey_file: PathBuf::new(),
             credentials_file: PathBuf::new(),
+            ca_file: PathBuf::new(),
+            cert_file: PathBuf::new(),
+            key_file: PathBuf::new(),
+            tls_first: false,
             inbox_prefix: "_INBOX".into(),
             replicas: 1,
             input_max_bytes: Size(256 << 20),
@@ -229,15 +255,5 @@ impl Nats {
         let servers = self.servers().unwrap_or_default();
         let hosts = servers.iter().map(|server| format!("{}://{}:{}", server.scheme(), server.host(), server.port()));
         hosts.collect::<Vec<_>>().join(",")
-    }
-}
-
-/// A value that stays out of logs.
-#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
-pub(crate) struct Secret(pub String);
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("<secret>")
     }
 }

@@ -68,7 +68,7 @@ impl Health {
         self.troubles.subscribe()
     }
 
-    fn set(&self, kind: TroubleKind, present: bool, message: &str) {
+    pub(crate) fn set(&self, kind: TroubleKind, present: bool, message: &str) {
         if present { self.raise(kind, message.into()) } else { self.clear(kind) }
     }
 }

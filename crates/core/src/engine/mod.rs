@@ -115,7 +115,7 @@ impl Engine {
             engine.timers.set(tracker.due, Timer::Tracker(tracker.key().into()));
         }
         engine.arm_all();
-        engine.arm_sweep();
+        engine.arm_sweep(engine.now());
         engine
     }
 

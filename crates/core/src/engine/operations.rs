@@ -127,30 +127,35 @@ impl Engine {
         self.state.operations.of(head.number).map(quiet_at).max().unwrap_or(0)
     }
 
-    pub(super) fn arm_sweep(&mut self) {
+    pub(super) fn arm_sweep(&mut self, after: Millis) {
         if self.state.operations.bytes() > 0 {
-            self.timers.set(next_sweep(self.now()), Timer::Sweep);
+            self.timers.set(next_sweep(after), Timer::Sweep);
         }
     }
 
     /// Lets go of quiet operations in conditions that others keep alive.
     pub(super) fn sweep_operations(&mut self) {
-        let rules = &self.policy.rules;
-        let quiet = self.state.operations.range(..).filter(|link| {
+        let (rules, now) = (&self.policy.rules, self.now());
+        // No operation that fails from now on can be due sooner than this.
+        let (mut quiet, mut next_due) = (Vec::new(), now + rules.tier_b_quiet.min(rules.tier_c_quiet).0);
+        for link in self.state.operations.range(..) {
             let patience = match self.nature(link.key().condition) {
-                Nature::Block => return false,
+                Nature::Block => continue,
                 // Work on a fallback goes on, however it came there.
                 Nature::Degraded => rules.tier_c_quiet,
                 _ if link.retrying && !link.settled => rules.tier_b_quiet,
                 _ => rules.tier_c_quiet,
             };
-            link.active_until + patience.0 <= self.now()
-        });
-        for link in quiet.copied().collect::<Vec<_>>() {
+            match link.active_until + patience.0 {
+                due if due <= now => quiet.push(*link),
+                due => next_due = next_due.min(due),
+            }
+        }
+        for link in quiet {
             self.expire(link);
             self.open_batch(self.policy.rules.batch_window.0);
         }
-        self.arm_sweep();
+        self.arm_sweep(next_due);
     }
 
     /// Drops the older half of the operations of each condition that has its share or more.

@@ -44,6 +44,9 @@ struct Owner<'a> {
 pub(super) async fn own(lane: &Lane, claim: Claim) {
     let term = lane.random();
     let _answering = lane.bus.peers.answer_for(term).await;
+    // A claim makes the lane ready, and what is published before the input stream exists is lost.
+    // If it cannot be created now, `run` says why and tries again.
+    lane.replica.stop.run_until_cancelled(lane.bus.input.bounds()).await;
     let Some(Ok(writer)) = lane.replica.stop.run_until_cancelled(Writer::claim(lane, claim, term)).await else {
         return;
     };

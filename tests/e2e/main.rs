@@ -1,1 +1,14 @@
-//! x
+//! The real binary against a real nats-server, on loopback ports. Run them with `make test`.
+//!
+//! The rules are tested on a virtual clock in `faultgate-core`. These tests show the path around
+//! them, and wait for events rather than for time to pass.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
+
+mod api;
+mod buses;
+mod feed;
+mod harness;
+mod http;
+mod restarts;
+mod telemetry;

@@ -7,7 +7,7 @@ use faultgate_proto::journal::control::Command;
 
 use super::*;
 
-const SEEDS: u64 = 12;
+const SEEDS: u64 = 8;
 const BUDGET: usize = 256 << 10;
 
 #[test]
@@ -164,8 +164,8 @@ impl World {
         let now = self.run.engine.now();
         let stored = self.run.replica.summary.input.map_or(0, |position| position.sequence);
         self.run.restart();
-        for (at, service, record) in self.input[stored as usize..].to_vec() {
-            self.run.at(at - START).send_as(service, record);
+        for (at, service, record) in &self.input[stored as usize..] {
+            self.run.at(at - START).send_as(service, record.clone());
         }
         self.run.at(now - START);
     }

@@ -7,8 +7,11 @@
 
 mod api;
 mod buses;
+mod commands;
 mod feed;
 mod harness;
 mod http;
+mod reload;
 mod restarts;
+mod security;
 mod telemetry;

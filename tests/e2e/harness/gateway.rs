@@ -41,7 +41,7 @@ impl Gateway {
         let config = tempfile::Builder::new().suffix(".toml").tempfile().unwrap();
         // The developer's own FAULTGATE_* and OTEL_* variables must not reach it.
         command.env_clear().args(["serve", "--listen", "127.0.0.1:0", "--ops-listen", "127.0.0.1:0"]);
-        command.args(["--log-format", "json", "--config"]).arg(config.path()).args(flags);
+        command.env("FAULTGATE_CONFIG", config.path()).args(["--log-format", "json"]).args(flags);
         Builder { command, config }
     }
 

@@ -1,9 +1,11 @@
 //! Servers that die with their test, and clients that wait for what they expect.
 
 mod collector;
+mod command;
 mod events;
 mod feed;
 mod gateway;
+mod guarded;
 mod nats;
 mod process;
 mod records;
@@ -14,9 +16,11 @@ pub(crate) use faultgate_proto::v1::{subscribe_response::Event, *};
 
 pub(crate) use self::{
     collector::Collector,
+    command::{Files, run},
     events::Events,
     feed::Feed,
     gateway::{Gateway, Samples},
+    guarded::GuardedNats,
     nats::Nats,
     records::*,
 };

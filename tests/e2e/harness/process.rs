@@ -32,6 +32,11 @@ impl Process {
         find(&found.unwrap_or_else(|_| panic!("the process ended without logging {text:?}"))).unwrap()
     }
 
+    /// All that it has written to standard error so far.
+    pub(crate) fn transcript(&self) -> String {
+        self.log.borrow().join("\n")
+    }
+
     /// Sends a signal by its name, such as `TERM`.
     pub(crate) fn signal(&self, name: &str) {
         let kill = format!("kill -{name} {}", self.child.id());

@@ -72,7 +72,9 @@ impl Limiter {
                 (of_code, leaf, limits.allowance(service, category, code), Key { fingerprint: "", ..*key }),
             ];
             for (parent, child, allowance, flood) in levels {
-                if !self.nodes.contains_key(&child) && (self.nodes.len() >= NODES_MAX || !self.spend(parent)) {
+                // Fingerprints get only half, so that a flood of them leaves room for new codes.
+                let nodes_max = if child == leaf && !fingerprint.is_empty() { NODES_MAX / 2 } else { NODES_MAX };
+                if !self.nodes.contains_key(&child) && (self.nodes.len() >= nodes_max || !self.spend(parent)) {
                     return Err(flood);
                 }
                 self.create(child, allowance);

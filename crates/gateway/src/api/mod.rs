@@ -172,7 +172,10 @@ impl Gateway {
         Caller { grant, .. }: &Caller,
         request: &GetGatewayRequest,
     ) -> Result<GetGatewayResponse, Status> {
-        let lanes = if request.lane.is_empty() { self.lanes_of(grant) } else { vec![self.lane(grant, &request.lane)?] };
+        let lanes = match self.lanes_of(grant) {
+            all if request.lane.is_empty() && !all.is_empty() => all,
+            _ => vec![self.lane(grant, &request.lane)?],
+        };
         let mut lanes: Vec<_> = lanes.iter().map(|lane| lane.describe()).collect();
         lanes.iter_mut().for_each(|lane| grant.show_lane(lane));
         Ok(GetGatewayResponse {

@@ -111,7 +111,7 @@ impl Link {
             let way_out = match cause.to_string().to_lowercase() {
                 cause if cause.contains("auth") => "check the credentials under [nats]",
                 cause if cause.contains("tls") => "check nats.ca_file, nats.cert_file and nats.tls_first",
-                _ => "start it, or use --nats URL or --bus memory",
+                _ => "start it; check --nats and, for TLS, nats.ca_file; or use --bus memory",
             };
             Some(format!("waiting for NATS at {} ({cause}); {way_out}", self.servers))
         };
@@ -121,9 +121,12 @@ impl Link {
                 None
             }
             Event::Disconnected | Event::Closed => waiting(&"the connection was lost"),
-            Event::ClientError(error) if self.outage.borrow().is_some() => {
-                waiting(&error.to_string().trim_start_matches("nats: ").replace("IO error", "nothing answers there"))
-            }
+            Event::ClientError(error) if self.outage.borrow().is_some() => waiting(
+                &error
+                    .to_string()
+                    .trim_start_matches("nats: ")
+                    .replace("IO error", "no answer, or an untrusted certificate"),
+            ),
             Event::ServerError(error) => {
                 warn!(%error, "NATS refused something");
                 *self.refusal.lock() = Some((Instant::now(), error.to_string()));

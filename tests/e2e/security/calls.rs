@@ -1,0 +1,116 @@
+//! Every call, by each protocol, with each kind of token.
+
+use std::collections::BTreeSet;
+
+use tonic::Code::{self, NotFound, Ok as Allowed, PermissionDenied, Unauthenticated};
+
+use super::*;
+
+/// The gRPC method, the HTTP route, the right that it takes, and what another tenant gets for asking about `acme`.
+const CALLS: [(&str, &str, &str, Code); 6] = [
+    ("Publish", "/v1/records", "publish", PermissionDenied),
+    ("Subscribe", "/v1/events", "subscribe", PermissionDenied),
+    ("ListConditions", "/v1/conditions", "subscribe", PermissionDenied),
+    ("RelayAction", "/v1/conditions/{id}/actions", "act", NotFound),
+    ("DismissCondition", "/v1/conditions/{id}/dismiss", "act", NotFound),
+    ("GetGateway", "/v1/gateway", "", Allowed),
+];
+
+const PUBLIC: [&str; 3] = [
+    "/grpc.health.v1.Health/{method}",
+    "/grpc.reflection.v1.ServerReflection/{method}",
+    "/grpc.reflection.v1alpha.ServerReflection/{method}",
+];
+
+async fn by_grpc(gateway: &Gateway, method: &str, token: &str, id: &str) -> Code {
+    let (mut client, scope, id) = (gateway.grpc(), Some("acme".into()), id.to_owned());
+    let refusal = match method {
+        "Publish" => client.publish(with(token, publishing([mistake("acme")]))).await.err(),
+        "Subscribe" => client.subscribe(with(token, SubscribeRequest { scope, ..everything() })).await.err(),
+        "ListConditions" => {
+            client.list_conditions(with(token, ListConditionsRequest { scope, ..Default::default() })).await.err()
+        }
+        "RelayAction" => client
+            .relay_action(with(token, RelayActionRequest { id, action_id: "retry".into(), ..Default::default() }))
+            .await
+            .err(),
+        "DismissCondition" => {
+            client.dismiss_condition(with(token, DismissConditionRequest { id, ..Default::default() })).await.err()
+        }
+        "GetGateway" => client.get_gateway(with(token, GetGatewayRequest::default())).await.err(),
+        other => panic!("no request for {other}"),
+    };
+    refusal.map_or(Allowed, |status| status.code())
+}
+
+async fn by_http(gateway: &Gateway, route: &str, token: &str, id: &str) -> Code {
+    let url = format!("{}{}", gateway.api, route.replace("{id}", id));
+    let request = match route {
+        "/v1/gateway" => gateway.http.get(url),
+        "/v1/events" | "/v1/conditions" => gateway.http.get(format!("{url}?scope=acme")),
+        "/v1/records" => gateway.http.post(url).body(r#"{"scope": "acme", "code": "X"}"#),
+        _ => gateway.http.post(url).body(r#"{"action_id": "retry"}"#),
+    };
+    let response = if token.is_empty() { request } else { request.bearer_auth(token) }.send().await.unwrap();
+    match response.status().as_u16() {
+        200 => Allowed,
+        401 => Unauthenticated,
+        403 => PermissionDenied,
+        404 => NotFound,
+        other => panic!("{route} answered {other}"),
+    }
+}
+
+#[tokio::test]
+async fn each_call_answers_each_token_as_it_should() {
+    let (gateway, _files) = closed("rules.flap_after = 0").await;
+    let all = json!({"can": ["publish", "subscribe", "act"]});
+    for grpc in [true, false] {
+        let id = open(&gateway, outage("acme")).await.id;
+        for (method, route, right, for_another_tenant) in CALLS {
+            let other_rights: Vec<_> =
+                ["publish", "subscribe", "act", "details"].into_iter().filter(|own| *own != right).collect();
+            let tokens = [
+                ("no", String::new(), Unauthenticated),
+                ("a wrong", hs256("another secret, just as long as ours", &claims(all.clone(), 3600)), Unauthenticated),
+                ("an expired", hs256(SECRET, &claims(all.clone(), -1)), Unauthenticated),
+                ("another tenant's", tenant("acme2"), for_another_tenant),
+                ("a prefix's", tenant("acm"), for_another_tenant),
+                ("another lane's", token(json!({"can": all["can"], "lanes": ["other"]})), PermissionDenied),
+                (
+                    "a lesser",
+                    token(json!({"can": other_rights})),
+                    if right.is_empty() { Allowed } else { PermissionDenied },
+                ),
+                ("the right", tenant("acme"), Allowed),
+            ];
+            for (kind, token, expected) in tokens {
+                let got = match grpc {
+                    true => by_grpc(&gateway, method, &token, &id).await,
+                    false => by_http(&gateway, route, &token, &id).await,
+                };
+                assert_eq!(got, expected, "{} with {kind} token", if grpc { method } else { route });
+            }
+        }
+    }
+    let mut health = tonic_health::pb::health_client::HealthClient::new(gateway.channel.clone());
+    health.check(tonic_health::pb::HealthCheckRequest::default()).await.unwrap();
+}
+
+#[test]
+fn every_route_has_a_row() {
+    let mut routes = BTreeSet::new();
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/gateway/src/api")).unwrap() {
+        let path = file.unwrap().path();
+        // The ops port has no tokens.
+        if !path.ends_with("ops.rs") {
+            let source = std::fs::read_to_string(path)
+                .unwrap()
+                .replace(".route_service(", ".route(")
+                .replace(".nest(", ".route(");
+            routes.extend(source.split(".route(").skip(1).map(|rest| rest.split('"').nth(1).unwrap().to_owned()));
+        }
+    }
+    let rows = CALLS.iter().flat_map(|call| [call.0, call.1]).chain(PUBLIC);
+    assert_eq!(routes, rows.map(String::from).collect());
+}

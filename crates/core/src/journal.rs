@@ -7,19 +7,19 @@ use prost::Message;
 /// The format that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
 /// Well below the 1 MiB that NATS allows a message by default.
-const CHUNK_BYTES: usize = 256 << 10;
+pub const CHUNK_BYTES: usize = 256 << 10;
 
 /// A journal that this build must leave alone.
 #[derive(Debug, thiserror::Error)]
 #[error("the journal has format {0}, and this release reads up to {FORMAT}; run the newer release")]
 pub struct NewerFormat(pub u32);
 
-/// The messages that store `frame`, to be appended in order.
-pub fn chunks(id: FrameId, writer: u64, frame: &Frame) -> impl Iterator<Item = Bytes> + use<> {
+/// The messages that store `frame`, each with up to `bytes` of it, to be appended in order.
+pub fn chunks(id: FrameId, writer: u64, frame: &Frame, bytes: usize) -> impl Iterator<Item = Bytes> + use<> {
     let body = Bytes::from(frame.encode_to_vec());
-    let count = body.len().div_ceil(CHUNK_BYTES).max(1);
+    let count = body.len().div_ceil(bytes).max(1);
     (0..count).map(move |index| {
-        let body = body.slice(index * CHUNK_BYTES..body.len().min((index + 1) * CHUNK_BYTES));
+        let body = body.slice(index * bytes..body.len().min((index + 1) * bytes));
         Chunk { format: FORMAT, id: Some(id), index: index as u32, count: count as u32, body, writer }
             .encode_to_vec()
             .into()
@@ -96,7 +96,8 @@ mod tests {
     fn an_interrupted_frame_is_passed_over_and_a_newer_format_refused() {
         let frame = Frame { ended: (0..200_000).collect(), ..Frame::default() };
         let id = |term| FrameId { generation: 1, number: 7, term };
-        let messages: Vec<_> = chunks(id(1), 1, &frame).take(2).chain(chunks(id(2), 2, &frame)).collect();
+        let by = |term| chunks(id(term), term, &frame, CHUNK_BYTES);
+        let messages: Vec<_> = by(1).take(2).chain(by(2)).collect();
         let mut assembler = Assembler::default();
         let whole: Vec<_> = (1..).zip(&messages).filter_map(|(at, chunk)| assembler.push(at, chunk).unwrap()).collect();
         assert_eq!(whole.iter().map(|one| (one.id, one.first_sequence)).collect::<Vec<_>>(), [(id(2), 3)]);

@@ -21,6 +21,8 @@ pub struct Filter {
     categories: Vec<i32>,
     codes: Vec<String>,
     min_loudness: i32,
+    /// An event ends once it has this many bytes.
+    pub event_bytes: usize,
 }
 
 /// The fields that a filter looks at.
@@ -73,6 +75,7 @@ impl Filter {
             categories: known::<Category>("categories", &request.categories)?,
             codes: sorted("codes", request.codes.iter().map(|code| text::code(code).into()))?,
             min_loudness,
+            event_bytes: super::EVENT_BYTES,
         })
     }
 

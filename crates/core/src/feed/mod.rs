@@ -39,7 +39,7 @@ impl Page {
         let before = |item| Cursor { next_item: Some(item), ..self.cursor };
         let (mut update, mut bytes) = (Update::default(), 0);
         for (at, item) in selected {
-            if bytes >= EVENT_BYTES || (bytes > 0 && matches!(item, Item::Gap(_))) {
+            if bytes >= filter.event_bytes || (bytes > 0 && matches!(item, Item::Gap(_))) {
                 return (Some(Event::Update(update)), before(at));
             }
             bytes += item.encoded_len();
@@ -70,6 +70,7 @@ pub struct Snapshots {
     /// Their samples stay shared with the state until their chunk is built.
     entries: std::vec::IntoIter<Entry>,
     salt: u64,
+    event_bytes: usize,
     last: Option<(Cursor, Status)>,
 }
 
@@ -78,7 +79,12 @@ impl Snapshots {
     pub fn new(state: &State, filter: &Filter, cursor: Cursor, status: Status) -> Self {
         let entries: Vec<_> =
             state.entries(0).filter(|entry| entry.standing() && filter.takes(entry)).cloned().collect();
-        Self { entries: entries.into_iter(), salt: state.summary.salt, last: Some((cursor, status)) }
+        Self {
+            entries: entries.into_iter(),
+            salt: state.summary.salt,
+            event_bytes: filter.event_bytes,
+            last: Some((cursor, status)),
+        }
     }
 }
 
@@ -91,7 +97,7 @@ impl Iterator for Snapshots {
             let condition = entry.view(self.salt);
             bytes += condition.encoded_len();
             snapshot.conditions.push(condition);
-            if bytes >= EVENT_BYTES {
+            if bytes >= self.event_bytes {
                 return Some((Event::Snapshot(snapshot), None));
             }
         }

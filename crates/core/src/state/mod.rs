@@ -36,6 +36,17 @@ pub struct State {
     standing: BTreeMap<(String, Tier), usize>,
 }
 
+/// States are equal if their checkpoints are, and what they derive from that.
+impl PartialEq for State {
+    fn eq(&self, other: &Self) -> bool {
+        (self.summary, &self.conditions, &self.standing) == (other.summary, &other.conditions, &other.standing)
+            && self.operations.range(..).eq(other.operations.range(..))
+            && self.held.range(..).eq(other.held.range(..))
+            && self.trackers.range(..).eq(other.trackers.range(..))
+            && self.bytes() == other.bytes()
+    }
+}
+
 impl State {
     /// The state of a new journal. `salt` should be random.
     pub fn new(salt: u64) -> Self {

@@ -105,6 +105,7 @@ pub(super) async fn watch(lane: &Lane) {
         );
 
         tokio::select! {
+            biased;
             () = tokio::time::sleep(Duration::from_secs(1)) => {}
             Ok(()) = outage.changed() => {}
             Ok(()) = frames.changed() => {}

@@ -11,7 +11,7 @@ use super::{Lane, hub::Folded};
 use crate::bus::{BusError, Reader};
 
 /// How much of the journal a subscriber reads in one turn.
-const TURN_BYTES: usize = 512 << 10;
+const TURN_BYTES: usize = if cfg!(test) { 8 << 10 } else { 512 << 10 };
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum ReadError {

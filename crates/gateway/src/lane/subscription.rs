@@ -95,6 +95,7 @@ impl Subscription {
                 return Some(self.heartbeat());
             }
             tokio::select! {
+                biased;
                 () = self.wake.notified() => {}
                 () = self.lane.stopped.cancelled() => {}
                 () = sleep_until(wake_at) => {}

@@ -16,6 +16,7 @@ use crate::bus::{BusError, Guard};
 
 /// A checkpoint is due after this many frames at the latest, which bounds the time to start.
 const CHECKPOINT_FRAMES: u64 = if cfg!(test) { 40 } else { 5000 };
+const CHUNK_BYTES: usize = if cfg!(test) { 4 << 10 } else { journal::CHUNK_BYTES };
 
 /// Someone else has written to the journal, so this replica no longer owns it.
 #[derive(Debug)]
@@ -77,7 +78,7 @@ impl<'a> Writer<'a> {
         let (before, start) = (self.lease.checkpoint, self.sequence + 1);
         let lease = Lease { checkpoint: start, frames_since: 0, bytes_since: 0, ..self.lease.clone() };
         let checkpoint = Frame { lease: Some(lease.clone()), sequence: self.last.sequence, ..state };
-        let chunks = journal::chunks(self.last.frame, self.term, &checkpoint);
+        let chunks = journal::chunks(self.last.frame, self.term, &checkpoint, CHUNK_BYTES);
         drop(checkpoint);
         for chunk in chunks {
             self.append(&layout.checkpoints, chunk).await?;
@@ -98,7 +99,7 @@ impl<'a> Writer<'a> {
         self.lease.bytes_since += bytes as u64;
         let frame = Frame { lease: Some(self.lease.clone()), previous_term: self.last.frame.term, ..frame };
         let cursor = Cursor { frame: id, sequence: self.sequence + 1, next_item: None };
-        for chunk in journal::chunks(id, self.term, &frame) {
+        for chunk in journal::chunks(id, self.term, &frame, CHUNK_BYTES) {
             self.append(&self.lane.bus.layout.frames, chunk).await?;
         }
         self.last = cursor;

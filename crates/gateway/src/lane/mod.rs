@@ -7,6 +7,8 @@ mod hub;
 mod input;
 mod owner;
 mod replay;
+#[cfg(test)]
+mod simulation;
 mod subscription;
 mod writer;
 
@@ -87,6 +89,7 @@ impl Lane {
             }
         };
         tokio::select! {
+            biased;
             () = work => {}
             () = health::watch(&self) => {}
         }

@@ -205,6 +205,12 @@ impl Owner<'_> {
         let actions: Vec<_> = actions.collect();
         (self.writer.lease.lag, self.writer.lease.behind) = (self.pending, self.behind());
         self.writer.commit(frame).await?;
+        #[cfg(test)]
+        assert_eq!(
+            lane.hub.read(|folded| folded.state == *self.engine.state()),
+            Some(true),
+            "the engine is not its frames"
+        );
 
         self.committed_at = Instant::now();
         lane.metrics.record(&tally, self.engine.now());

@@ -2,7 +2,7 @@
 
 use faultgate_proto::{
     journal::{Head, Nature, Timing},
-    v1::{EndReason, Failure, NoticeKind, OutcomeKind, StatusLevel, Tier},
+    v1::{EndReason, Failure, Flaw, NoticeKind, OutcomeKind, StatusLevel, Tier},
 };
 use prost::Message;
 
@@ -19,11 +19,10 @@ const WASTED_UNITS_MAX: usize = 8;
 const LATEST_BYTES_MAX: usize = 2 << 20;
 
 impl Engine {
-    pub(super) fn handle_failure(&mut self, policy: &Policy, service: &str, failure: &FailureView<'_>) {
+    pub(super) fn handle_failure(&mut self, policy: &Policy, service: &str, failure: &FailureView<'_>, flaw: Flaw) {
         let verdict = policy.triage.judge(service, &failure.evidence);
         let warning = failure.evidence.warning;
-        let last_attempt =
-            !warning && failure.retry.is_some_and(|retry| (1..=retry.attempt).contains(&retry.max_attempts));
+        let last_attempt = failure.is_last_attempt();
         let tier = tier::derive(&verdict, last_attempt, &policy.rules);
         let nature = lifecycle::nature(tier, warning, failure.fallback.is_some());
         // Each component's fallback is a condition of its own.
@@ -50,7 +49,8 @@ impl Engine {
         }
 
         // A one-off warning is no operation: the work carried on, and no outcome will follow.
-        if !warning || nature == Nature::Degraded {
+        // Nor is input that could not be read.
+        if (!warning || nature == Nature::Degraded) && matches!(flaw, Flaw::Unspecified | Flaw::InvalidField) {
             let operation = Identity::of(&key, failure.correlation_id, self.state.summary.salt);
             if let Some(number) = place {
                 self.track(operation.in_condition(number), failure, timing, last_attempt);
@@ -110,7 +110,9 @@ impl Engine {
         let head = sample::head(&policy, key, sample, &verdict);
         let number = match self.index.find(key) {
             Some(number) => {
-                self.change_head(number, |old| (old.sample, old.announced) = (head.sample, true));
+                // An opening that has yet to leave now goes to everyone.
+                let opening = self.locals.get(&number).is_some_and(|local| local.queued == Some(NoticeKind::Opened));
+                self.change_head(number, |old| (old.sample, old.announced) = (head.sample, old.announced || opening));
                 self.enqueue(number, NoticeKind::Changed);
                 number
             }

@@ -242,7 +242,7 @@ impl Scenario {
 
 fn through_the_journal(frame: &Frame) -> Frame {
     let mut assembler = Assembler::default();
-    let mut chunks = journal::chunks(FrameId::default(), 1, frame);
+    let mut chunks = journal::chunks(FrameId::default(), 1, frame, journal::CHUNK_BYTES);
     chunks.find_map(|chunk| assembler.push(1, &chunk).unwrap()).unwrap().frame
 }
 

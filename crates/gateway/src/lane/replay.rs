@@ -8,7 +8,7 @@ use faultgate_proto::{journal::Frame, v1::GapReason};
 use futures_util::StreamExt;
 
 use super::{Lane, hub::Folded};
-use crate::bus::{BusError, Reader};
+use crate::bus::{Bounds, BusError, Reader};
 
 /// How much of the journal a subscriber reads in one turn.
 const TURN_BYTES: usize = if cfg!(test) { 8 << 10 } else { 512 << 10 };
@@ -92,8 +92,9 @@ pub(super) async fn load(lane: &Lane) -> Result<Option<(Folded, Page)>, ReadErro
 pub(super) async fn pages(lane: &Lane, cursor: Cursor) -> Result<Result<Vec<Page>, GapReason>, ReadError> {
     let Some(head) = lane.hub.read(|folded| folded.cursor.frame) else { return Err(ReadError::Interrupted) };
     let _turn = lane.replays.acquire().await;
+    let expired = |bounds: Bounds| cursor.sequence < bounds.first && cursor.frame.generation == head.generation;
     let bounds = lane.bus.journal.bounds().await?;
-    if cursor.sequence < bounds.first && cursor.frame.generation == head.generation {
+    if expired(bounds) {
         return Ok(Err(GapReason::CursorExpired));
     }
     let mut pages: Vec<Page> = Vec::new();
@@ -113,5 +114,9 @@ pub(super) async fn pages(lane: &Lane, cursor: Cursor) -> Result<Result<Vec<Page
     // The chain from the cursor must lead to this replica's state, or beyond it.
     let leads_on =
         |last: &Page| last.cursor.frame.generation == head.generation && last.cursor.frame.number >= head.number;
-    Ok(if pages.last().is_some_and(leads_on) { Ok(pages) } else { Err(GapReason::JournalReset) })
+    if pages.last().is_some_and(leads_on) {
+        return Ok(Ok(pages));
+    }
+    // The owner may have trimmed the journal while it was being read.
+    Ok(Err(if expired(lane.bus.journal.bounds().await?) { GapReason::CursorExpired } else { GapReason::JournalReset }))
 }

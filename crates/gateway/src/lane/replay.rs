@@ -94,12 +94,16 @@ pub(super) async fn pages(lane: &Lane, cursor: Cursor) -> Result<Result<Vec<Page
     let _turn = lane.replays.acquire().await;
     let expired = |bounds: Bounds| cursor.sequence < bounds.first && cursor.frame.generation == head.generation;
     let bounds = lane.bus.journal.bounds().await?;
-    if expired(bounds) {
+    let (mut pages, mut from) = (Vec::<Page>::new(), cursor.sequence);
+    if cursor.frame.number == 0 && cursor.frame.generation == head.generation {
+        // A journal begins with a checkpoint, so this cursor names no stored frame.
+        pages.push(Page { cursor, ..Page::default() });
+        from = bounds.first;
+    } else if expired(bounds) {
         return Ok(Err(GapReason::CursorExpired));
     }
-    let mut pages: Vec<Page> = Vec::new();
-    if (bounds.first..=bounds.last).contains(&cursor.sequence) {
-        let mut frames = Frames::open(lane, &lane.bus.layout.frames, cursor.sequence).await?;
+    if (bounds.first..=bounds.last).contains(&from) {
+        let mut frames = Frames::open(lane, &lane.bus.layout.frames, from).await?;
         while let Some((at, frame)) = frames.next().await? {
             match pages.last() {
                 None if at.frame != cursor.frame => break,

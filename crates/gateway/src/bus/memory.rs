@@ -25,7 +25,7 @@ pub(super) const INPUT_BYTES_MAX: usize = 32 << 20;
 const IDS_MAX: usize = 100_000;
 const MESSAGE_OVERHEAD: usize = 256;
 
-pub(super) fn lane(layout: Layout) -> LaneBus {
+pub(crate) fn lane(layout: Layout) -> LaneBus {
     LaneBus {
         layout,
         input: Arc::new(MemoryLog::new(INPUT_BYTES_MAX, Clock::system())),
@@ -86,7 +86,7 @@ impl MemoryLog {
     }
 
     /// Leaves out `count` sequences, so that the reader reports that many messages as lost.
-    pub(super) fn skip(&self, count: u64) {
+    pub(crate) fn skip(&self, count: u64) {
         self.shared.lock().last += count;
     }
 

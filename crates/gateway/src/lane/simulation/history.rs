@@ -33,7 +33,7 @@ pub(super) struct Step {
 }
 
 /// A stretch of the feed, however it was cut into events.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq, serde::Deserialize, serde::Serialize)]
 pub(super) struct Told {
     pub notices: Vec<Notice>,
     pub suppressed: Vec<Suppressed>,

@@ -3,6 +3,7 @@
 
 mod checkers;
 mod faults;
+mod fixture;
 mod history;
 mod link;
 mod process;

@@ -4,7 +4,10 @@ use faultgate_core::{
     feed::{Cursor, Page},
     journal::{self, Assembled, Assembler, NewerFormat},
 };
-use faultgate_proto::{journal::Frame, v1::GapReason};
+use faultgate_proto::{
+    journal::{Frame, FrameId},
+    v1::GapReason,
+};
 use futures_util::StreamExt;
 
 use super::{Lane, hub::Folded};
@@ -91,6 +94,14 @@ pub(super) async fn load(lane: &Lane) -> Result<Option<(Folded, Page)>, ReadErro
 /// Some pages from `cursor`'s own on, or why the journal does not have them.
 pub(super) async fn pages(lane: &Lane, cursor: Cursor) -> Result<Result<Vec<Page>, GapReason>, ReadError> {
     let Some(head) = lane.hub.read(|folded| folded.cursor.frame) else { return Err(ReadError::Interrupted) };
+    match read_pages(lane, cursor, head).await? {
+        // A snapshot from this replica would take the subscriber back in time, so that waits until it has caught up.
+        Err(GapReason::CursorExpired) if head.number < cursor.frame.number => Ok(Ok(Vec::new())),
+        found => Ok(found),
+    }
+}
+
+async fn read_pages(lane: &Lane, cursor: Cursor, head: FrameId) -> Result<Result<Vec<Page>, GapReason>, ReadError> {
     let _turn = lane.replays.acquire().await;
     let expired = |bounds: Bounds| cursor.sequence < bounds.first && cursor.frame.generation == head.generation;
     let bounds = lane.bus.journal.bounds().await?;

@@ -80,7 +80,7 @@ impl Subscription {
                 Err(Idle::Current) => {}
                 Err(Idle::Behind(cursor)) => match replay::pages(&self.lane, cursor).await {
                     Ok(Err(reason)) => return Some((self.reset(reason), None)),
-                    Ok(Ok(pages)) if pages.len() > 1 || cursor.next_item.is_some() => {
+                    Ok(Ok(pages)) if pages.len() > usize::from(cursor.next_item.is_none()) => {
                         self.replayed = pages.into();
                         continue;
                     }

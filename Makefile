@@ -2,13 +2,14 @@
 
 CARGO ?= cargo
 TOOL := tests/scripts/tool
+PROTO_BASELINE := tests/fixtures/proto-baseline.binpb
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 
 # Starts a recipe that needs nats-server. Set NATS_SERVER to choose one yourself.
 WITH_NATS = NATS_SERVER="$${NATS_SERVER:-$$($(TOOL) nats-server)}" && export NATS_SERVER
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-metrics lint package
+.PHONY: help build demo test test-metrics simulate baseline lint package
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,11 +29,18 @@ test-metrics: ## Check /metrics with promtool
 	$(WITH_NATS) && PROMTOOL="$${PROMTOOL:-$$($(TOOL) promtool)}" && export PROMTOOL && \
 		$(CARGO) test --workspace --locked --features faultgate-tests/promtool --test e2e promtool
 
-lint: ## Run rustfmt, clippy, rustdoc, buf lint and shellcheck
+simulate: ## Run SEEDS=n seeds of the simulation, optimised; SEED=n replays one with a trace
+	SIMULATION_SEED="$(SEED)" SIMULATION_SEEDS="$(or $(SEEDS),$(if $(SEED),1,10000))" \
+		$(CARGO) test --workspace --locked --release --lib every_seed_keeps_every_promise -- --nocapture
+
+baseline: ## Record the protos as they are now for buf breaking, as at each release
+	buf="$$($(TOOL) buf)" && "$$buf" build proto --exclude-source-info --output $(PROTO_BASELINE)
+
+lint: ## Run rustfmt, clippy, rustdoc, buf lint, buf breaking and shellcheck
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --locked --all-targets --features faultgate-tests/promtool -- -D warnings
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --locked --no-deps
-	buf="$$($(TOOL) buf)" && "$$buf" lint proto
+	buf="$$($(TOOL) buf)" && "$$buf" lint proto && "$$buf" breaking proto --against $(PROTO_BASELINE)
 	shellcheck="$$($(TOOL) shellcheck)" && \
 		grep -rlE '^#!.*[/ ](ba)?sh$$' .ci tests/scripts $(wildcard deploy helm) | xargs "$$shellcheck"
 

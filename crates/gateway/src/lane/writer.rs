@@ -15,7 +15,7 @@ use super::{Lane, follower::Claim, hub::Folded};
 use crate::bus::{BusError, Guard};
 
 /// A checkpoint is due after this many frames at the latest, which bounds the time to start.
-const CHECKPOINT_FRAMES: u64 = if cfg!(test) { 40 } else { 5000 };
+const CHECKPOINT_FRAMES: u64 = if cfg!(test) { 16 } else { 5000 };
 const CHUNK_BYTES: usize = if cfg!(test) { 4 << 10 } else { journal::CHUNK_BYTES };
 
 /// Someone else has written to the journal, so this replica no longer owns it.

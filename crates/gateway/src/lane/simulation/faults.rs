@@ -45,7 +45,7 @@ impl Trap {
 
 /// Brings on faults until the calm.
 pub(super) async fn inject(world: &Arc<World>) {
-    let gap = world.pick(&[1_500, 5_000, 15_000]);
+    let gap = world.pick(&[1_000, 3_000, 8_000]);
     loop {
         sleep_until(world.plan.calm_at.min(Instant::now() + world.span(&[gap]))).await;
         if world.is_calm() {

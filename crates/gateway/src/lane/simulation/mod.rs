@@ -22,7 +22,7 @@ use world::{Sabotage, Seen, World};
 /// Time enough for the longest fault to end, a lease to run out after it and a late write to land.
 const RECOVERY: Duration = Duration::from_secs(60);
 /// Time enough for held counts to be flushed, and for every subscriber to read them.
-const FLUSH: Duration = Duration::from_secs(4);
+const FLUSH: Duration = Duration::from_secs(2);
 
 /// What came of one seed.
 #[derive(Debug, Default, PartialEq)]

@@ -57,7 +57,7 @@ pub(super) async fn subscribe(world: Arc<World>, index: usize) {
     if index > 0 {
         sleep_until(world.plan.calm_at.min(Instant::now() + world.span(&[1, 10_000]))).await;
     }
-    let patience = world.pick(&[300, 5_000, 60_000]);
+    let patience = world.pick(&[1_000, 8_000, 60_000]);
     loop {
         if let Some(node) = world.any_node() {
             let leave_at = Instant::now() + world.span(&[patience]);

@@ -37,28 +37,28 @@ pub(super) struct Accepted {
 
 /// Publishes until the calm. It waits for the first subscriber, which is to account for everything.
 pub(super) async fn produce(world: Arc<World>) {
-    let (gap, mut rare, mut codes) = (world.pick(&[300, 1_000, 3_000]), 0, 0);
+    let (gap, mut rare, mut floods) = (world.pick(&[500, 1_500, 3_000]), 0, world.one_in(3));
     while !world.is_calm() && world.record.lock().diaries.get(&0).is_none_or(|diary| diary.cursor.is_none()) {
         sleep(Duration::from_millis(100)).await;
     }
     while !world.is_calm() {
         let service = world.pick(&SERVICES);
         match world.below(20) {
-            0 | 1 => storm(&world, service).await,
-            2 if codes < 60 => {
-                let flood = (codes..codes + 30).map(|code| request(&format!("CODE_{code}"), ""));
+            0 => storm(&world, service).await,
+            1 if floods => {
+                let flood = (0..24).map(|code| request(&format!("CODE_{code}"), ""));
                 publish(&world, "flood", flood.map(Kind::Failure).collect());
-                codes += 30;
+                floods = false;
             }
-            3 => {
+            2 => {
                 let accepted = Accepted { failures: 1, garbage: true, ..Accepted::default() };
                 store(&world, &world.layout.records(service), None, world.pick(&GARBAGE).into(), accepted);
             }
-            4 if rare < BURST => {
+            3 if rare < BURST => {
                 publish(&world, service, vec![Kind::Failure(request(RARE, "acme"))]);
                 rare += 1;
             }
-            5 => dismiss(&world),
+            4 => dismiss(&world),
             _ => publish(&world, service, (0..=world.below(2)).map(|_| any_record(&world)).collect()),
         }
         sleep(world.span(&[20, gap])).await;

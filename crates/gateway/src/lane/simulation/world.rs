@@ -152,10 +152,10 @@ impl World {
             replicas: random.usize(1..=3),
             subscribers: random.usize(2..=4),
             policy: Arc::clone(&POLICIES[random.usize(..2)]),
-            checkpoint_bytes: [8 << 10, 32 << 10, 1 << 20][random.usize(..3)],
+            checkpoint_bytes: [6 << 10, 16 << 10, 1 << 20][random.usize(..3)],
             mishaps: [0, 5, 20, 80][random.usize(..4)],
             skew: [0, 50, 5_000, 60_000][random.usize(..4)],
-            calm_at: started + Duration::from_millis(random.u64(5_000..30_000)),
+            calm_at: started + Duration::from_millis(random.u64(2_000..15_000)),
             sabotage,
         };
         Arc::new(Self {

@@ -32,6 +32,8 @@ struct Subscription {
     /// As last sent.
     status: Option<Status>,
     heartbeat_at: Instant,
+    /// The last heartbeat said stale because the journal had not been read.
+    told_unread: bool,
 }
 
 /// The events for `filter` after `cursor`. The stream ends when the lane has stopped and all is sent.
@@ -47,8 +49,20 @@ pub(crate) fn subscribe(
         troubles.mark_changed();
     }
     let heartbeat_at = Instant::now() + HEARTBEAT_EVERY;
-    let (snapshot, replayed, status) = Default::default();
-    let start = Subscription { lane, filter, seat, wake, troubles, cursor, snapshot, replayed, status, heartbeat_at };
+    let (snapshot, replayed, status, told_unread) = Default::default();
+    let start = Subscription {
+        lane,
+        filter,
+        seat,
+        wake,
+        troubles,
+        cursor,
+        snapshot,
+        replayed,
+        status,
+        heartbeat_at,
+        told_unread,
+    };
     stream::unfold(start, |mut subscription| async {
         let (event, cursor) = subscription.next().await?;
         subscription.heartbeat_at = Instant::now() + HEARTBEAT_EVERY;
@@ -70,7 +84,7 @@ impl Subscription {
                 }
                 return Some((event, cursor));
             }
-            if self.troubles.has_changed().unwrap_or(false) {
+            if self.troubles.has_changed().unwrap_or(false) || (self.told_unread && self.journal_is_read()) {
                 return Some(self.heartbeat());
             }
 
@@ -143,8 +157,13 @@ impl Subscription {
     fn heartbeat(&mut self) -> (Event, Option<Cursor>) {
         self.troubles.mark_unchanged();
         let mut report = self.lane.health.report();
-        report.stale |= self.lane.hub.read(|_| ()).is_none();
+        self.told_unread = !self.journal_is_read();
+        report.stale |= self.told_unread;
         (Event::Heartbeat(report), self.cursor)
+    }
+
+    fn journal_is_read(&self) -> bool {
+        self.lane.hub.read(|_| ()).is_some()
     }
 
     fn reset(&mut self, reason: GapReason) -> Event {

@@ -7,8 +7,13 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 # Starts a recipe that needs nats-server. Set NATS_SERVER to choose one yourself.
 WITH_NATS = NATS_SERVER="$${NATS_SERVER:-$$($(TOOL) nats-server)}" && export NATS_SERVER
 
+CHAOS_TESTS = $(CARGO) test --workspace --locked --features faultgate-tests/chaos --test e2e
+# The tests of load run an optimised gateway. Set GATEWAY_UNDER_TEST to choose one yourself.
+WITH_RELEASE = { [ -n "$$GATEWAY_UNDER_TEST" ] || $(CARGO) build --workspace --locked --release; } && \
+	export GATEWAY_UNDER_TEST="$${GATEWAY_UNDER_TEST:-$(abspath $(TARGET_DIR))/release/faultgate}"
+
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-metrics lint package
+.PHONY: help build demo test test-metrics chaos-short chaos soak lint package
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,9 +33,19 @@ test-metrics: ## Check /metrics with promtool
 	$(WITH_NATS) && PROMTOOL="$${PROMTOOL:-$$($(TOOL) promtool)}" && export PROMTOOL && \
 		$(CARGO) test --workspace --locked --features faultgate-tests/promtool --test e2e promtool
 
+chaos-short: ## Inject each fault into real processes a few times
+	$(WITH_NATS) && $(CHAOS_TESTS) -- chaos:: --skip chaos::floods --skip chaos::soak --test-threads 2 --nocapture
+
+chaos: ## Inject each fault many times, flood a gateway, and check the times
+	$(WITH_NATS) && $(WITH_RELEASE) && \
+		CHAOS=full $(CHAOS_TESTS) -- chaos:: --skip chaos::soak --test-threads 3 --nocapture
+
+soak: ## Check over 20 minutes that memory, descriptors and consumers stay flat
+	$(WITH_NATS) && $(WITH_RELEASE) && $(CHAOS_TESTS) -- chaos::soak --nocapture
+
 lint: ## Run rustfmt, clippy, rustdoc, buf lint and shellcheck
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --workspace --locked --all-targets --features faultgate-tests/promtool -- -D warnings
+	$(CARGO) clippy --workspace --locked --all-targets --features faultgate-tests/promtool,faultgate-tests/chaos -- -D warnings
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --locked --no-deps
 	buf="$$($(TOOL) buf)" && "$$buf" lint proto
 	shellcheck="$$($(TOOL) shellcheck)" && \

@@ -7,6 +7,8 @@
 
 mod api;
 mod buses;
+#[cfg(feature = "chaos")]
+mod chaos;
 mod feed;
 mod harness;
 mod http;

@@ -37,7 +37,9 @@ impl Gateway {
     }
 
     pub(crate) fn with(flags: &[&str]) -> Builder {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_faultgate-under-test"));
+        // Tests of load name an optimised build.
+        let program = std::env::var_os("GATEWAY_UNDER_TEST");
+        let mut command = Command::new(program.unwrap_or(env!("CARGO_BIN_EXE_faultgate-under-test").into()));
         let config = tempfile::Builder::new().suffix(".toml").tempfile().unwrap();
         // The developer's own FAULTGATE_* and OTEL_* variables must not reach it.
         command.env_clear().args(["serve", "--listen", "127.0.0.1:0", "--ops-listen", "127.0.0.1:0"]);

@@ -34,6 +34,12 @@ impl Nats {
         Self { url, client, _process: process, _store: store }
     }
 
+    /// Sends a signal by its name, and waits for the server to end.
+    #[cfg(feature = "chaos")]
+    pub(crate) async fn stop(mut self, signal: &str) {
+        self._process.stop(signal).await;
+    }
+
     /// Publishes one batch as the service `api`.
     pub(crate) async fn send(&self, records: impl IntoIterator<Item: IntoRecord>) {
         self.send_bytes(batch(records).encode_to_vec()).await;

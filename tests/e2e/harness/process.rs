@@ -39,9 +39,24 @@ impl Process {
     }
 
     pub(crate) async fn terminate(&mut self) -> ExitStatus {
-        self.signal("TERM");
+        self.stop("TERM").await
+    }
+
+    pub(super) async fn stop(&mut self, signal: &str) -> ExitStatus {
+        self.signal(signal);
         eventually("the process to exit", async || self.child.try_wait().unwrap().is_some()).await;
         self.child.wait().unwrap()
+    }
+}
+
+#[cfg(feature = "chaos")]
+impl Process {
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub(crate) fn times_logged(&self, text: &str) -> usize {
+        self.log.borrow().iter().filter(|line| line.contains(text)).count()
     }
 }
 

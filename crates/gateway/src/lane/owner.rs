@@ -126,6 +126,8 @@ impl Owner<'_> {
             }
             if self.frame_due() || self.commit_at().is_some_and(|at| at <= Instant::now()) {
                 self.commit().await?;
+                // The journal's connection can drop and return between two frames, with no request failing.
+                self.lane.back_to_work();
             }
         }
         Ok(())

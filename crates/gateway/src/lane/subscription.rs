@@ -32,6 +32,8 @@ struct Subscription {
     /// As last sent.
     status: Option<Status>,
     heartbeat_at: Instant,
+    /// The last heartbeat was stale because the journal had not been read yet.
+    told_unloaded: bool,
 }
 
 /// The events for `filter` after `cursor`. The stream ends when the lane has stopped and all is sent.
@@ -47,8 +49,20 @@ pub(crate) fn subscribe(
         troubles.mark_changed();
     }
     let heartbeat_at = Instant::now() + HEARTBEAT_EVERY;
-    let (snapshot, replayed, status) = Default::default();
-    let start = Subscription { lane, filter, seat, wake, troubles, cursor, snapshot, replayed, status, heartbeat_at };
+    let (snapshot, replayed, status, told_unloaded) = Default::default();
+    let start = Subscription {
+        lane,
+        filter,
+        seat,
+        wake,
+        troubles,
+        cursor,
+        snapshot,
+        replayed,
+        status,
+        heartbeat_at,
+        told_unloaded,
+    };
     stream::unfold(start, |mut subscription| async {
         let (event, cursor) = subscription.next().await?;
         subscription.heartbeat_at = Instant::now() + HEARTBEAT_EVERY;
@@ -70,7 +84,8 @@ impl Subscription {
                 }
                 return Some((event, cursor));
             }
-            if self.troubles.has_changed().unwrap_or(false) {
+            let loaded_since = self.told_unloaded && self.lane.hub.read(|_| ()).is_some();
+            if loaded_since || self.troubles.has_changed().unwrap_or(false) {
                 return Some(self.heartbeat());
             }
 
@@ -142,7 +157,8 @@ impl Subscription {
     fn heartbeat(&mut self) -> (Event, Option<Cursor>) {
         self.troubles.mark_unchanged();
         let mut report = self.lane.health.report();
-        report.stale |= self.lane.hub.read(|_| ()).is_none();
+        self.told_unloaded = self.lane.hub.read(|_| ()).is_none();
+        report.stale |= self.told_unloaded;
         (Event::Heartbeat(report), self.cursor)
     }
 

@@ -4,7 +4,7 @@ use super::rig::*;
 
 #[tokio::test]
 async fn the_lanes_of_a_lost_replica_spread_over_the_others() {
-    const LANES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
+    const LANES: [&str; 10] = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"];
     let nats = Nats::start().await;
     let mut fleet = Fleet::new(&nats.url, &format!("lanes = {LANES:?}\nnats.input_max_bytes = '16MiB'"));
     for _ in 0..3 {
@@ -18,13 +18,13 @@ async fn the_lanes_of_a_lost_replica_spread_over_the_others() {
         producer.start();
     }
     lanes[0].0.run_for(Duration::from_secs(1)).await;
-    assert_eq!(fleet.each("faultgate_owner").await, [6.0, 0.0, 0.0]);
+    assert_eq!(fleet.each("faultgate_owner").await, [10.0, 0.0, 0.0]);
 
     assert!(fleet.remove(0).process.terminate().await.success());
-    eventually("every lane to have an owner", async || fleet.metric("faultgate_owner").await == 6.0).await;
+    eventually("every lane to have an owner", async || fleet.metric("faultgate_owner").await == 10.0).await;
     let spread = fleet.each("faultgate_owner").await;
     report(format!("lanes on each replica: {spread:?}"));
-    assert!(spread.iter().all(|&lanes| lanes >= 1.0), "{spread:?}");
+    assert!(spread.iter().all(|&lanes| lanes >= short_or_full(1.0, 3.0)), "{spread:?}");
 
     fleet.kill(0);
     for (producer, _) in &mut lanes {
@@ -36,7 +36,7 @@ async fn the_lanes_of_a_lost_replica_spread_over_the_others() {
         ledger.until_agrees_with(&fleet.gateways[0]).await;
         assert_eq!(ledger.book().gaps, []);
     }
-    assert_eq!(fleet.each("faultgate_owner").await, [6.0]);
+    assert_eq!(fleet.each("faultgate_owner").await, [10.0]);
 }
 
 #[tokio::test]

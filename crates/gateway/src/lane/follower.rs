@@ -139,7 +139,12 @@ impl<'a> Follower<'a> {
     }
 
     async fn wait_turn(&self) {
-        let owned = self.lane.replica.owned.load(Ordering::Relaxed).min(10) as u32;
-        sleep(CLAIM_DELAY * owned + CLAIM_DELAY * (self.lane.random() % 100) as u32 / 100).await;
+        sleep(CLAIM_DELAY * (self.lane.random() % 100) as u32 / 100).await;
+        // Lanes fall free together, so those that it takes meanwhile count too.
+        let mut waited_for = 0;
+        while waited_for < self.lane.replica.owned.load(Ordering::Relaxed).min(10) {
+            sleep(CLAIM_DELAY).await;
+            waited_for += 1;
+        }
     }
 }

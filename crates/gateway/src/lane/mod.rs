@@ -42,7 +42,7 @@ pub(crate) struct Replica {
     pub policy: watch::Receiver<Arc<Policy>>,
     pub clock: Clock,
     pub random: Mutex<fastrand::Rng>,
-    /// How many lanes it owns.
+    /// How many lanes it owns or is claiming.
     pub owned: AtomicUsize,
     /// Tells owners to flush and release.
     pub stop: CancellationToken,

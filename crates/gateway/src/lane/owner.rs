@@ -42,6 +42,13 @@ struct Owner<'a> {
 
 /// Takes the lane, and returns once it is lost or released.
 pub(super) async fn own(lane: &Lane, claim: Claim) {
+    // Counted before the claim is stored, so that the replica's other lanes hold back meanwhile.
+    lane.replica.owned.fetch_add(1, Ordering::Relaxed);
+    claim_and_run(lane, claim).await;
+    lane.replica.owned.fetch_sub(1, Ordering::Relaxed);
+}
+
+async fn claim_and_run(lane: &Lane, claim: Claim) {
     let term = lane.random();
     let _answering = lane.bus.peers.answer_for(term).await;
     // A claim makes the lane ready, and what is published before the input stream exists is lost.
@@ -56,14 +63,12 @@ pub(super) async fn own(lane: &Lane, claim: Claim) {
     let mut owner = Owner { lane, engine, writer, pending: 0, anchor, committed_at: Instant::now() };
 
     info!(lane = lane.name(), "this gateway now owns the lane");
-    lane.replica.owned.fetch_add(1, Ordering::Relaxed);
     owner.show_gauges();
     match owner.run().await {
         Ok(()) => info!(lane = lane.name(), "released the lane"),
         Err(Fenced) => warn!(lane = lane.name(), "the journal has another writer; following it"),
     }
     lane.metrics.owner(false);
-    lane.replica.owned.fetch_sub(1, Ordering::Relaxed);
 }
 
 impl Owner<'_> {

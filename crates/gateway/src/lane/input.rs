@@ -1,14 +1,21 @@
 //! Finds the owner's place in the input stream again, and says what went missing meanwhile.
 
+use std::time::Duration;
+
 use faultgate_core::engine::Engine;
 use faultgate_proto::{
     journal::Position,
     v1::{Gap, GapReason},
 };
+use tokio::time::Instant;
 use tracing::warn;
 
 use super::Lane;
 use crate::bus::{Bounds, BusError, Log, Reader, Stored};
+
+/// How long messages are fetched singly after one that stopped a reader. Its producer will have sent
+/// more like it, and each would cost a connection.
+const FETCH_FOR: Duration = Duration::from_millis(250);
 
 /// Reads on from the engine's position. `stuck` says that the last reader could not get past it.
 pub(super) async fn open(lane: &Lane, engine: &mut Engine, stuck: bool) -> Result<Reader, BusError> {
@@ -24,9 +31,13 @@ pub(super) async fn open(lane: &Lane, engine: &mut Engine, stuck: bool) -> Resul
 
     // The server stores headers that the client library cannot parse, and fetching one message
     // does not go through that parser.
-    if stuck && let Some(message) = input.get(position(engine).sequence + 1).await? {
+    let started = Instant::now();
+    while stuck && let Some(message) = input.get(position(engine).sequence + 1).await? {
         engine.advance(message.nanos / 1_000_000);
         handle(lane, engine, &message);
+        if engine.frame_full() || started.elapsed() >= FETCH_FOR {
+            break;
+        }
     }
     input.read(None, position(engine).sequence + 1).await
 }

@@ -113,7 +113,8 @@ async fn follow(channels: watch::Receiver<Vec<Channel>>, mut request: SubscribeR
         request.cursor.clone_from(&book.borrow().cursor);
         let Ok(response) = GatewayServiceClient::new(channel).subscribe(request.clone()).await else { continue };
         let mut stream = response.into_inner();
-        book.send_modify(|book| book.partial_snapshot.clear());
+        // A gateway in trouble says so at the start of a stream.
+        book.send_modify(|book| (book.partial_snapshot, book.stale) = Default::default());
         while let Ok(Some(response)) = stream.message().await {
             book.send_modify(|book| book.enter(response));
         }

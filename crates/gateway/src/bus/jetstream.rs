@@ -3,15 +3,20 @@
 //! Requests go out as plain JSON: the client library's own calls hide the error codes that tell a
 //! conflict from an outage, and fail on stored headers that it cannot parse.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
 use async_nats::{HeaderMap, Request, header};
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use faultgate_proto::Timestamp;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 use tracing::{info, warn};
 
 use super::{Appended, Bounds, BusError, Connection, Guard, Log, PROTOBUF, Reader, Stored, reader};
@@ -26,6 +31,10 @@ const NOT_ENABLED: u32 = 10076;
 const STORE_FAILED: u32 = 10077;
 const RESOURCES_EXCEEDED: [u32; 3] = [10002, 10023, 10047];
 
+/// The server says that a stream is gone before it has removed the files. One that is created in between
+/// loses its own, and refuses every write from then on.
+const RECREATE_AFTER: Duration = Duration::from_secs(2);
+
 const NO_JETSTREAM: &str = "the NATS server has no JetStream; start it with `nats-server -js`, \
     or run `faultgate serve --bus nats` to do without a journal";
 
@@ -34,7 +43,9 @@ pub(crate) struct Stream {
     /// The config that we would create it with.
     wanted: Value,
     create: bool,
+    /// It has been found at least once.
     checked: AtomicBool,
+    missing_since: Mutex<Option<Instant>>,
     connection: Connection,
     reading: Connection,
 }
@@ -49,7 +60,15 @@ struct ApiError {
 impl Stream {
     pub(crate) fn new(wanted: Value, create: bool, connection: &Connection, reading: &Connection) -> Self {
         let name = wanted["name"].as_str().unwrap_or_default().into();
-        Self { name, wanted, create, checked: false.into(), connection: connection.clone(), reading: reading.clone() }
+        Self {
+            name,
+            wanted,
+            create,
+            checked: false.into(),
+            missing_since: Mutex::default(),
+            connection: connection.clone(),
+            reading: reading.clone(),
+        }
     }
 
     /// The stream's info, or `None` if there is no such stream.
@@ -132,11 +151,16 @@ impl Log for Stream {
         // Info comes first: on a full server, creating fails even if the stream exists.
         let mut info = self.info().await?;
         if info.is_none() && self.create {
+            let missing_for = self.missing_since.lock().get_or_insert_with(Instant::now).elapsed();
+            if self.checked.load(Ordering::Relaxed) && missing_for < RECREATE_AFTER {
+                return Err(BusError::Unavailable(format!("stream {} was deleted; creating it again", self.name)));
+            }
             info = self.call("CREATE", &self.wanted, STREAM_NOT_FOUND).await?;
             info!(stream = self.name, "created the stream");
         }
         let missing = || format!("waiting for stream {}, which a gateway without --follow creates", self.name);
         let info = info.ok_or_else(|| BusError::Unavailable(missing()))?;
+        *self.missing_since.lock() = None;
 
         let (fatal, harmless) = self.differences(&info);
         if !fatal.is_empty() {

@@ -27,7 +27,12 @@ fn typed(n: usize) -> Failure {
         severity: Severity::High.into(),
         retryable: Some(true),
         title: "Upstream timed out".into(),
-        message: format!("request {n} to 10.0.{}.{}:8443 timed out after {}ms waiting for headers", n % 7, n % 250, n % 9000),
+        message: format!(
+            "request {n} to 10.0.{}.{}:8443 timed out after {}ms waiting for headers",
+            n % 7,
+            n % 250,
+            n % 9000
+        ),
         correlation_id: format!("{:032x}", (n as u128).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835)),
         ..Failure::default()
     }

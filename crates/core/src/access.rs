@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use crate::{feed::Filter, scope, text};
 
 /// Something that a token may allow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Right {
     /// Send records.
@@ -23,7 +23,7 @@ pub enum Right {
 
 /// A caller's rights and bounds. A bound that is left out binds nothing. One that is empty or null
 /// is refused, since it is more likely a backend's bug than a wish to grant everything.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Grant {
     /// What it may do.
@@ -67,7 +67,7 @@ impl Grant {
         self.lanes.is_empty() || self.lanes.iter().any(|own| own == lane)
     }
 
-    /// Fills in what a filter leaves open. The error says what it asks for beyond the grant.
+    /// Fills in what a filter leaves open, and gives it this view. The error says what it asks for beyond the grant.
     pub fn narrow(&self, mut filter: Filter) -> Result<Filter, String> {
         if filter.services.is_empty() {
             filter.services.clone_from(&self.services);
@@ -76,6 +76,7 @@ impl Grant {
         if !self.scope.is_empty() {
             self.check_scope(filter.scope.get_or_insert_with(|| self.scope.clone()))?;
         }
+        filter.viewer = self.clone();
         Ok(filter)
     }
 

@@ -6,7 +6,7 @@ use faultgate_proto::{
     v1::{Category, ListConditionsRequest, Loudness, StatusLevel, SubscribeRequest, Suppressed, Tier},
 };
 
-use crate::{scope, state::Entry, text};
+use crate::{access::Grant, scope, state::Entry, text};
 
 const VALUES_MAX: usize = 256;
 
@@ -23,6 +23,8 @@ pub struct Filter {
     min_loudness: i32,
     /// An event ends once it has this many bytes.
     pub event_bytes: usize,
+    /// Who it is for, which decides how much of each item is shown.
+    pub viewer: Grant,
 }
 
 /// The fields that a filter looks at.
@@ -76,6 +78,7 @@ impl Filter {
             codes: sorted("codes", request.codes.iter().map(|code| text::code(code).into()))?,
             min_loudness,
             event_bytes: super::EVENT_BYTES,
+            viewer: Grant::everything(),
         })
     }
 

@@ -5,9 +5,8 @@ mod filter;
 
 pub use cursor::{Cursor, InvalidCursor};
 use faultgate_proto::{
-    Timestamp,
     journal::{FeedItem, feed_item::Item},
-    v1::{Snapshot, Status, SubscribeResponse, Update, subscribe_response::Event},
+    v1::{Snapshot, Status, Update, subscribe_response::Event},
 };
 pub use filter::Filter;
 use prost::Message;
@@ -104,10 +103,4 @@ impl Iterator for Snapshots {
         let (cursor, status) = self.last.take()?;
         Some((Event::Snapshot(Snapshot { last: true, status: Some(status), ..snapshot }), Some(cursor)))
     }
-}
-
-/// An event as it goes on the wire.
-pub fn response(event: Event, cursor: Option<Cursor>, time: Millis) -> SubscribeResponse {
-    let cursor = cursor.map(|cursor| cursor.to_string()).unwrap_or_default();
-    SubscribeResponse { cursor, time: Some(Timestamp::from_millis(time)), event: Some(event) }
 }

@@ -1,7 +1,7 @@
 //! The API as gRPC, with health and reflection.
 //!
 //! The routes are spelled out rather than taken from the generated server, so that `Publish` can
-//! take its records still encoded.
+//! take its records still encoded, and `Subscribe` can send what is encoded already.
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,14 +11,18 @@ use axum::{
     routing::{MethodRouter, post},
 };
 use faultgate_core::decode::PAYLOAD_BYTES_MAX;
-use faultgate_proto::v1::{SubscribeRequest, SubscribeResponse, gateway_service_server::SERVICE_NAME};
-use prost::Message;
+use faultgate_proto::v1::{SubscribeRequest, gateway_service_server::SERVICE_NAME};
+use futures_util::TryStreamExt;
+use prost::{
+    DecodeError, Message,
+    encoding::{self, DecodeContext, WireType},
+};
 use tonic::{Response, Status, codec::CompressionEncoding, server::Grpc};
 use tonic_health::ServingStatus;
 use tonic_prost::ProstCodec;
 
 use super::{Gateway, publish::Envelope};
-use crate::{auth::Caller, bus::PROTOBUF};
+use crate::{auth::Caller, bus::PROTOBUF, lane::Delivery};
 
 pub(super) fn router(gateway: &Arc<Gateway>) -> Result<Router<Arc<Gateway>>, String> {
     let reflection = || {
@@ -96,9 +100,36 @@ async fn subscribe(
     request: Request,
 ) -> axum::http::Response<tonic::body::Body> {
     let service = tower::service_fn(move |request: tonic::Request<SubscribeRequest>| {
-        std::future::ready(gateway.subscribe(caller.clone(), request.get_ref()).map(Response::new))
+        std::future::ready(
+            gateway.subscribe(caller.clone(), request.get_ref()).map(|events| Response::new(events.map_ok(Encoded))),
+        )
     });
-    server::<SubscribeRequest, SubscribeResponse>().server_streaming(service, request).await
+    server::<SubscribeRequest, Encoded>().server_streaming(service, request).await
+}
+
+/// A `SubscribeResponse` that only needs copying.
+struct Encoded(Arc<Delivery>);
+
+impl Message for Encoded {
+    fn encode_raw(&self, buffer: &mut impl bytes::BufMut) {
+        buffer.put_slice(self.0.protobuf());
+    }
+
+    fn encoded_len(&self) -> usize {
+        self.0.protobuf().len()
+    }
+
+    fn merge_field(
+        &mut self,
+        tag: u32,
+        kind: WireType,
+        buffer: &mut impl bytes::Buf,
+        context: DecodeContext,
+    ) -> Result<(), DecodeError> {
+        encoding::skip_field(kind, tag, buffer, context)
+    }
+
+    fn clear(&mut self) {}
 }
 
 /// gRPC health says what `/readyz` does.

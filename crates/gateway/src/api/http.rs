@@ -78,14 +78,16 @@ async fn subscribe(
     query.finish()?;
     // SSE has no way to say why a stream ends. The browser reconnects, and is told then.
     let events =
-        gateway.subscribe(caller, &request)?.filter_map(|event| std::future::ready(event.ok())).map(|response| {
+        gateway.subscribe(caller, &request)?.filter_map(|event| std::future::ready(event.ok())).map(|delivery| {
+            let response = &delivery.response;
             let event = sse::Event::default().event(match response.event {
                 Some(Event::Snapshot(_)) => "snapshot",
                 Some(Event::Update(_)) => "update",
                 Some(Event::Gap(_)) => "gap",
                 Some(Event::Heartbeat(_)) | None => "heartbeat",
             });
-            if response.cursor.is_empty() { event } else { event.id(&response.cursor) }.json_data(response)
+            let event = if response.cursor.is_empty() { event } else { event.id(&response.cursor) };
+            Ok::<_, std::convert::Infallible>(event.data(delivery.json()))
         });
     // The header keeps nginx from holding events back.
     Ok(([("x-accel-buffering", "no")], Sse::new(events)).into_response())

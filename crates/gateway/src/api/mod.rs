@@ -32,7 +32,7 @@ use tonic::Status;
 use crate::{
     auth::{Caller, Keys},
     config::Config,
-    lane::{self, Lane},
+    lane::{self, Delivery, Lane},
 };
 
 /// How long a call waits for this replica to load the journal, or to see the call's own effect.
@@ -64,20 +64,18 @@ impl Gateway {
         &self,
         caller: Caller,
         request: &SubscribeRequest,
-    ) -> Result<impl Stream<Item = Result<SubscribeResponse, Status>> + use<>, Status> {
+    ) -> Result<impl Stream<Item = Result<Arc<Delivery>, Status>> + use<>, Status> {
         let grant = caller.needs(Right::Subscribe)?;
         let (lane, filter) = (self.lane(grant, &request.lane)?, narrow(grant, Filter::new(request))?);
         let cursor = (!request.cursor.is_empty()).then(|| request.cursor.parse()).transpose();
         let cursor = cursor.map_err(|error| Status::invalid_argument(format!("{error}")))?;
-        let (seat, grant) = (self.seats.take(&caller, &self.config.api)?, Arc::clone(&caller.grant));
+        let seat = self.seats.take(&caller, &self.config.api)?;
 
         let lapsed = caller.lapsed(self.keys.clone()).shared();
-        let events =
-            lane::subscribe(Arc::clone(lane), filter, cursor).take_until(lapsed.clone()).map(move |mut event| {
-                let _held = &seat;
-                grant.show_event(&mut event);
-                Ok(event)
-            });
+        let events = lane::subscribe(Arc::clone(lane), filter, cursor).take_until(lapsed.clone()).map(move |event| {
+            let _held = &seat;
+            Ok(event)
+        });
         let stopping = || Status::unavailable("the gateway is stopping; subscribe again with your last cursor");
         Ok(events.chain(stream::once(async move { Err(lapsed.peek().cloned().unwrap_or_else(stopping)) })))
     }

@@ -1,6 +1,7 @@
 //! One lane on one replica: it follows the journal, owns it when it can, and serves subscribers.
 
 mod clock;
+mod delivery;
 mod follower;
 mod health;
 mod hub;
@@ -18,6 +19,7 @@ use std::{
 };
 
 pub(crate) use clock::Clock;
+pub(crate) use delivery::Delivery;
 use faultgate_core::settings::Policy;
 use faultgate_proto::v1::{self, TroubleKind};
 use health::Health;
@@ -57,6 +59,7 @@ pub(crate) struct Lane {
     replica: Arc<Replica>,
     metrics: LaneMetrics,
     replays: Semaphore,
+    steps: delivery::SharedSteps,
     /// No more frames will come, so subscriptions end once they have sent what there is.
     stopped: CancellationToken,
 }
@@ -67,6 +70,7 @@ impl Lane {
         Arc::new(Self {
             hub: Hub::default(),
             health: Health::new(&bus.layout.lane, metrics.clone(), replica.clock.clone()),
+            steps: Default::default(),
             replays: Semaphore::new(REPLAYS_MAX),
             stopped: CancellationToken::new(),
             bus,
@@ -122,6 +126,11 @@ impl Lane {
             troubles: self.health.report().troubles,
             ..known.unwrap_or_default()
         }
+    }
+
+    /// The time that subscribers are told.
+    fn time(&self) -> faultgate_core::Millis {
+        self.hub.read(|folded| folded.state.summary.time).unwrap_or(0).max(self.replica.clock.now())
     }
 
     fn random(&self) -> u64 {

@@ -2,8 +2,8 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use faultgate_core::feed::{self, Cursor, Filter, Page, Snapshots};
-use faultgate_proto::v1::{Gap, GapReason, Status, SubscribeResponse, Trouble, Update, subscribe_response::Event};
+use faultgate_core::feed::{Cursor, Filter, Page, Snapshots};
+use faultgate_proto::v1::{Gap, GapReason, Status, Trouble, Update, subscribe_response::Event};
 use futures_util::{Stream, stream};
 use tokio::{
     sync::{Notify, watch},
@@ -11,7 +11,7 @@ use tokio::{
 };
 
 use super::{
-    Lane, RETRY,
+    Delivery, Lane, RETRY,
     hub::{Next, Seat},
     replay,
 };
@@ -20,7 +20,7 @@ const HEARTBEAT_EVERY: Duration = Duration::from_secs(5);
 
 struct Subscription {
     lane: Arc<Lane>,
-    filter: Filter,
+    filter: Arc<Filter>,
     seat: Seat,
     wake: Arc<Notify>,
     troubles: watch::Receiver<Vec<Trouble>>,
@@ -37,11 +37,7 @@ struct Subscription {
 }
 
 /// The events for `filter` after `cursor`. The stream ends when the lane has stopped and all is sent.
-pub(crate) fn subscribe(
-    lane: Arc<Lane>,
-    filter: Filter,
-    cursor: Option<Cursor>,
-) -> impl Stream<Item = SubscribeResponse> {
+pub(crate) fn subscribe(lane: Arc<Lane>, filter: Filter, cursor: Option<Cursor>) -> impl Stream<Item = Arc<Delivery>> {
     let (seat, wake) = lane.hub.join(&filter);
     lane.metrics.subscribers(lane.hub.subscribers());
     let mut troubles = lane.health.changes();
@@ -52,7 +48,7 @@ pub(crate) fn subscribe(
     let (snapshot, replayed, status, told_unread) = Default::default();
     let start = Subscription {
         lane,
-        filter,
+        filter: filter.into(),
         seat,
         wake,
         troubles,
@@ -64,15 +60,14 @@ pub(crate) fn subscribe(
         told_unread,
     };
     stream::unfold(start, |mut subscription| async {
-        let (event, cursor) = subscription.next().await?;
+        let delivery = subscription.next().await?;
         subscription.heartbeat_at = Instant::now() + HEARTBEAT_EVERY;
-        let lane_time = subscription.lane.hub.read(|folded| folded.state.summary.time).unwrap_or(0);
-        Some((feed::response(event, cursor, lane_time.max(subscription.lane.replica.clock.now())), subscription))
+        Some((delivery, subscription))
     })
 }
 
 impl Subscription {
-    async fn next(&mut self) -> Option<(Event, Option<Cursor>)> {
+    async fn next(&mut self) -> Option<Arc<Delivery>> {
         loop {
             let stopped = self.lane.stopped.is_cancelled();
             if self.cursor.is_none() && self.snapshot.is_none() {
@@ -82,7 +77,7 @@ impl Subscription {
                 if let (Event::Snapshot(last), Some(_)) = (&event, cursor) {
                     (self.cursor, self.snapshot, self.status) = (cursor, None, last.status.clone());
                 }
-                return Some((event, cursor));
+                return Some(self.deliver(event));
             }
             if self.troubles.has_changed().unwrap_or(false) || (self.told_unread && self.journal_is_read()) {
                 return Some(self.heartbeat());
@@ -90,10 +85,10 @@ impl Subscription {
 
             let mut wake_at = self.heartbeat_at;
             match self.next_in_feed() {
-                Ok(event) => return Some((event, self.cursor)),
+                Ok(delivery) => return Some(delivery),
                 Err(Idle::Current) => {}
                 Err(Idle::Behind(cursor)) => match replay::pages(&self.lane, cursor).await {
-                    Ok(Err(reason)) => return Some((self.reset(reason), None)),
+                    Ok(Err(reason)) => return Some(self.reset(reason)),
                     Ok(Ok(pages)) if pages.len() > usize::from(cursor.next_item.is_none()) => {
                         self.replayed = pages.into();
                         continue;
@@ -119,65 +114,81 @@ impl Subscription {
     }
 
     /// The next event that is at hand, moving the cursor past it.
-    fn next_in_feed(&mut self) -> Result<Event, Idle> {
+    fn next_in_feed(&mut self) -> Result<Arc<Delivery>, Idle> {
         let cursor = self.cursor.as_mut().ok_or(Idle::Current)?;
         while let Some(page) = self.replayed.front() {
             let from = if page.cursor.frame == cursor.frame { cursor.next_item.unwrap_or(usize::MAX) } else { 0 };
             let event;
             (event, *cursor) = page.next_event(&self.filter, from);
             match event {
-                Some(event) => return Ok(event),
+                Some(event) => return Ok(self.deliver(event)),
                 None => drop(self.replayed.pop_front()),
             }
         }
+        let (lane, filter) = (&self.lane, &self.filter);
         loop {
-            let (event, status, more) =
-                match self.lane.hub.next(&self.seat, &self.filter, cursor).ok_or(Idle::Current)? {
-                    Next::Replay => return Err(Idle::Behind(*cursor)),
-                    Next::Wait(status) => (None, Some(status), false),
-                    Next::Page(page, from, status) => {
-                        let event;
-                        (event, *cursor) = page.next_event(&self.filter, from);
-                        (event, status.filter(|_| cursor.next_item.is_none()), true)
-                    }
-                };
-            let status = status.filter(|status| self.status.as_ref() != Some(status));
-            let update = match event {
-                Some(Event::Update(update)) => update,
-                Some(gap) => return Ok(gap),
-                None if status.is_some() => Update::default(),
-                None if more => continue,
-                None => return Err(Idle::Current),
+            let news = |status: Option<Status>| status.filter(|status| self.status.as_ref() != Some(status));
+            let delivery = match lane.hub.next(&self.seat, filter, cursor).ok_or(Idle::Current)? {
+                Next::Replay => return Err(Idle::Behind(*cursor)),
+                Next::Wait(status) => {
+                    let event = with_status(None, news(Some(status))).ok_or(Idle::Current)?;
+                    Delivery::new(filter, event, Some(*cursor), lane.time())
+                }
+                Next::Page(page, from, status) => {
+                    let status = news(status);
+                    let question = (Arc::clone(filter), from, status.clone());
+                    let step = lane.steps.get_or_take(page.cursor.frame, question, || {
+                        let (event, after) = page.next_event(filter, from);
+                        let event = with_status(event, status.filter(|_| after.next_item.is_none()));
+                        (event.map(|event| Delivery::new(filter, event, Some(after), lane.time())), after)
+                    });
+                    *cursor = step.1;
+                    let Some(delivery) = step.0 else { continue };
+                    delivery
+                }
             };
-            self.status = status.clone().or(self.status.take());
-            return Ok(Event::Update(Update { status, ..update }));
+            if let Some(Event::Update(Update { status: told @ Some(_), .. })) = &delivery.response.event {
+                self.status.clone_from(told);
+            }
+            return Ok(delivery);
         }
     }
 
-    fn heartbeat(&mut self) -> (Event, Option<Cursor>) {
+    /// An event for this subscriber alone, at its cursor.
+    fn deliver(&self, event: Event) -> Arc<Delivery> {
+        Delivery::new(&self.filter, event, self.cursor, self.lane.time())
+    }
+
+    fn heartbeat(&mut self) -> Arc<Delivery> {
         self.troubles.mark_unchanged();
         let mut report = self.lane.health.report();
         self.told_unread = !self.journal_is_read();
         report.stale |= self.told_unread;
-        (Event::Heartbeat(report), self.cursor)
+        self.deliver(Event::Heartbeat(report))
     }
 
     fn journal_is_read(&self) -> bool {
         self.lane.hub.read(|_| ()).is_some()
     }
 
-    fn reset(&mut self, reason: GapReason) -> Event {
+    fn reset(&mut self, reason: GapReason) -> Arc<Delivery> {
         self.lane.metrics.reset(reason);
         self.cursor = None;
         let cause = match reason {
             GapReason::CursorExpired => "the journal no longer reaches back to the cursor",
             _ => "the cursor is from a journal that was since recreated or rolled back",
         };
-        Event::Gap(Gap {
-            reason: reason.into(),
-            lost_messages: 0,
-            message: format!("{cause}; a fresh snapshot follows"),
-        })
+        let message = format!("{cause}; a fresh snapshot follows");
+        self.deliver(Event::Gap(Gap { reason: reason.into(), lost_messages: 0, message }))
+    }
+}
+
+/// Puts a status that has changed into an update, or makes one for it. After a gap, it waits for the next event.
+fn with_status(event: Option<Event>, status: Option<Status>) -> Option<Event> {
+    match event {
+        Some(Event::Update(update)) => Some(Event::Update(Update { status, ..update })),
+        None if status.is_some() => Some(Event::Update(Update { status, ..Update::default() })),
+        other => other,
     }
 }
 

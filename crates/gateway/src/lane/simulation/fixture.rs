@@ -107,7 +107,10 @@ impl Bench {
 
 /// What a subscriber hears within `millis`: the feed, its snapshot if it has no cursor, and its last cursor.
 async fn listen(lane: &Arc<Lane>, cursor: Option<&str>, millis: u64) -> (Told, Vec<Condition>, String) {
-    let mut events = pin!(lane::subscribe(Arc::clone(lane), everything(), cursor.map(|text| text.parse().unwrap())));
+    let mut events = pin!(
+        lane::subscribe(Arc::clone(lane), everything(), cursor.map(|text| text.parse().unwrap()))
+            .map(|delivery| delivery.response.clone())
+    );
     let (mut told, mut standing, mut cursor) = Default::default();
     let hear = async {
         while let Some(response) = events.next().await {

@@ -77,7 +77,7 @@ async fn visit(world: &World, index: usize, Node { process, lane }: Node, leave_
     if cursor.is_some_and(|cursor| cursor.next_item.is_some()) {
         world.note("resume within a frame", format_args!("subscriber {index}"));
     }
-    let mut events = pin!(lane::subscribe(lane, filter, cursor));
+    let mut events = pin!(lane::subscribe(lane, filter, cursor).map(|delivery| delivery.response.clone()));
     while let Ok(Some(Some(response))) = timeout_at(leave_at, process.host(events.next())).await {
         let event = response.event.unwrap();
         let cursor = (!response.cursor.is_empty()).then(|| response.cursor.parse().unwrap());

@@ -22,9 +22,12 @@ pub fn service(name: &str) -> Cow<'_, str> {
 /// A scope without empty segments or control characters. One that is too long or too deep gets a
 /// hash in place of its tail, so that it is never taken for another.
 pub fn scope(path: &str) -> Cow<'_, str> {
+    if is_plain(path, SCOPE_BYTES_MAX) && !path.contains('/') {
+        return path.into();
+    }
     let tidy = |segment: &str| !segment.is_empty() && segment.trim() == segment && !segment.contains(char::is_control);
     let fits = |path: &str| path.len() <= SCOPE_BYTES_MAX && path.split('/').count() <= SCOPE_DEPTH_MAX;
-    if path.is_empty() || (fits(path) && path.split('/').all(tidy)) {
+    if fits(path) && path.split('/').all(tidy) {
         return path.into();
     }
     let segments = path.split('/').map(str::trim).filter(|segment| !segment.is_empty());
@@ -47,8 +50,16 @@ pub fn code(code: &str) -> Cow<'_, str> {
 
 /// A short name or id on one line.
 pub fn name(name: &str) -> Cow<'_, str> {
+    if is_plain(name, NAME_BYTES_MAX) {
+        return name.into();
+    }
     let name = prefix(name.trim(), NAME_BYTES_MAX);
     if name.contains(char::is_control) { name.replace(char::is_control, "_").into() } else { name.into() }
+}
+
+/// Short, and all visible ASCII, as nearly every name is. It does not stop early, so that it vectorises.
+fn is_plain(text: &str, bytes_max: usize) -> bool {
+    text.len() <= bytes_max && text.bytes().fold(true, |plain, byte| plain & byte.is_ascii_graphic())
 }
 
 /// At most `bytes` of `text`, ending on a character boundary.

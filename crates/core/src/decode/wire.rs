@@ -29,7 +29,7 @@ impl<'a> Fields<'a> {
         self.broken
     }
 
-    #[inline]
+    #[inline(always)]
     fn field(&mut self) -> Option<(u32, Value<'a>)> {
         let key = u32::try_from(self.varint()?).ok().filter(|key| key >> 3 != 0)?;
         let value = match key & 7 {
@@ -45,8 +45,19 @@ impl<'a> Fields<'a> {
         Some((key >> 3, value))
     }
 
-    #[inline]
+    /// Nearly every key and length is one byte.
+    #[inline(always)]
     fn varint(&mut self) -> Option<u64> {
+        match *self.rest {
+            [byte @ ..0x80, ref rest @ ..] => {
+                self.rest = rest;
+                Some(byte.into())
+            }
+            _ => self.long_varint(),
+        }
+    }
+
+    fn long_varint(&mut self) -> Option<u64> {
         let mut value = 0;
         for shift in (0..64).step_by(7) {
             let (&byte, rest) = self.rest.split_first()?;
@@ -68,7 +79,7 @@ impl<'a> Fields<'a> {
 impl<'a> Iterator for Fields<'a> {
     type Item = (u32, Value<'a>);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         if self.rest.is_empty() {
             return None;

@@ -7,7 +7,7 @@ use faultgate_proto::{
 use prost::Message;
 
 use super::{Engine, index::Key, lifecycle, operations::Identity, sample};
-use crate::{Millis, decode::FailureView, scope, settings::Policy, tally::Counter, text, tier, triage::Verdict};
+use crate::{Millis, decode::FailureView, scope, tally::Counter, text, tier, triage::Verdict};
 
 /// A new tier A waits just long enough for the rest of its burst.
 const BLOCK_WINDOW: Millis = 2;
@@ -19,11 +19,16 @@ const WASTED_UNITS_MAX: usize = 8;
 const LATEST_BYTES_MAX: usize = 2 << 20;
 
 impl Engine {
-    pub(super) fn handle_failure(&mut self, policy: &Policy, service: &str, failure: &FailureView<'_>, flaw: Flaw) {
-        let verdict = policy.triage.judge(service, &failure.evidence);
+    pub(super) fn handle_failure(
+        &mut self,
+        service: &str,
+        failure: &FailureView<'_>,
+        verdict: &Verdict<'_>,
+        flaw: Flaw,
+    ) {
         let warning = failure.evidence.warning;
         let last_attempt = failure.is_last_attempt();
-        let tier = tier::derive(&verdict, last_attempt, &policy.rules);
+        let tier = tier::derive(verdict, last_attempt, &self.policy.rules);
         let nature = lifecycle::nature(tier, warning, failure.fallback.is_some());
         // Each component's fallback is a condition of its own.
         let component =
@@ -39,13 +44,15 @@ impl Engine {
             silent: verdict.silent && nature != Nature::Block,
             folded: false,
         };
-        let timing = timing(failure, &verdict, tier, last_attempt, self.now());
+        let timing = timing(failure, verdict, tier, last_attempt, self.now());
 
         self.totals().failures += 1;
         self.tally_extras(service, failure);
-        let place = self.index.find(&key).or_else(|| self.admit(&key, failure, &verdict));
+        let own = self.index.find(&key);
+        let place = own.or_else(|| self.admit(&key, failure, verdict));
         if let Some(number) = place {
-            self.count(number, failure, timing);
+            let folded = own.is_none() && self.state.get(number).is_some_and(|entry| entry.head.folded);
+            self.count(number, failure, timing, folded);
         }
 
         // A one-off warning is no operation: the work carried on, and no outcome will follow.
@@ -150,9 +157,8 @@ impl Engine {
     }
 
     /// The whole cost of a repeat.
-    fn count(&mut self, number: u64, failure: &FailureView<'_>, mut timing: Timing) {
+    fn count(&mut self, number: u64, failure: &FailureView<'_>, mut timing: Timing, folded: bool) {
         let (now, room) = (self.now(), LATEST_BYTES_MAX.saturating_sub(self.latest_bytes));
-        let folded = self.state.get(number).is_some_and(|entry| entry.head.folded);
         let Some((progress, local)) = self.touch(number) else { return };
         let first = progress.last_seen == 0;
         if progress.held == 0 {
@@ -163,6 +169,9 @@ impl Engine {
         if timing.reset_at == 0 {
             timing.reset_at = progress.timing.map(|old| old.reset_at).filter(|&old| old > now).unwrap_or(0);
         }
+        // More of the same only postpones things, but for an escalation, which can wait a moment.
+        let moves = progress.held == 1
+            || (progress.last_seen / 64, progress.timing, progress.ending) != (now / 64, Some(timing), 0);
         (progress.last_seen, progress.timing, progress.ending) = (now, Some(timing), 0);
         for (unit, amount) in failure.wasted() {
             let unit = text::name(unit);
@@ -180,7 +189,9 @@ impl Engine {
                 self.latest_bytes += local.latest.capacity() - before;
             }
         }
-        self.arm(number);
+        if moves {
+            self.arm(number);
+        }
     }
 
     fn tally_extras(&mut self, service: &str, failure: &FailureView<'_>) {

@@ -43,14 +43,24 @@ impl<'a> Key<'a> {
     }
 
     fn write<'b>(&self, bytes: &'b mut Vec<u8>) -> &'b [u8] {
-        bytes.clear();
-        bytes.extend([self.category as u8, self.tier as u8, self.nature as u8, self.silent as u8, self.folded as u8]);
-        for part in [self.service, if self.folded { "" } else { self.scope }, self.code, self.fingerprint] {
-            bytes.extend_from_slice(part.as_bytes());
-            bytes.push(0);
-        }
-        bytes
+        let flags = [self.category as u8, self.tier as u8, self.nature as u8, self.silent as u8, self.folded as u8];
+        join(bytes, flags, [self.service, if self.folded { "" } else { self.scope }, self.code, self.fingerprint])
     }
+}
+
+/// One key for a map out of several parts, each ended by a byte that no text has.
+pub(super) fn join<'b, const FLAGS: usize, const PARTS: usize>(
+    bytes: &'b mut Vec<u8>,
+    flags: [u8; FLAGS],
+    parts: [&str; PARTS],
+) -> &'b [u8] {
+    bytes.clear();
+    bytes.extend_from_slice(&flags);
+    for part in parts {
+        bytes.extend_from_slice(part.as_bytes());
+        bytes.push(0xff);
+    }
+    bytes
 }
 
 #[derive(Debug, Default)]
@@ -62,6 +72,10 @@ pub(super) struct Index {
     by_worth: BTreeSet<(Nature, u64)>,
     /// Operations as (id, scope, condition).
     by_id: BTreeSet<(u64, u64, u64)>,
+    /// The same again, so that a storm's untracked operations are turned away without a search.
+    linked: foldhash::HashSet<u64>,
+    /// How many operations each condition has.
+    link_counts: foldhash::HashMap<u64, u32>,
     pub blocks: Blocks,
 }
 
@@ -108,11 +122,27 @@ impl Index {
     }
 
     pub(super) fn link(&mut self, key: OperationKey) {
-        self.by_id.insert((key.id, key.scope, key.condition));
+        if self.by_id.insert((key.id, key.scope, key.condition)) {
+            self.linked.insert(digest(key));
+            *self.link_counts.entry(key.condition).or_default() += 1;
+        }
     }
 
     pub(super) fn unlink(&mut self, key: OperationKey) {
-        self.by_id.remove(&(key.id, key.scope, key.condition));
+        if self.by_id.remove(&(key.id, key.scope, key.condition)) {
+            self.linked.remove(&digest(key));
+            if let Some(count @ 2..) = self.link_counts.remove(&key.condition) {
+                self.link_counts.insert(key.condition, count - 1);
+            }
+        }
+    }
+
+    pub(super) fn is_linked(&self, key: OperationKey) -> bool {
+        self.linked.contains(&digest(key))
+    }
+
+    pub(super) fn has_links(&self, condition: u64) -> bool {
+        self.link_counts.contains_key(&condition)
     }
 
     /// Where the operation `id` is failing, in one scope or in any.
@@ -120,6 +150,11 @@ impl Index {
         let found = self.by_id.range((id, scope.unwrap_or(0), 0)..=(id, scope.unwrap_or(!0), !0));
         found.map(|&(id, scope, condition)| OperationKey { condition, scope, id })
     }
+}
+
+/// Its parts are salted hashes already, so this collides no more often than they do.
+fn digest(key: OperationKey) -> u64 {
+    key.id ^ key.scope.rotate_left(32) ^ key.condition
 }
 
 fn place(service: &str, scope: Option<&str>) -> Box<str> {

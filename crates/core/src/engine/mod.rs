@@ -1,7 +1,7 @@
 //! Records and the time in, frames out.
 //!
 //! The engine is a [`State`] plus things that a new owner can rebuild or do without: indexes, timers,
-//! the rate limiter and the latest samples. This file orders the stages; each has a file of its own.
+//! the rate limiter, a memo and the latest samples. This file orders the stages; each has a file of its own.
 
 mod beat;
 mod coalesce;
@@ -10,6 +10,7 @@ mod guard;
 mod index;
 mod lifecycle;
 mod limit;
+mod memo;
 mod notices;
 mod operations;
 mod outcome;
@@ -53,6 +54,7 @@ pub struct Engine {
     index: Index,
     locals: foldhash::HashMap<u64, Local>,
     limiter: Limiter,
+    memo: memo::Memo,
     timers: Timers,
     /// The bytes in all `Local::latest`.
     latest_bytes: usize,
@@ -88,6 +90,8 @@ struct Draft {
     progress: Vec<u64>,
     feed: Vec<FeedItem>,
     tally: Tally,
+    /// Operations that got no room, which the tally lacks.
+    untracked: usize,
     /// A batch has closed.
     due: bool,
 }
@@ -98,6 +102,7 @@ impl Engine {
         let mut engine = Self {
             limiter: Limiter::new(&policy.limits, state.summary.time),
             index: Index::of(&state),
+            memo: memo::Memo::default(),
             timers: Timers::default(),
             locals: foldhash::HashMap::default(),
             latest_bytes: 0,
@@ -124,7 +129,7 @@ impl Engine {
         if policy.limits != self.policy.limits {
             self.limiter = Limiter::new(&policy.limits, self.now());
         }
-        self.policy = policy;
+        (self.policy, self.memo) = (policy, memo::Memo::default());
         self.arm_all();
     }
 
@@ -161,7 +166,7 @@ impl Engine {
     /// Reads one message of records. `service` is the one in its subject, if any.
     pub fn handle_records(&mut self, position: Position, service: &str, content_type: Option<&str>, payload: &[u8]) {
         self.consume(position);
-        let policy = Arc::clone(&self.policy);
+        let (policy, mut memo) = (Arc::clone(&self.policy), take(&mut self.memo));
         let bound = (!service.is_empty()).then(|| text::service(service));
         decode::scan(payload, content_type, |item, flaw| {
             let named = match &item {
@@ -176,13 +181,17 @@ impl Engine {
                 self.draft.tally.add(Counter::Flawed { service: service.to_string(), flaw }, 1.0);
             }
             match &item {
-                Item::Failure(failure) => self.handle_failure(&policy, &service, failure, flaw),
+                Item::Failure(failure) => {
+                    let verdict = memo.judge(&policy.triage, &service, &failure.evidence);
+                    self.handle_failure(&service, failure, &verdict, flaw);
+                }
                 Item::Outcome(outcome) => self.handle_outcome(&service, outcome),
                 Item::Quota(quota) => self.handle_quota(&service, quota),
                 Item::Heartbeat(beat) => self.handle_beat(&service, beat),
             }
             self.make_room();
         });
+        self.memo = memo;
     }
 
     /// Reads one message from the control subject.
@@ -227,7 +236,10 @@ impl Engine {
         for number in self.draft.progress.clone() {
             self.tally_failures(number);
         }
-        let Draft { heads, progress, feed, tally, .. } = take(&mut self.draft);
+        let Draft { heads, progress, feed, mut tally, untracked, .. } = take(&mut self.draft);
+        if untracked > 0 {
+            tally.add(Counter::Untracked, untracked as f64);
+        }
         (Frame { feed, ..self.state.take_changes(heads, progress) }, tally)
     }
 

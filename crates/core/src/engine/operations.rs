@@ -58,7 +58,7 @@ impl Engine {
     pub(super) fn track(&mut self, key: OperationKey, failure: &FailureView<'_>, timing: Timing, last_attempt: bool) {
         let now = self.now();
         let fresh = Operation { key: Some(key), first_failed: now, ..Operation::default() };
-        let known = self.state.operations.get(&key).copied();
+        let known = self.index.is_linked(key).then(|| self.state.operations.get(&key).copied()).flatten();
         let mut operation = match known {
             // The same last attempt, reported again.
             Some(known) if known.settled && last_attempt && !failure.correlation_id.is_empty() => return,
@@ -71,7 +71,7 @@ impl Engine {
                 self.index.link(key);
                 fresh
             }
-            None => return self.draft.tally.add(Counter::Untracked, 1.0),
+            None => return self.draft.untracked += 1,
         };
         operation.active_until = now.max(timing.retry_at);
         operation.retrying |= failure.retry.is_some_and(|retry| retry.attempt > 0 || retry.after.is_some());
@@ -168,7 +168,7 @@ impl Engine {
             group.sort_by_key(|&(_, active_until)| active_until);
             let older = &group[..group.len() / 2];
             older.iter().for_each(|&(key, _)| self.forget(key));
-            self.draft.tally.add(Counter::Untracked, older.len() as f64);
+            self.draft.untracked += older.len();
         }
     }
 

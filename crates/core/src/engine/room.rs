@@ -65,7 +65,7 @@ impl Engine {
             self.shed_operations();
             return true;
         }
-        fits || self.state.operations.of(condition).next().is_none()
+        fits || !self.index.has_links(condition)
     }
 
     /// Guards and flaps come from failures, so they get only half: a storm must not crowd out beats and quotas.

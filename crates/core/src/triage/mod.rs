@@ -98,6 +98,8 @@ pub struct Verdict<'a> {
     pub throttled: bool,
     /// The wait that the error's text asks for, in milliseconds.
     pub wait: Option<u64>,
+    /// The message, detail, log or error type had a part in it.
+    pub read_text: bool,
 }
 
 /// A failure's texts with their secrets masked. Rules read nothing else, so a failure is judged
@@ -208,7 +210,9 @@ impl Triage {
 
         let own = if given.is_empty() { inferred } else { listed };
         let mut fingerprint = self.safe_name(evidence.fingerprint, text::name);
-        if fingerprint.is_empty() && own.is_some_and(|entry| entry.fingerprint) {
+        let needs_fingerprint = fingerprint.is_empty() && own.is_some_and(|entry| entry.fingerprint);
+        let classified = texts.is_some();
+        if needs_fingerprint {
             fingerprint = fingerprint::of(&texts.unwrap_or_else(|| self.texts(evidence, ""))).into();
         }
         let means = |code: &str| given == code || found == Some(code);
@@ -219,7 +223,8 @@ impl Triage {
         let wait = waits.then(|| wait::find(evidence.message).or_else(|| wait::find(evidence.detail))).flatten();
 
         let code = if given.is_empty() { found.unwrap_or(UNKNOWN_INBOUND).into() } else { given };
-        (Verdict { code, category, severity, retryable, fingerprint, silent, throttled, wait }, basis)
+        let read_text = classified || needs_fingerprint || waits;
+        (Verdict { code, category, severity, retryable, fingerprint, silent, throttled, wait, read_text }, basis)
     }
 
     fn recognise(&self, service: &str, texts: &Texts<'_>) -> Basis<'_> {

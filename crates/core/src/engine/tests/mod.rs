@@ -2,6 +2,7 @@
 //! table in `docs/rules.md`, and `promises` hunts for counterexamples from a seed.
 
 mod batching;
+mod fast_path;
 mod guard;
 mod kinds;
 mod lifecycle;

@@ -1,0 +1,49 @@
+//! Remembers verdicts that a failure's short fields settle, so that a storm is judged once.
+
+use super::index::join;
+use crate::triage::{Evidence, Triage, Verdict};
+
+/// When it is full it starts over, which costs a flood of codes no more than having no memo.
+const VERDICTS_MAX: usize = 1024;
+const KEY_BYTES_MAX: usize = 256;
+
+#[derive(Debug, Default)]
+pub(super) struct Memo {
+    places: foldhash::HashMap<Box<[u8]>, usize>,
+    verdicts: Vec<Verdict<'static>>,
+    key: Vec<u8>,
+}
+
+impl Memo {
+    #[cfg(test)]
+    pub(super) fn len(&self) -> usize {
+        self.verdicts.len()
+    }
+
+    /// What `triage` says of `evidence`. The memo must be dropped with the triage that filled it.
+    pub(super) fn judge<'a>(&'a mut self, triage: &'a Triage, service: &str, evidence: &Evidence<'a>) -> Verdict<'a> {
+        let Evidence { code, category, severity, retryable, fingerprint, warning, http_status, .. } = *evidence;
+        if code.is_empty() || service.len() + code.len() + fingerprint.len() > KEY_BYTES_MAX {
+            return triage.judge(service, evidence);
+        }
+        let [low, high, ..] = http_status.min(0xffff).to_le_bytes();
+        let flags = [category as u8, severity as u8, retryable.map_or(2, u8::from), warning.into(), low, high];
+        let key = join(&mut self.key, flags, [service, code, fingerprint]);
+        if let Some(&place) = self.places.get(key) {
+            let known = &self.verdicts[place];
+            return Verdict { code: (&*known.code).into(), fingerprint: (&*known.fingerprint).into(), ..*known };
+        }
+
+        let verdict = triage.judge(service, evidence);
+        if !verdict.read_text {
+            if self.verdicts.len() == VERDICTS_MAX {
+                self.verdicts.clear();
+                self.places.clear();
+            }
+            self.places.insert(key.into(), self.verdicts.len());
+            let (code, fingerprint) = (verdict.code.to_string().into(), verdict.fingerprint.to_string().into());
+            self.verdicts.push(Verdict { code, fingerprint, ..verdict });
+        }
+        verdict
+    }
+}

@@ -30,7 +30,7 @@ pub(super) struct Claim {
 
 pub(super) struct Follower<'a> {
     lane: &'a Lane,
-    /// When it began to watch, or last lost sight of the journal.
+    /// When it began to watch, last lost sight of the journal or last found something new in it.
     since: Instant,
 }
 
@@ -40,7 +40,7 @@ impl<'a> Follower<'a> {
     }
 
     /// Follows until the lane looks free.
-    pub(super) async fn follow(&mut self) -> Claim {
+    pub(super) async fn follow(mut self) -> Claim {
         loop {
             match self.attempt().await {
                 Ok(Some(claim)) => return claim,
@@ -85,6 +85,7 @@ impl<'a> Follower<'a> {
                     if lane.hub.read(|folded| journal::follows(folded.cursor.frame, cursor.frame, &frame)) != Some(true) {
                         warn!(lane = lane.name(), "a frame does not follow the last one; reading the journal again");
                         self.reload().await?;
+                        heard_at = None;
                         // Whatever did not chain has been passed over now.
                         let from = lane.hub.read(|folded| folded.sequence).unwrap_or(0).max(frames.sequence) + 1;
                         frames = Frames::open(lane, &lane.bus.layout.frames, from).await?;
@@ -92,6 +93,7 @@ impl<'a> Follower<'a> {
                     }
                     let live = frames.sequence > bounds.last;
                     lane.hub.apply(cursor, frames.sequence, frame, live);
+                    self.since = Instant::now();
                     lane.back_to_work();
                     (heard_at, look_at) = (live.then(Instant::now).or(heard_at), Instant::now());
                 }
@@ -120,10 +122,11 @@ impl<'a> Follower<'a> {
         Ok(stored.and_then(|stored| journal::peek(&stored.payload)?.id) == Some(id))
     }
 
-    async fn reload(&self) -> Result<bool, ReadError> {
+    async fn reload(&mut self) -> Result<bool, ReadError> {
         let Some((mut folded, page)) = replay::load(self.lane).await? else { return Ok(false) };
         folded.seen_at = self.lane.hub.read(|old| old.seen_at).flatten();
         self.lane.hub.install(folded, page);
+        self.since = Instant::now();
         Ok(true)
     }
 

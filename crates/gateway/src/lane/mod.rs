@@ -20,6 +20,7 @@ use std::{
 pub(crate) use clock::Clock;
 use faultgate_core::settings::Policy;
 use faultgate_proto::v1::{self, TroubleKind};
+use follower::Follower;
 use health::Health;
 use hub::Hub;
 use parking_lot::Mutex;
@@ -83,8 +84,7 @@ impl Lane {
     pub(crate) async fn run(self: Arc<Self>) {
         let _stopped = self.stopped.clone().drop_guard();
         let work = async {
-            let mut follower = follower::Follower::new(&self);
-            while let Some(claim) = self.replica.stop.run_until_cancelled(follower.follow()).await {
+            while let Some(claim) = self.replica.stop.run_until_cancelled(Follower::new(&self).follow()).await {
                 owner::own(&self, claim).await;
             }
         };

@@ -12,7 +12,7 @@ pub const STALE_AFTER: Duration = Duration::from_secs(5);
 /// How often a replica asks whether a silent owner is still connected.
 pub const PROBE_EVERY: Duration = Duration::from_millis(500);
 /// Longer than a NATS leader election, which stops all writes for 4 to 8 s.
-const LEASE: Duration = Duration::from_secs(15);
+pub const LEASE: Duration = Duration::from_secs(15);
 
 /// What a replica that has read the whole journal does next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,4 +1,4 @@
-//! One checker for each of the gateway's promises, and one for the fence that they rest on.
+//! One checker for each of the gateway's promises, and two for the ownership that they rest on.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,7 +8,7 @@ use std::{
 
 use faultgate_core::{
     feed::{Cursor, Snapshots},
-    ownership::STALE_AFTER,
+    ownership::{LEASE, STALE_AFTER},
     state::State,
 };
 use faultgate_proto::{
@@ -31,8 +31,9 @@ use crate::bus::Log;
 type Verdict = Result<(), String>;
 type Checker = fn(&Evidence) -> Verdict;
 
-const CHECKERS: [(&str, Checker); 7] = [
+const CHECKERS: [(&str, Checker); 8] = [
     ("one_writer", one_writer),
+    ("claims_have_cause", claims_have_cause),
     ("counted_once", counted_once),
     ("no_storm_hides_the_news", no_storm_hides_the_news),
     ("subscribers_converge", subscribers_converge),
@@ -152,6 +153,16 @@ fn one_writer(Evidence { history, .. }: &Evidence) -> Verdict {
         Ok(())
     });
     folded.map(drop)
+}
+
+/// A lane changes hands only when its owner has released it, does not answer or has been silent for the lease.
+fn claims_have_cause(Evidence { history, record, .. }: &Evidence) -> Verdict {
+    for (last, next) in history.steps.iter().zip(history.steps.iter().skip(1)) {
+        let (term, silence) = (last.page.cursor.frame.term, next.at - last.at);
+        let free = last.frame.lease.as_ref().unwrap().released || record.gone.contains(&term) || silence >= LEASE;
+        ensure!(free || next.page.cursor.frame.term == term, "{} claims after only {silence:?}", next.page.cursor);
+    }
+    Ok(())
 }
 
 /// Notice counts plus suppressed counts equal the failures accepted, less what a gap reports.

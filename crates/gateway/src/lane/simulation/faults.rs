@@ -45,7 +45,7 @@ impl Trap {
 
 /// Brings on faults until the calm.
 pub(super) async fn inject(world: &Arc<World>) {
-    let gap = world.pick(&[1_000, 3_000, 8_000]);
+    let gap = world.pick(&[800, 2_000, 5_000]);
     loop {
         sleep_until(world.plan.calm_at.min(Instant::now() + world.span(&[gap]))).await;
         if world.is_calm() {
@@ -82,7 +82,8 @@ fn victim(world: &World) -> Option<Node> {
 }
 
 fn strike(world: &Arc<World>, process: &Arc<Process>, fault: Fault) {
-    let spell = || Spell { process: process.id, during: world.fault_for(world.span(&[300, 4_000, 12_000, 24_000])) };
+    let spell =
+        || Spell { process: process.id, during: world.fault_for(world.span(&[300, 2_000, 4_000, 10_000, 24_000])) };
     match fault {
         Fault::Crash | Fault::Vanish => {
             let vanished = matches!(fault, Fault::Vanish);

@@ -11,6 +11,7 @@ use faultgate_proto::{
     journal::Frame,
     v1::{Gap, Notice, Suppressed, subscribe_response::Event},
 };
+use tokio::time::Instant;
 
 use super::world::{Landed, Seen};
 
@@ -25,6 +26,8 @@ pub(super) struct History {
 }
 
 pub(super) struct Step {
+    /// When it was stored.
+    pub at: Instant,
     /// Its feed has been moved to `page`.
     pub frame: Frame,
     pub page: Page,
@@ -61,7 +64,7 @@ impl History {
     pub(super) fn of(landed: &[Landed], seen: &mut Seen) -> Self {
         let (mut history, mut assemblers) = (Self::default(), [Assembler::default(), Assembler::default()]);
         let mut count = |what| *seen.entry(what).or_default() += 1;
-        for &Landed { sequence, checkpoint, ref payload } in landed {
+        for &Landed { at, sequence, checkpoint, ref payload } in landed {
             let Some(whole) = assemblers[usize::from(checkpoint)].push(sequence, payload).unwrap() else { continue };
             if whole.first_sequence < sequence {
                 count(if checkpoint { "checkpoint in chunks" } else { "frame in chunks" });
@@ -77,6 +80,7 @@ impl History {
                     let summary = frame.summary.unwrap();
                     let page = Page { cursor, time: summary.time, items: std::mem::take(&mut frame.feed) };
                     history.steps.push(Step {
+                        at,
                         frame,
                         page,
                         input: read + 1..=summary.input.unwrap_or_default().sequence,

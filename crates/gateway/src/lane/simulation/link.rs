@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use faultgate_core::journal;
 use futures_util::{StreamExt, stream};
-use tokio::time::{sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{
     faults,
@@ -132,7 +132,7 @@ impl Log for Link {
                 let (number, part, parts) = (chunk.id.unwrap().number, chunk.index + 1, chunk.count);
                 world.trace(format_args!("{process}: stored {sequence} on {subject}: frame {number}, {part}/{parts}"));
             }
-            world.record.lock().landed.push(Landed { sequence, checkpoint, payload });
+            world.record.lock().landed.push(Landed { at: Instant::now(), sequence, checkpoint, payload });
             stored
         };
         self.request(checkpoint, store).await
@@ -206,7 +206,9 @@ impl Peers for Link {
             return false;
         }
         // A cluster can be wrong about this while its routes change, and a wrong claim must be safe.
-        owner.is_none() || self.world.mishap()
+        let gone = owner.is_none() || self.world.mishap();
+        self.world.record.lock().gone.extend(gone.then_some(term));
+        gone || self.world.sabotaged(Sabotage::Impatience)
     }
 
     async fn send_action(&self, _service: &str, _payload: Bytes) {}

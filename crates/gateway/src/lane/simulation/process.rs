@@ -81,7 +81,7 @@ pub(super) async fn supervise(world: Arc<World>, slot: usize) {
             world.note("clean exit", &process);
         }
         world.nodes.lock().remove(&slot);
-        sleep_until(world.fault_for(world.span(&[10, 500, 8_000])).end).await;
+        sleep_until(world.fault_for(world.span(&[10, 500, 4_000])).end).await;
     }
 }
 

@@ -93,6 +93,11 @@ fn a_journal_that_ignores_the_fence_is_caught() {
 }
 
 #[test]
+fn a_claim_over_an_owner_at_work_is_caught() {
+    assert_caught(Sabotage::Impatience, &["claims_have_cause"]);
+}
+
+#[test]
 fn a_batch_counted_twice_is_caught() {
     assert_caught(Sabotage::CountTwice, &["counted_once"]);
 }

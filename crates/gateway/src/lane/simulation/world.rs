@@ -60,6 +60,8 @@ static POLICIES: LazyLock<[Arc<Policy>; 2]> = LazyLock::new(|| {
 pub(super) enum Sabotage {
     /// The journal stores whatever it is sent.
     IgnoreFence,
+    /// Replicas take every owner for gone.
+    Impatience,
     /// The owner is given some batches with their records twice.
     CountTwice,
     /// Tier A failures reach the owner as tier C.
@@ -94,6 +96,7 @@ pub(super) struct Plan {
 
 /// A message that the journal took.
 pub(super) struct Landed {
+    pub at: Instant,
     pub sequence: u64,
     pub checkpoint: bool,
     pub payload: Bytes,
@@ -115,6 +118,8 @@ pub(super) struct Record {
     /// Each term, with each input sequence that it was given.
     pub delivered: BTreeSet<(u64, u64)>,
     pub landed: Vec<Landed>,
+    /// The terms that some replica was told nobody answers for.
+    pub gone: BTreeSet<u64>,
     pub diaries: BTreeMap<usize, Diary>,
     pub pauses: Vec<Spell>,
     pub cuts: Vec<Spell>,
@@ -148,14 +153,16 @@ pub(super) struct World {
 impl World {
     pub(super) fn new(seed: u64, sabotage: Option<Sabotage>) -> Arc<Self> {
         let (mut random, started) = (fastrand::Rng::with_seed(seed), Instant::now());
+        // Most runs are short, which is cheap; some outlast a lease.
+        let longest = [3_000, 3_000, 4_000, 4_000, 6_000, 6_000, 8_000, 24_000][random.usize(..8)];
         let plan = Plan {
             replicas: random.usize(1..=3),
-            subscribers: random.usize(2..=4),
+            subscribers: random.usize(2..=3),
             policy: Arc::clone(&POLICIES[random.usize(..2)]),
             checkpoint_bytes: [6 << 10, 16 << 10, 1 << 20][random.usize(..3)],
             mishaps: [0, 5, 20, 80][random.usize(..4)],
             skew: [0, 50, 5_000, 60_000][random.usize(..4)],
-            calm_at: started + Duration::from_millis(random.u64(2_000..15_000)),
+            calm_at: started + Duration::from_millis(random.u64(1_000..longest)),
             sabotage,
         };
         Arc::new(Self {

@@ -2,6 +2,7 @@
 
 CARGO ?= cargo
 TOOL := tests/scripts/tool
+PROTO_BASELINE := tests/fixtures/proto-baseline.binpb
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 
 # Starts a recipe that needs nats-server. Set NATS_SERVER to choose one yourself.
@@ -13,7 +14,7 @@ WITH_RELEASE = { [ -n "$$GATEWAY_UNDER_TEST" ] || $(CARGO) build --workspace --l
 	export GATEWAY_UNDER_TEST="$${GATEWAY_UNDER_TEST:-$(abspath $(TARGET_DIR))/release/faultgate}"
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-metrics chaos-short chaos soak lint package
+.PHONY: help build demo test test-metrics chaos-short chaos soak simulate baseline lint package
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -43,11 +44,18 @@ chaos: ## Inject each fault many times, flood a gateway, and check the times
 soak: ## Check over 20 minutes that memory, descriptors and consumers stay flat
 	$(WITH_NATS) && $(WITH_RELEASE) && $(CHAOS_TESTS) -- chaos::soak --nocapture
 
-lint: ## Run rustfmt, clippy, rustdoc, buf lint and shellcheck
+simulate: ## Run SEEDS=n seeds of the simulation, optimised; SEED=n replays one with a trace
+	SIMULATION_SEED="$(SEED)" SIMULATION_SEEDS="$(or $(SEEDS),$(if $(SEED),1,10000))" \
+		$(CARGO) test --workspace --locked --release --lib every_seed_keeps_every_promise -- --nocapture
+
+baseline: ## Record the protos as they are now for buf breaking, as at each release
+	buf="$$($(TOOL) buf)" && "$$buf" build proto --exclude-source-info --output $(PROTO_BASELINE)
+
+lint: ## Run rustfmt, clippy, rustdoc, buf lint, buf breaking and shellcheck
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --locked --all-targets --features faultgate-tests/promtool,faultgate-tests/chaos -- -D warnings
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --locked --no-deps
-	buf="$$($(TOOL) buf)" && "$$buf" lint proto
+	buf="$$($(TOOL) buf)" && "$$buf" lint proto && "$$buf" breaking proto --against $(PROTO_BASELINE)
 	shellcheck="$$($(TOOL) shellcheck)" && \
 		grep -rlE '^#!.*[/ ](ba)?sh$$' .ci tests/scripts $(wildcard deploy helm) | xargs "$$shellcheck"
 

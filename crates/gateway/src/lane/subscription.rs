@@ -32,8 +32,8 @@ struct Subscription {
     /// As last sent.
     status: Option<Status>,
     heartbeat_at: Instant,
-    /// The last heartbeat was stale because the journal had not been read yet.
-    told_unloaded: bool,
+    /// The last heartbeat said stale because the journal had not been read.
+    told_unread: bool,
 }
 
 /// The events for `filter` after `cursor`. The stream ends when the lane has stopped and all is sent.
@@ -49,7 +49,7 @@ pub(crate) fn subscribe(
         troubles.mark_changed();
     }
     let heartbeat_at = Instant::now() + HEARTBEAT_EVERY;
-    let (snapshot, replayed, status, told_unloaded) = Default::default();
+    let (snapshot, replayed, status, told_unread) = Default::default();
     let start = Subscription {
         lane,
         filter,
@@ -61,7 +61,7 @@ pub(crate) fn subscribe(
         replayed,
         status,
         heartbeat_at,
-        told_unloaded,
+        told_unread,
     };
     stream::unfold(start, |mut subscription| async {
         let (event, cursor) = subscription.next().await?;
@@ -84,8 +84,7 @@ impl Subscription {
                 }
                 return Some((event, cursor));
             }
-            let loaded_since = self.told_unloaded && self.lane.hub.read(|_| ()).is_some();
-            if loaded_since || self.troubles.has_changed().unwrap_or(false) {
+            if self.troubles.has_changed().unwrap_or(false) || (self.told_unread && self.journal_is_read()) {
                 return Some(self.heartbeat());
             }
 
@@ -95,7 +94,7 @@ impl Subscription {
                 Err(Idle::Current) => {}
                 Err(Idle::Behind(cursor)) => match replay::pages(&self.lane, cursor).await {
                     Ok(Err(reason)) => return Some((self.reset(reason), None)),
-                    Ok(Ok(pages)) if pages.len() > 1 || cursor.next_item.is_some() => {
+                    Ok(Ok(pages)) if pages.len() > usize::from(cursor.next_item.is_none()) => {
                         self.replayed = pages.into();
                         continue;
                     }
@@ -110,6 +109,7 @@ impl Subscription {
                 return Some(self.heartbeat());
             }
             tokio::select! {
+                biased;
                 () = self.wake.notified() => {}
                 () = self.lane.stopped.cancelled() => {}
                 () = sleep_until(wake_at) => {}
@@ -157,9 +157,13 @@ impl Subscription {
     fn heartbeat(&mut self) -> (Event, Option<Cursor>) {
         self.troubles.mark_unchanged();
         let mut report = self.lane.health.report();
-        self.told_unloaded = self.lane.hub.read(|_| ()).is_none();
-        report.stale |= self.told_unloaded;
+        self.told_unread = !self.journal_is_read();
+        report.stale |= self.told_unread;
         (Event::Heartbeat(report), self.cursor)
+    }
+
+    fn journal_is_read(&self) -> bool {
+        self.lane.hub.read(|_| ()).is_some()
     }
 
     fn reset(&mut self, reason: GapReason) -> Event {

@@ -9,8 +9,11 @@ mod api;
 mod buses;
 #[cfg(feature = "chaos")]
 mod chaos;
+mod commands;
 mod feed;
 mod harness;
 mod http;
+mod reload;
 mod restarts;
+mod security;
 mod telemetry;

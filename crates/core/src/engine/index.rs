@@ -169,8 +169,10 @@ impl Blocks {
         self.by_service.get(service).map_or((0, 0), |(all, codes)| (all.len(), codes.get(code).copied().unwrap_or(0)))
     }
 
-    /// The count and the newest condition of the service that has the most.
+    /// The count and the newest condition of the service that has the most. Where there are more services
+    /// than that, the flood is one of services, and those with a single condition count as one holder.
     pub(super) fn largest(&self) -> Option<(usize, u64)> {
-        self.largest.last().copied()
+        let singles = self.largest.range(..(2, 0)).next_back().map(|&(_, newest)| (self.by_service.len(), newest));
+        self.largest.last().copied().max(singles)
     }
 }

@@ -60,6 +60,18 @@ fn one_service_s_blocks_keep_out_neither_another_s_nor_an_outage() {
 }
 
 #[test]
+fn a_flood_of_services_neither_evicts_nor_keeps_out_the_blocks_of_a_service_with_a_few() {
+    let mut run = small();
+    run.send_as("web", block("acme")).send_as("web", block("beta"));
+    for service in 0..1000 {
+        run.send_as(&format!("service{service}"), block("flood"));
+    }
+    run.send_as("web", block("gamma")).settle();
+    assert_eq!(["acme", "beta", "gamma"].map(|scope| run.status(scope).level()), [StatusLevel::Blocked; 3]);
+    assert_within_budget(&run);
+}
+
+#[test]
 fn blocks_cannot_outgrow_the_budget_through_their_samples() {
     let mut run = small();
     let wordy = |failure| Failure { message: "word ".repeat(400), detail: "word ".repeat(800), ..failure };

@@ -14,7 +14,7 @@ WITH_RELEASE = { [ -n "$$GATEWAY_UNDER_TEST" ] || $(CARGO) build --workspace --l
 	export GATEWAY_UNDER_TEST="$${GATEWAY_UNDER_TEST:-$(abspath $(TARGET_DIR))/release/faultgate}"
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-metrics simulate chaos-short chaos soak baseline lint package
+.PHONY: help build demo test test-metrics chaos-short chaos soak simulate baseline lint package
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -34,13 +34,6 @@ test-metrics: ## Check /metrics with promtool
 	$(WITH_NATS) && PROMTOOL="$${PROMTOOL:-$$($(TOOL) promtool)}" && export PROMTOOL && \
 		$(CARGO) test --workspace --locked --features faultgate-tests/promtool --test e2e promtool
 
-simulate: ## Run SEEDS=n seeds of the simulation, optimised; SEED=n replays one with a trace
-	SIMULATION_SEED="$(SEED)" SIMULATION_SEEDS="$(or $(SEEDS),$(if $(SEED),1,10000))" \
-		$(CARGO) test --workspace --locked --release --lib every_seed_keeps_every_promise -- --nocapture
-
-baseline: ## Record the protos as they are now for buf breaking, as at each release
-	buf="$$($(TOOL) buf)" && "$$buf" build proto --exclude-source-info --output $(PROTO_BASELINE)
-
 chaos-short: ## Inject each fault into real processes a few times
 	$(WITH_NATS) && $(CHAOS_TESTS) -- chaos:: --skip chaos::floods --skip chaos::soak --test-threads 2 --nocapture
 
@@ -50,6 +43,13 @@ chaos: ## Inject each fault many times, flood a gateway, and check the times
 
 soak: ## Check over 20 minutes that memory, descriptors and consumers stay flat
 	$(WITH_NATS) && $(WITH_RELEASE) && $(CHAOS_TESTS) -- chaos::soak --nocapture
+
+simulate: ## Run SEEDS=n seeds of the simulation, optimised; SEED=n replays one with a trace
+	SIMULATION_SEED="$(SEED)" SIMULATION_SEEDS="$(or $(SEEDS),$(if $(SEED),1,10000))" \
+		$(CARGO) test --workspace --locked --release --lib every_seed_keeps_every_promise -- --nocapture
+
+baseline: ## Record the protos as they are now for buf breaking, as at each release
+	buf="$$($(TOOL) buf)" && "$$buf" build proto --exclude-source-info --output $(PROTO_BASELINE)
 
 lint: ## Run rustfmt, clippy, rustdoc, buf lint, buf breaking and shellcheck
 	$(CARGO) fmt --all --check

@@ -1,0 +1,36 @@
+//! What can go wrong. Reporting itself cannot.
+
+/// A mistake in setting a client up. A server that is down is not one: clients wait for it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SetupError {
+    /// The service's name cannot be part of a NATS subject.
+    #[error("{0:?} is no service name; use up to 128 bytes of letters, digits and -_/:@, with single dots between")]
+    Service(String),
+    /// No gateway can serve a lane of this name.
+    #[error("{0:?} is no lane name; use up to 48 lower-case letters, digits, - and _")]
+    Lane(String),
+    /// The address is unusable. It is not repeated here, because it may hold a password.
+    #[error("cannot use the address: {0}")]
+    Address(String),
+    /// The token cannot be sent in a header.
+    #[error("the token must be printable ASCII")]
+    Token,
+    /// There is nothing to run the background task on.
+    #[error("call this inside a Tokio runtime")]
+    NoRuntime,
+    /// The NATS client has been closed or drained.
+    #[error("cannot subscribe: {0}")]
+    Subscribe(String),
+}
+
+/// The deadline came first. The records stay queued, and sending goes on.
+#[derive(Debug, thiserror::Error)]
+#[error("{pending} records are not stored yet: {}", cause.as_deref().unwrap_or("no answer so far"))]
+#[non_exhaustive]
+pub struct FlushError {
+    /// The records queued or on their way.
+    pub pending: u64,
+    /// Why the latest publish failed, if it did.
+    pub cause: Option<String>,
+}

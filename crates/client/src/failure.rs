@@ -1,0 +1,56 @@
+//! Makes a failure of an error, and cuts a failure down to size.
+
+use std::{error::Error, fmt::Write};
+
+use faultgate_proto::v1::Failure;
+use prost::Message;
+
+/// A chain may be a cycle.
+const CAUSES_MAX: usize = 16;
+/// Half the gateway's limit, which would cost the whole batch.
+pub(crate) const RECORD_BYTES_MAX: usize = 128 << 10;
+
+/// A failure whose message is `error` and its causes, as `outer: inner: root`. The gateway
+/// classifies it by that text. For a `Box<dyn Error>` or an `anyhow::Error`, pass `&*error`.
+///
+/// Say more with `Failure { code: "CARD_DECLINED".into(), ..failure(&error) }`.
+pub fn failure<E: Error + ?Sized>(error: &E) -> Failure {
+    let mut message = String::new();
+    // Unlike `to_string`, this does not panic when a `Display` fails.
+    _ = write!(message, "{error}");
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()).take(CAUSES_MAX) {
+        let mut text = String::new();
+        _ = write!(text, "{cause}");
+        // Many errors print their cause as well as returning it.
+        if !message.ends_with(&text) {
+            _ = write!(message, "{}{text}", if message.is_empty() { "" } else { ": " });
+        }
+    }
+    let name = std::any::type_name::<E>().trim_start_matches('&');
+    let error_type = if name.starts_with("dyn ") { "" } else { name.split('<').next().unwrap_or(name) };
+    Failure { message, error_type: error_type.into(), ..Failure::default() }
+}
+
+/// Shortens the free text of a failure that would otherwise be too large to send.
+pub(crate) fn fit(failure: &mut Failure) {
+    if failure.encoded_len() <= RECORD_BYTES_MAX / 2 {
+        return;
+    }
+    for text in [&mut failure.message, &mut failure.detail, &mut failure.log] {
+        keep_ends(text, 16 << 10);
+    }
+    for text in [&mut failure.title, &mut failure.user_message] {
+        keep_ends(text, 4 << 10);
+    }
+    failure.attributes = std::mem::take(&mut failure.attributes).into_iter().take(32).collect();
+    failure.attributes.values_mut().for_each(|value| keep_ends(value, 1 << 10));
+}
+
+/// The root cause and the last lines of a log are at the end, so the middle goes.
+fn keep_ends(text: &mut String, bytes: usize) {
+    if text.len() > bytes {
+        let from = (0..=bytes / 2).rev().find(|&at| text.is_char_boundary(at)).unwrap_or(0);
+        let to = (text.len() - bytes / 2..text.len()).find(|&at| text.is_char_boundary(at)).unwrap_or(text.len());
+        text.replace_range(from..to, " … ");
+    }
+}

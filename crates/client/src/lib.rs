@@ -1,0 +1,83 @@
+//! What a Rust service links to report failures to faultgate, and to follow its feed.
+//!
+//! Producers start at [`Reporter`], and subscribers at `Gateway::subscribe`. Tiers, batching of
+//! notices and redaction are left to the gateway. Everything here runs on Tokio, with timers on.
+//!
+//! ```no_run
+//! # #[cfg(feature = "grpc")]
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! use faultgate_client::{Gateway, Reporter};
+//!
+//! let reporter = Reporter::builder("billing").grpc(Gateway::new("http://127.0.0.1:7477")?)?;
+//! if let Err(error) = std::fs::read("prices.json") {
+//!     reporter.error(&error);
+//! }
+//! reporter.flush(std::time::Duration::from_secs(2)).await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `nats` | yes | `Builder::nats`, `connect_nats`, `Actions` |
+//! | `grpc` | yes | `Builder::grpc`, `Gateway`, `Subscriber` |
+//! | `tracing` | no | `ReportLayer` |
+
+#[cfg(not(any(feature = "nats", feature = "grpc")))]
+compile_error!("faultgate-client needs a way out: turn on its `nats` or `grpc` feature");
+
+#[cfg(feature = "nats")]
+mod actions;
+mod backoff;
+mod error;
+mod failure;
+mod fallback;
+#[cfg(feature = "grpc")]
+mod grpc;
+mod heartbeat;
+#[cfg(feature = "tracing")]
+mod layer;
+mod names;
+#[cfg(feature = "nats")]
+mod nats;
+mod operation;
+mod queue;
+mod rank;
+mod reporter;
+mod retry;
+mod sender;
+#[cfg(feature = "grpc")]
+mod subscriber;
+#[cfg(test)]
+mod tests;
+
+#[cfg(feature = "nats")]
+pub use async_nats;
+pub use faultgate_proto::{self as proto, v1};
+#[cfg(feature = "grpc")]
+pub use tonic;
+
+#[cfg(feature = "tracing")]
+pub use self::layer::ReportLayer;
+#[cfg(feature = "nats")]
+pub use self::{actions::Actions, nats::connect_nats};
+pub use self::{
+    error::{FlushError, SetupError},
+    failure::failure,
+    fallback::{FallbackBuilder, FallbackChain, Served, Source},
+    heartbeat::Heartbeat,
+    operation::Operation,
+    queue::Stats,
+    reporter::{Builder, Reporter},
+    retry::RetryPolicy,
+};
+#[cfg(feature = "grpc")]
+pub use self::{
+    grpc::Gateway,
+    subscriber::{Event, Subscriber},
+};
+
+/// Nothing here can be left half done by a panic, and reporting matters most after one.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,41 @@
+//! Names that go into subjects and headers, and ids.
+
+use std::hash::{BuildHasher, RandomState};
+
+use crate::SetupError;
+
+const SERVICE_BYTES_MAX: usize = 128;
+const LANE_BYTES_MAX: usize = 48;
+
+/// A lane and a service, both safe in a NATS subject and unchanged by the gateway.
+#[derive(Clone, Debug)]
+pub(crate) struct Route {
+    /// Empty leaves the choice to the transport.
+    pub lane: String,
+    pub service: String,
+}
+
+impl Route {
+    pub(crate) fn new(lane: &str, service: &str) -> Result<Self, SetupError> {
+        let token = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "-_/:@".contains(c));
+        if service.len() > SERVICE_BYTES_MAX || !service.split('.').all(token) {
+            return Err(SetupError::Service(service.into()));
+        }
+        if lane.len() > LANE_BYTES_MAX || !lane.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_')) {
+            return Err(SetupError::Lane(lane.into()));
+        }
+        Ok(Self { lane: lane.into(), service: service.into() })
+    }
+
+    #[cfg(feature = "nats")]
+    pub(crate) fn subject(&self, kind: &str) -> String {
+        let lane = if self.lane.is_empty() { "default" } else { &self.lane };
+        format!("faultgate.{lane}.{kind}.{}", self.service)
+    }
+}
+
+/// Unique across processes: each `RandomState` has a key of its own, seeded by the system.
+pub(crate) fn unique_id() -> String {
+    let random = RandomState::new();
+    format!("{:016x}{:08x}", random.hash_one(0), random.hash_one(1) as u32)
+}

@@ -1,0 +1,75 @@
+//! Reporting over NATS.
+
+use std::{error::Error, time::Duration};
+
+use async_nats::{
+    Client, ConnectOptions, HeaderMap, ServerAddr,
+    connection::State,
+    jetstream::{self, ErrorCode, context::PublishErrorKind},
+};
+
+use crate::{
+    Builder, Reporter, SetupError,
+    backoff::Backoff,
+    failure,
+    sender::{PublishError, Transport},
+};
+
+/// A NATS client for one URL or several with commas between. It returns without waiting for a
+/// server, notices a dead one within seconds, and reconnects for ever.
+///
+/// For credentials or a private CA, make the client yourself, with `retry_on_initial_connect`.
+pub async fn connect_nats(urls: &str) -> Result<Client, SetupError> {
+    let unusable = |error: &dyn Error| SetupError::Address(error.to_string());
+    let servers: Result<Vec<ServerAddr>, _> = urls.split(',').map(|url| url.trim().parse()).collect();
+    let options = ConnectOptions::new().retry_on_initial_connect().ping_interval(Duration::from_secs(5));
+    let options = options.reconnect_delay_callback(|attempt| {
+        let mut waits = Backoff::LINK.start();
+        (1..attempt.min(8)).fold(Duration::ZERO, |_, _| waits.next())
+    });
+    options.connect(servers.map_err(|error| unusable(&error))?).await.map_err(|error| unusable(&error))
+}
+
+impl Builder {
+    /// Reports on `faultgate.<lane>.records.<service>`, each batch acknowledged by JetStream.
+    pub fn nats(self, client: Client) -> Result<Reporter, SetupError> {
+        self.start(|route| Nats {
+            subject: route.subject("records"),
+            service: route.service,
+            stream: jetstream::new(client.clone()),
+            client,
+        })
+    }
+}
+
+struct Nats {
+    client: Client,
+    stream: jetstream::Context,
+    subject: String,
+    service: String,
+}
+
+impl Transport for Nats {
+    async fn publish(&self, id: &str, batch: &[u8]) -> Result<(), PublishError> {
+        // The client would keep a copy of every try until the server is back.
+        if self.client.connection_state() != State::Connected {
+            return Err(PublishError::Failed("not connected to NATS".into()));
+        }
+        let mut headers = HeaderMap::new();
+        // The whole lane shares the ids.
+        headers.insert("Nats-Msg-Id", format!("{}:{id}", self.service));
+        headers.insert("Content-Type", "application/protobuf");
+        let sent = self.stream.publish_with_headers(self.subject.clone(), headers, batch.to_vec().into());
+        let Err(error) = async { sent.await?.await }.await else { return Ok(()) };
+
+        let code = error.source().and_then(|cause| cause.downcast_ref()).map(jetstream::Error::error_code);
+        Err(match error.kind() {
+            PublishErrorKind::MaxPayloadExceeded => PublishError::TooLarge,
+            _ if code == Some(ErrorCode::STREAM_MESSAGE_EXCEEDS_MAXIMUM) => PublishError::TooLarge,
+            PublishErrorKind::StreamNotFound => {
+                PublishError::Failed(format!("no stream takes {}; has a gateway served this lane?", self.subject))
+            }
+            _ => PublishError::Failed(failure(&error).message),
+        })
+    }
+}

@@ -1,0 +1,171 @@
+//! The records that wait to be sent: in order, bounded in bytes, and with every loss counted.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use faultgate_proto::v1::{Record, RecordBatch, record::Kind};
+use prost::Message;
+
+use crate::{failure::RECORD_BYTES_MAX, rank::Rank};
+
+/// About what the maps spend on an entry.
+const ENTRY_BYTES: usize = 128;
+const BATCH_BYTES_MAX: usize = 256 << 10;
+const BATCH_RECORDS_MAX: usize = 1000;
+
+/// A reporter's books. Each record reported is in one of the first four counts.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Queued or on their way.
+    pub pending: u64,
+    /// Acknowledged by the input stream.
+    pub stored: u64,
+    /// Given up for lack of room, or for their size.
+    pub dropped: u64,
+    /// Heartbeats and quota readings that a later one replaced in the queue.
+    pub replaced: u64,
+    /// Why the latest publish failed. `None` once one succeeds.
+    pub last_error: Option<String>,
+}
+
+/// Which heartbeat or quota a record is a reading of.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Gauge {
+    Heartbeat { scope: String, component: String },
+    Quota { scope: String, name: String },
+}
+
+/// A record ready for the queue, so that no work on it is done under the lock.
+#[derive(Debug)]
+pub(crate) struct Entry {
+    /// A batch of this one record. Joined end to end, batches are a batch.
+    encoded: Vec<u8>,
+    rank: Rank,
+    gauge: Option<Box<Gauge>>,
+    /// It may end a quota or a heartbeat, so later readings must stay behind it.
+    barrier: bool,
+}
+
+impl Entry {
+    pub(crate) fn new(kind: Kind) -> Self {
+        let gauge = match &kind {
+            Kind::Heartbeat(it) => Some(Gauge::Heartbeat { scope: it.scope.clone(), component: it.component.clone() }),
+            Kind::Quota(it) => Some(Gauge::Quota { scope: it.scope.clone(), name: it.name.clone() }),
+            _ => None,
+        };
+        let barrier = matches!(&kind, Kind::Outcome(outcome) if outcome.correlation_ids.is_empty());
+        Self { rank: Rank::of(&kind), gauge: gauge.map(Box::new), barrier, encoded: encode(kind) }
+    }
+
+    fn bytes(&self) -> usize {
+        // A gauge's names are held twice more.
+        (ENTRY_BYTES + self.encoded.len()) * if self.gauge.is_some() { 3 } else { 1 }
+    }
+}
+
+pub(crate) fn encode(kind: Kind) -> Vec<u8> {
+    RecordBatch { records: vec![Record { kind: Some(kind), ..Record::default() }] }.encode_to_vec()
+}
+
+/// Drops that the gateway has not been told of.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Loss {
+    pub records: u64,
+    /// The lowest number among them.
+    first: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Queue {
+    bytes_max: usize,
+    bytes: usize,
+    entries: BTreeMap<u64, Entry>,
+    by_rank: BTreeSet<(Rank, u64)>,
+    gauges: HashMap<Gauge, u64>,
+    loss: Option<Loss>,
+    /// The number that the next record gets.
+    pub next: u64,
+    pub stats: Stats,
+}
+
+impl Queue {
+    pub(crate) fn new(bytes_max: usize) -> Self {
+        Self { bytes_max, ..Self::default() }
+    }
+
+    pub(crate) fn push(&mut self, entry: Entry) {
+        let mut number = self.next;
+        self.next += 1;
+        self.stats.pending += 1;
+        if entry.encoded.len() > RECORD_BYTES_MAX || entry.bytes() > self.bytes_max {
+            return self.count_drop(number);
+        }
+        if entry.barrier {
+            self.gauges.clear();
+        }
+        if let Some(gauge) = entry.gauge.as_deref() {
+            if let Some(&older) = self.gauges.get(gauge) {
+                self.remove(older);
+                self.stats.pending -= 1;
+                self.stats.replaced += 1;
+                number = older;
+            }
+            self.gauges.insert(gauge.clone(), number);
+        }
+        self.bytes += entry.bytes();
+        self.by_rank.insert((entry.rank, number));
+        self.entries.insert(number, entry);
+
+        while self.bytes > self.bytes_max
+            && let Some(&(_, least)) = self.by_rank.first()
+        {
+            self.remove(least);
+            self.count_drop(least);
+        }
+    }
+
+    /// The oldest records with their numbers, as many as make a batch. They still count as pending.
+    pub(crate) fn take_batch(&mut self) -> Vec<(u64, Vec<u8>)> {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while let Some((&number, entry)) = self.entries.first_key_value() {
+            bytes += entry.encoded.len();
+            if bytes > BATCH_BYTES_MAX || batch.len() == BATCH_RECORDS_MAX {
+                break;
+            }
+            batch.extend(self.remove(number).map(|entry| (number, entry.encoded)));
+        }
+        batch
+    }
+
+    pub(crate) fn take_loss(&mut self) -> Option<Loss> {
+        self.loss.take()
+    }
+
+    pub(crate) fn count_stored(&mut self, records: usize) {
+        self.stats.pending -= records as u64;
+        self.stats.stored += records as u64;
+    }
+
+    pub(crate) fn count_drop(&mut self, number: u64) {
+        self.stats.pending -= 1;
+        self.stats.dropped += 1;
+        let loss = self.loss.get_or_insert(Loss { records: 0, first: number });
+        *loss = Loss { records: loss.records + 1, first: loss.first.min(number) };
+    }
+
+    /// The lowest number that is queued, or dropped and not yet reported as such.
+    pub(crate) fn first_open(&self) -> u64 {
+        let queued = self.entries.keys().next().copied().unwrap_or(self.next);
+        self.loss.map_or(queued, |loss| loss.first.min(queued))
+    }
+
+    fn remove(&mut self, number: u64) -> Option<Entry> {
+        let entry = self.entries.remove(&number)?;
+        self.by_rank.remove(&(entry.rank, number));
+        self.bytes -= entry.bytes();
+        if let Some(gauge) = entry.gauge.as_deref().filter(|&gauge| self.gauges.get(gauge) == Some(&number)) {
+            self.gauges.remove(gauge);
+        }
+        Some(entry)
+    }
+}

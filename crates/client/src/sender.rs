@@ -1,0 +1,146 @@
+//! The task that empties the queue: one batch at a time, each until it is acknowledged.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use faultgate_proto::v1::{Category, Failure, Severity, record::Kind};
+use tokio::{
+    sync::{Notify, oneshot, watch},
+    time::{sleep, timeout},
+};
+
+use crate::{
+    backoff::Backoff,
+    lock,
+    names::unique_id,
+    queue::{Queue, encode},
+};
+
+const ACK_TIMEOUT: Duration = Duration::from_secs(5);
+/// The first record after a lull leaves at once. Those behind it gather for this long.
+const GATHER: Duration = Duration::from_millis(5);
+/// With this many waiting, there is no need to gather more.
+const BACKLOG_RECORDS: u64 = 100;
+/// How long sending goes on after the last reporter is dropped.
+const LINGER: Duration = Duration::from_secs(30);
+
+pub(crate) trait Transport: Send + Sync + 'static {
+    /// Succeeds once the input stream has stored `batch`, an encoded `RecordBatch`.
+    fn publish(&self, id: &str, batch: &[u8]) -> impl Future<Output = Result<(), PublishError>> + Send;
+}
+
+#[derive(Debug)]
+pub(crate) enum PublishError {
+    /// It was not stored, and never will be at this size.
+    TooLarge,
+    /// It may or may not have been stored. A refusal counts, since an operator can put it right.
+    Failed(String),
+}
+
+/// What reporters and their sender share.
+#[derive(Debug)]
+pub(crate) struct Outbox {
+    pub queue: Mutex<Queue>,
+    pub wake: Notify,
+    /// Every record with a lower number is stored, or has been reported as dropped.
+    pub done_below: watch::Sender<u64>,
+}
+
+impl Outbox {
+    /// Waits for the records queued so far, and not for later ones.
+    pub(crate) async fn flushed(&self) {
+        let next = lock(&self.queue).next;
+        _ = self.done_below.subscribe().wait_for(|&below| below >= next).await;
+    }
+}
+
+pub(crate) struct Sender<T> {
+    pub outbox: Arc<Outbox>,
+    pub transport: T,
+}
+
+impl<T: Transport> Sender<T> {
+    pub(crate) async fn run(self, reporters_gone: oneshot::Receiver<()>) {
+        let wind_down = async {
+            _ = reporters_gone.await;
+            _ = timeout(LINGER, self.outbox.flushed()).await;
+        };
+        tokio::select! {
+            () = self.send_forever() => {}
+            () = wind_down => {}
+        }
+    }
+
+    async fn send_forever(&self) {
+        loop {
+            let batch = lock(&self.outbox.queue).take_batch();
+            self.send_batch(&batch).await;
+            // After the batch, so that one report covers the whole of an outage.
+            let loss = lock(&self.outbox.queue).take_loss();
+            if let Some(loss) = loss {
+                self.deliver(&encode(Kind::Failure(dropped(loss.records)))).await;
+            }
+            let (first_open, next) = {
+                let queue = lock(&self.outbox.queue);
+                (queue.first_open(), queue.next)
+            };
+            self.outbox.done_below.send_replace(first_open);
+            if !batch.is_empty() && next - first_open < BACKLOG_RECORDS {
+                sleep(GATHER).await;
+            } else if first_open == next {
+                self.outbox.wake.notified().await;
+            }
+        }
+    }
+
+    /// Halves whatever a server finds too large, down to single records.
+    async fn send_batch(&self, batch: &[(u64, Vec<u8>)]) {
+        let mut parts = vec![batch];
+        while let Some(part) = parts.pop().filter(|part| !part.is_empty()) {
+            let payload = part.iter().map(|(_, record)| record.as_slice()).collect::<Vec<_>>().concat();
+            if self.deliver(&payload).await {
+                lock(&self.outbox.queue).count_stored(part.len());
+            } else if let [(number, _)] = part {
+                lock(&self.outbox.queue).count_drop(*number);
+            } else {
+                let (front, back) = part.split_at(part.len() / 2);
+                parts.extend([back, front]);
+            }
+        }
+    }
+
+    /// Sends the same bytes under the same id until they are stored. False if they are too large.
+    async fn deliver(&self, payload: &[u8]) -> bool {
+        let id = unique_id();
+        let mut waits = Backoff::LINK.start();
+        loop {
+            let cause = match timeout(ACK_TIMEOUT, self.transport.publish(&id, payload)).await {
+                Ok(Ok(())) => {
+                    lock(&self.outbox.queue).stats.last_error = None;
+                    return true;
+                }
+                Ok(Err(PublishError::TooLarge)) => return false,
+                Ok(Err(PublishError::Failed(cause))) => cause,
+                Err(_) => format!("no acknowledgement within {ACK_TIMEOUT:?}"),
+            };
+            lock(&self.outbox.queue).stats.last_error = Some(cause);
+            sleep(waits.next()).await;
+        }
+    }
+}
+
+fn dropped(records: u64) -> Failure {
+    Failure {
+        code: "REPORTS_DROPPED".into(),
+        category: Category::System.into(),
+        severity: Severity::High.into(),
+        retryable: Some(false),
+        title: "Failure reports were dropped".into(),
+        message: format!("the producer dropped {records} records: its queue was full, or they were too large"),
+        // The gateway sums this per condition and in its metrics.
+        wasted: [("records".into(), records as f64)].into(),
+        ..Failure::default()
+    }
+}

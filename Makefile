@@ -7,8 +7,11 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 # Starts a recipe that needs nats-server. Set NATS_SERVER to choose one yourself.
 WITH_NATS = NATS_SERVER="$${NATS_SERVER:-$$($(TOOL) nats-server)}" && export NATS_SERVER
 
+VENV := .tools/interop
+INTEROP_DEPS := tests/interop/python/faultgate/v1/gateway_pb2.py tests/interop/node/node_modules/.package-lock.json
+
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-metrics lint package
+.PHONY: help build demo test test-metrics interop lint lint-interop package
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,6 +31,26 @@ test-metrics: ## Check /metrics with promtool
 	$(WITH_NATS) && PROMTOOL="$${PROMTOOL:-$$($(TOOL) promtool)}" && export PROMTOOL && \
 		$(CARGO) test --workspace --locked --features faultgate-tests/promtool --test e2e promtool
 
+interop: build $(INTEROP_DEPS) ## Run the Python, Node, curl and grpcurl clients against the binary
+	$(WITH_NATS) && grpcurl="$$($(TOOL) grpcurl)" && PATH="$$PATH:$$(dirname "$$grpcurl")" \
+		"$(VENV)/bin/python" tests/interop/run.py "$(TARGET_DIR)/debug/faultgate" "$$NATS_SERVER"
+
+lint-interop: $(INTEROP_DEPS) ## Check those clients with ruff, mypy, eslint and tsc
+	cd tests/interop && PATH="$(CURDIR)/$(VENV)/bin:$$PATH" && ruff format --check . && ruff check . && mypy
+	cd tests/interop/node && npm run --silent lint
+
+$(VENV)/installed: tests/interop/requirements.txt tests/interop/python/requirements.txt
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --requirement $<
+	touch $@
+
+tests/interop/python/faultgate/v1/gateway_pb2.py: $(VENV)/installed $(wildcard proto/faultgate/v1/*.proto)
+	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python -m grpc_tools.protoc -I proto proto/faultgate/v1/*.proto \
+		$(foreach output,python pyi grpc_python mypy_grpc,--$(output)_out=tests/interop/python)
+
+tests/interop/node/node_modules/.package-lock.json: tests/interop/node/package-lock.json
+	cd tests/interop/node && npm ci --no-audit --no-fund
+
 lint: ## Run rustfmt, clippy, rustdoc, buf lint and shellcheck
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --locked --all-targets --features faultgate-tests/promtool -- -D warnings
@@ -36,7 +59,7 @@ lint: ## Run rustfmt, clippy, rustdoc, buf lint and shellcheck
 	shellcheck="$$($(TOOL) shellcheck)" && \
 		grep -rlE '^#!.*[/ ](ba)?sh$$' .ci tests/scripts $(wildcard deploy helm) | xargs "$$shellcheck"
 
-package: ## Package the three published crates, and build each from its package
-	$(CARGO) package --locked -p faultgate-proto -p faultgate-core -p faultgate
+package: ## Package the four published crates, and build each from its package
+	$(CARGO) package --locked -p faultgate-proto -p faultgate-client -p faultgate-core -p faultgate
 
 -include deploy/checks.mk

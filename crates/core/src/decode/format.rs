@@ -78,6 +78,9 @@ fn looks_like_json(text: &str) -> bool {
     let opens = |bracket, next: [char; 2]| text.strip_prefix(bracket).is_some_and(|r| r.trim_start().starts_with(next));
     opens('{', ['"', '}'])
         || opens('[', ['{', '['])
+        || text
+            .strip_prefix("null")
+            .is_some_and(|rest| rest.starts_with(['\r', '\n']) && rest.trim_start().starts_with('{'))
         || (text.starts_with(['[', '"']) && serde_json::from_str::<IgnoredAny>(text).is_ok())
 }
 
@@ -88,6 +91,12 @@ fn is_binary(text: &str) -> bool {
 
 fn is_noise(c: char) -> bool {
     c == char::REPLACEMENT_CHARACTER || (c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\x1b'))
+}
+
+/// A file or body as text, in UTF-8 or UTF-16 and without a byte order mark. `None` if it is neither.
+pub fn text(payload: &[u8]) -> Option<String> {
+    let decoded = decode(payload);
+    (!decoded.lossy).then(|| decoded.text.trim_start_matches('\u{feff}').into())
 }
 
 fn decode(payload: &[u8]) -> Decoded<'_> {

@@ -7,6 +7,7 @@
 
 mod api;
 mod buses;
+mod client;
 mod feed;
 mod harness;
 mod http;

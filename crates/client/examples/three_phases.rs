@@ -9,7 +9,11 @@
 use std::{
     error::Error,
     io,
-    time::{Duration, Instant},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
 };
 
 use faultgate_client::{
@@ -34,14 +38,13 @@ pub async fn run(gateway: Gateway, mut say: impl FnMut(String)) -> Result<(), Bo
     }
 
     let reporter = Reporter::builder("studio").grpc(gateway)?;
-    let registry_opens = Instant::now() + Duration::from_millis(900);
+    let registry = Arc::new(AtomicBool::new(false));
+    let is_up = Arc::clone(&registry);
     let settings = reporter.fallback("settings", "built-in").primary(|| async { io::Result::Ok("the user's") });
     let plugins = reporter.fallback("plugins", 0).primary(|| async { io::Result::Ok(5) });
-    let models = reporter.fallback("model-list", vec![]).cached(Some(vec!["small"])).primary(move || async move {
-        if Instant::now() < registry_opens {
-            return Err(io::Error::from(io::ErrorKind::ConnectionRefused));
-        }
-        Ok(vec!["small", "large"])
+    let models = reporter.fallback("model-list", vec![]).cached(Some(vec!["small"])).primary(move || {
+        let refused = io::Error::from(io::ErrorKind::ConnectionRefused);
+        std::future::ready(if is_up.load(Relaxed) { Ok(vec!["small", "large"]) } else { Err(refused) })
     });
 
     // No phase waits for another, and none can fail the start.
@@ -53,6 +56,8 @@ pub async fn run(gateway: Gateway, mut say: impl FnMut(String)) -> Result<(), Bo
             feed.next().await?;
         }
         say(format!("{}: models {:?}", level.name(), models.current().value));
+        // The model registry comes back, and the chain finds out by itself.
+        registry.store(true, Relaxed);
     }
     Ok(reporter.flush(Duration::from_secs(2)).await?)
 }

@@ -8,8 +8,11 @@
 mod api;
 mod buses;
 mod client;
+mod commands;
 mod feed;
 mod harness;
 mod http;
+mod reload;
 mod restarts;
+mod security;
 mod telemetry;

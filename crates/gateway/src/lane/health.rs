@@ -68,7 +68,7 @@ impl Health {
         self.troubles.subscribe()
     }
 
-    fn set(&self, kind: TroubleKind, present: bool, message: &str) {
+    pub(crate) fn set(&self, kind: TroubleKind, present: bool, message: &str) {
         if present { self.raise(kind, message.into()) } else { self.clear(kind) }
     }
 }
@@ -105,6 +105,7 @@ pub(super) async fn watch(lane: &Lane) {
         );
 
         tokio::select! {
+            biased;
             () = tokio::time::sleep(Duration::from_secs(1)) => {}
             Ok(()) = outage.changed() => {}
             Ok(()) = frames.changed() => {}

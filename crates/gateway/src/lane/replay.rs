@@ -4,14 +4,17 @@ use faultgate_core::{
     feed::{Cursor, Page},
     journal::{self, Assembled, Assembler, NewerFormat},
 };
-use faultgate_proto::{journal::Frame, v1::GapReason};
+use faultgate_proto::{
+    journal::{Frame, FrameId},
+    v1::GapReason,
+};
 use futures_util::StreamExt;
 
 use super::{Lane, hub::Folded};
-use crate::bus::{BusError, Reader};
+use crate::bus::{Bounds, BusError, Reader};
 
 /// How much of the journal a subscriber reads in one turn.
-const TURN_BYTES: usize = 512 << 10;
+const TURN_BYTES: usize = if cfg!(test) { 8 << 10 } else { 512 << 10 };
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum ReadError {
@@ -91,14 +94,27 @@ pub(super) async fn load(lane: &Lane) -> Result<Option<(Folded, Page)>, ReadErro
 /// Some pages from `cursor`'s own on, or why the journal does not have them.
 pub(super) async fn pages(lane: &Lane, cursor: Cursor) -> Result<Result<Vec<Page>, GapReason>, ReadError> {
     let Some(head) = lane.hub.read(|folded| folded.cursor.frame) else { return Err(ReadError::Interrupted) };
+    match read_pages(lane, cursor, head).await? {
+        // A snapshot from this replica would take the subscriber back in time, so that waits until it has caught up.
+        Err(GapReason::CursorExpired) if head.number < cursor.frame.number => Ok(Ok(Vec::new())),
+        found => Ok(found),
+    }
+}
+
+async fn read_pages(lane: &Lane, cursor: Cursor, head: FrameId) -> Result<Result<Vec<Page>, GapReason>, ReadError> {
     let _turn = lane.replays.acquire().await;
+    let expired = |bounds: Bounds| cursor.sequence < bounds.first && cursor.frame.generation == head.generation;
     let bounds = lane.bus.journal.bounds().await?;
-    if cursor.sequence < bounds.first && cursor.frame.generation == head.generation {
+    let (mut pages, mut from) = (Vec::<Page>::new(), cursor.sequence);
+    if cursor.frame.number == 0 && cursor.frame.generation == head.generation {
+        // A journal begins with a checkpoint, so this cursor names no stored frame.
+        pages.push(Page { cursor, ..Page::default() });
+        from = bounds.first;
+    } else if expired(bounds) {
         return Ok(Err(GapReason::CursorExpired));
     }
-    let mut pages: Vec<Page> = Vec::new();
-    if (bounds.first..=bounds.last).contains(&cursor.sequence) {
-        let mut frames = Frames::open(lane, &lane.bus.layout.frames, cursor.sequence).await?;
+    if (bounds.first..=bounds.last).contains(&from) {
+        let mut frames = Frames::open(lane, &lane.bus.layout.frames, from).await?;
         while let Some((at, frame)) = frames.next().await? {
             match pages.last() {
                 None if at.frame != cursor.frame => break,
@@ -113,5 +129,9 @@ pub(super) async fn pages(lane: &Lane, cursor: Cursor) -> Result<Result<Vec<Page
     // The chain from the cursor must lead to this replica's state, or beyond it.
     let leads_on =
         |last: &Page| last.cursor.frame.generation == head.generation && last.cursor.frame.number >= head.number;
-    Ok(if pages.last().is_some_and(leads_on) { Ok(pages) } else { Err(GapReason::JournalReset) })
+    if pages.last().is_some_and(leads_on) {
+        return Ok(Ok(pages));
+    }
+    // The owner may have trimmed the journal while it was being read.
+    Ok(Err(if expired(lane.bus.journal.bounds().await?) { GapReason::CursorExpired } else { GapReason::JournalReset }))
 }

@@ -13,8 +13,11 @@ CHAOS_TESTS = $(CARGO) test --workspace --locked --features faultgate-tests/chao
 WITH_RELEASE = { [ -n "$$GATEWAY_UNDER_TEST" ] || $(CARGO) build --workspace --locked --release; } && \
 	export GATEWAY_UNDER_TEST="$${GATEWAY_UNDER_TEST:-$(abspath $(TARGET_DIR))/release/faultgate}"
 
+VENV := .tools/interop
+INTEROP_DEPS := tests/interop/python/faultgate/v1/gateway_pb2.py tests/interop/node/node_modules/.package-lock.json
+
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-metrics chaos-short chaos soak simulate baseline lint package
+.PHONY: help build demo test test-metrics chaos-short chaos soak interop simulate baseline lint lint-interop package
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -44,6 +47,26 @@ chaos: ## Inject each fault many times, flood a gateway, and check the times
 soak: ## Check over 20 minutes that memory, descriptors and consumers stay flat
 	$(WITH_NATS) && $(WITH_RELEASE) && $(CHAOS_TESTS) -- chaos::soak --nocapture
 
+interop: build $(INTEROP_DEPS) ## Run the Python, Node, curl and grpcurl clients against the binary
+	$(WITH_NATS) && grpcurl="$$($(TOOL) grpcurl)" && PATH="$$PATH:$$(dirname "$$grpcurl")" \
+		"$(VENV)/bin/python" tests/interop/run.py "$(TARGET_DIR)/debug/faultgate" "$$NATS_SERVER"
+
+lint-interop: $(INTEROP_DEPS) ## Check those clients with ruff, mypy, eslint and tsc
+	cd tests/interop && PATH="$(CURDIR)/$(VENV)/bin:$$PATH" && ruff format --check . && ruff check . && mypy
+	cd tests/interop/node && npm run --silent lint
+
+$(VENV)/installed: tests/interop/requirements.txt tests/interop/python/requirements.txt
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --requirement $<
+	touch $@
+
+tests/interop/python/faultgate/v1/gateway_pb2.py: $(VENV)/installed $(wildcard proto/faultgate/v1/*.proto)
+	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python -m grpc_tools.protoc -I proto proto/faultgate/v1/*.proto \
+		$(foreach output,python pyi grpc_python mypy_grpc,--$(output)_out=tests/interop/python)
+
+tests/interop/node/node_modules/.package-lock.json: tests/interop/node/package-lock.json
+	cd tests/interop/node && npm ci --no-audit --no-fund
+
 simulate: ## Run SEEDS=n seeds of the simulation, optimised; SEED=n replays one with a trace
 	SIMULATION_SEED="$(SEED)" SIMULATION_SEEDS="$(or $(SEEDS),$(if $(SEED),1,10000))" \
 		$(CARGO) test --workspace --locked --release --lib every_seed_keeps_every_promise -- --nocapture
@@ -59,7 +82,7 @@ lint: ## Run rustfmt, clippy, rustdoc, buf lint, buf breaking and shellcheck
 	shellcheck="$$($(TOOL) shellcheck)" && \
 		grep -rlE '^#!.*[/ ](ba)?sh$$' .ci tests/scripts $(wildcard deploy helm) | xargs "$$shellcheck"
 
-package: ## Package the three published crates, and build each from its package
-	$(CARGO) package --locked -p faultgate-proto -p faultgate-core -p faultgate
+package: ## Package the four published crates, and build each from its package
+	$(CARGO) package --locked -p faultgate-proto -p faultgate-client -p faultgate-core -p faultgate
 
 -include deploy/checks.mk

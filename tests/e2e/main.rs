@@ -9,6 +9,7 @@ mod api;
 mod buses;
 #[cfg(feature = "chaos")]
 mod chaos;
+mod client;
 mod commands;
 mod feed;
 mod harness;

@@ -17,7 +17,7 @@ VENV := .tools/interop
 INTEROP_DEPS := tests/interop/python/faultgate/v1/gateway_pb2.py tests/interop/node/node_modules/.package-lock.json
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-metrics chaos-short chaos soak interop simulate baseline lint lint-interop package
+.PHONY: help build demo test test-metrics chaos-short chaos soak interop simulate baseline bench-stages lint lint-interop package
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -73,6 +73,9 @@ simulate: ## Run SEEDS=n seeds of the simulation, optimised; SEED=n replays one 
 
 baseline: ## Record the protos as they are now for buf breaking, as at each release
 	buf="$$($(TOOL) buf)" && "$$buf" build proto --exclude-source-info --output $(PROTO_BASELINE)
+
+bench-stages: ## Time each stage of the engine, without NATS
+	$(CARGO) bench --locked -p faultgate-core --bench stages
 
 lint: ## Run rustfmt, clippy, rustdoc, buf lint, buf breaking and shellcheck
 	$(CARGO) fmt --all --check

@@ -20,6 +20,7 @@ from typing import Self
 HERE = Path(__file__).resolve().parent
 MANUAL = HERE.parent.parent / "docs" / "clients.md"
 PATIENCE_SECONDS = 30
+TOKEN = "a-token-for-the-examples"
 
 
 class Process:
@@ -84,7 +85,7 @@ class Process:
 
 def example(language: str, role: str, *arguments: str) -> Process:
     program, suffix = {"python": (sys.executable, "py"), "node": ("node", "js")}[language]
-    return Process(program, str(HERE / language / f"{role}.{suffix}"), *arguments)
+    return Process(program, str(HERE / language / f"{role}.{suffix}"), *arguments, env={"FAULTGATE_TOKEN": TOKEN})
 
 
 def produce(language: str, service: str, target: str) -> None:
@@ -126,13 +127,17 @@ def main(faultgate: str, nats_server: str) -> None:
         nats = "nats://" + broker.wait_for(r"client connections on (\S+)")[1]
         broker.wait_for("Server is ready")
 
-        def serve(listen: str) -> tuple[Process, str]:
+        tokens = Path(store) / "tokens.toml"
+        tokens.write_text(f'[[tokens]]\ntoken = "{TOKEN}"\ncan = ["publish", "subscribe"]\n')
+
+        def serve(listen: str, tokens_file: str) -> tuple[Process, str]:
             flags = ["--nats", nats, "--listen", listen, "--ops-listen", "127.0.0.1:0", "--log-format", "json"]
-            gateway = stack.enter_context(Process(faultgate, "serve", *flags))
+            env = {"FAULTGATE_AUTH_TOKENS_FILE": tokens_file}
+            gateway = stack.enter_context(Process(faultgate, "serve", *flags, env=env))
             line = json.loads(gateway.wait_for('"listening"').string)
             return gateway, line.get("fields", line)["api"]
 
-        gateway, address = serve("127.0.0.1:0")
+        gateway, address = serve("127.0.0.1:0", str(tokens))
         subscribers = [stack.enter_context(example(language, "subscriber", address)) for language in ("python", "node")]
         for subscriber in subscribers:
             subscriber.wait_for("^snapshot standing=0")
@@ -143,7 +148,8 @@ def main(faultgate: str, nats_server: str) -> None:
 
         gateway.stop(signal.SIGTERM)
         produce("python", "while-the-gateway-was-down", nats)
-        serve(address)
+        # Without tokens from here on, as the manual's lines expect.
+        serve(address, "")
         expect_story(subscribers, "while-the-gateway-was-down")
 
         run_manual(address)

@@ -117,3 +117,20 @@ async fn beyond_loopback_it_takes_authentication_or_a_plain_word() {
     run(&format!("serve {exposed}"), &[], b"").await.refused("auth.open = true");
     run(&format!("check {exposed}"), &[("FAULTGATE_AUTH_OPEN", "true")], b"").await.output();
 }
+
+#[tokio::test]
+async fn the_rust_client_carries_a_token() {
+    let (gateway, _files) = closed("").await;
+    let reporter = |token: &str| {
+        let gateway = faultgate_client::Gateway::new(&gateway.api).unwrap().token(token).unwrap();
+        faultgate_client::Reporter::builder("api").grpc(gateway).unwrap()
+    };
+    let (refused, allowed) = (reporter("not-a-token"), reporter(&tenant("acme")));
+    refused.error(&std::io::Error::other("from a stranger"));
+    allowed.error(&std::io::Error::other("from a tenant"));
+    allowed.flush(std::time::Duration::from_secs(60)).await.unwrap();
+    refused.flush(std::time::Duration::from_millis(300)).await.unwrap_err();
+    eventually("the failure", async || !list(&gateway, &operator()).await.unwrap().is_empty()).await;
+    let scopes: Vec<_> = list(&gateway, &operator()).await.unwrap().into_iter().map(|one| one.scope).collect();
+    assert_eq!(scopes, ["acme"]);
+}

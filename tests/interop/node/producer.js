@@ -4,7 +4,7 @@ import process from "node:process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { jetstream } from "@nats-io/jetstream";
 import { connect, headers } from "@nats-io/transport-node";
-import { RecordBatch, connectGateway } from "./protos.js";
+import { RecordBatch, connectGateway, metadata } from "./protos.js";
 
 /** @import { Record } from "./generated/faultgate/v1/Record.js" */
 /** @typedef {(target: string, service: string, records: Record[], id: string) => Promise<void>} Publish */
@@ -27,7 +27,7 @@ async function overNats(url, service, records, id) {
 function overGrpc(address, service, records, id) {
   const gateway = connectGateway(address);
   return new Promise((resolve, reject) => {
-    gateway.publish({ service, id, records }, { deadline: Date.now() + 5000 }, (error) => {
+    gateway.publish({ service, id, records }, metadata, { deadline: Date.now() + 5000 }, (error) => {
       gateway.close();
       return error ? reject(error) : resolve();
     });

@@ -1,4 +1,5 @@
 // Loads the protos when the program starts. `generated/` holds only their types, for tsc.
+import process from "node:process";
 import { URL, fileURLToPath } from "node:url";
 import grpc from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
@@ -14,6 +15,10 @@ const definitions = loadSync("faultgate/v1/gateway.proto", {
 const protos = /** @type {ProtoGrpcType} */ (/** @type {unknown} */ (grpc.loadPackageDefinition(definitions)));
 
 export const { RecordBatch } = protos.faultgate.v1;
+
+/** For every call. A gateway without tokens ignores it. */
+export const metadata = new grpc.Metadata();
+metadata.set("authorization", `Bearer ${process.env.FAULTGATE_TOKEN ?? ""}`.trim());
 
 /**
  * Without keepalive, a gateway that vanishes would leave a call open for ever.

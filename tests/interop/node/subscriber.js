@@ -3,7 +3,7 @@ import console from "node:console";
 import process from "node:process";
 import { setTimeout as sleep } from "node:timers/promises";
 import grpc from "@grpc/grpc-js";
-import { connectGateway } from "./protos.js";
+import { connectGateway, metadata } from "./protos.js";
 
 /** @import { Condition__Output as Condition } from "./generated/faultgate/v1/Condition.js" */
 /** @import { Notice__Output as Notice } from "./generated/faultgate/v1/Notice.js" */
@@ -47,7 +47,7 @@ const [address] = process.argv.slice(2);
 if (!address) throw new Error("usage: subscriber.js HOST:PORT");
 const gateway = connectGateway(address);
 for (;;) {
-  await follow(gateway.subscribe({ cursor })).catch((/** @type {grpc.ServiceError} */ error) => {
+  await follow(gateway.subscribe({ cursor }, metadata)).catch((/** @type {grpc.ServiceError} */ error) => {
     if (error.code === undefined || REFUSALS.includes(grpc.status[error.code])) throw error;
     console.error(`reconnecting: ${error.details}`);
   });

@@ -1,6 +1,7 @@
 """Reports a failed attempt and its recovery: producer.py SERVICE nats://HOST:PORT | HOST:PORT"""
 
 import asyncio
+import os
 import sys
 import uuid
 from datetime import timedelta
@@ -10,6 +11,9 @@ import nats
 
 from faultgate.v1 import gateway_pb2, gateway_pb2_grpc
 from faultgate.v1 import records_pb2 as pb
+
+# A gateway without tokens ignores it.
+METADATA = (("authorization", "Bearer " + os.environ.get("FAULTGATE_TOKEN", "none")),)
 
 
 async def over_nats(url: str, service: str, batch: pb.RecordBatch, batch_id: str) -> None:
@@ -25,7 +29,8 @@ async def over_nats(url: str, service: str, batch: pb.RecordBatch, batch_id: str
 async def over_grpc(address: str, service: str, batch: pb.RecordBatch, batch_id: str) -> None:
     async with grpc.aio.insecure_channel(address) as channel:
         request = gateway_pb2.PublishRequest(service=service, id=batch_id, records=batch.records)
-        await gateway_pb2_grpc.GatewayServiceStub(channel).Publish(request, timeout=5, wait_for_ready=True)
+        gateway = gateway_pb2_grpc.GatewayServiceStub(channel)
+        await gateway.Publish(request, timeout=5, metadata=METADATA, wait_for_ready=True)
 
 
 async def main(service: str, target: str) -> None:

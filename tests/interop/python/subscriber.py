@@ -1,5 +1,6 @@
 """Follows the feed across reconnects, and keeps the standing conditions: subscriber.py HOST:PORT"""
 
+import os
 import random
 import sys
 import time
@@ -9,6 +10,8 @@ import grpc
 from faultgate.v1 import conditions_pb2 as pb
 from faultgate.v1 import gateway_pb2, gateway_pb2_grpc
 
+# A gateway without tokens ignores it.
+METADATA = (("authorization", "Bearer " + os.environ.get("FAULTGATE_TOKEN", "none")),)
 # Waiting cures anything else.
 REFUSALS = {"INVALID_ARGUMENT", "NOT_FOUND", "PERMISSION_DENIED", "UNAUTHENTICATED", "UNIMPLEMENTED"}
 
@@ -32,7 +35,7 @@ def main(address: str) -> None:
     while True:
         chunks: list[pb.Condition] = []
         try:
-            for response in gateway.Subscribe(gateway_pb2.SubscribeRequest(cursor=cursor)):
+            for response in gateway.Subscribe(gateway_pb2.SubscribeRequest(cursor=cursor), metadata=METADATA):
                 cursor = response.cursor or cursor
                 chunks.extend(response.snapshot.conditions)
                 if response.snapshot.last:

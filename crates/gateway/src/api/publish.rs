@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
 use faultgate_core::{access::Right, decode};
-use faultgate_proto::v1::PublishResponse;
+use faultgate_proto::v1::{PublishResponse, record::Kind};
 use prost::Message;
 use tokio::time::{Instant, sleep};
 use tonic::Status;
@@ -55,6 +55,12 @@ impl Gateway {
         let policy = std::sync::Arc::clone(&self.policy.borrow());
         for mut record in records {
             policy.triage.redact_record(&mut record);
+            // Masks can lengthen a record past the limit, for which the owner would refuse its whole batch.
+            if let Some(Kind::Failure(failure)) = &mut record.kind
+                && failure.encoded_len() + 16 > decode::RECORD_BYTES_MAX
+            {
+                policy.triage.sanitize(failure);
+            }
             response.flawed += u32::from(record.flaw != 0);
             let service = grant.claim(&mut record, &to.service).map_err(Status::permission_denied)?;
             let messages = batches.entry(service).or_default();

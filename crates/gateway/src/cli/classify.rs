@@ -10,7 +10,10 @@ use faultgate_core::{
     settings::Policy,
     text, tier,
 };
-use faultgate_proto::{Named, v1::Tier};
+use faultgate_proto::{
+    Named,
+    v1::{Flaw, Tier},
+};
 use serde_json::json;
 
 use super::render::plain;
@@ -39,7 +42,7 @@ pub(super) fn run(args: &Args) -> Result<(), String> {
     let mut out = io::stdout().lock();
     let mut classify = |payload: &[u8]| {
         let mut reports = Vec::new();
-        decode::scan(payload, None, |item, _| reports.push(report(args, &policy, &item)));
+        decode::scan(payload, None, |item, flaw| reports.push(report(args, &policy, &item, flaw)));
         reports.iter().try_for_each(|report| writeln!(out, "{report}"))
     };
     let result = match args.text.is_empty() {
@@ -90,7 +93,7 @@ fn lines(mut input: impl BufRead, each: &mut impl FnMut(&[u8]) -> io::Result<()>
     Ok(())
 }
 
-fn report(args: &Args, policy: &Policy, item: &Item<'_>) -> String {
+fn report(args: &Args, policy: &Policy, item: &Item<'_>, flaw: Flaw) -> String {
     let Item::Failure(failure) = item else {
         let said = "this record is no failure";
         return if args.json { json!({ "error": said }).to_string() } else { said.into() };
@@ -98,6 +101,11 @@ fn report(args: &Args, policy: &Policy, item: &Item<'_>) -> String {
     let FailureView { evidence, .. } = failure;
     let service = text::service(args.service.as_deref().unwrap_or(failure.service));
     let (verdict, rule) = policy.triage.explain(&service, evidence);
+    let rule = match flaw {
+        Flaw::Unspecified => rule,
+        Flaw::InvalidField => format!("{rule}; a field with a wrong value was left out"),
+        _ => evidence.message.into(),
+    };
     let tier = tier::derive(&verdict, failure.is_last_attempt(), &policy.rules);
     let fingerprint = match &*verdict.fingerprint {
         "" => policy.triage.fingerprint(evidence),

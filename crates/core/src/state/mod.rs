@@ -27,7 +27,9 @@ pub struct State {
     pub(crate) operations: Table<Operation>,
     pub(crate) held: Table<Held>,
     pub(crate) trackers: Table<Tracker>,
-    conditions: BTreeMap<u64, Box<Entry>>,
+    conditions: foldhash::HashMap<u64, Box<Entry>>,
+    /// Their numbers, in order.
+    numbers: BTreeSet<u64>,
     condition_bytes: usize,
     /// Standing conditions, worst first, under a hash of each question that they answer:
     /// their service or any, and their scope or any.
@@ -87,7 +89,7 @@ impl State {
 
     /// The conditions numbered `from` and up, oldest first.
     pub fn entries(&self, from: u64) -> impl Iterator<Item = &Entry> {
-        self.conditions.range(from..).map(|(_, entry)| &**entry)
+        self.numbers.range(from..).filter_map(|&number| self.get(number))
     }
 
     /// The condition with this public id.
@@ -159,11 +161,13 @@ impl State {
             self.worst.extend(self.answers(&entry.head));
             *self.standing.entry((entry.head.service.clone(), entry.head.tier())).or_default() += 1;
         }
+        self.numbers.insert(number);
         self.conditions.insert(number, entry);
     }
 
     pub(crate) fn remove(&mut self, number: u64) -> Option<Entry> {
         let entry = *self.conditions.remove(&number)?;
+        self.numbers.remove(&number);
         self.condition_bytes -= head_bytes(&entry.head);
         if entry.standing() {
             for answer in self.answers(&entry.head) {

@@ -1,7 +1,7 @@
 //! A table of rows that knows its size and what has changed in it.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     ops::RangeBounds,
 };
 
@@ -10,7 +10,7 @@ use faultgate_proto::journal::{Held, HeldKey, Operation, OperationKey, Tracker, 
 pub(crate) const OPERATION_BYTES: usize = 144;
 
 pub(crate) trait Row: Clone {
-    type Key: Clone + Ord;
+    type Key: Clone + Ord + std::hash::Hash;
     fn key(&self) -> Self::Key;
     /// The memory that the row takes, with its share of maps and indexes.
     fn bytes(&self) -> usize;
@@ -19,13 +19,13 @@ pub(crate) trait Row: Clone {
 #[derive(Clone, Debug)]
 pub(crate) struct Table<R: Row> {
     rows: BTreeMap<R::Key, R>,
-    changed: BTreeSet<R::Key>,
+    changed: foldhash::HashSet<R::Key>,
     bytes: usize,
 }
 
 impl<R: Row> Default for Table<R> {
     fn default() -> Self {
-        Self { rows: BTreeMap::new(), changed: BTreeSet::new(), bytes: 0 }
+        Self { rows: BTreeMap::new(), changed: Default::default(), bytes: 0 }
     }
 }
 
@@ -56,7 +56,9 @@ impl<R: Row> Table<R> {
     /// The rows written and the keys dropped since the last call.
     pub(super) fn take_changes(&mut self) -> (Vec<R>, Vec<R::Key>) {
         let (mut written, mut dropped) = (Vec::new(), Vec::new());
-        for key in std::mem::take(&mut self.changed) {
+        let mut keys = Vec::from_iter(std::mem::take(&mut self.changed));
+        keys.sort_unstable();
+        for key in keys {
             match self.rows.get(&key) {
                 Some(row) => written.push(row.clone()),
                 None => dropped.push(key),

@@ -1,0 +1,56 @@
+# A service with a lane of its own: its pods' sidecars elect one owner, and no shared gateway is needed.
+# Needs Kubernetes 1.29. Before that, move the sidecar to `containers` and drop its restartPolicy
+# and startupProbe. Set both images and NATS_URL.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: example-own-lane
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: example-own-lane
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: example-own-lane
+    spec:
+      initContainers:
+        - name: faultgate
+          image: faultgate:0.1.0
+          imagePullPolicy: IfNotPresent
+          restartPolicy: Always
+          args: [serve, --lane=example]
+          env:
+            - {name: FAULTGATE_LISTEN, value: "127.0.0.1:7477"}
+            - {name: FAULTGATE_OPS_LISTEN, value: "0.0.0.0:9477"}
+            - {name: FAULTGATE_LOG_FORMAT, value: json}
+            - {name: NATS_URL, value: "nats://faultgate-nats:4222"}
+          ports:
+            - {name: faultgate-ops, containerPort: 9477}
+          # Passes with or without NATS. Add no readiness probe: it would count for the whole pod.
+          startupProbe:
+            exec:
+              command: [faultgate, health]
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 60
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+            limits: {memory: 256Mi}
+          securityContext: &restricted
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+      containers:
+        # Your application goes here. This one prints the feed.
+        - name: app
+          image: faultgate:0.1.0
+          args: [tail, --all, --json]
+          env:
+            - {name: FAULTGATE_GATEWAY, value: "http://127.0.0.1:7477"}
+          securityContext: *restricted

@@ -1,0 +1,121 @@
+{{/*
+Each template takes the application chart's root context and yields list items, or nothing:
+
+  initContainers:
+    {{- include "faultgate.sidecar.initContainers" . | nindent 8 }}
+  containers:
+    - name: app
+      env:
+        {{- include "faultgate.sidecar.env" . | nindent 12 }}
+    {{- include "faultgate.sidecar.containers" . | nindent 8 }}
+  volumes:
+    {{- include "faultgate.sidecar.volumes" . | nindent 8 }}
+*/}}
+
+{{/* From Kubernetes 1.29: a native sidecar, which starts before the application and outlives it. */}}
+{{- define "faultgate.sidecar.initContainers" -}}
+{{- $values := index .Values "faultgate-sidecar" -}}
+{{- if and $values.enabled (semverCompare ">=1.29.0-0" .Capabilities.KubeVersion.Version) -}}
+{{ include "faultgate.sidecar._container" $values }}
+  restartPolicy: Always
+  # Holds the application back only until the sidecar listens, with or without NATS. There is no
+  # readiness or liveness probe, because either could take the application out of its Service.
+  startupProbe:
+    exec:
+      command: [faultgate, health]
+    periodSeconds: 1
+    timeoutSeconds: 5
+    failureThreshold: 60
+{{- end -}}
+{{- end }}
+
+{{/* Before 1.29: a plain container. With no probe, it is ready as soon as it runs. */}}
+{{- define "faultgate.sidecar.containers" -}}
+{{- $values := index .Values "faultgate-sidecar" -}}
+{{- if and $values.enabled (semverCompare "<1.29.0-0" .Capabilities.KubeVersion.Version) -}}
+{{ include "faultgate.sidecar._container" $values }}
+{{- end -}}
+{{- end }}
+
+{{/* For the application's container: where the sidecar listens. */}}
+{{- define "faultgate.sidecar.env" -}}
+{{- $values := index .Values "faultgate-sidecar" -}}
+{{- if $values.enabled -}}
+- name: FAULTGATE_GATEWAY
+  value: http://127.0.0.1:{{ $values.port }}
+{{- end -}}
+{{- end }}
+
+{{/* Needed only with configMap or nats.credentialsSecret. */}}
+{{- define "faultgate.sidecar.volumes" -}}
+{{- $values := index .Values "faultgate-sidecar" -}}
+{{- if $values.enabled -}}
+{{- with $values.configMap }}
+- name: faultgate-config
+  configMap:
+    name: {{ quote . }}
+{{- end }}
+{{- with $values.nats.credentialsSecret.name }}
+- name: faultgate-nats-credentials
+  secret:
+    secretName: {{ quote . }}
+{{- end }}
+{{- end -}}
+{{- end }}
+
+{{/* Takes the sidecar's values. */}}
+{{- define "faultgate.sidecar._container" -}}
+{{- if ne (len (compact (list .nats.url .nats.urlSecret.name))) 1 -}}
+  {{- fail "set exactly one of faultgate-sidecar.nats.url and faultgate-sidecar.nats.urlSecret.name" -}}
+{{- end -}}
+{{- if contains "@" .nats.url -}}
+  {{- fail "faultgate-sidecar.nats.url would show its password in the pod's spec: put it in a Secret and set nats.urlSecret.name" -}}
+{{- end -}}
+{{- $repository := required "set faultgate-sidecar.image.repository to where you pushed the image built from deploy/Dockerfile" .image.repository -}}
+- name: faultgate
+  image: "{{ $repository }}{{ with .image }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag }}{{ end }}{{ end }}"
+  imagePullPolicy: {{ .image.pullPolicy }}
+  args:
+    - serve
+    - --lane={{ required "set faultgate-sidecar.lane" .lane }}
+    {{- if .follow }}
+    - --follow
+    {{- end }}
+    {{- if .configMap }}
+    - --config=/etc/faultgate/config/faultgate.toml
+    {{- end }}
+  env:
+    - name: FAULTGATE_LISTEN
+      value: 127.0.0.1:{{ .port }}
+    - name: FAULTGATE_OPS_LISTEN
+      value: "{{ .opsHost }}:{{ .opsPort }}"
+    - name: FAULTGATE_LOG_FORMAT
+      value: {{ .logFormat }}
+    - name: NATS_URL
+      {{- if .nats.urlSecret.name }}
+      valueFrom:
+        secretKeyRef: {{- toYaml .nats.urlSecret | nindent 10 }}
+      {{- else }}
+      value: {{ quote .nats.url }}
+      {{- end }}
+    {{- if .nats.credentialsSecret.name }}
+    - name: FAULTGATE_NATS_CREDENTIALS_FILE
+      value: /etc/faultgate/nats/{{ .nats.credentialsSecret.key }}
+    {{- end }}
+    {{- with .env }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+  ports:
+    - {name: faultgate-ops, containerPort: {{ .opsPort }}}
+  resources: {{- toYaml .resources | nindent 4 }}
+  securityContext: {{- toYaml .securityContext | nindent 4 }}
+  {{- if or .configMap .nats.credentialsSecret.name }}
+  volumeMounts:
+    {{- if .configMap }}
+    - {name: faultgate-config, mountPath: /etc/faultgate/config, readOnly: true}
+    {{- end }}
+    {{- if .nats.credentialsSecret.name }}
+    - {name: faultgate-nats-credentials, mountPath: /etc/faultgate/nats, readOnly: true}
+    {{- end }}
+  {{- end }}
+{{- end }}

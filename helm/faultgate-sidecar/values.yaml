@@ -1,0 +1,55 @@
+# An application's chart sets these under the key `faultgate-sidecar`.
+
+enabled: true
+
+image:
+  # Required. Build deploy/Dockerfile and push it where your cluster can pull it.
+  repository: ""
+  tag: 0.1.0
+  # sha256:...; wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+
+# Required. The service's own lane or, with `follow`, a lane of the shared gateway.
+lane: ""
+# Never own the lane: leave that to the shared gateway.
+follow: false
+
+# Set exactly one of url and urlSecret.name.
+nats:
+  # One or more URLs, separated by commas, without a password.
+  url: ""
+  # A Secret that holds the URL, for a user and password or a token.
+  urlSecret:
+    name: ""
+    key: url
+  # A Secret that holds a NATS credentials file. Needs the faultgate.sidecar.volumes template.
+  credentialsSecret:
+    name: ""
+    key: nats.creds
+
+# A ConfigMap of yours with the key faultgate.toml. Needs the faultgate.sidecar.volumes template.
+configMap: ""
+# Any setting as FAULTGATE_<SECTION>_<KEY>, and the OTEL_* variables.
+env: []
+logFormat: json
+
+# The API, on loopback only.
+port: 7477
+# Metrics and health, on opsHost. Use "[::]" in an IPv6 cluster.
+opsPort: 9477
+opsHost: 0.0.0.0
+
+resources:
+  requests: {cpu: 10m, memory: 32Mi}
+  limits: {memory: 256Mi}
+
+# Meets the "restricted" Pod Security Standard whatever the pod sets.
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+  seccompProfile: {type: RuntimeDefault}

@@ -1,0 +1,89 @@
+{{/* Short enough for any suffix below, and for the hash that a StatefulSet adds in a label. */}}
+{{- define "faultgate.fullname" -}}
+{{- $name := ternary .Release.Name (printf "%s-faultgate" .Release.Name) (contains "faultgate" .Release.Name) -}}
+{{- .Values.fullnameOverride | default $name | trunc 47 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* Takes (list $ COMPONENT). */}}
+{{- define "faultgate.selector" -}}
+app.kubernetes.io/name: faultgate
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{/* Takes (list $ COMPONENT). */}}
+{{- define "faultgate.labels" -}}
+{{- $root := first . -}}
+{{ include "faultgate.selector" . }}
+app.kubernetes.io/version: {{ $root.Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ $root.Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{/* The metadata of a resource for the Prometheus Operator. Takes (list $ NAME_SUFFIX). */}}
+{{- define "faultgate.monitoringMetadata" -}}
+{{- $root := first . -}}
+{{- $labels := include "faultgate.labels" (list $root "monitoring") | fromYaml -}}
+name: {{ include "faultgate.fullname" $root }}{{ last . }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels: {{- mergeOverwrite $labels $root.Values.monitoring.labels | toYaml | nindent 2 }}
+{{- end }}
+
+{{- define "faultgate.image" -}}
+{{- with .Values.image -}}
+{{- required "set image.repository to where you pushed the image built from deploy/Dockerfile" .repository -}}
+{{- if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end -}}
+{{- end -}}
+{{- end }}
+
+{{/* What every pod of this chart has in its spec. */}}
+{{- define "faultgate.podBasics" -}}
+automountServiceAccountToken: false
+enableServiceLinks: false
+securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" }}
+{{- with get $.Values $key }}
+{{ $key }}: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* What every container that runs faultgate has. */}}
+{{- define "faultgate.containerBasics" -}}
+image: {{ include "faultgate.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
+resources: {{- toYaml .Values.resources | nindent 2 }}
+{{- end }}
+
+{{/*
+One TOML value. Helm reads every number in a values file as a float, and toToml would write 3.0
+where the gateway expects 3. JSON writes 3, and its strings and booleans are valid TOML too.
+*/}}
+{{- define "faultgate.tomlValue" -}}
+{{- $parts := list -}}
+{{- if kindIs "map" . -}}
+  {{- range $key, $value := . -}}
+    {{- if not (kindIs "invalid" $value) -}}
+      {{- $parts = append $parts (printf "%s = %s" (toJson $key) (include "faultgate.tomlValue" $value)) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- printf "{ %s }" (join ", " $parts) -}}
+{{- else if kindIs "slice" . -}}
+  {{- range . -}}
+    {{- $parts = append $parts (include "faultgate.tomlValue" .) -}}
+  {{- end -}}
+  {{- printf "[%s]" (join ", " $parts) -}}
+{{- else -}}
+  {{- toJson . -}}
+{{- end -}}
+{{- end }}
+
+{{- define "faultgate.config" -}}
+lanes = {{ include "faultgate.tomlValue" .Values.lanes }}
+{{- range $key, $value := .Values.config }}
+{{- if not (kindIs "invalid" $value) }}
+{{ toJson $key }} = {{ include "faultgate.tomlValue" $value }}
+{{- end }}
+{{- end }}
+{{- end }}

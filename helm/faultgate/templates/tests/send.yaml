@@ -1,0 +1,28 @@
+{{- if .Values.gateway.enabled }}
+apiVersion: v1
+kind: Pod
+metadata:
+  name: {{ include "faultgate.fullname" . }}-test
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "faultgate.labels" (list . "test") | nindent 4 }}
+  annotations:
+    helm.sh/hook: test
+    helm.sh/hook-delete-policy: before-hook-creation
+spec:
+  restartPolicy: Never
+  {{- include "faultgate.podBasics" . | nindent 2 }}
+  containers:
+    # Passes once a ready replica, reached through the Service, has stored a failure in NATS.
+    # Low severity makes it silent: it is counted, and subscribers see it only if they ask.
+    - name: send
+      {{- include "faultgate.containerBasics" . | nindent 6 }}
+      args:
+        - send
+        - --gateway=http://{{ include "faultgate.fullname" . }}:{{ .Values.service.port }}
+        - --lane={{ first .Values.lanes }}
+        - --service=helm-test
+        - --code=HELM_TEST
+        - --category=application
+        - --severity=low
+        - helm test reached the gateway
+{{- end }}

@@ -1,0 +1,137 @@
+image:
+  # Required. Build deploy/Dockerfile and push it where your cluster can pull it.
+  repository: ""
+  # The chart's appVersion if empty.
+  tag: ""
+  # sha256:...; wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Set exactly one of nats.url, nats.urlSecret.name and trialNats.enabled. The server needs JetStream.
+nats:
+  # One or more URLs, separated by commas, without a password.
+  url: ""
+  # A Secret that holds the URL, for a user and password or a token.
+  urlSecret:
+    name: ""
+    key: url
+  # A Secret that holds a NATS credentials file.
+  credentialsSecret:
+    name: ""
+    key: nats.creds
+
+# FOR TRYING OUT ONLY: one NATS pod with no password, whose data goes when the pod does.
+trialNats:
+  enabled: false
+  image: nats:2.11
+  pullPolicy: IfNotPresent
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+
+gateway:
+  # Turn off where only sidecars run, to install the monitoring alone.
+  enabled: true
+
+# One replica owns each lane; the others serve subscribers and stand by.
+replicaCount: 2
+lanes: [default]
+
+# Becomes the gateway's TOML file, so any of its settings goes here. A change restarts the pods.
+config:
+  log:
+    format: json
+  # nats:
+  #   replicas: 3
+
+# More environment, such as OTEL_EXPORTER_OTLP_ENDPOINT.
+env: []
+envFrom: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# Use "[::]" in an IPv6 cluster.
+listenHost: 0.0.0.0
+
+service:
+  # The API has no authentication: whoever reaches it can read and dismiss every failure.
+  type: ClusterIP
+  port: 7477
+  opsPort: 9477
+  annotations: {}
+
+# Sized for one lane; docs/kubernetes.md has the measurements. There is no CPU limit, because
+# throttling would delay the feed during the storms that it exists for.
+resources:
+  requests: {cpu: 50m, memory: 64Mi}
+  limits: {memory: 256Mi}
+
+# Both meet the "restricted" Pod Security Standard.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+# Created when there is more than one replica.
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# If empty, the replicas prefer different nodes and zones.
+topologySpreadConstraints: []
+affinity: {}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+serviceAccountName: ""
+podAnnotations: {}
+podLabels: {}
+
+networkPolicy:
+  enabled: false
+  # Who may reach the API (and the trial NATS): by default, this namespace.
+  apiFrom:
+    - podSelector: {}
+  # Who may reach /metrics: by default, any namespace.
+  metricsFrom:
+    - namespaceSelector: {}
+  # Egress rules. If empty, egress is not limited; otherwise allow DNS, NATS and any OTLP collector.
+  egress: []
+
+monitoring:
+  # Added to the monitors and the rules. kube-prometheus-stack wants `release: <its release name>`.
+  labels: {}
+  interval: 15s
+  # Choose one of these two. They, the sidecar monitor and the rules need the Prometheus Operator.
+  serviceMonitor:
+    enabled: false
+  podMonitor:
+    enabled: false
+  # Scrapes every pod that has a port named faultgate-ops, as the sidecar does.
+  # Enable it in one release only, or sidecars are counted twice.
+  sidecarMonitor:
+    enabled: false
+    # Every namespace if empty.
+    namespaces: []
+  rules:
+    enabled: false
+    # Where your copy of docs/runbook.md can be read. Each alert links to its section.
+    runbookUrl: ""
+    # Names of alerts to leave out.
+    disabled: []
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboards:
+    enabled: false
+    # The release's namespace if empty.
+    namespace: ""
+    labels:
+      grafana_dashboard: "1"
+    annotations: {}
+
+fullnameOverride: ""

@@ -1,0 +1,189 @@
+# Each alert fires when it should, not before, and not for its nearest harmless neighbour.
+rule_files: [../../deploy/prometheus/rules.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: a hard block alerts through a change of owner, and ends
+    interval: 1m
+    input_series:
+      - series: faultgate_conditions{lane="l", producer="chat", tier="A", instance="old"}
+        values: 1 1 1 0x20
+      - series: faultgate_conditions{lane="l", producer="chat", tier="A", instance="new"}
+        values: _x4 1x5 0x12
+      - series: faultgate_conditions{lane="l", producer="brief", tier="A"}
+        values: 1 1 0x20
+      - series: faultgate_conditions{lane="l", producer="waiting", tier="B"}
+        values: 3x20
+    alert_rule_test:
+      - {alertname: FaultgateHardBlock, eval_time: 4m}
+      - alertname: FaultgateHardBlock
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, lane: l, producer: chat, tier: A}
+            exp_annotations:
+              summary: chat is blocked until a person acts
+              description: "Tier A conditions standing on lane l: 1."
+              runbook_url: docs/runbook.md#faultgatehardblock
+      - {alertname: FaultgateHardBlock, eval_time: 14m}
+
+  - name: the recovery rate ignores interruptions and small numbers
+    interval: 1m
+    input_series:
+      - {series: 'faultgate_outcomes_total{lane="l", producer="poor", outcome="recovered"}', values: 0+2x40}
+      - {series: 'faultgate_outcomes_total{lane="l", producer="poor", outcome="gave_up"}', values: 0+4x40}
+      - {series: 'faultgate_outcomes_total{lane="l", producer="poor", outcome="abandoned"}', values: 0+2x40}
+      - {series: 'faultgate_outcomes_total{lane="l", producer="never", outcome="gave_up"}', values: 0+8x40}
+      - {series: 'faultgate_outcomes_total{lane="l", producer="fine", outcome="recovered"}', values: 0+8x40}
+      - {series: 'faultgate_outcomes_total{lane="l", producer="fine", outcome="interrupted"}', values: 0+90x40}
+      - {series: 'faultgate_outcomes_total{lane="l", producer="rare", outcome="gave_up"}', values: 0+1x40}
+      - {series: 'faultgate_outcomes_total{lane="l", producer="idle", outcome="gave_up"}', values: 7x40}
+    promql_expr_test:
+      - expr: lane_producer:faultgate_recovered_per_settled:ratio15m + 0
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{lane="l", producer="poor"}', value: 0.25}
+          - {labels: '{lane="l", producer="never"}', value: 0}
+          - {labels: '{lane="l", producer="fine"}', value: 1}
+          - {labels: '{lane="l", producer="rare"}', value: 0}
+    alert_rule_test:
+      - {alertname: FaultgateRecoveryRateLow, eval_time: 10m}
+      - alertname: FaultgateRecoveryRateLow
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, lane: l, producer: poor}
+            exp_annotations:
+              summary: Most failed operations of poor do not recover
+              description: 25% recovered in the last 15 minutes on lane l.
+              runbook_url: docs/runbook.md#faultgaterecoveryratelow
+          - exp_labels: {severity: warning, lane: l, producer: never}
+            exp_annotations:
+              summary: Most failed operations of never do not recover
+              description: 0% recovered in the last 15 minutes on lane l.
+              runbook_url: docs/runbook.md#faultgaterecoveryratelow
+
+  - name: failure rates add up over replicas and survive a restart
+    interval: 1m
+    input_series:
+      - {series: 'faultgate_failures_total{lane="l", producer="chat", tier="B", instance="a"}', values: 0+60x10}
+      - {series: 'faultgate_failures_total{lane="l", producer="chat", tier="B", instance="b"}', values: 0+60x7 60+60x2}
+    promql_expr_test:
+      - expr: lane_producer_tier:faultgate_failures:rate5m + 0
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{lane="l", producer="chat", tier="B"}', value: 2}
+
+  - name: a lasting fallback alerts, a short one does not
+    interval: 1m
+    input_series:
+      - {series: 'faultgate_fallbacks_total{lane="l", producer="chat", component="model", fallback="small"}', values: 0+1x40}
+      - {series: 'faultgate_fallbacks_total{lane="l", producer="chat", component="cache", fallback="disk"}', values: 0+50x10 500x30}
+    alert_rule_test:
+      - {alertname: FaultgateOnFallback, eval_time: 29m}
+      - alertname: FaultgateOnFallback
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, lane: l, producer: chat, component: model, fallback: small}
+            exp_annotations:
+              summary: chat keeps running on a fallback
+              description: model has been falling back to small for 30 minutes on lane l.
+              runbook_url: docs/runbook.md#faultgateonfallback
+
+  - name: unreadable records alert when new or growing, not when steady or few
+    interval: 1m
+    input_series:
+      - {series: 'faultgate_normalize_fallbacks_total{lane="l", producer="new"}', values: _x80 0+2x20}
+      - {series: 'faultgate_normalize_fallbacks_total{lane="l", producer="growing"}', values: 0+1x80 90+10x20}
+      - {series: 'faultgate_normalize_fallbacks_total{lane="l", producer="steady"}', values: 0+10x100}
+      - {series: 'faultgate_normalize_fallbacks_total{lane="l", producer="few"}', values: 0x90 3x10}
+    alert_rule_test:
+      - {alertname: FaultgateUnreadableRecordsRising, eval_time: 80m}
+      - alertname: FaultgateUnreadableRecordsRising
+        eval_time: 100m
+        exp_alerts:
+          - exp_labels: {severity: warning, lane: l, producer: new}
+            exp_annotations:
+              summary: new sends more and more records that cannot be read
+              description: 30 in the last 15 minutes on lane l.
+              runbook_url: docs/runbook.md#faultgateunreadablerecordsrising
+          - exp_labels: {severity: warning, lane: l, producer: growing}
+            exp_annotations:
+              summary: growing sends more and more records that cannot be read
+              description: 150 in the last 15 minutes on lane l.
+              runbook_url: docs/runbook.md#faultgateunreadablerecordsrising
+
+  - name: a lasting backlog alerts, a burst does not
+    interval: 1m
+    input_series:
+      - {series: 'faultgate_input_lag_messages{lane="slow"}', values: 5000x10}
+      - {series: 'faultgate_input_lag_messages{lane="burst"}', values: 0 0 0 90000 90000 90000 90000 0x4}
+    alert_rule_test:
+      - {alertname: FaultgateInputLagging, eval_time: 4m}
+      - alertname: FaultgateInputLagging
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, lane: slow}
+            exp_annotations:
+              summary: The feed of lane slow is late
+              description: 5000 input messages are waiting to be read.
+              runbook_url: docs/runbook.md#faultgateinputlagging
+
+  - name: lost input alerts at once, and ends
+    interval: 1m
+    input_series:
+      - {series: 'faultgate_input_lost_total{lane="l", reason="input_evicted"}', values: 0x19 3x30}
+    alert_rule_test:
+      - {alertname: FaultgateInputLost, eval_time: 19m}
+      - alertname: FaultgateInputLost
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, lane: l, reason: input_evicted}
+            exp_annotations:
+              summary: Lane l lost input, so its counts are too low
+              description: About 3 messages were never read (input_evicted).
+              runbook_url: docs/runbook.md#faultgateinputlost
+      - {alertname: FaultgateInputLost, eval_time: 40m}
+
+  - name: a lane alerts without an owner or without replicas, not for a follower or a handover
+    interval: 1m
+    input_series:
+      - {series: 'faultgate_owner{lane="fine", instance="a"}', values: 1 1 1 0x90}
+      - {series: 'faultgate_owner{lane="fine", instance="b"}', values: 0x3 1x90}
+      - {series: 'faultgate_owner{lane="orphan", instance="a"}', values: 1 0x90}
+      - {series: 'faultgate_owner{lane="gone", instance="a"}', values: 1 1 stale}
+    alert_rule_test:
+      - {alertname: FaultgateLaneWithoutOwner, eval_time: 2m}
+      - alertname: FaultgateLaneWithoutOwner
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, lane: orphan}
+            exp_annotations:
+              summary: Lane orphan has no owner
+              description: Replicas are running, but none reads the input. No failure is counted or announced.
+              runbook_url: docs/runbook.md#faultgatelanewithoutowner
+      - {alertname: FaultgateLaneGone, eval_time: 6m}
+      - alertname: FaultgateLaneGone
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, lane: gone}
+            exp_annotations:
+              summary: No replica of lane gone reports
+              description: The lane was served within the last hour. Its replicas are gone, or cannot be scraped.
+              runbook_url: docs/runbook.md#faultgatelanegone
+      - {alertname: FaultgateLaneGone, eval_time: 70m}
+
+  - name: trouble alerts unless it has an alert of its own
+    interval: 1m
+    input_series:
+      - {series: 'faultgate_trouble{lane="l", kind="state_full"}', values: 1x15}
+      - {series: 'faultgate_trouble{lane="l", kind="backlog"}', values: 1x15}
+      - {series: 'faultgate_trouble{lane="l", kind="bus"}', values: 0x15}
+    alert_rule_test:
+      - {alertname: FaultgateTrouble, eval_time: 9m}
+      - alertname: FaultgateTrouble
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, lane: l, kind: state_full}
+            exp_annotations:
+              summary: "A replica of lane l reports trouble: state_full"
+              description: Run `faultgate status` against it for the cause and the way out.
+              runbook_url: docs/runbook.md#faultgatetrouble

@@ -1,0 +1,39 @@
+# Turns on every optional part of the shared chart, for test_chart.py.
+image:
+  repository: example.test/faultgate
+  digest: sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef
+imagePullSecrets: [{name: pull}]
+nats:
+  urlSecret: {name: nats-url}
+  credentialsSecret: {name: nats-credentials}
+replicaCount: 3
+lanes: [default, billing]
+config:
+  log: {level: debug}
+  nats: {replicas: 3, input_max_bytes: 1GiB}
+env: [{name: OTEL_EXPORTER_OTLP_ENDPOINT, value: "http://collector:4318"}]
+envFrom: [{secretRef: {name: otlp}}]
+extraVolumes: [{name: roots, configMap: {name: roots}}]
+extraVolumeMounts: [{name: roots, mountPath: /etc/ssl/certs}]
+listenHost: "[::]"
+service: {port: 80, annotations: {example.test/a: b}}
+podDisruptionBudget: {maxUnavailable: 34%}
+topologySpreadConstraints: [{topologyKey: rack, maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]
+affinity:
+  podAntiAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: rack}]
+nodeSelector: {pool: system}
+tolerations: [{key: dedicated, operator: Exists}]
+priorityClassName: high
+serviceAccountName: gateway
+podAnnotations: {example.test/a: b}
+podLabels: {team: platform}
+networkPolicy:
+  enabled: true
+  egress: [{ports: [{port: 4222}, {port: 53, protocol: UDP}]}]
+monitoring:
+  labels: {release: prometheus}
+  serviceMonitor: {enabled: true}
+  sidecarMonitor: {enabled: true, namespaces: [apps]}
+  rules: {enabled: true}
+  dashboards: {enabled: true, namespace: monitoring, annotations: {grafana_folder: faultgate}}

@@ -1,0 +1,263 @@
+"""Checks what the charts render. Needs no cluster."""
+
+import json
+import os
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+from cloudcoil.models.prometheus_operator import v1 as operator
+from kubernetes_validate import utils as schemas  # type: ignore[import-untyped]
+
+from charts import MANIFESTS, ROOT, SHARED, CommandError, Json, build_example, helm, run
+
+# The oldest that the charts accept, each side of both version switches, and a recent one.
+VERSIONS = ["1.27", "1.28", "1.29", "1.30", "1.34"]
+IMAGE: Json = {"image": {"repository": "faultgate"}}
+EXISTING: Json = IMAGE | {"nats": {"url": "nats://a:4222,nats://b:4222"}}
+EVERYTHING: Json = yaml.safe_load((ROOT / "tests/kube/everything.values.yaml").read_text())
+ON = {"enabled": True}
+
+# Each mode's values, and the kinds that it must render.
+BASE = "ConfigMap Deployment Pod Service"
+SHARED_MODES: dict[str, tuple[Json, str]] = {
+    "existing-nats": (EXISTING, f"{BASE} PodDisruptionBudget"),
+    "trial": (
+        IMAGE | {"trialNats": ON, "replicaCount": 1, "networkPolicy": ON, "monitoring": {"podMonitor": ON}},
+        f"{BASE} Deployment Service NetworkPolicy NetworkPolicy PodMonitor",
+    ),
+    "everything": (
+        EVERYTHING,
+        f"{BASE} PodDisruptionBudget NetworkPolicy ServiceMonitor PodMonitor PrometheusRule ConfigMap",
+    ),
+    "monitoring-only": (
+        {"gateway": {"enabled": False}, "monitoring": {"sidecarMonitor": ON, "rules": ON, "dashboards": ON}},
+        "PodMonitor PrometheusRule ConfigMap",
+    ),
+}
+
+
+def sidecar(**values: object) -> Json:
+    return {"faultgate-sidecar": IMAGE | values}
+
+
+SIDECAR_MODES: dict[str, Json] = {
+    "own-lane": sidecar(),
+    "follow": sidecar(lane="default", follow=True),
+    "job": sidecar() | {"kind": "Job"},
+    "secrets": sidecar(nats=EVERYTHING["nats"] | {"url": ""}, configMap="rules", env=EVERYTHING["env"]),
+}
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return build_example(tmp_path_factory.mktemp("charts"))
+
+
+def render(chart: Path, values: Json, version: str = "1.34", release: str = "gw") -> list[Json]:
+    flags = [f"--kube-version={version}.0", "--values=-"]
+    text = run(helm(), "template", release, chart, *flags, stdin=json.dumps(values))
+    return [resource for resource in yaml.safe_load_all(text) if resource]
+
+
+def only(resources: list[Json], kind: str) -> Json:
+    [resource] = [resource for resource in resources if resource["kind"] == kind]
+    return resource
+
+
+def pod(resources: list[Json]) -> Json:
+    return dict(only(resources, "Deployment")["spec"]["template"])
+
+
+def validate(resource: Json, version: str) -> None:
+    if resource["apiVersion"] == "monitoring.coreos.com/v1":
+        # The models drop the fields that they do not know.
+        parsed = getattr(operator, resource["kind"]).model_validate(resource)
+        assert parsed.model_dump(by_alias=True, exclude_unset=True)["spec"] == resource["spec"]
+    else:
+        assert schemas.validate(resource, version, strict=True) == version
+
+
+def lint(chart: Path, values: Json) -> None:
+    run(helm(), "lint", "--strict", "--kube-version=1.34.0", "--values=-", chart, stdin=json.dumps(values))
+
+
+@pytest.mark.parametrize("mode", SHARED_MODES)
+def test_shared_mode_is_valid(mode: str) -> None:
+    values, kinds = SHARED_MODES[mode]
+    lint(SHARED, values)
+    for version in VERSIONS:
+        resources = render(SHARED, values, version)
+        assert sorted(resource["kind"] for resource in resources) == sorted(kinds.split())
+        for resource in resources:
+            validate(resource, version)
+
+
+@pytest.mark.parametrize("mode", SIDECAR_MODES)
+def test_sidecar_is_valid_and_cannot_make_its_pod_unready(example: Path, mode: str) -> None:
+    lint(example, SIDECAR_MODES[mode])
+    for version in VERSIONS:
+        [workload] = render(example, SIDECAR_MODES[mode], version)
+        validate(workload, version)
+        spec = workload["spec"]["template"]["spec"]
+        if version in ("1.27", "1.28"):
+            assert not spec["initContainers"]
+            _, container = spec["containers"]
+            assert not {"restartPolicy", "startupProbe"} & container.keys()
+        else:
+            assert len(spec["containers"]) == 1
+            [container] = spec["initContainers"]
+            assert container["restartPolicy"] == "Always"
+            assert container["startupProbe"]["exec"]["command"] == ["faultgate", "health"]
+        assert not {"readinessProbe", "livenessProbe"} & container.keys()
+        mounts = [mount["name"] for mount in container.get("volumeMounts", [])]
+        assert mounts == [volume["name"] for volume in spec["volumes"] or []]
+
+
+def test_a_disabled_sidecar_adds_nothing(example: Path) -> None:
+    for version in ("1.28", "1.34"):
+        spec = pod(render(example, sidecar(enabled=False, configMap="rules"), version))["spec"]
+        [app] = spec["containers"]
+        assert [spec["initContainers"], spec["volumes"], app["env"]] == [None] * 3
+
+
+@pytest.mark.parametrize("mode", ["own-lane", "follow"])
+def test_plain_manifest_has_the_templates_sidecar(example: Path, mode: str) -> None:
+    plain = yaml.safe_load((MANIFESTS / f"sidecar-{mode}.yaml").read_text())
+    validate(plain, "1.29")
+    rendered = render(example, SIDECAR_MODES[mode])
+    assert pod([plain])["spec"]["initContainers"] == pod(rendered)["spec"]["initContainers"]
+
+
+def test_validation_notices_a_misspelt_field() -> None:
+    resources = render(SHARED, EVERYTHING)
+    for kind, error in (("Deployment", schemas.ValidationError), ("ServiceMonitor", AssertionError)):
+        resource = only(resources, kind)
+        resource["spec"]["selecter"] = {}
+        with pytest.raises(error):
+            validate(resource, "1.34")
+
+
+def config(values: Json) -> str:
+    [text] = [
+        r["data"]["faultgate.toml"] for r in render(SHARED, values) if "faultgate.toml" in r.get("data", {})
+    ]
+    return str(text)
+
+
+def test_any_config_survives_the_way_to_toml() -> None:
+    settings = {
+        "whole": 16777216,
+        "a": {"part": 0.5, "off": False, "a.b": 'x "<y>"\n\\é', "list": [{"n": 1}, {}], "none": []},
+    }
+    parsed = tomllib.loads(config(EXISTING | {"config": settings}))
+    assert parsed == settings | {"lanes": ["default"], "log": {"format": "json"}}
+    assert isinstance(parsed["whole"], int)
+
+
+@pytest.mark.parametrize("values", [EXISTING, EVERYTHING], ids=["default", "everything"])
+def test_the_gateway_accepts_the_config(tmp_path: Path, values: Json) -> None:
+    (tmp_path / "faultgate.toml").write_text(config(values))
+    run(os.environ["FAULTGATE_BINARY"], "check", "--config", tmp_path / "faultgate.toml")
+
+
+def test_pods_restart_for_a_new_config_but_not_for_a_new_size() -> None:
+    before = pod(render(SHARED, EXISTING))
+    assert pod(render(SHARED, EXISTING | {"lanes": ["other"]})) != before
+    assert pod(render(SHARED, EXISTING | {"replicaCount": 5})) == before
+
+
+def test_selectors_find_the_gateway_and_nothing_else() -> None:
+    resources = render(SHARED, EVERYTHING | {"podLabels": {"app.kubernetes.io/name": "other"}})
+    gateway = pod(resources)["metadata"]["labels"].items()
+    test = only(resources, "Pod")["metadata"]["labels"].items()
+    for selector in (
+        only(resources, "Service")["spec"]["selector"],
+        only(resources, "PodDisruptionBudget")["spec"]["selector"]["matchLabels"],
+        only(resources, "NetworkPolicy")["spec"]["podSelector"]["matchLabels"],
+    ):
+        assert selector.items() <= gateway
+        assert not selector.items() <= test
+    monitor, service = only(resources, "ServiceMonitor")["spec"], only(resources, "Service")
+    assert monitor["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert monitor["endpoints"][0]["port"] in [port["name"] for port in service["spec"]["ports"]]
+
+
+def test_empty_peer_lists_close_the_ports() -> None:
+    resources = render(SHARED, EXISTING | {"networkPolicy": ON | {"apiFrom": [], "metricsFrom": []}})
+    [rule] = only(resources, "NetworkPolicy")["spec"]["ingress"]
+    [peer] = rule["from"]
+    assert peer["podSelector"]["matchLabels"]["app.kubernetes.io/component"] == "test"
+
+
+def test_the_longest_release_name_gives_distinct_valid_names() -> None:
+    names = [
+        (r["kind"], r["metadata"]["name"]) for r in render(SHARED, SHARED_MODES["trial"][0], release="x" * 53)
+    ]
+    assert len(set(names)) == len(names)
+    assert max(len(name) for _, name in names) <= 63
+
+
+def test_a_packaged_chart_carries_the_dashboards_and_rules_of_deploy(tmp_path: Path) -> None:
+    run(helm(), "package", SHARED, "--destination", tmp_path)
+    [package] = tmp_path.iterdir()
+    resources = render(package, SHARED_MODES["monitoring-only"][0])
+    dashboards = {path.name: path.read_text() for path in (ROOT / "deploy/grafana/dashboards").iterdir()}
+    shipped = only(resources, "ConfigMap")["data"]
+    assert {k: json.loads(v) for k, v in shipped.items()} == {k: json.loads(v) for k, v in dashboards.items()}
+    rules = yaml.safe_load((ROOT / "deploy/prometheus/rules.yaml").read_text())
+    assert only(resources, "PrometheusRule")["spec"] == rules
+
+
+def test_alerts_can_be_left_out_and_linked_elsewhere() -> None:
+    settings = ON | {"disabled": ["FaultgateOnFallback"], "runbookUrl": "https://wiki.test/runbook"}
+    groups = only(render(SHARED, EXISTING | {"monitoring": {"rules": settings}}), "PrometheusRule")["spec"][
+        "groups"
+    ]
+    alerts = {rule["alert"]: rule for group in groups for rule in group["rules"] if "alert" in rule}
+    assert "FaultgateOnFallback" not in alerts
+    link = alerts["FaultgateHardBlock"]["annotations"]["runbook_url"]
+    assert link == "https://wiki.test/runbook#faultgatehardblock"
+
+
+def test_default_tags_are_the_crates_version(example: Path) -> None:
+    version = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+    assert pod(render(SHARED, EXISTING))["spec"]["containers"][0]["image"] == f"faultgate:{version}"
+    assert pod(render(example, sidecar()))["spec"]["initContainers"][0]["image"] == f"faultgate:{version}"
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"trialNats": ON}, "set image.repository"),
+        (IMAGE, "exactly one of nats.url"),
+        (EXISTING | {"trialNats": ON}, "exactly one of nats.url"),
+        (IMAGE | {"nats": {"url": "nats://me:secret@a"}}, "put it in a Secret"),
+        (EXISTING | {"config": {"nats": {"url": "nats://a"}}}, "config.nats.url belongs to the chart"),
+        (EXISTING | {"config": {"bus": "memory"}}, "config.bus belongs to the chart"),
+        (EXISTING | {"monitoring": {"serviceMonitor": ON, "podMonitor": ON}}, "counted twice"),
+        (EXISTING | {"monitoring": {"rules": ON | {"disabled": ["Typo"]}}}, "no alert is named Typo"),
+        (EXISTING | {"lanes": ["Not.Valid"]}, "(?i)does not match pattern"),
+        (EXISTING | {"replicas": 3}, "(?i)additional propert.*replicas"),
+    ],
+)
+def test_shared_chart_refuses(values: Json, message: str) -> None:
+    with pytest.raises(CommandError, match=message):
+        render(SHARED, values)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({}, "set faultgate-sidecar.image.repository"),
+        (sidecar(lane=""), "set faultgate-sidecar.lane"),
+        (sidecar(nats={"url": ""}), "exactly one of"),
+        (sidecar(nats={"url": "nats://me:secret@a"}), "put it in a Secret"),
+        (sidecar(folow=True), "folow"),
+    ],
+)
+def test_sidecar_refuses(example: Path, values: Json, message: str) -> None:
+    with pytest.raises(CommandError, match=re.escape(message)):
+        render(example, values)

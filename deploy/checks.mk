@@ -1,7 +1,7 @@
 # Checks of the image, the charts, the dashboards and the rules. The Makefile includes this file.
 # They need Python 3.11, and fetch their other tools into .tools/.
 
-.PHONY: dashboards deploy-binary kube-test lint-deploy test-chart test-dashboards
+.PHONY: dashboards kube-test lint-deploy test-chart test-dashboards
 
 DEPLOY_VENV := .tools/deploy-venv
 DEPLOY_BIN := $(DEPLOY_VENV)/bin
@@ -10,23 +10,21 @@ DEPLOY_PYTHON := deploy/grafana tests/dashboards tests/kube
 DEPLOY_PYTEST := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(DEPLOY_BIN)/pytest --quiet -p no:cacheprovider
 
 # Set FAULTGATE_BINARY to test a binary that is already built.
-DEPLOY_BINARY := $(abspath $(or $(FAULTGATE_BINARY),$(or $(CARGO_TARGET_DIR),target)/debug/faultgate))
+DEPLOY_BINARY := $(abspath $(or $(FAULTGATE_BINARY),$(TARGET_DIR)/debug/faultgate))
+DEPLOY_BUILD := $(if $(FAULTGATE_BINARY),,build)
 
 $(DEPLOY_TOOLS): deploy/requirements.txt
 	python3 -m venv --clear $(DEPLOY_VENV)
 	$(DEPLOY_BIN)/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
 
-deploy-binary:
-	$(if $(FAULTGATE_BINARY),test -x $(DEPLOY_BINARY),cargo build --locked --package faultgate)
-
 dashboards: $(DEPLOY_TOOLS) ## Write the dashboards' JSON from deploy/grafana/generate.py
 	$(DEPLOY_BIN)/python deploy/grafana/generate.py
 
-test-chart: $(DEPLOY_TOOLS) deploy-binary ## Lint the charts and validate what they render
+test-chart: $(DEPLOY_TOOLS) $(DEPLOY_BUILD) ## Lint the charts and validate what they render
 	FAULTGATE_BINARY=$(DEPLOY_BINARY) $(DEPLOY_PYTEST) tests/kube/test_chart.py
 
-test-dashboards: $(DEPLOY_TOOLS) deploy-binary ## Test the rules, and run every panel's query on a real Prometheus
+test-dashboards: $(DEPLOY_TOOLS) $(DEPLOY_BUILD) ## Test the rules, and run every panel's query on a real Prometheus
 	FAULTGATE_BINARY=$(DEPLOY_BINARY) $(DEPLOY_PYTEST) tests/dashboards
 
 lint-deploy: $(DEPLOY_TOOLS) ## Lint the Dockerfile, the Compose file and the Python

@@ -160,7 +160,7 @@ def test_any_config_survives_the_way_to_toml() -> None:
 @pytest.mark.parametrize("values", [EXISTING, EVERYTHING], ids=["default", "everything"])
 def test_the_gateway_accepts_the_config(tmp_path: Path, values: Json) -> None:
     (tmp_path / "faultgate.toml").write_text(config(values))
-    run(os.environ["FAULTGATE_BINARY"], "check", "--config", tmp_path / "faultgate.toml")
+    run(os.environ["FAULTGATE_BINARY"], "check", "--offline", "--config", tmp_path / "faultgate.toml")
 
 
 def test_pods_restart_for_a_new_config_but_not_for_a_new_size() -> None:

@@ -23,7 +23,8 @@ LABEL org.opencontainers.image.title="faultgate" \
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/bin/faultgate /usr/local/bin/
 COPY LICENSE /usr/share/doc/faultgate/
-# The binary's own default is loopback, which nothing outside a container can reach.
+# The binary's own default is loopback, which nothing outside a container can reach. On this
+# address it starts only with tokens, client certificates or FAULTGATE_AUTH_OPEN=true.
 ENV PATH=/usr/local/bin:/usr/bin:/bin \
     FAULTGATE_LISTEN=0.0.0.0:7477 \
     FAULTGATE_OPS_LISTEN=0.0.0.0:9477

@@ -22,6 +22,8 @@ services:
   gateway:
     <<: *faultgate
     command: [serve, --nats, "nats://nats:4222"]
+    environment:
+      FAULTGATE_AUTH_OPEN: "true"
     depends_on: [nats]
     healthcheck:
       test: [CMD, faultgate, health, --ready]

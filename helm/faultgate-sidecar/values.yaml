@@ -32,9 +32,11 @@ nats:
 configMap: ""
 # Any setting as FAULTGATE_<SECTION>_<KEY>, and the OTEL_* variables.
 env: []
+# Mounts of your pod's own volumes, such as certificates for NATS.
+volumeMounts: []
 logFormat: json
 
-# The API, on loopback only.
+# The API, on loopback only. It needs no token there.
 port: 7477
 # Metrics and health, on opsHost. Use "[::]" in an IPv6 cluster.
 opsPort: 9477

@@ -21,6 +21,26 @@ nats:
     name: ""
     key: nats.creds
 
+# Who may use the API (docs/security.md). Name at least one Secret, or require client
+# certificates, or set `open`. The gateway notices when a Secret changes.
+auth:
+  # No authentication: whoever reaches the Service can read, send and dismiss failures.
+  open: false
+  # A Secret that holds the output of `faultgate token --static`.
+  tokensSecret:
+    name: ""
+    key: tokens.toml
+  # A Secret that holds the key that JWTs are checked with. The algorithm is config.auth.jwt_algorithm.
+  jwtKeySecret:
+    name: ""
+    key: jwt.key
+
+tls:
+  # A Secret with tls.crt and tls.key, as cert-manager writes. It turns TLS on for the API.
+  secretName: ""
+  # Every client then needs a certificate from that Secret's ca.crt.
+  requireClientCertificate: false
+
 # FOR TRYING OUT ONLY: one NATS pod with no password, whose data goes when the pod does.
 trialNats:
   enabled: false
@@ -55,7 +75,6 @@ extraVolumeMounts: []
 listenHost: 0.0.0.0
 
 service:
-  # The API has no authentication: whoever reaches it can read and dismiss every failure.
   type: ClusterIP
   port: 7477
   opsPort: 9477

@@ -6,6 +6,10 @@ imagePullSecrets: [{name: pull}]
 nats:
   urlSecret: {name: nats-url}
   credentialsSecret: {name: nats-credentials}
+auth:
+  tokensSecret: {name: tokens}
+  jwtKeySecret: {name: jwt}
+tls: {secretName: certificate, requireClientCertificate: true}
 replicaCount: 3
 lanes: [default, billing]
 config:

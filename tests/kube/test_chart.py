@@ -16,7 +16,8 @@ from charts import MANIFESTS, ROOT, SHARED, CommandError, Json, build_example, h
 # The oldest that the charts accept, each side of both version switches, and a recent one.
 VERSIONS = ["1.27", "1.28", "1.29", "1.30", "1.34"]
 IMAGE: Json = {"image": {"repository": "faultgate"}}
-EXISTING: Json = IMAGE | {"nats": {"url": "nats://a:4222,nats://b:4222"}}
+OPEN: Json = IMAGE | {"auth": {"open": True}}
+EXISTING: Json = OPEN | {"nats": {"url": "nats://a:4222,nats://b:4222"}}
 EVERYTHING: Json = yaml.safe_load((ROOT / "tests/kube/everything.values.yaml").read_text())
 ON = {"enabled": True}
 
@@ -25,7 +26,7 @@ BASE = "ConfigMap Deployment Pod Service"
 SHARED_MODES: dict[str, tuple[Json, str]] = {
     "existing-nats": (EXISTING, f"{BASE} PodDisruptionBudget"),
     "trial": (
-        IMAGE | {"trialNats": ON, "replicaCount": 1, "networkPolicy": ON, "monitoring": {"podMonitor": ON}},
+        OPEN | {"trialNats": ON, "replicaCount": 1, "networkPolicy": ON, "monitoring": {"podMonitor": ON}},
         f"{BASE} Deployment Service NetworkPolicy NetworkPolicy PodMonitor",
     ),
     "everything": (
@@ -157,10 +158,29 @@ def test_any_config_survives_the_way_to_toml() -> None:
     assert isinstance(parsed["whole"], int)
 
 
-@pytest.mark.parametrize("values", [EXISTING, EVERYTHING], ids=["default", "everything"])
-def test_the_gateway_accepts_the_config(tmp_path: Path, values: Json) -> None:
+def check(env: list[Json], *flags: str | Path) -> None:
+    variables = [f"{variable['name']}={variable['value']}" for variable in env]
+    run("env", *variables, os.environ["FAULTGATE_BINARY"], "check", "--offline", *flags)
+
+
+def test_the_gateway_accepts_the_shared_charts_settings(tmp_path: Path) -> None:
+    values = EXISTING | {key: EVERYTHING[key] for key in ("config", "lanes", "listenHost")}
     (tmp_path / "faultgate.toml").write_text(config(values))
-    run(os.environ["FAULTGATE_BINARY"], "check", "--offline", "--config", tmp_path / "faultgate.toml")
+    [container] = pod(render(SHARED, values))["spec"]["containers"]
+    check(container["env"], "--config", tmp_path / "faultgate.toml")
+
+
+def test_the_gateway_accepts_the_sidecars_settings(example: Path) -> None:
+    [container] = pod(render(example, SIDECAR_MODES["follow"]))["spec"]["initContainers"]
+    check(container["env"], *container["args"][1:])
+
+
+def test_the_gateway_accepts_the_compose_files_settings() -> None:
+    service = yaml.safe_load((ROOT / "deploy/compose.yaml").read_text())["services"]["gateway"]
+    image = dict(re.findall(r"(FAULTGATE_\w*LISTEN)=(\S+)", (ROOT / "deploy/Dockerfile").read_text()))
+    assert image
+    env = [{"name": name, "value": value} for name, value in (image | service["environment"]).items()]
+    check(env, *service["command"][1:])
 
 
 def test_pods_restart_for_a_new_config_but_not_for_a_new_size() -> None:
@@ -231,10 +251,14 @@ def test_default_tags_are_the_crates_version(example: Path) -> None:
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ({"trialNats": ON}, "set image.repository"),
-        (IMAGE, "exactly one of nats.url"),
+        (EXISTING | {"image": {"repository": ""}}, "set image.repository"),
+        (OPEN, "exactly one of nats.url"),
         (EXISTING | {"trialNats": ON}, "exactly one of nats.url"),
-        (IMAGE | {"nats": {"url": "nats://me:secret@a"}}, "put it in a Secret"),
+        (OPEN | {"nats": {"url": "nats://me:secret@a"}}, "put it in a Secret"),
+        (EXISTING | {"config": {"nats": {"password": "secret"}}}, "put it in a Secret"),
+        (IMAGE | {"trialNats": ON}, "say who may use the API"),
+        (EXISTING | {"auth": {"open": True, "tokensSecret": {"name": "t"}}}, "auth.open means no"),
+        (EVERYTHING | {"tls": {"requireClientCertificate": True}}, "needs tls.secretName"),
         (EXISTING | {"config": {"nats": {"url": "nats://a"}}}, "config.nats.url belongs to the chart"),
         (EXISTING | {"config": {"bus": "memory"}}, "config.bus belongs to the chart"),
         (EXISTING | {"monitoring": {"serviceMonitor": ON, "podMonitor": ON}}, "counted twice"),

@@ -8,6 +8,7 @@ import os
 import secrets
 import threading
 import time
+import tomllib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,10 +16,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from charts import MANIFESTS, SHARED, Json, build_example
+from charts import MANIFESTS, SHARED, CommandError, Json, build_example, run
 from cluster import App, Cluster, eventually
 
-GATEWAYS = "app.kubernetes.io/component=gateway"
+GATEWAYS = "app.kubernetes.io/instance=faultgate,app.kubernetes.io/component=gateway"
 FOLLOW: Json = {"lane": "default", "follow": True}
 HARD_BLOCK = ["--category=auth", "--severity=critical", "--retryable=false"]
 
@@ -39,7 +40,12 @@ def cluster() -> Iterator[Cluster]:
         trial: Json = {"enabled": True}
         if image := os.environ.get("NATS_IMAGE"):
             trial["image"] = image
-        values = {"image": cluster.image_values, "trialNats": trial, "networkPolicy": {"enabled": True}}
+        values = {
+            "image": cluster.image_values,
+            "auth": {"open": True},
+            "trialNats": trial,
+            "networkPolicy": {"enabled": True},
+        }
         # This name makes Kubernetes put FAULTGATE_PORT and its like into the applications' pods.
         cluster.install("faultgate", SHARED, values)
         cluster.rolled_out("faultgate")
@@ -118,6 +124,52 @@ def test_shared_mode_delivers_and_passes_helm_test(cluster: Cluster, client: App
     client.receives("SHARED")
     cluster.helm("test", "faultgate")
     client.receives("HELM_TEST")
+
+
+def test_tokens_tls_and_the_nats_url_come_from_a_secret(
+    cluster: Cluster, client: App, tmp_path: Path
+) -> None:
+    tokens = client.faultgate("token", "--static", "--can=publish")
+    [static] = [entry["token"] for entry in tomllib.loads(tokens)["tokens"]]
+    files = {"tokens.toml": tokens, "jwt.key": secrets.token_hex(32), "url": "nats://faultgate-nats:4222"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    certificate = "-subj /CN=guarded -addext subjectAltName=DNS:guarded -addext basicConstraints=CA:FALSE"
+    outputs = ["-keyout", f"{tmp_path}/tls.key", "-out", f"{tmp_path}/tls.crt"]
+    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *certificate.split(), *outputs)
+    (tmp_path / "ca.crt").write_text((tmp_path / "tls.crt").read_text())
+    cluster.kubectl("create", "secret", "generic", "guarded", f"--from-file={tmp_path}")
+
+    secret = {"name": "guarded"}
+    values = {
+        "fullnameOverride": "guarded",
+        "image": cluster.image_values,
+        "replicaCount": 1,
+        "lanes": ["guarded"],
+        "nats": {"urlSecret": secret},
+        "auth": {"tokensSecret": secret, "jwtKeySecret": secret},
+        "tls": {"secretName": "guarded", "requireClientCertificate": True},
+    }
+    cluster.install("guarded", SHARED, values)
+    cluster.rolled_out("guarded")
+    cluster.helm("test", "guarded")
+
+    def faultgate(*args: str) -> str:
+        return cluster.kubectl("exec", "deployment/guarded", "--", "faultgate", *args)
+
+    tls = "/etc/faultgate/tls"
+    server = ["--gateway=https://guarded:7477", f"--ca-file={tls}/ca.crt"]
+    identity = [f"--cert-file={tls}/tls.crt", f"--key-file={tls}/tls.key"]
+    faultgate("send", "--code=GUARDED", *HARD_BLOCK, *server, *identity, f"--token={static}")
+    jwt = faultgate("token", "--key-file=/etc/faultgate/jwt/jwt.key", "--can=subscribe").strip()
+    eventually(
+        "the block to stand", lambda: "GUARDED" in faultgate("status", *server, *identity, f"--token={jwt}")
+    )
+    with pytest.raises(CommandError, match=r"says: .*token"):
+        faultgate("status", *server, *identity, f"--token={secrets.token_hex(32)}")
+    with pytest.raises(CommandError):
+        faultgate("status", *server, f"--token={jwt}")
+    cluster.helm("uninstall", "guarded")
 
 
 def test_sidecars_on_their_own_lane_deliver_to_each_other(owners: list[App]) -> None:

@@ -109,13 +109,16 @@ Each template takes the application chart's root context and yields list items, 
     - {name: faultgate-ops, containerPort: {{ .opsPort }}}
   resources: {{- toYaml .resources | nindent 4 }}
   securityContext: {{- toYaml .securityContext | nindent 4 }}
-  {{- if or .configMap .nats.credentialsSecret.name }}
+  {{- if or .configMap .nats.credentialsSecret.name .volumeMounts }}
   volumeMounts:
     {{- if .configMap }}
     - {name: faultgate-config, mountPath: /etc/faultgate/config, readOnly: true}
     {{- end }}
     {{- if .nats.credentialsSecret.name }}
     - {name: faultgate-nats-credentials, mountPath: /etc/faultgate/nats, readOnly: true}
+    {{- end }}
+    {{- with .volumeMounts }}
+    {{- toYaml . | nindent 4 }}
     {{- end }}
   {{- end }}
 {{- end }}

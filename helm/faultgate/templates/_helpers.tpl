@@ -39,7 +39,6 @@ labels: {{- mergeOverwrite $labels $root.Values.monitoring.labels | toYaml | nin
 {{/* What every pod of this chart has in its spec. */}}
 {{- define "faultgate.podBasics" -}}
 automountServiceAccountToken: false
-enableServiceLinks: false
 securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
 {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" }}
 {{- with get $.Values $key }}
@@ -54,6 +53,15 @@ image: {{ include "faultgate.image" . | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
 resources: {{- toYaml .Values.resources | nindent 2 }}
+{{- end }}
+
+{{/* The Secrets to mount, as YAML: each one's folder in /etc/faultgate, and its name. */}}
+{{- define "faultgate.secrets" -}}
+{{- range $folder, $name := dict "nats" .Values.nats.credentialsSecret.name "tokens" .Values.auth.tokensSecret.name "jwt" .Values.auth.jwtKeySecret.name "tls" .Values.tls.secretName }}
+{{- if $name }}
+{{ $folder }}: {{ quote $name }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{/*

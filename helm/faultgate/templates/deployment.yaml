@@ -1,6 +1,7 @@
 {{- if .Values.gateway.enabled }}
 {{- $selector := include "faultgate.selector" (list . "gateway") }}
 {{- $labels := include "faultgate.labels" (list . "gateway") }}
+{{- $secrets := include "faultgate.secrets" . | fromYaml }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -58,9 +59,31 @@ spec:
               {{- else }}
               value: {{ .Values.nats.url | quote }}
               {{- end }}
-            {{- if .Values.nats.credentialsSecret.name }}
+            {{- if $secrets.nats }}
             - name: FAULTGATE_NATS_CREDENTIALS_FILE
               value: /etc/faultgate/nats/{{ .Values.nats.credentialsSecret.key }}
+            {{- end }}
+            {{- if .Values.auth.open }}
+            - name: FAULTGATE_AUTH_OPEN
+              value: "true"
+            {{- end }}
+            {{- if $secrets.tokens }}
+            - name: FAULTGATE_AUTH_TOKENS_FILE
+              value: /etc/faultgate/tokens/{{ .Values.auth.tokensSecret.key }}
+            {{- end }}
+            {{- if $secrets.jwt }}
+            - name: FAULTGATE_AUTH_JWT_KEY_FILE
+              value: /etc/faultgate/jwt/{{ .Values.auth.jwtKeySecret.key }}
+            {{- end }}
+            {{- if $secrets.tls }}
+            - name: FAULTGATE_TLS_CERT_FILE
+              value: /etc/faultgate/tls/tls.crt
+            - name: FAULTGATE_TLS_KEY_FILE
+              value: /etc/faultgate/tls/tls.key
+            {{- end }}
+            {{- if .Values.tls.requireClientCertificate }}
+            - name: FAULTGATE_TLS_CLIENT_CA_FILE
+              value: /etc/faultgate/tls/ca.crt
             {{- end }}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
@@ -90,8 +113,8 @@ spec:
           {{- end }}
           volumeMounts:
             - {name: config, mountPath: /etc/faultgate/config, readOnly: true}
-            {{- if .Values.nats.credentialsSecret.name }}
-            - {name: nats-credentials, mountPath: /etc/faultgate/nats, readOnly: true}
+            {{- range $folder, $_ := $secrets }}
+            - {name: {{ $folder }}, mountPath: /etc/faultgate/{{ $folder }}, readOnly: true}
             {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
@@ -100,10 +123,10 @@ spec:
         - name: config
           configMap:
             name: {{ include "faultgate.fullname" . }}
-        {{- with .Values.nats.credentialsSecret.name }}
-        - name: nats-credentials
+        {{- range $folder, $name := $secrets }}
+        - name: {{ $folder }}
           secret:
-            secretName: {{ quote . }}
+            secretName: {{ quote $name }}
         {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}

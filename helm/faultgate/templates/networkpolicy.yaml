@@ -10,14 +10,15 @@ spec:
     matchLabels: {{- include "faultgate.selector" (list . "gateway") | nindent 6 }}
   policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
   ingress:
-    # The test pod is always listed, which also keeps `from` from being empty and so admitting all.
-    - ports: [{port: api}]
+    - ports: [{port: api}, {port: ops}]
       from:
         - podSelector:
             matchLabels: {{- include "faultgate.selector" (list . "test") | nindent 14 }}
-        {{- with .Values.networkPolicy.apiFrom }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+    # An empty `from` would admit everyone, so a rule without peers is left out.
+    {{- with .Values.networkPolicy.apiFrom }}
+    - ports: [{port: api}]
+      from: {{- toYaml . | nindent 8 }}
+    {{- end }}
     {{- with .Values.networkPolicy.metricsFrom }}
     - ports: [{port: ops}]
       from: {{- toYaml . | nindent 8 }}

@@ -4,11 +4,25 @@
   {{- if ne (len $sources) 1 }}
     {{- fail "set exactly one of nats.url, nats.urlSecret.name and trialNats.enabled" }}
   {{- end }}
+  {{- $guarded := or .Values.auth.tokensSecret.name .Values.auth.jwtKeySecret.name .Values.tls.requireClientCertificate }}
+  {{- if not (or $guarded .Values.auth.open) }}
+    {{- fail "say who may use the API: set auth.tokensSecret.name, auth.jwtKeySecret.name or tls.requireClientCertificate, or auth.open=true for no authentication" }}
+  {{- else if and $guarded .Values.auth.open }}
+    {{- fail "auth.open means no authentication, but tokens or client certificates are set too: unset it" }}
+  {{- end }}
+{{- end }}
+{{- if and .Values.tls.requireClientCertificate (not .Values.tls.secretName) }}
+  {{- fail "tls.requireClientCertificate needs tls.secretName" }}
+{{- end }}
+{{- range $key := list "password" "token" }}
+  {{- if hasKey ($.Values.config.nats | default dict) $key }}
+    {{- fail (printf "config.nats.%s would show in a ConfigMap: put it in a Secret, and set nats.urlSecret.name or env" $key) }}
+  {{- end }}
 {{- end }}
 {{- if contains "@" .Values.nats.url }}
   {{- fail "nats.url would show its password in the pod's spec: put it in a Secret and set nats.urlSecret.name" }}
 {{- end }}
-{{- range $key, $instead := dict "lanes" "set lanes" "listen" "set listenHost" "ops_listen" "set listenHost" "instance" "each replica takes its pod's name" "bus" "replicas share state only through JetStream" }}
+{{- range $key, $instead := dict "lanes" "set lanes" "listen" "set listenHost" "ops_listen" "set listenHost" "instance" "each replica takes its pod's name" "tls" "set tls.secretName" "bus" "replicas share state only through JetStream" }}
   {{- if hasKey $.Values.config $key }}
     {{- fail (printf "config.%s belongs to the chart: %s" $key $instead) }}
   {{- end }}

@@ -12,6 +12,7 @@ spec:
   restartPolicy: Never
   {{- include "faultgate.podBasics" . | nindent 2 }}
   containers:
+    {{- if and .Values.auth.open (not .Values.tls.secretName) }}
     # Passes once a ready replica, reached through the Service, has stored a failure in NATS.
     # Low severity makes it silent: it is counted, and subscribers see it only if they ask.
     - name: send
@@ -25,4 +26,13 @@ spec:
         - --category=application
         - --severity=low
         - helm test reached the gateway
+    {{- else }}
+    # With no credentials of its own, it asks a replica whether every lane is loaded and owned.
+    - name: ready
+      {{- include "faultgate.containerBasics" . | nindent 6 }}
+      {{- /* --ops takes no name. Kubernetes puts each Service's address in a variable. */}}
+      {{- $host := printf "$(%s_SERVICE_HOST)" (include "faultgate.fullname" . | upper | replace "-" "_") }}
+      {{- $host = ternary (printf "[%s]" $host) $host (eq .Values.listenHost "[::]") }}
+      args: [health, --ready, "--ops={{ $host }}:{{ .Values.service.opsPort }}"]
+    {{- end }}
 {{- end }}

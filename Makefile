@@ -14,7 +14,7 @@ WITH_RELEASE = { [ -n "$$GATEWAY_UNDER_TEST" ] || $(CARGO) build --workspace --l
 	export GATEWAY_UNDER_TEST="$${GATEWAY_UNDER_TEST:-$(abspath $(TARGET_DIR))/release/faultgate}"
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-metrics simulate chaos-short chaos soak baseline lint package
+.PHONY: help build demo test test-metrics simulate chaos-short chaos soak bench baseline lint package
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -51,9 +51,15 @@ chaos: ## Inject each fault many times, flood a gateway, and check the times
 soak: ## Check over 20 minutes that memory, descriptors and consumers stay flat
 	$(WITH_NATS) && $(WITH_RELEASE) && $(CHAOS_TESTS) -- chaos::soak --nocapture
 
+bench: ## Measure the release binary beside three references; ROWS="storm idle" picks rows
+	$(CARGO) build --workspace --locked --release --features faultgate-tests/bench
+	$(WITH_NATS) && ALERTMANAGER="$${ALERTMANAGER:-$$($(TOOL) prometheus-alertmanager)}" && export ALERTMANAGER && \
+		GATEWAY_UNDER_TEST="$${GATEWAY_UNDER_TEST:-$(abspath $(TARGET_DIR))/release/faultgate}" \
+		"$(TARGET_DIR)/release/faultgate-bench" $(ROWS)
+
 lint: ## Run rustfmt, clippy, rustdoc, buf lint, buf breaking and shellcheck
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --workspace --locked --all-targets --features faultgate-tests/promtool,faultgate-tests/chaos -- -D warnings
+	$(CARGO) clippy --workspace --locked --all-targets --features faultgate-tests/promtool,faultgate-tests/chaos,faultgate-tests/bench -- -D warnings
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --locked --no-deps
 	buf="$$($(TOOL) buf)" && "$$buf" lint proto && "$$buf" breaking proto --against $(PROTO_BASELINE)
 	shellcheck="$$($(TOOL) shellcheck)" && \

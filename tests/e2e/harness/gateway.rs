@@ -37,9 +37,10 @@ impl Gateway {
     }
 
     pub(crate) fn with(flags: &[&str]) -> Builder {
-        // Tests of load name an optimised build.
-        let program = std::env::var_os("GATEWAY_UNDER_TEST");
-        let mut command = Command::new(program.unwrap_or(env!("CARGO_BIN_EXE_faultgate-under-test").into()));
+        // Tests of load name an optimised build. So must the benchmark, for which Cargo names none.
+        let built = option_env!("CARGO_BIN_EXE_faultgate-under-test").map(Into::into);
+        let program = std::env::var_os("GATEWAY_UNDER_TEST").or(built);
+        let mut command = Command::new(program.expect("GATEWAY_UNDER_TEST must name the gateway's binary"));
         let config = tempfile::Builder::new().suffix(".toml").tempfile().unwrap();
         // The developer's own FAULTGATE_* and OTEL_* variables must not reach it.
         command.env_clear().args(["serve", "--listen", "127.0.0.1:0", "--ops-listen", "127.0.0.1:0"]);

@@ -40,6 +40,12 @@ impl Nats {
         self._process.stop(signal).await;
     }
 
+    #[cfg(feature = "bench")]
+    #[allow(dead_code, reason = "only the benchmark asks")]
+    pub(crate) fn id(&self) -> u32 {
+        self._process.id()
+    }
+
     /// Publishes one batch as the service `api`.
     pub(crate) async fn send(&self, records: impl IntoIterator<Item: IntoRecord>) {
         self.send_bytes(batch(records).encode_to_vec()).await;

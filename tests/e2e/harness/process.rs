@@ -54,12 +54,13 @@ impl Process {
     }
 }
 
-#[cfg(feature = "chaos")]
+#[cfg(any(feature = "bench", feature = "chaos"))]
 impl Process {
     pub(crate) fn id(&self) -> u32 {
         self.child.id()
     }
 
+    #[cfg(feature = "chaos")]
     pub(crate) fn times_logged(&self, text: &str) -> usize {
         self.log.borrow().iter().filter(|line| line.contains(text)).count()
     }

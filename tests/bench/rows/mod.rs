@@ -1,0 +1,42 @@
+//! The measurements and their targets, by the names that choose them.
+
+mod caps;
+mod fan_out;
+mod idle;
+mod latency;
+mod storms;
+
+use crate::backlog::{self, Comparison};
+
+pub(crate) const NAMES: [&str; 9] =
+    ["storm", "single", "raw", "scopes", "scale", "latency", "subscribers", "idle", "caps"];
+
+#[derive(Default)]
+pub(crate) struct Run {
+    standard: Option<Comparison>,
+}
+
+impl Run {
+    pub(crate) async fn measure(&mut self, name: &str) {
+        match name {
+            "storm" => storms::batched(self.standard().await).await,
+            "single" => storms::single().await,
+            "raw" => storms::raw_text().await,
+            "scopes" => storms::new_scopes().await,
+            "scale" => storms::scale(self.standard().await).await,
+            "latency" => latency::measure().await,
+            "subscribers" => fan_out::measure().await,
+            "idle" => idle::measure().await,
+            "caps" => caps::measure().await,
+            _ => unreachable!("{name} is not in NAMES"),
+        }
+    }
+
+    /// Two rows need it, and it is measured once.
+    async fn standard(&mut self) -> Comparison {
+        match self.standard {
+            Some(standard) => standard,
+            None => *self.standard.insert(backlog::compare(storms::STORM).await),
+        }
+    }
+}

@@ -17,7 +17,7 @@ VENV := .tools/interop
 INTEROP_DEPS := tests/interop/python/faultgate/v1/gateway_pb2.py tests/interop/node/node_modules/.package-lock.json
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-metrics chaos-short chaos soak interop simulate baseline bench-stages lint lint-interop package
+.PHONY: help build demo test test-metrics chaos-short chaos soak interop simulate baseline bench bench-stages lint lint-interop package
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -77,9 +77,15 @@ baseline: ## Record the protos as they are now for buf breaking, as at each rele
 bench-stages: ## Time each stage of the engine, without NATS
 	$(CARGO) bench --locked -p faultgate-core --bench stages
 
+bench: ## Measure the release binary beside three references; ROWS="storm idle" picks rows
+	$(CARGO) build --workspace --locked --release --features faultgate-tests/bench
+	$(WITH_NATS) && ALERTMANAGER="$${ALERTMANAGER:-$$($(TOOL) prometheus-alertmanager)}" && export ALERTMANAGER && \
+		GATEWAY_UNDER_TEST="$${GATEWAY_UNDER_TEST:-$(abspath $(TARGET_DIR))/release/faultgate}" \
+		"$(TARGET_DIR)/release/faultgate-bench" $(ROWS)
+
 lint: ## Run rustfmt, clippy, rustdoc, buf lint, buf breaking and shellcheck
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --workspace --locked --all-targets --features faultgate-tests/promtool,faultgate-tests/chaos -- -D warnings
+	$(CARGO) clippy --workspace --locked --all-targets --features faultgate-tests/promtool,faultgate-tests/chaos,faultgate-tests/bench -- -D warnings
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --locked --no-deps
 	buf="$$($(TOOL) buf)" && "$$buf" lint proto && "$$buf" breaking proto --against $(PROTO_BASELINE)
 	shellcheck="$$($(TOOL) shellcheck)" && \

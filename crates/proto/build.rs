@@ -26,7 +26,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut config = prost_build::Config::new();
     config.btree_map(["."]).bytes([".faultgate.journal"]).compile_well_known_types();
     config.extern_path(".google.protobuf", "crate").boxed(".faultgate.journal.v1.FeedItem.item.notice");
-    for key in ["OperationKey", "HeldKey", "TrackerKey"] {
+    for key in ["OperationKey", "HeldKey", "TrackerKey", "PastKey", "CaseKey"] {
         config.type_attribute(format!(".faultgate.journal.v1.{key}"), "#[derive(PartialOrd, Ord)]");
     }
     #[cfg(feature = "grpc")]

@@ -346,6 +346,17 @@ def failures() -> build.Dashboard:
                 stacked=True,
             )
         )
+        .with_panel(
+            graph(
+                About(
+                    "Suggestions",
+                    "Shown for a reported failure, applied by its owner, and resolved by its recovery.",
+                    units.CountsPerSecond,
+                    24,
+                ),
+                {"{{step}}": rate("suggestions_total", PRODUCER, "step")},
+            )
+        )
         .with_row(build.Row("Fallbacks and noise"))
         .with_panel(
             graph(

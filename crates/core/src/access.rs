@@ -13,7 +13,7 @@ use crate::{feed::Filter, scope, text};
 pub enum Right {
     /// Send records.
     Publish,
-    /// Subscribe and list.
+    /// Subscribe, list and explain.
     Subscribe,
     /// Dismiss conditions and relay actions.
     Act,
@@ -111,6 +111,11 @@ impl Grant {
         scope::contains(&self.scope, &condition.scope)
     }
 
+    /// Whether it may read what `scope` wrote for engineers.
+    pub(crate) fn reads_details(&self, scope: &str) -> bool {
+        self.scope.is_empty() || (scope::contains(&self.scope, scope) && self.can.contains(&Right::Details))
+    }
+
     /// Takes out of an event what is not for this caller. Its filter has chosen the items already.
     pub fn show_event(&self, response: &mut SubscribeResponse) {
         match &mut response.event {
@@ -126,7 +131,7 @@ impl Grant {
 
     /// The same for one condition.
     pub fn show(&self, condition: &mut Condition) {
-        if self.scope.is_empty() || (self.owns(condition) && self.can.contains(&Right::Details)) {
+        if self.reads_details(&condition.scope) {
             return;
         }
         // Built up rather than cut down, so that a field added later is hidden until it is listed here.

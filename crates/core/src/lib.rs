@@ -10,6 +10,7 @@ pub mod access;
 pub mod decode;
 pub mod engine;
 pub mod feed;
+pub mod history;
 pub mod journal;
 pub mod ownership;
 pub mod scope;

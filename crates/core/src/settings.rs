@@ -106,6 +106,8 @@ pub struct Limits {
     pub tier_a_conditions: NonZeroU32,
     /// A lane's conditions and operations. When it is full, tier C goes first, then tier B.
     pub state_bytes: Size,
+    /// A lane's history. When it is full, the stalest entries go first, and those with a working fix last.
+    pub history_bytes: Size,
     /// Other rates for some failures. The first entry that matches applies.
     pub overrides: Vec<Override>,
 }
@@ -120,6 +122,7 @@ impl Default for Limits {
             own_scope_rate: count(1000),
             tier_a_conditions: count(10_000),
             state_bytes: Size(16 << 20),
+            history_bytes: Size(2 << 20),
             overrides: Vec::new(),
         }
     }

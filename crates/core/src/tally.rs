@@ -29,6 +29,8 @@ pub enum Counter {
     Flawed { service: String, flaw: Flaw },
     /// What failures cost.
     Wasted { service: String, unit: String },
+    /// Suggestions that took a step.
+    Suggestions { service: String, step: Step },
     /// Notices written to the feed.
     Notices { kind: NoticeKind },
     /// Conditions ended for want of room.
@@ -54,6 +56,17 @@ pub enum Ending {
     Reconnected,
     /// Not in the rate.
     Closed,
+}
+
+/// A step in the life of a suggestion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Step {
+    /// It was shown for a reported failure.
+    Suggested,
+    /// An outcome named it, or gave a note.
+    Applied,
+    /// Its failure recovered.
+    Resolved,
 }
 
 impl Tally {

@@ -3,7 +3,7 @@
 use super::rig::*;
 
 /// Small enough for checkpoints to fall among the faults.
-const SMALL: &str = "nats.journal_max_bytes = '4MiB'\nlimits.state_bytes = '1MiB'";
+const SMALL: &str = "nats.journal_max_bytes = '4MiB'\nlimits = { state_bytes = '896KiB', history_bytes = '128KiB' }";
 
 async fn kill_the_owner(gateways: usize) {
     let nats = Nats::start().await;

@@ -101,7 +101,7 @@ async fn recover_from_no_room(mut rig: Rig, make_room: &str, body: Value) {
 #[tokio::test]
 async fn a_neighbour_fills_the_server() {
     let server = Server::single("max_file_store: 16MB").await;
-    let config = "limits.state_bytes = '1MiB'\n[nats]\njournal_max_bytes = '4MiB'\ninput_max_bytes = '4MiB'";
+    let config = "limits = { state_bytes = '896KiB', history_bytes = '128KiB' }\n[nats]\njournal_max_bytes = '4MiB'\ninput_max_bytes = '4MiB'";
     let mut rig = Rig::start(&server.url, 2, config).await;
     rig.producer.start();
     rig.producer.streams("CREATE.NEIGHBOUR", json!({ "name": "NEIGHBOUR", "subjects": ["neighbour"] })).await;
@@ -132,7 +132,7 @@ async fn a_crash_loop_in_checkpoints_does_not_fill_the_journal() {
     const THIRD_CHUNK: Link = Link::StallAt("HPUB faultgate.default.journal.checkpoints", 2);
     let nats = Nats::start().await;
     let proxy = Proxy::to(&nats.url).await;
-    let config = "nats.journal_max_bytes = '32MiB'\nlimits.state_bytes = '8MiB'";
+    let config = "nats.journal_max_bytes = '32MiB'\nlimits.state_bytes = '8MiB'\nlimits.history_bytes = '0B'";
     let mut rig = Rig::through(&proxy.url, &nats.url, 1, config).await;
     rig.producer.start();
     proxy.set(THIRD_CHUNK);

@@ -7,10 +7,11 @@ use tonic::Code::{self, NotFound, Ok as Allowed, PermissionDenied, Unauthenticat
 use super::*;
 
 /// The gRPC method, the HTTP route, the right that it takes, and what another tenant gets for asking about `acme`.
-const CALLS: [(&str, &str, &str, Code); 6] = [
+const CALLS: [(&str, &str, &str, Code); 7] = [
     ("Publish", "/v1/records", "publish", PermissionDenied),
     ("Subscribe", "/v1/events", "subscribe", PermissionDenied),
     ("ListConditions", "/v1/conditions", "subscribe", PermissionDenied),
+    ("Explain", "/v1/explain", "subscribe", NotFound),
     ("RelayAction", "/v1/conditions/{id}/actions", "act", NotFound),
     ("DismissCondition", "/v1/conditions/{id}/dismiss", "act", NotFound),
     ("GetGateway", "/v1/gateway", "", Allowed),
@@ -37,6 +38,10 @@ async fn by_grpc(gateway: &Gateway, method: &str, token: &str, id: &str) -> Code
         "DismissCondition" => {
             client.dismiss_condition(with(token, DismissConditionRequest { id, ..Default::default() })).await.err()
         }
+        "Explain" => {
+            let subject = Some(explain_request::Subject::Id(id));
+            client.explain(with(token, ExplainRequest { subject, ..Default::default() })).await.err()
+        }
         "GetGateway" => client.get_gateway(with(token, GetGatewayRequest::default())).await.err(),
         other => panic!("no request for {other}"),
     };
@@ -49,6 +54,7 @@ async fn by_http(gateway: &Gateway, route: &str, token: &str, id: &str) -> Code 
         "/v1/gateway" => gateway.http.get(url),
         "/v1/events" | "/v1/conditions" => gateway.http.get(format!("{url}?scope=acme")),
         "/v1/records" => gateway.http.post(url).body(r#"{"scope": "acme", "code": "X"}"#),
+        "/v1/explain" => gateway.http.post(url).body(json!({"id": id}).to_string()),
         _ => gateway.http.post(url).body(r#"{"action_id": "retry"}"#),
     };
     let response = if token.is_empty() { request } else { request.bearer_auth(token) }.send().await.unwrap();

@@ -5,8 +5,10 @@
 
 mod beat;
 mod coalesce;
+mod feedback;
 mod flap;
 mod guard;
+mod history;
 mod index;
 mod lifecycle;
 mod limit;
@@ -64,6 +66,8 @@ pub struct Engine {
     batch_due: Option<Millis>,
     /// The conditions that get a notice then.
     queue: Vec<u64>,
+    /// The services and correlation ids whose fix the message in hand has counted already.
+    credited: BTreeSet<(String, String)>,
     draft: Draft,
 }
 
@@ -109,6 +113,7 @@ impl Engine {
             shed_at: 0,
             batch_due: None,
             queue: Vec::new(),
+            credited: BTreeSet::new(),
             draft: Draft::default(),
             policy,
             state,
@@ -203,6 +208,7 @@ impl Engine {
                 }
             }
             Some(Command::Relay(action)) => self.tell(Told::Action(action)),
+            Some(Command::Suggest(shown)) => self.handle_suggest(shown),
             None => return self.handle_records(position, "", None, payload),
         }
         self.consume(position);
@@ -245,6 +251,7 @@ impl Engine {
 
     fn consume(&mut self, position: Position) {
         self.state.summary.input = Some(position);
+        self.credited.clear();
         self.open_batch(self.policy.rules.batch_window.0);
     }
 

@@ -134,7 +134,6 @@ impl Engine {
 
     /// Brings a condition's head up to date, and puts what has gathered into a notice.
     fn take_notice(&mut self, number: u64, kind: NoticeKind) -> Option<Notice> {
-        let (count, since) = self.take_held(number);
         let (latest, correlation_ids) = self.take_latest(number);
         let entry = self.state.get(number)?;
         let (timing, last_seen, policy) = (entry.progress.timing, entry.progress.last_seen, Arc::clone(&self.policy));
@@ -147,6 +146,7 @@ impl Engine {
                 }
             });
         }
+        let (count, since) = self.take_held(number);
         Some(Notice {
             kind: kind.into(),
             count,
@@ -157,14 +157,14 @@ impl Engine {
         })
     }
 
-    /// Moves the held failures into the total. Returns their count, and when the first came.
+    /// Moves the held failures into the total and into history. Returns their count, and when the first came.
     fn take_held(&mut self, number: u64) -> (u64, Millis) {
         let now = self.now();
-        self.touch(number).map_or((0, 0), |(progress, _)| {
-            progress.total += progress.held;
-            progress.noticed_at = now;
-            (take(&mut progress.held), take(&mut progress.held_since))
-        })
+        let Some((progress, _)) = self.touch(number) else { return (0, 0) };
+        let (count, since, last_seen) = (take(&mut progress.held), take(&mut progress.held_since), progress.last_seen);
+        (progress.total, progress.noticed_at) = (progress.total + count, now);
+        self.remember(number, count, since, last_seen);
+        (count, since)
     }
 
     fn take_latest(&mut self, number: u64) -> (Vec<u8>, Vec<String>) {

@@ -37,7 +37,8 @@ impl Engine {
 
         let settled: BTreeSet<_> = reach.operations.iter().flat_map(|&identity| self.settle(identity, kind)).collect();
         let reached = settled.union(&reach.conditions).filter_map(|&number| self.state.get(number));
-        let reached: Vec<_> = reached.filter(|entry| !entry.head.folded).map(|entry| entry.head.clone()).collect();
+        let reached: Vec<_> = reached.filter(|entry| !entry.head.folded).cloned().collect();
+        self.learn(service, outcome, &reached);
         for &number in &reach.conditions {
             self.end_by_outcome(number, kind);
         }
@@ -45,10 +46,10 @@ impl Engine {
 
         match kind {
             OutcomeKind::GaveUp => {
-                let outages = reached.iter().filter(|head| head.nature() == Nature::Outage);
+                let outages = reached.iter().map(|entry| &entry.head).filter(|head| head.nature() == Nature::Outage);
                 outages.for_each(|head| self.graduate(head, &outcome.correlation_ids));
             }
-            OutcomeKind::Recovered => reached.iter().for_each(|head| self.reset_guard(head)),
+            OutcomeKind::Recovered => reached.iter().for_each(|entry| self.reset_guard(&entry.head)),
             _ => {}
         }
         if whole_scope && stage.is_empty() {

@@ -113,6 +113,9 @@ impl Filter {
                 return passes.then(|| Item::Suppressed(Suppressed { count, ..entry.clone() }));
             }
             Item::Action(action) => self.passes(facts!(action, i32::MAX, false)),
+            Item::Feedback(feedback) => {
+                self.viewer.reads_details(&feedback.scope) && self.passes(facts!(feedback, i32::MAX, false))
+            }
             Item::Gap(_) => true,
         };
         passes.then(|| item.clone())

@@ -46,6 +46,7 @@ impl Page {
                 Item::Notice(notice) => update.notices.push(*notice),
                 Item::Suppressed(entry) => update.suppressed.push(entry),
                 Item::Action(action) => update.actions.push(action),
+                Item::Feedback(feedback) => update.feedback.push(feedback),
                 Item::Gap(gap) => return (Some(Event::Gap(gap)), before(at + 1)),
             }
         }
@@ -58,6 +59,7 @@ impl Page {
             Item::Notice(notice) => notice.condition.as_ref().map(|condition| (&*condition.scope, condition.standing)),
             Item::Suppressed(entry) => Some((&*entry.scope, false)),
             Item::Action(action) => Some((&*action.scope, false)),
+            Item::Feedback(feedback) => Some((&*feedback.scope, false)),
             Item::Gap(_) => Some(("", true)),
         })
     }

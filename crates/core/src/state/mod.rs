@@ -12,14 +12,14 @@ use std::{
 pub use entry::Entry;
 pub(crate) use entry::{bytes as head_bytes, timestamp};
 use faultgate_proto::{
-    journal::{Frame, Head, Held, Operation, Progress, Summary, Tracker},
+    journal::{Case, Frame, Head, Held, Operation, Past, Progress, Summary, Tracker},
     v1::{Condition, Status, StatusLevel, Tier},
 };
 pub(crate) use table::{OPERATION_BYTES, Row, Table};
 
 use crate::scope;
 
-/// A lane's conditions, operations, held counts and input position.
+/// A lane's conditions, operations, held counts, history and input position.
 #[derive(Clone, Debug, Default)]
 pub struct State {
     /// The time, the input position and the totals.
@@ -27,6 +27,8 @@ pub struct State {
     pub(crate) operations: Table<Operation>,
     pub(crate) held: Table<Held>,
     pub(crate) trackers: Table<Tracker>,
+    pub(crate) pasts: Table<Past>,
+    pub(crate) cases: Table<Case>,
     conditions: foldhash::HashMap<u64, Box<Entry>>,
     /// Their numbers, in order.
     numbers: BTreeSet<u64>,
@@ -45,6 +47,8 @@ impl PartialEq for State {
             && self.operations.range(..).eq(other.operations.range(..))
             && self.held.range(..).eq(other.held.range(..))
             && self.trackers.range(..).eq(other.trackers.range(..))
+            && self.pasts.range(..).eq(other.pasts.range(..))
+            && self.cases.range(..).eq(other.cases.range(..))
             && self.bytes() == other.bytes()
     }
 }
@@ -72,6 +76,8 @@ impl State {
         self.operations.apply(&frame.operations, &frame.dropped_operations);
         self.held.apply(&frame.held, &frame.dropped_held);
         self.trackers.apply(&frame.trackers, &frame.dropped_trackers);
+        self.pasts.apply(&frame.pasts, &frame.dropped_pasts);
+        self.cases.apply(&frame.cases, &frame.dropped_cases);
     }
 
     /// The frame that builds this state from nothing.
@@ -83,6 +89,8 @@ impl State {
             operations: self.operations.range(..).copied().collect(),
             held: self.held.range(..).cloned().collect(),
             trackers: self.trackers.range(..).cloned().collect(),
+            pasts: self.pasts.range(..).cloned().collect(),
+            cases: self.cases.range(..).cloned().collect(),
             ..Frame::default()
         }
     }
@@ -133,7 +141,7 @@ impl State {
         self.standing.iter().map(|((service, tier), &count)| (service.as_str(), *tier, count))
     }
 
-    /// An estimate of the memory that it takes.
+    /// An estimate of the memory that it takes, but for history, which has a budget of its own.
     pub fn bytes(&self) -> usize {
         self.condition_bytes + self.operations.bytes() + self.held.bytes() + self.trackers.bytes()
     }
@@ -186,6 +194,8 @@ impl State {
         let (operations, dropped_operations) = self.operations.take_changes();
         let (held, dropped_held) = self.held.take_changes();
         let (trackers, dropped_trackers) = self.trackers.take_changes();
+        let (pasts, dropped_pasts) = self.pasts.take_changes();
+        let (cases, dropped_cases) = self.cases.take_changes();
         Frame {
             summary: Some(self.summary),
             ended: heads.iter().copied().filter(|&number| self.get(number).is_none()).collect(),
@@ -197,6 +207,10 @@ impl State {
             dropped_held,
             trackers,
             dropped_trackers,
+            pasts,
+            dropped_pasts,
+            cases,
+            dropped_cases,
             ..Frame::default()
         }
     }

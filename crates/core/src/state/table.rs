@@ -5,7 +5,7 @@ use std::{
     ops::RangeBounds,
 };
 
-use faultgate_proto::journal::{Held, HeldKey, Operation, OperationKey, Tracker, TrackerKey};
+use faultgate_proto::journal::{Held, HeldKey, Operation, OperationKey, Past, PastKey, Tracker, TrackerKey};
 
 pub(crate) const OPERATION_BYTES: usize = 144;
 
@@ -53,6 +53,19 @@ impl<R: Row> Table<R> {
         Some(row)
     }
 
+    /// If it is over `budget`, drops the rows of least worth, and an eighth more so that this is rare.
+    pub(crate) fn trim<W: Ord>(&mut self, budget: usize, worth: impl Fn(&R) -> W) {
+        if self.bytes > budget {
+            let mut keys: Vec<_> = self.rows.iter().map(|(key, row)| (worth(row), key.clone())).collect();
+            keys.sort_unstable();
+            for (_, key) in keys {
+                if self.bytes > budget / 8 * 7 {
+                    self.take(&key);
+                }
+            }
+        }
+    }
+
     /// The rows written and the keys dropped since the last call.
     pub(super) fn take_changes(&mut self) -> (Vec<R>, Vec<R::Key>) {
         let (mut written, mut dropped) = (Vec::new(), Vec::new());
@@ -90,6 +103,15 @@ impl Table<Operation> {
     /// The operations of one condition.
     pub(crate) fn of(&self, condition: u64) -> impl Iterator<Item = &Operation> {
         self.range(OperationKey { condition, scope: 0, id: 0 }..=OperationKey { condition, scope: !0, id: !0 })
+    }
+}
+
+impl Table<Past> {
+    /// Those with the service and code of `key`.
+    pub(crate) fn of_code(&self, key: &PastKey) -> impl Iterator<Item = &Past> + use<'_> {
+        let first = PastKey { fingerprint: String::new(), ..key.clone() };
+        let next = PastKey { code: format!("{}\0", key.code), ..first.clone() };
+        self.rows.range(first..next).map(|(_, row)| row)
     }
 }
 

@@ -20,6 +20,7 @@ use tonic::Status;
 
 use super::{
     Gateway,
+    explain::JsonRequest,
     publish::Envelope,
     query::Query,
     refusal::{self, Refusal, header},
@@ -36,6 +37,7 @@ pub(super) fn router() -> Router<Arc<Gateway>> {
         .route("/v1/conditions", get(list_conditions))
         .route("/v1/conditions/{id}/dismiss", post(dismiss_condition))
         .route("/v1/conditions/{id}/actions", post(relay_action))
+        .route("/v1/explain", post(explain))
         .route("/v1/gateway", get(get_gateway))
 }
 
@@ -141,6 +143,19 @@ async fn relay_action(
     let request = RelayActionRequest { id, lane: query.one("lane").unwrap_or(given.lane), ..given };
     query.finish()?;
     Ok(Json(gateway.relay_action(&caller, request).await?))
+}
+
+async fn explain(
+    State(gateway): Shared,
+    Extension(caller): Extension<Caller>,
+    mut query: Query,
+    headers: HeaderMap,
+    body: Body,
+) -> Answer<ExplainResponse> {
+    let mut request: JsonRequest = read_json(&headers, body).await?;
+    request.lane = query.one("lane").unwrap_or(request.lane);
+    query.finish()?;
+    Ok(Json(gateway.explain_json(&caller, request).await?))
 }
 
 async fn get_gateway(

@@ -1,5 +1,6 @@
 //! The calls of the API. `grpc` and `http` only translate to and from them.
 
+mod explain;
 mod grpc;
 mod guard;
 mod http;
@@ -211,19 +212,22 @@ impl Gateway {
         }
     }
 
-    /// A condition that the caller may act on. Another tenant's is like one that does not exist.
+    /// A condition that the caller may act on.
     async fn find(&self, caller: &Caller, lane: &str, id: &str) -> Result<(&Lane, Condition), Status> {
         let grant = caller.needs(Right::Act)?;
         let lane = self.lane(grant, lane)?;
-        let found = read(lane, |state| Ok(state.find(id).map(|entry| state.view(entry)))).await?;
-        match found.filter(|condition| grant.sees(condition)) {
-            Some(condition) if grant.owns(&condition) => Ok((lane, condition)),
-            Some(_) => {
-                Err(Status::permission_denied("the condition concerns more than the token's scope; ask an operator"))
-            }
-            None => Err(Status::not_found(format!("there is no condition {:?}; it may have ended", text::name(id)))),
+        match visible(lane, grant, id).await? {
+            condition if grant.owns(&condition) => Ok((lane, condition)),
+            _ => Err(Status::permission_denied("the condition concerns more than the token's scope; ask an operator")),
         }
     }
+}
+
+/// Another tenant's condition is like one that does not exist.
+async fn visible(lane: &Lane, grant: &Grant, id: &str) -> Result<Condition, Status> {
+    let found = read(lane, |state| Ok(state.find(id).map(|entry| state.view(entry)))).await?;
+    let missing = || Status::not_found(format!("there is no condition {:?}; it may have ended", text::name(id)));
+    found.filter(|condition| grant.sees(condition)).ok_or_else(missing)
 }
 
 fn narrow(grant: &Grant, filter: Result<Filter, String>) -> Result<Filter, Status> {
@@ -248,11 +252,16 @@ async fn read<T>(lane: &Lane, look: impl Fn(&faultgate_core::state::State) -> Re
     wait_for(lane, |state| Some(look(state))).await.unwrap_or_else(|| Err(Status::unavailable(lane.excuse())))
 }
 
-/// Sends a command to the owner, and waits until this replica shows its effect.
-async fn control(lane: &Lane, command: Command, id: &str) -> Result<(), Status> {
+/// Stores a command for the owner, and returns its place in the input.
+async fn send(lane: &Lane, command: Command, id: &str) -> Result<u64, Status> {
     let payload = Control { command: Some(command) }.encode_to_vec();
-    let stored = publish::store(lane, &lane.bus.layout.control, payload.into(), id).await?;
+    Ok(publish::store(lane, &lane.bus.layout.control, payload.into(), id).await?.sequence)
+}
+
+/// Sends a command, and waits until this replica shows its effect.
+async fn control(lane: &Lane, command: Command, id: &str) -> Result<(), Status> {
+    let sequence = send(lane, command, id).await?;
     // It is stored, so it will take effect even if the owner is slow to show it.
-    wait_for(lane, |state| (state.summary.input?.sequence >= stored.sequence).then_some(())).await;
+    wait_for(lane, |state| (state.summary.input?.sequence >= sequence).then_some(())).await;
     Ok(())
 }

@@ -92,7 +92,7 @@ impl Config {
     /// The mistakes that no single key shows.
     fn mistakes(&self) -> Vec<String> {
         let Self { nats, limits, lanes, .. } = self;
-        let journal_min = Size(4 * limits.state_bytes.0);
+        let journal_min = Size(limits.state_bytes.0.saturating_add(limits.history_bytes.0).saturating_mul(4));
         let checks = [
             (lanes.is_empty(), "lanes is empty; name at least one, such as \"default\"".into()),
             (
@@ -114,7 +114,8 @@ impl Config {
             ),
             (
                 nats.journal_max_bytes < journal_min,
-                format!("nats.journal_max_bytes must hold four times limits.state_bytes; raise it to {journal_min}"),
+                format!("nats.journal_max_bytes must hold four times limits.state_bytes and limits.history_bytes; \
+                     raise it to {journal_min}"),
             ),
         ];
         let failed =

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use faultgate_core::tally::{Counter, Ending, Tally};
+use faultgate_core::tally::{Counter, Ending, Step, Tally};
 use faultgate_proto::Named;
 use faultgate_proto::v1::{Category, GapReason, NoticeKind, Tier, TroubleKind};
 use metrics::{Gauge, Histogram};
@@ -15,6 +15,7 @@ use super::table::{self, Metric};
 
 /// The terms of the recovery rate.
 const RATED: [Ending; 3] = [Ending::Recovered, Ending::GaveUp, Ending::Abandoned];
+const STEPS: [(Step, &str); 3] = [(Step::Suggested, "suggested"), (Step::Applied, "applied"), (Step::Resolved, "resolved")];
 /// The labels whose values are a producer's own words.
 const FREE_TEXT: [&str; 4] = ["code", "component", "fallback", "unit"];
 /// Lets ten tenths make a whole.
@@ -184,6 +185,12 @@ impl Series {
                 self.add(table::NORMALIZE_FALLBACKS, &[producer, &flaw.name()], amount);
             }
             Counter::Wasted { service, unit } => self.add_capped(table::WASTED, service, &[unit], amount),
+            Counter::Suggestions { service, step } => {
+                let producer = self.caps.producer(service);
+                for (each, label) in STEPS {
+                    self.add(table::SUGGESTIONS, &[producer, label], if each == *step { amount } else { 0.0 });
+                }
+            }
             Counter::Notices { kind } => self.add(table::NOTICES, &[&kind.name()], amount),
             Counter::Evictions { tier } => self.add(table::EVICTIONS, &[tier_label(*tier)], amount),
             Counter::Untracked => self.add(table::UNTRACKED, &[], amount),

@@ -67,6 +67,8 @@ table! {
         "Records that the gateway could not fully read.";
     WASTED: Counter "faultgate_wasted_total" [lane, producer, unit]
         "What failures cost, in whole units of the producer's choosing.";
+    SUGGESTIONS: Counter "faultgate_suggestions_total" [lane, producer, step]
+        "Suggestions that were shown for a reported failure, applied, or resolved by its recovery.";
     CONDITIONS: Gauge "faultgate_conditions" [lane, producer, tier]
         "Conditions standing now.";
 

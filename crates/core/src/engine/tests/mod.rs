@@ -4,6 +4,7 @@
 mod batching;
 mod fast_path;
 mod guard;
+mod history;
 mod kinds;
 mod lifecycle;
 mod limits;

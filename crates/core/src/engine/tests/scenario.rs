@@ -45,7 +45,7 @@ pub(super) struct Scenario {
     /// Built only from what went through the journal.
     pub replica: State,
     pub pages: Vec<Page>,
-    policy: Arc<Policy>,
+    pub policy: Arc<Policy>,
     counters: BTreeMap<Counter, f64>,
     inputs: u64,
     /// The pages that `told` and `timeline` have shown.
@@ -263,5 +263,6 @@ fn lines(update: &Update) -> Vec<String> {
     let suppressed =
         update.suppressed.iter().map(|entry| format!("suppressed {} @{} x{}", entry.code, entry.scope, entry.count));
     let actions = update.actions.iter().map(|action| format!("action {} @{}", action.action_id, action.scope));
-    notices.chain(suppressed).chain(actions).collect()
+    let feedback = update.feedback.iter().map(|one| format!("{} {} @{}", one.kind().name(), one.code, one.scope));
+    notices.chain(suppressed).chain(actions).chain(feedback).collect()
 }

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use faultgate_core::units::Span;
 use faultgate_proto::v1::{
-    Failure,
+    ExplainRequest, Failure, Outcome,
     OutcomeKind::{Reconnected, Recovered},
     PublishRequest, Record,
+    explain_request::Subject,
+    record::Kind,
 };
 use tokio::time::sleep;
 
@@ -70,14 +72,22 @@ async fn publish_forever(
             *stored += count;
             sleep(BEAT).await;
         }
+        // Someone asks about the timeouts, which the next round ends with a note. A token may not allow that.
+        let failure = Failure { service: "payments".into(), ..TIMEOUT.failure(&tenant(number + 1)) };
+        let subject = Some(Subject::Failure(failure));
+        client.explain(ExplainRequest { lane: connection.lane(), subject, reported: true }).await.ok();
     }
     Ok(())
+}
+
+fn tenant(turn: usize) -> String {
+    format!("tenant{}", turn % TENANTS)
 }
 
 /// Every kind of traffic once, as one batch a beat. Blocks and fallbacks end in the following round,
 /// so that a scrape always finds some standing.
 fn round(number: usize, run: u32) -> Vec<(&'static str, Vec<Record>)> {
-    let tenants = [number + 1, number].map(|turn| format!("tenant{}", turn % TENANTS));
+    let tenants = [number + 1, number].map(tenant);
     let [tenant, previous] = tenants.each_ref().map(String::as_str);
     let jobs: Vec<_> = (0..fastrand::usize(4..10)).map(|job| format!("job-{run:x}-{number}-{job}")).collect();
     let jobs: Vec<_> = jobs.iter().map(String::as_str).collect();
@@ -86,6 +96,8 @@ fn round(number: usize, run: u32) -> Vec<(&'static str, Vec<Record>)> {
     let storm = (0..fastrand::u32(200..600)).map(|cart| INVALID.at(&format!("{tenant}/cart{cart}")));
     let wasted = [("tokens".into(), fastrand::u32(200..4000).into())].into();
     let placeholder = Failure { message: "[object Object]".into(), ..Failure::default() };
+    let note = "Switch to the standby provider".into();
+    let fixed = Outcome { kind: Recovered.into(), scope: previous.into(), note, ..Outcome::default() };
     vec![
         ("billing", vec![QUOTA.at(tenant), outcome(Recovered, previous, &[])]),
         ("mailer", attempts(&jobs, 1)),
@@ -101,6 +113,6 @@ fn round(number: usize, run: u32) -> Vec<(&'static str, Vec<Record>)> {
         ("mailer", vec![outcome(Recovered, tenant, saved)]),
         ("sync", vec![BAD_KEY.at(tenant), outcome(Recovered, previous, &[])]),
         ("assistant", vec![outcome(Reconnected, tenant, &[])]),
-        ("payments", vec![outcome(Recovered, previous, &[])]),
+        ("payments", vec![Record { kind: Some(Kind::Outcome(fixed)), ..Record::default() }]),
     ]
 }

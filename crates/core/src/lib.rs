@@ -12,6 +12,7 @@ pub mod engine;
 pub mod feed;
 pub mod journal;
 pub mod ownership;
+pub mod report;
 pub mod scope;
 pub mod settings;
 pub mod state;

@@ -50,6 +50,7 @@ macro_rules! named {
 
 named!(ActionKind, Category, EndReason, Flaw, GapReason, Loudness, NoticeKind, OutcomeKind);
 named!(Severity, StatusLevel, Tier, TroubleKind);
+named!(CauseKind, FeedbackKind, SuggestionSource);
 
 #[cfg(test)]
 mod tests {

@@ -1,7 +1,7 @@
 //! Tells what an error says from the stack frames and quoted source code around it.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     /// What the program had to say.
     Text,
     /// A frame of a trace that lists the innermost first.
@@ -13,7 +13,7 @@ pub(super) enum Role {
 }
 
 /// Each line of `text`, trimmed, with its role.
-pub(super) fn roles(text: &str) -> impl Iterator<Item = (Role, &str)> {
+pub(crate) fn roles(text: &str) -> impl Iterator<Item = (Role, &str)> {
     let mut lines = text.lines().peekable();
     let mut python_indent = None;
     let mut in_pytest_source = false;

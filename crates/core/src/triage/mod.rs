@@ -23,6 +23,8 @@ use faultgate_proto::v1::{Category, Failure, Severity};
 
 pub use self::catalog::Entry;
 use self::catalog::{Catalog, Kind};
+pub(crate) use self::classify::rank;
+pub(crate) use self::lines::{Role, roles};
 use self::matches::Matches;
 pub use self::redact::RedactionRule;
 use self::redact::Redactor;
@@ -30,7 +32,7 @@ pub use self::settings::{
     ActionSettings, ByName, CodeSettings, Link, MatchSettings, Pattern, RedactionSettings, SecretSettings,
     TriageSettings,
 };
-use crate::text;
+use crate::{report::Suggestions, text};
 
 /// The code of a failure that nothing is known about.
 pub const UNKNOWN_INBOUND: &str = "UNKNOWN_INBOUND";
@@ -138,6 +140,7 @@ pub struct Triage {
     catalog: Catalog,
     matches: Matches,
     redactor: Redactor,
+    pub(crate) suggestions: Suggestions,
 }
 
 impl Triage {
@@ -145,7 +148,8 @@ impl Triage {
     pub fn new(settings: &TriageSettings) -> Result<Self, String> {
         let catalog = Catalog::new(&settings.codes)?;
         let matches = Matches::new(&settings.matches, &catalog)?;
-        Ok(Self { catalog, matches, redactor: Redactor::new(&settings.redaction)? })
+        let suggestions = Suggestions::new(&settings.suggestions)?;
+        Ok(Self { catalog, matches, redactor: Redactor::new(&settings.redaction)?, suggestions })
     }
 
     /// Runs for every failure, so it allocates nothing for one that is fully typed, unless its code

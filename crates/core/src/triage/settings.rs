@@ -1,4 +1,4 @@
-//! The config's `[[codes]]`, `[[matches]]` and `[redaction]`.
+//! The config's `[[codes]]`, `[[matches]]`, `[[suggestions]]` and `[redaction]`.
 //!
 //! Each value is checked as it is read, so that the parser can name the line of a mistake.
 
@@ -10,6 +10,7 @@ use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::RedactionRule;
+use crate::report::SuggestionSettings;
 
 /// What one pattern may take, compiled, and again as its search cache.
 const PATTERN_BYTES_MAX: usize = 2 << 20;
@@ -27,6 +28,9 @@ pub struct TriageSettings {
     pub matches: Vec<MatchSettings>,
     /// What counts as a secret.
     pub redaction: RedactionSettings,
+    /// Steps that reports suggest before the built-in ones.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub suggestions: Vec<SuggestionSettings>,
 }
 
 /// Adds a code, or replaces the given fields of one that exists.

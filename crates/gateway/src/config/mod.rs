@@ -14,6 +14,7 @@ use std::{
 pub(crate) use access::{Api, Auth, Secret, Tls, is_set};
 use async_nats::ServerAddr;
 use faultgate_core::{
+    report::SuggestionSettings,
     settings::{Limits, Policy, Rules},
     triage::{CodeSettings, MatchSettings, RedactionSettings, TriageSettings},
     units::{Size, Span},
@@ -43,6 +44,7 @@ pub(crate) struct Config {
     pub codes: Vec<CodeSettings>,
     pub matches: Vec<MatchSettings>,
     pub redaction: RedactionSettings,
+    pub suggestions: Vec<SuggestionSettings>,
 }
 
 impl Default for Config {
@@ -64,20 +66,21 @@ impl Default for Config {
             codes: Vec::new(),
             matches: Vec::new(),
             redaction: RedactionSettings::default(),
+            suggestions: Vec::new(),
         }
     }
 }
 
 impl Config {
     pub(crate) fn policy(&self) -> Result<Policy, String> {
-        let Self { rules, limits, codes, matches, redaction, .. } = self.clone();
-        Policy::new(rules, limits, &TriageSettings { codes, matches, redaction })
+        let Self { rules, limits, codes, matches, redaction, suggestions, .. } = self.clone();
+        Policy::new(rules, limits, &TriageSettings { codes, matches, redaction, suggestions })
     }
 
     /// Whether `other` differs in more than its policy.
     fn needs_restart_for(&self, other: &Self) -> bool {
-        let Self { rules, limits, codes, matches, redaction, .. } = self.clone();
-        *self != Self { rules, limits, codes, matches, redaction, ..other.clone() }
+        let Self { rules, limits, codes, matches, redaction, suggestions, .. } = self.clone();
+        *self != Self { rules, limits, codes, matches, redaction, suggestions, ..other.clone() }
     }
 
     /// What this replica calls itself.

@@ -56,7 +56,7 @@ pub(super) fn classify(texts: &Texts<'_>) -> Option<Finding> {
 }
 
 /// How strongly one line speaks of an error, if at all.
-pub(super) fn rank(line: &str) -> Option<u8> {
+pub(crate) fn rank(line: &str) -> Option<u8> {
     let mut tokens = Tokens::new(&RULES);
     read(&mut tokens, line);
     RULES.best(&tokens.list).map(|hit| hit.rule.rank)

@@ -13,6 +13,7 @@ pub mod feed;
 pub mod history;
 pub mod journal;
 pub mod ownership;
+pub mod report;
 pub mod scope;
 pub mod settings;
 pub mod state;

@@ -117,7 +117,8 @@ fn identity(lines: &[(Role, &str)], code: Option<&str>) -> String {
             QUOTED_NAME.captures_iter(error).filter_map(|found| found.get(1)).map(|name| name.as_str()).collect()
         }
         Some("ASSERTION_FAILED") => {
-            let test = before.iter().rev().find_map(|(_, line)| TEST_NAME.captures(line)?.iter().skip(1).flatten().next());
+            let test =
+                before.iter().rev().find_map(|(_, line)| TEST_NAME.captures(line)?.iter().skip(1).flatten().next());
             // Python's bare `assert` says nothing, but its traceback quotes the statement.
             let statement = before.iter().rev().take(2).map(|&(_, line)| line).find(|line| line.starts_with("assert "));
             test.map(|name| name.as_str()).into_iter().chain(statement).collect()

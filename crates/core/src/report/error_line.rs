@@ -16,7 +16,8 @@ const RECOGNISED_RANK_MIN: u8 = 40;
 const CAUSE_LINES_MAX: usize = 10;
 
 const DIAGNOSTIC: &str = r"[0-9)]:? (?:- )?(?:fatal )?error(?: [A-Z]+[0-9]+)?: |error\[E[0-9]+\]: |undefined reference to |undefined symbol: |\.go:[0-9]+:[0-9]+: ";
-const TEST_VERDICT: &str = r"(?m:^E   )|AssertionError|AssertionFailedError|Assertion .* failed| panicked at |expect\(received\)|--- FAIL: ";
+const TEST_VERDICT: &str =
+    r"(?m:^E   )|AssertionError|AssertionFailedError|Assertion .* failed| panicked at |expect\(received\)|--- FAIL: ";
 const EXCEPTION: &str = r#"^(?:Uncaught |Caused by: |Exception in thread "[^"]*" )?(?:[\w$]+\.)*\w*(?:Error|Exception)(?: \[\w+\])?(?::|$)"#;
 
 static IS_DIAGNOSTIC: LazyLock<Regex> = LazyLock::new(|| pattern(DIAGNOSTIC));
@@ -96,7 +97,8 @@ fn is_field_name(word: &str) -> bool {
 
 /// A quick look at much text: where an error seems to be, and whether it is a compiler's or a test's verdict.
 pub(super) fn skim(text: &str) -> Option<(usize, bool)> {
-    static ANY: LazyLock<Regex> = LazyLock::new(|| pattern("rror|ERROR|xception|atal|FATAL|FAIL|panic|ssertion|undefined "));
+    static ANY: LazyLock<Regex> =
+        LazyLock::new(|| pattern("rror|ERROR|xception|atal|FATAL|FAIL|panic|ssertion|undefined "));
     let (mut last, mut from) = (None, 0);
     while let Some(word) = ANY.find_at(text, from) {
         let start = text[..word.start()].rfind('\n').map_or(0, |at| at + 1);

@@ -37,8 +37,14 @@ pub(super) fn of(code: &str, category: Category, message: &str) -> CauseKind {
         "TYPE_ERROR" | "NULL_REFERENCE" => CauseKind::TypeError,
         "UPSTREAM_TIMEOUT" => CauseKind::Timeout,
         "OUT_OF_MEMORY" => CauseKind::MemoryError,
-        "DISK_FULL" | "TOO_MANY_FILES" | "TOO_MANY_CONNECTIONS" | "RESOURCE_BUSY" | "OVERLOADED" | "RATE_LIMITED"
-        | "QUOTA_EXHAUSTED" | "QUOTA_LOW" => CauseKind::ResourceError,
+        "DISK_FULL"
+        | "TOO_MANY_FILES"
+        | "TOO_MANY_CONNECTIONS"
+        | "RESOURCE_BUSY"
+        | "OVERLOADED"
+        | "RATE_LIMITED"
+        | "QUOTA_EXHAUSTED"
+        | "QUOTA_LOW" => CauseKind::ResourceError,
         "UPSTREAM_ERROR" | "SERVICE_STARTING" => CauseKind::NetworkError,
         _ if EXHAUSTED.is_match(message) => CauseKind::ResourceError,
         _ if category == Category::Network => CauseKind::NetworkError,

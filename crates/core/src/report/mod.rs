@@ -60,7 +60,8 @@ pub fn draft(policy: &Policy, failure: &Failure) -> Report {
     let kind = kind::of(&meaning, verdict.category, &sample.message);
     let causes = [&*verdict.code, &meaning, UNKNOWN_INBOUND].map(|code| triage.entry(&service, code));
     let cause = causes.into_iter().flatten().map(|entry| &entry.cause).find(|cause| !cause.is_empty());
-    let last_attempt = !evidence.warning && failure.retry.is_some_and(|retry| (1..=retry.attempt).contains(&retry.max_attempts));
+    let last_attempt =
+        !evidence.warning && failure.retry.is_some_and(|retry| (1..=retry.attempt).contains(&retry.max_attempts));
     let stage = sample.work.as_ref().map_or("", |work| &work.stage);
     Report {
         suggestions: triage.suggestions.of(&service, stage, [&verdict.code, &meaning], kind),

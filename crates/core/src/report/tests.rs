@@ -77,7 +77,10 @@ fn configured_suggestions_come_first_and_replace_those_of_the_same_name() {
         ]",
     );
     let report = draft(&policy.unwrap(), &at_stage("deploy-eu", "No space left on device"));
-    assert_eq!(ids(&report)[..3], ["stage.deploy.compare-config", "stage.deploy.check-rollout", "code.disk-full.prune"]);
+    assert_eq!(
+        ids(&report)[..3],
+        ["stage.deploy.compare-config", "stage.deploy.check-rollout", "code.disk-full.prune"]
+    );
     assert_eq!(report.suggestions[0].text, "Run ./diff-env.");
 }
 

@@ -1,9 +1,6 @@
 //! A table of rows that knows its size and what has changed in it.
 
-use std::{
-    collections::BTreeMap,
-    ops::RangeBounds,
-};
+use std::{collections::BTreeMap, ops::RangeBounds};
 
 use faultgate_proto::journal::{Held, HeldKey, Operation, OperationKey, Tracker, TrackerKey};
 

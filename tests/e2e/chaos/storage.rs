@@ -132,7 +132,7 @@ async fn a_crash_loop_in_checkpoints_does_not_fill_the_journal() {
     const THIRD_CHUNK: Link = Link::StallAt("HPUB faultgate.default.journal.checkpoints", 2);
     let nats = Nats::start().await;
     let proxy = Proxy::to(&nats.url).await;
-    let config = "nats.journal_max_bytes = '32MiB'\nlimits.state_bytes = '8MiB'\nlimits.history_bytes = '0B'";
+    let config = "nats.journal_max_bytes = '32MiB'\nlimits.state_bytes = '7MiB'\nlimits.history_bytes = '1MiB'";
     let mut rig = Rig::through(&proxy.url, &nats.url, 1, config).await;
     rig.producer.start();
     proxy.set(THIRD_CHUNK);

@@ -11,7 +11,7 @@ mod suggestions;
 #[cfg(test)]
 mod tests;
 
-use faultgate_proto::v1::{CauseKind, Failure, Report, SuggestionSource, WhatFailed, Why};
+use faultgate_proto::v1::{CauseKind, Failure, Outcome, Report, Suggestion, SuggestionSource, WhatFailed, Why};
 use regex::Regex;
 
 pub(crate) use self::suggestions::Suggestions;
@@ -21,9 +21,10 @@ pub use self::{
     suggestions::SuggestionSettings,
 };
 use crate::{
+    history,
     settings::Policy,
     text, tier,
-    triage::{Evidence, UNKNOWN_INBOUND},
+    triage::{Evidence, Triage, UNKNOWN_INBOUND},
 };
 
 const SUGGESTIONS_MAX: usize = 3;
@@ -88,6 +89,16 @@ pub fn draft(policy: &Policy, failure: &Failure) -> Report {
 pub fn without_history(mut draft: Report, reason: &str) -> Report {
     shortlist(&mut draft);
     Report { history_missing: reason.into(), ..draft }
+}
+
+/// Counts a fix that has just failed, which history has yet to hear of, and suggests it last.
+pub fn tried_in_vain(triage: &Triage, report: &mut Report, attempt: &Outcome) {
+    let noted = history::note(triage, &attempt.note, "").map(|fix| fix.id);
+    let was_tried = |fix: &Suggestion| fix.id == attempt.action || Some(&fix.id) == noted.as_ref();
+    let same_fault = report.past_issues.iter_mut().filter(|issue| issue.same_fingerprint);
+    let fixes = same_fault.filter_map(|issue| issue.fix.as_mut()).chain(&mut report.suggestions);
+    fixes.filter(|fix| was_tried(fix)).for_each(|fix| fix.applied = fix.applied.saturating_add(1));
+    report.suggestions.sort_by_key(was_tried);
 }
 
 /// Keeps the first three suggestions. Advice for a stage fits any failure in it, so it gets one

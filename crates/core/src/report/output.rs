@@ -54,6 +54,17 @@ impl Output {
     }
 }
 
+impl std::io::Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.push(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
 /// Leaves out the first line, whose start is lost: half a secret is no longer recognisable.
 fn whole_lines(text: &str) -> &str {
     text.trim_end().split_once(['\n', '\r']).or_else(|| text.split_once(' ')).map_or("", |(_, rest)| rest)

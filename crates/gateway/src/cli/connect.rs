@@ -118,6 +118,20 @@ impl Connection {
             .max_decoding_message_size(MESSAGE_BYTES_MAX))
     }
 
+    /// The answer to `call`, or why none came within `patience`.
+    pub(super) async fn call_within<T>(
+        &self,
+        patience: Duration,
+        call: impl AsyncFnOnce(Client) -> Result<tonic::Response<T>, Status>,
+    ) -> Result<T, String> {
+        match tokio::time::timeout(patience, call(self.client()?)).await {
+            Ok(answer) => answer.map(tonic::Response::into_inner).map_err(|status| self.explain(&status)),
+            Err(_) => {
+                Err(format!("the gateway at {} did not answer within {:.0} s", self.gateway, patience.as_secs_f32()))
+            }
+        }
+    }
+
     /// Why a call failed, and the way out.
     pub(super) fn explain(&self, status: &Status) -> String {
         let (gateway, cause) = (&self.gateway, cause(status));

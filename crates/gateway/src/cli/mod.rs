@@ -4,8 +4,11 @@ mod check;
 mod classify;
 mod connect;
 mod demo;
+mod exec;
+mod explain;
 mod health;
 mod render;
+mod report;
 mod send;
 mod serve;
 mod status;
@@ -34,6 +37,10 @@ enum Command {
     Tail(tail::Args),
     /// Show the lanes, the totals and what stands now
     Status(status::Args),
+    /// Say what failed, why, whether it has happened before and what to try
+    Explain(explain::Args),
+    /// Run a command, and report and explain its failure
+    Exec(exec::Args),
     /// Make a token for trying things out
     Token(token::Args),
     /// Check the config and NATS, or print what NATS needs
@@ -79,6 +86,8 @@ async fn run(command: Command) -> Result<(), String> {
         Command::Send(args) => send::run(args).await,
         Command::Tail(args) => tail::run(args).await,
         Command::Status(args) => status::run(args).await,
+        Command::Explain(args) => explain::run(args).await,
+        Command::Exec(args) => exec::run(args).await,
         Command::Token(args) => token::run(args),
         Command::Check(args) => check::run(args).await,
         Command::Health(args) => health::run(args).await,

@@ -53,11 +53,14 @@ pub(super) fn print(line: impl Display) -> Result<(), Stop> {
 }
 
 pub(super) fn print_json(value: &impl serde::Serialize) -> Result<(), Stop> {
+    written(writeln!(io::stdout(), "{}", json(value)?))
+}
+
+pub(super) fn json(value: &impl serde::Serialize) -> Result<String, String> {
     let json = serde_json::to_string(value)
         .map_err(|error| format!("cannot write the answer as JSON: {error}; the gateway may be a newer release"))?;
     // serde escapes only ASCII controls. The rest can occur only inside strings, where an escape means the same.
-    let json = escape(&json, |c| format!("\\u{:04x}", u32::from(c)));
-    written(writeln!(io::stdout(), "{json}"))
+    Ok(escape(&json, |c| format!("\\u{:04x}", u32::from(c))))
 }
 
 /// Writes a remark to standard error, apart from the output proper.
@@ -145,6 +148,7 @@ impl Feed {
                 lines.extend(update.notices.iter().filter_map(|entry| notice(entry, now)));
                 lines.extend(update.suppressed.iter().map(suppressed));
                 lines.extend(update.actions.iter().map(action));
+                lines.extend(update.feedback.iter().map(super::report::feedback));
                 lines.extend(self.status_change(update.status.as_ref(), now));
             }
             Some(Event::Heartbeat(beat)) => {
@@ -245,7 +249,7 @@ fn action(action: &RelayedAction) -> String {
 }
 
 /// The columns that every line about a condition starts with.
-fn head(tier: Tier, what: &str, count: u64, service: &str, scope: &str, code: &str) -> String {
+pub(super) fn head(tier: Tier, what: &str, count: u64, service: &str, scope: &str, code: &str) -> String {
     let (letter, style) = match tier {
         Tier::A => ('A', RED),
         Tier::B => ('B', YELLOW),
@@ -254,7 +258,7 @@ fn head(tier: Tier, what: &str, count: u64, service: &str, scope: &str, code: &s
     };
     let count = if count == 0 { String::new() } else { format!("×{}", number(count)) };
     let place = plain(format!("{service} {scope}").trim_end());
-    let what = paint(if what == "ended" { GREEN } else { style }, format!("{what:<10}"));
+    let what = paint(if matches!(what, "ended" | "resolved") { GREEN } else { style }, format!("{what:<10}"));
     format!("{} {what} {count:>7}  {place:<16} {}", paint(style, letter), paint(style, plain(code)))
 }
 

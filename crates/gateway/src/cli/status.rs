@@ -101,6 +101,9 @@ impl Standing {
         let Some(status) = &self.status else { return Ok(()) };
         let (now, count) = (SystemTime::now().into(), counted(self.conditions.len() as u64, "standing condition"));
         print(format_args!("  status {}, {count}", render::status(status, now)))?;
-        self.conditions.iter().try_for_each(|condition| print(format_args!("  {}", render::standing(condition, now))))
+        self.conditions.iter().try_for_each(|condition| {
+            let id = render::paint(render::DIM, format!("id {}", render::plain(&condition.id)));
+            print(format_args!("  {}  {id}", render::standing(condition, now)))
+        })
     }
 }

@@ -1,0 +1,87 @@
+//! A report for a terminal. A producer's text never starts a line, where a CI runner would take it for a command.
+
+use anstyle::{AnsiColor, Style};
+use faultgate_proto::{
+    Named,
+    v1::{Feedback, FeedbackKind, PastIssue, Report, Suggestion, WhatFailed, Why},
+};
+
+use super::{HISTORY_MISSING, NO_FIX, NO_PAST, class, facts, grounds, kind, line, log, record, sightings};
+use crate::cli::render::{BOLD, DIM, counted, head, paint, plain};
+
+const HEADING: Style = BOLD.underline();
+const ERROR: Style = AnsiColor::Red.on_default();
+const FIX: Style = AnsiColor::Green.on_default();
+
+pub(super) fn lay_out(report: &Report) -> String {
+    let sections = [
+        ("What Failed", what_failed(&report.what_failed.clone().unwrap_or_default())),
+        ("Why", why(&report.why.clone().unwrap_or_default())),
+        ("Similar Past Issues", past_issues(report)),
+        ("Suggested Actions", report.suggestions.iter().zip(1..).flat_map(suggestion).collect()),
+    ];
+    sections.map(|(heading, lines)| format!("{}\n  {}", paint(HEADING, heading), lines.join("\n  "))).join("\n\n")
+}
+
+fn row(label: &str, value: &str) -> String {
+    format!("{} {value}", paint(DIM, format!("{label:<9}")))
+}
+
+fn what_failed(what: &WhatFailed) -> Vec<String> {
+    let mut rows: Vec<_> = facts(what).iter().map(|(label, value)| row(label, &line(value))).collect();
+    let mut message = what.message.lines().map(|text| paint(ERROR, line(text)));
+    rows.extend(message.next().map(|first| row("Error", &first)));
+    rows.extend(message.map(|more| row("", &format!("{} {more}", paint(DIM, '│')))));
+
+    // A long line of the log is cut sooner than the message is.
+    let states_it = |text: &str| {
+        let text = text.trim_end_matches('…').trim();
+        text.ends_with(&what.message) || (text.len() > 100 && what.message.starts_with(text))
+    };
+    let error = log(what).iter().position(|text| states_it(text));
+    rows.extend(log(what).iter().enumerate().map(|(at, text)| {
+        let mark = if error == Some(at) { paint(ERROR, '>') } else { paint(DIM, '│') };
+        row(if at == 0 { "Log" } else { "" }, format!("{mark} {}", line(text)).trim_end())
+    }));
+    rows
+}
+
+fn why(why: &Why) -> Vec<String> {
+    let code = format!("{} ({})", line(&why.code), class(why));
+    let mut rows = vec![row("Kind", &paint(BOLD, kind(why))), row("Code", &code)];
+    rows.extend((!why.likely_cause.is_empty()).then(|| row("Cause", &line(&why.likely_cause))));
+    rows
+}
+
+fn past_issues(report: &Report) -> Vec<String> {
+    match (&*report.history_missing, &report.past_issues[..]) {
+        ("", []) => vec![NO_PAST.into()],
+        ("", issues) => issues.iter().zip(1..).flat_map(past_issue).collect(),
+        (reason, _) => vec![format!("{HISTORY_MISSING} {}", line(reason))],
+    }
+}
+
+fn past_issue((issue, place): (&PastIssue, u32)) -> [String; 3] {
+    let fix = issue.fix.as_ref().map_or(NO_FIX.into(), |fix| {
+        let record = record(fix).map(|record| format!(" ({record})")).unwrap_or_default();
+        format!("Fix: {}{record}", paint(FIX, line(&fix.text)))
+    });
+    [format!("{place}. {}", line(&issue.message)), format!("   {}", paint(DIM, sightings(issue))), format!("   {fix}")]
+}
+
+fn suggestion((suggestion, place): (&Suggestion, u32)) -> [String; 2] {
+    let about = format!("id {}, {}", line(&suggestion.id), grounds(suggestion));
+    [format!("{place}. {}", line(&suggestion.text)), format!("   {}", paint(DIM, about))]
+}
+
+/// A line of the feed: suggestions were recorded, or resolved.
+pub(in crate::cli) fn feedback(feedback: &Feedback) -> String {
+    let Feedback { service, scope, stage, code, suggestion_ids, applied_id, .. } = feedback;
+    let text = match feedback.kind() {
+        FeedbackKind::Resolved if applied_id.is_empty() => counted(suggestion_ids.len() as u64, "suggestion"),
+        FeedbackKind::Resolved => format!("by {applied_id}"),
+        _ => suggestion_ids.join(", "),
+    };
+    let stage = if stage.is_empty() { String::new() } else { paint(DIM, format!(" (stage {})", plain(stage))) };
+    format!("{}  {}{stage}", head(feedback.tier(), &feedback.kind().name(), 0, service, scope, code), plain(&text))
+}

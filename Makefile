@@ -50,6 +50,7 @@ soak: ## Check over 20 minutes that memory, descriptors and consumers stay flat
 interop: build $(INTEROP_DEPS) ## Run the Python, Node, curl and grpcurl clients against the binary
 	$(WITH_NATS) && grpcurl="$$($(TOOL) grpcurl)" && PATH="$$PATH:$$(dirname "$$grpcurl")" \
 		"$(VENV)/bin/python" tests/interop/run.py "$(TARGET_DIR)/debug/faultgate" "$$NATS_SERVER"
+	"$(VENV)/bin/python" tests/interop/kinds.py "$(TARGET_DIR)/debug/faultgate"
 
 lint-interop: $(INTEROP_DEPS) ## Check those clients with ruff, mypy, eslint and tsc
 	cd tests/interop && PATH="$(CURDIR)/$(VENV)/bin:$$PATH" && ruff format --check . && ruff check . && mypy

@@ -11,6 +11,7 @@ mod buses;
 mod chaos;
 mod client;
 mod commands;
+mod explain;
 mod feed;
 mod harness;
 mod http;

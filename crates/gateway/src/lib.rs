@@ -12,6 +12,7 @@ mod bus;
 mod cli;
 mod config;
 mod lane;
+mod output;
 mod telemetry;
 
 pub use cli::main;

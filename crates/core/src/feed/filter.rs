@@ -3,7 +3,7 @@
 use faultgate_proto::{
     Named,
     journal::{Audience, FeedItem, feed_item::Item},
-    v1::{Category, ListConditionsRequest, Loudness, StatusLevel, SubscribeRequest, Suppressed, Tier},
+    v1::{Category, ListConditionsRequest, Loudness, NoticeKind, StatusLevel, SubscribeRequest, Suppressed, Tier},
 };
 
 use crate::{access::Grant, scope, state::Entry, text};
@@ -25,6 +25,8 @@ pub struct Filter {
     pub event_bytes: usize,
     /// Who it is for, which decides how much of each item is shown.
     pub viewer: Grant,
+    /// Ends pass whatever the rest says, for an output that was told of openings under another filter.
+    pub every_end: bool,
 }
 
 /// The fields that a filter looks at.
@@ -79,6 +81,7 @@ impl Filter {
             min_loudness,
             event_bytes: super::EVENT_BYTES,
             viewer: Grant::everything(),
+            every_end: false,
         })
     }
 
@@ -98,6 +101,7 @@ impl Filter {
         let item = feed_item.item.as_ref()?;
         let is_own = |scope: &str| self.scope.as_deref() == Some(scope);
         let passes = match item {
+            Item::Notice(notice) if self.every_end && notice.kind() == NoticeKind::Ended => true,
             Item::Notice(notice) => {
                 let condition = notice.condition.as_ref()?;
                 let addressed = match feed_item.audience() {

@@ -2,6 +2,7 @@
 
 mod cursor;
 mod filter;
+mod position;
 
 pub use cursor::{Cursor, InvalidCursor};
 use faultgate_proto::{
@@ -9,6 +10,7 @@ use faultgate_proto::{
     v1::{Snapshot, Status, Update, subscribe_response::Event},
 };
 pub use filter::Filter;
+pub use position::{Position, Positions};
 use prost::Message;
 
 use crate::{

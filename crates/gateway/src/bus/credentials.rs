@@ -1,6 +1,6 @@
 //! How a gateway proves itself to NATS, and checks the server.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use async_nats::{Auth, AuthError, ConnectOptions};
 use nkeys::KeyPair;
@@ -36,13 +36,13 @@ fn auth(nats: &Nats, nonce: &[u8]) -> Result<Auth, String> {
     }
     if !nats.user.is_empty() {
         (auth.username, auth.password) =
-            (Some(nats.user.clone()), secret(&nats.password, &nats.password_file, "nats.password_file")?);
+            (Some(nats.user.clone()), nats.password.or_file(&nats.password_file, "nats.password_file")?);
     }
-    auth.token = secret(&nats.token, &nats.token_file, "nats.token_file")?.or(auth.token);
+    auth.token = nats.token.or_file(&nats.token_file, "nats.token_file")?.or(auth.token);
 
     // Both kinds of file have the seed on a line of its own, and a credentials file also has the JWT.
     for (path, key) in [(&nats.nkey_file, "nats.nkey_file"), (&nats.credentials_file, "nats.credentials_file")] {
-        let Some(text) = secret(&Secret::default(), path, key)? else { continue };
+        let Some(text) = Secret::default().or_file(path, key)? else { continue };
         let lines = || text.lines().map(str::trim);
         let pair = lines().find_map(|line| KeyPair::from_seed(line).ok());
         let pair = pair.ok_or_else(|| format!("{key} holds no NKey seed, which is a line that starts with SU"))?;
@@ -53,13 +53,4 @@ fn auth(nats: &Nats, nonce: &[u8]) -> Result<Auth, String> {
         }
     }
     Ok(auth)
-}
-
-/// The content of `file` if it is set, else `given` if that is.
-fn secret(given: &Secret, file: &Path, key: &str) -> Result<Option<String>, String> {
-    if !is_set(file) {
-        return Ok(Some(given.0.clone()).filter(|given| !given.is_empty()));
-    }
-    let text = faultgate_core::decode::text(&read_file(file, key)?).ok_or_else(|| format!("{key} is not text"))?;
-    Ok(Some(text.trim().into()))
 }

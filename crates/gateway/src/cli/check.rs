@@ -11,6 +11,7 @@ use crate::{
         layout::{Layout, Role},
     },
     config::{BusKind, Config, Sources, reload::Live},
+    output::Outputs,
 };
 
 #[derive(clap::Args)]
@@ -40,8 +41,14 @@ pub(super) async fn run(args: Args) -> Result<(), String> {
         Some(Print::Permissions) => print(&permissions(&config)),
         None => {
             Live::load(&config)?;
+            let outputs = Outputs::load(&config)?.names().join(", ");
             let lanes: Vec<_> = config.lanes.iter().map(|lane| lane.0.as_str()).collect();
             print(&format!("ok    settings: bus {}, lanes {}", config.bus.name(), lanes.join(", ")));
+            match (outputs.is_empty(), config.follow) {
+                (true, _) => {}
+                (false, true) => print(&format!("note  outputs: {outputs}; with --follow they send nothing")),
+                (false, false) => print(&format!("ok    outputs: {outputs}; nothing was sent to them")),
+            }
             if !args.offline && config.bus != BusKind::Memory {
                 check_nats(&config).await?;
             }

@@ -16,6 +16,7 @@ use crate::{
     bus,
     config::{Api, BusKind, Config, LogFormat, Sources, reload::Live},
     lane::{Clock, Lane, Replica},
+    output::Outputs,
     telemetry::{Telemetry, logs},
 };
 
@@ -31,6 +32,7 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
     let (mut terminate, mut interrupt) = (listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
     let hang_up = listen_for(SignalKind::hangup())?;
     let live = Live::load(&config)?;
+    let outputs = Outputs::load(&config)?;
     let api = Listener::bind(config.listen, "--listen").await?;
     let ops = Listener::bind(config.ops_listen, "--ops-listen").await?;
     let telemetry = Telemetry::start(&config.instance())?;
@@ -41,6 +43,7 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
         follow: config.follow,
         checkpoint_bytes: checkpoint_bytes(&config),
         policy: live.policy.subscribe(),
+        outputs,
         clock: Clock::system(),
         random: fastrand::Rng::new().into(),
         owned: 0.into(),

@@ -9,7 +9,7 @@ use std::{
 use faultgate_core::units::Span;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::Config;
+use super::{Config, read_file};
 use crate::auth::jwt::JwtAlgorithm;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -107,6 +107,17 @@ pub(crate) fn is_set(path: &Path) -> bool {
 /// A value that stays out of logs and errors.
 #[derive(Clone, Default, PartialEq, Serialize)]
 pub(crate) struct Secret(pub String);
+
+impl Secret {
+    /// The content of `file` if that is set, else this value if it is. `key` is the setting that names the file.
+    pub(crate) fn or_file(&self, file: &Path, key: &str) -> Result<Option<String>, String> {
+        if !is_set(file) {
+            return Ok(Some(self.0.clone()).filter(|given| !given.is_empty()));
+        }
+        let text = faultgate_core::decode::text(&read_file(file, key)?).ok_or_else(|| format!("{key} is not text"))?;
+        Ok(Some(text.trim().into()))
+    }
+}
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -70,6 +70,7 @@ impl Sources {
                 Err(cause) => mistakes.push(format!("{source}: {cause}")),
             }
         }
+        config.webhooks.iter_mut().for_each(|webhook| webhook.read_variables(&variable));
         mistakes.extend(config.mistakes());
         if mistakes.is_empty() { Ok(config) } else { Err(mistakes.join("\n")) }
     }
@@ -143,6 +144,10 @@ fn set(config: &Config, key: &str, text: &str) -> Result<Config, String> {
 /// Turns serde's "unknown field `x`, expected one of …" into the nearest choice, if one is near.
 fn suggest(message: &str) -> String {
     let message = message.trim().replace("unknown field", "unknown key").replace("unknown variant", "unknown value");
+    // Text in the wrong place may be a URL with a secret in it, which serde would quote.
+    if let Some((_, expected)) = message.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once("\", ")) {
+        return format!("invalid type: string, {expected}");
+    }
     let mut quoted = message.split('`').skip(1).step_by(2);
     let Some(given) = quoted.next().filter(|_| message.starts_with("unknown ")) else { return message };
     let likeness = |choice: &str| strsim::jaro_winkler(&given.to_lowercase(), choice);

@@ -2,6 +2,7 @@
 
 mod access;
 mod layers;
+pub(crate) mod outputs;
 pub(crate) mod reload;
 #[cfg(test)]
 mod tests;
@@ -43,6 +44,8 @@ pub(crate) struct Config {
     pub codes: Vec<CodeSettings>,
     pub matches: Vec<MatchSettings>,
     pub redaction: RedactionSettings,
+    pub alertmanager: outputs::Alertmanager,
+    pub webhooks: Vec<outputs::Webhook>,
 }
 
 impl Default for Config {
@@ -64,6 +67,8 @@ impl Default for Config {
             codes: Vec::new(),
             matches: Vec::new(),
             redaction: RedactionSettings::default(),
+            alertmanager: outputs::Alertmanager::default(),
+            webhooks: Vec::new(),
         }
     }
 }
@@ -119,7 +124,7 @@ impl Config {
         ];
         let failed =
             checks.into_iter().chain(self.access_checks()).filter_map(|(failed, message)| failed.then_some(message));
-        failed.chain(nats.servers().err()).chain(self.policy().err()).collect()
+        failed.chain(nats.servers().err()).chain(self.policy().err()).chain(self.output_mistakes()).collect()
     }
 }
 

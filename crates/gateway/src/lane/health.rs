@@ -103,6 +103,8 @@ pub(super) async fn watch(lane: &Lane) {
             full,
             "the lane's state is full; raise limits.state_bytes or add lanes",
         );
+        let failing = lane.hub.read(|folded| folded.lease.output_trouble.clone()).unwrap_or_default();
+        lane.health.set(TroubleKind::Output, !failing.is_empty(), &failing);
 
         tokio::select! {
             biased;

@@ -9,7 +9,7 @@ use std::{
 };
 
 use faultgate_core::{
-    feed::{Cursor, Filter, Page, Snapshots},
+    feed::{Cursor, Filter, Page, Positions, Snapshots},
     ownership::STALE_AFTER,
     scope,
     state::State,
@@ -40,6 +40,7 @@ pub(crate) struct Folded {
     /// The stream sequence of its last chunk.
     pub sequence: u64,
     pub lease: Lease,
+    pub positions: Positions,
     /// When this replica last had a sign that the owner is alive.
     pub seen_at: Option<Instant>,
 }
@@ -48,10 +49,11 @@ impl Folded {
     pub(super) fn apply(&mut self, cursor: Cursor, sequence: u64, frame: &Frame) {
         self.state.apply(frame);
         (self.cursor, self.sequence, self.lease) = (cursor, sequence, frame.lease.clone().unwrap_or_default());
+        self.positions.apply(&std::mem::take(&mut self.lease.output_steps));
     }
 
     /// A release does not count against this: the next owner usually follows within moments.
-    pub(super) fn has_owner(&self) -> bool {
+    pub(crate) fn has_owner(&self) -> bool {
         self.seen_at.is_some_and(|at| at.elapsed() < STALE_AFTER)
     }
 }
@@ -152,7 +154,8 @@ impl Hub {
     pub(super) fn join(&self, filter: &Filter) -> (Seat, Arc<Notify>) {
         let mut inner = self.inner.lock();
         inner.last_watcher += 1;
-        let seat = (scope::as_prefix(filter.scope.as_deref().unwrap_or("")), inner.last_watcher);
+        let scope = filter.scope.as_deref().filter(|_| !filter.every_end);
+        let seat = (scope::as_prefix(scope.unwrap_or("")), inner.last_watcher);
         let wake = Arc::new(Notify::new());
         inner.watchers.insert(seat.clone(), Watcher { wake: Arc::clone(&wake), current: false, woken_at: None });
         (seat, wake)
@@ -162,7 +165,7 @@ impl Hub {
         self.inner.lock().watchers.remove(seat);
     }
 
-    pub(super) fn snapshot(&self, filter: &Filter) -> Option<Snapshots> {
+    pub(crate) fn snapshot(&self, filter: &Filter) -> Option<Snapshots> {
         self.read(|folded| Snapshots::new(&folded.state, filter, folded.cursor, status(folded, filter)))
     }
 

@@ -30,7 +30,7 @@ pub(crate) use subscription::subscribe;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::{bus::LaneBus, telemetry::LaneMetrics};
+use crate::{bus::LaneBus, output::Outputs, telemetry::LaneMetrics};
 
 /// The wait before trying the bus again.
 const RETRY: Duration = Duration::from_millis(200);
@@ -45,6 +45,7 @@ pub(crate) struct Replica {
     /// A checkpoint is due after this many bytes of frames.
     pub checkpoint_bytes: u64,
     pub policy: watch::Receiver<Arc<Policy>>,
+    pub outputs: Outputs,
     pub clock: Clock,
     pub random: Mutex<fastrand::Rng>,
     /// How many lanes it owns or is claiming.
@@ -129,7 +130,7 @@ impl Lane {
     }
 
     /// The time that subscribers are told.
-    fn time(&self) -> faultgate_core::Millis {
+    pub(crate) fn time(&self) -> faultgate_core::Millis {
         self.hub.read(|folded| folded.state.summary.time).unwrap_or(0).max(self.replica.clock.now())
     }
 

@@ -18,7 +18,10 @@ use super::{
     input,
     writer::{Fenced, Writer},
 };
-use crate::bus::{Reader, Stored};
+use crate::{
+    bus::{Reader, Stored},
+    output::Running,
+};
 
 /// In a backlog, batches close faster than they could be stored, so a frame takes in this much work.
 const BACKLOG_FRAME: Duration = Duration::from_millis(100);
@@ -33,6 +36,7 @@ struct Owner<'a> {
     lane: &'a Lane,
     engine: Engine,
     writer: Writer<'a>,
+    outputs: Running,
     /// Input messages known to be waiting.
     pending: u64,
     /// A time of the input stream's and when it was, from which time runs on even if our clock is slow.
@@ -41,14 +45,14 @@ struct Owner<'a> {
 }
 
 /// Takes the lane, and returns once it is lost or released.
-pub(super) async fn own(lane: &Lane, claim: Claim) {
+pub(super) async fn own(lane: &Arc<Lane>, claim: Claim) {
     // Counted before the claim is stored, so that the replica's other lanes hold back meanwhile.
     lane.replica.owned.fetch_add(1, Ordering::Relaxed);
     claim_and_run(lane, claim).await;
     lane.replica.owned.fetch_sub(1, Ordering::Relaxed);
 }
 
-async fn claim_and_run(lane: &Lane, claim: Claim) {
+async fn claim_and_run(lane: &Arc<Lane>, claim: Claim) {
     let term = lane.random();
     let _answering = lane.bus.peers.answer_for(term).await;
     // A claim makes the lane ready, and what is published before the input stream exists is lost.
@@ -60,7 +64,8 @@ async fn claim_and_run(lane: &Lane, claim: Claim) {
     let Some(state) = lane.hub.read(|folded| folded.state.clone()) else { return };
     let engine = Engine::new(state, Arc::clone(&lane.replica.policy.borrow()));
     let anchor = (engine.now(), Instant::now());
-    let mut owner = Owner { lane, engine, writer, pending: 0, anchor, committed_at: Instant::now() };
+    let outputs = lane.replica.outputs.start(lane);
+    let mut owner = Owner { lane, engine, writer, outputs, pending: 0, anchor, committed_at: Instant::now() };
 
     info!(lane = lane.name(), "this gateway now owns the lane");
     owner.show_gauges();
@@ -94,6 +99,11 @@ impl Owner<'_> {
             }
         }
         self.engine.flush();
+        if !self.outputs.is_empty() {
+            // No next owner may come, as with a job's sidecar, so the last news goes out from here.
+            self.commit().await?;
+            self.outputs.finish().await;
+        }
         self.writer.lease.released = true;
         self.commit().await
     }
@@ -214,6 +224,7 @@ impl Owner<'_> {
         });
         let actions: Vec<_> = actions.collect();
         (self.writer.lease.lag, self.writer.lease.behind) = (self.pending, self.behind());
+        self.outputs.report(&mut self.writer.lease);
         self.writer.commit(frame).await?;
         #[cfg(test)]
         assert_eq!(

@@ -8,6 +8,7 @@ use faultgate_core::{
     state::State,
 };
 use faultgate_proto::journal::{Frame, FrameId, Lease};
+use prost::Message;
 use tokio::time::Instant;
 use tracing::warn;
 
@@ -48,8 +49,9 @@ impl<'a> Writer<'a> {
             let frame = Frame { summary: Some(state.summary), ..Frame::default() };
             let (cursor, _) = writer.write_frame(frame).await?;
             let (sequence, lease, time) = (writer.sequence, writer.lease.clone(), state.summary.time);
+            let positions = lane.hub.read(|folded| folded.positions.clone()).unwrap_or_default();
             lane.hub.install(
-                Folded { state, cursor, sequence, lease, seen_at: None },
+                Folded { state, cursor, sequence, lease, positions, seen_at: None },
                 Page { cursor, time, items: Vec::new() },
             );
             lane.hub.note_owner_alive();
@@ -77,7 +79,9 @@ impl<'a> Writer<'a> {
         let (layout, journal) = (&self.lane.bus.layout, &self.lane.bus.journal);
         let (before, start) = (self.lease.checkpoint, self.sequence + 1);
         let lease = Lease { checkpoint: start, frames_since: 0, bytes_since: 0, ..self.lease.clone() };
-        let checkpoint = Frame { lease: Some(lease.clone()), sequence: self.last.sequence, ..state };
+        let output_steps = self.lane.hub.read(|folded| folded.positions.checkpoint()).unwrap_or_default();
+        let whole = Lease { output_steps, ..lease.clone() };
+        let checkpoint = Frame { lease: Some(whole), sequence: self.last.sequence, ..state };
         let chunks = journal::chunks(self.last.frame, self.term, &checkpoint, CHUNK_BYTES);
         drop(checkpoint);
         for chunk in chunks {
@@ -94,10 +98,12 @@ impl<'a> Writer<'a> {
 
     async fn write_frame(&mut self, frame: Frame) -> Result<(Cursor, Frame), Fenced> {
         let id = FrameId { number: self.last.frame.number + 1, term: self.term, ..self.last.frame };
-        let bytes = prost::Message::encoded_len(&frame);
+        let output_steps = std::mem::take(&mut self.lease.output_steps);
+        let bytes = frame.encoded_len() + output_steps.iter().map(Message::encoded_len).sum::<usize>();
         self.lease.frames_since += 1;
         self.lease.bytes_since += bytes as u64;
-        let frame = Frame { lease: Some(self.lease.clone()), previous_term: self.last.frame.term, ..frame };
+        let lease = Lease { output_steps, ..self.lease.clone() };
+        let frame = Frame { lease: Some(lease), previous_term: self.last.frame.term, ..frame };
         let cursor = Cursor { frame: id, sequence: self.sequence + 1, next_item: None };
         for chunk in journal::chunks(id, self.term, &frame, CHUNK_BYTES) {
             self.append(&self.lane.bus.layout.frames, chunk).await?;

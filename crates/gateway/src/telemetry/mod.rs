@@ -8,6 +8,7 @@ mod lane;
 pub(crate) mod logs;
 mod otlp;
 mod otlp_recorder;
+mod output;
 mod prometheus;
 mod recovery;
 mod table;
@@ -23,6 +24,7 @@ use opentelemetry_sdk::metrics::SdkMeterProvider;
 
 pub(crate) use self::lane::LaneMetrics;
 use self::otlp_recorder::OtlpRecorder;
+pub(crate) use self::output::OutputMetrics;
 use self::prometheus::{Exposition, Prometheus};
 
 /// Histogram samples pile up between scrapes unless they are folded into their buckets.

@@ -100,4 +100,11 @@ table! {
         "1 while the gateway itself has this kind of trouble.";
     BUILD_INFO: Gauge "faultgate_build_info" [version]
         "Always 1; the label gives the release.";
+
+    OUTPUT_REQUESTS: Counter "faultgate_output_requests_total" [lane, output, result]
+        "Requests to a webhook or an Alertmanager.";
+    OUTPUT_FAILING: Gauge "faultgate_output_failing" [lane, output]
+        "1 while the output's last request has failed.";
+    OUTPUT_LAG: Gauge "faultgate_output_lag_frames" [lane, output]
+        "Frames of the journal that the output has yet to go through.";
 }

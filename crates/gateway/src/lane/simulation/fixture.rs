@@ -90,6 +90,7 @@ impl Bench {
             policy: watch::channel(Arc::new(policy)).1,
             clock: self.clock.clone(),
             random: fastrand::Rng::with_seed(seed).into(),
+            outputs: Default::default(),
             owned: 0.into(),
             stop: CancellationToken::new(),
         };

@@ -102,6 +102,7 @@ fn start(world: &Arc<World>, slot: usize, life: u64) -> Node {
         policy: watch::channel(Arc::clone(&plan.policy)).1,
         clock: world::clock(world.started, world.below(2 * plan.skew + 1) as i64 - plan.skew as i64),
         random: fastrand::Rng::with_seed(world.below(u64::MAX)).into(),
+        outputs: Default::default(),
         owned: 0.into(),
         stop: CancellationToken::new(),
     };

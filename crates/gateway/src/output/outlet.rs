@@ -1,0 +1,124 @@
+//! One output's tie to its lane: its position, its tries, and what the owner reports of both.
+
+use std::{sync::Arc, time::Duration};
+
+use faultgate_core::feed::{Cursor, Position};
+use faultgate_proto::journal::OutputStep;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+use tracing::{info, warn};
+
+use super::receiver::Refusal;
+use crate::{lane::Lane, telemetry::OutputMetrics};
+
+const BACKOFF_FIRST: Duration = Duration::from_millis(250);
+const BACKOFF_MAX: Duration = Duration::from_secs(60);
+/// A receiver's own `Retry-After` is heeded up to this.
+const ASKED_MAX: Duration = Duration::from_secs(600);
+
+pub(super) struct Outlet {
+    pub lane: Arc<Lane>,
+    /// Ahead of the journal's by the steps in `progress`.
+    pub position: Position,
+    pub progress: Arc<Progress>,
+    /// The owner is stopping, and has written its last news.
+    pub finishing: CancellationToken,
+    /// Failed requests in a row.
+    failures: u32,
+}
+
+/// What an output's task shares with the owner.
+pub(super) struct Progress {
+    pub name: String,
+    metrics: OutputMetrics,
+    latest: Mutex<Latest>,
+}
+
+struct Latest {
+    /// Not in a frame yet. While no frames are written, there is nothing to take a step through either.
+    steps: Vec<OutputStep>,
+    cursor: Option<Cursor>,
+    trouble: Option<String>,
+}
+
+impl Outlet {
+    pub(super) fn new(lane: &Arc<Lane>, name: &str, position: Position, finishing: CancellationToken) -> Self {
+        let latest = Latest { steps: Vec::new(), cursor: position.cursor, trouble: None }.into();
+        let progress = Progress { name: name.into(), metrics: OutputMetrics::new(lane.name(), name), latest }.into();
+        Self { lane: Arc::clone(lane), position, progress, finishing, failures: 0 }
+    }
+
+    /// Notes that the receiver is about to hear of these conditions.
+    pub(super) fn telling(&mut self, told: Vec<String>) {
+        if !told.is_empty() {
+            self.step(OutputStep { told, ..OutputStep::default() });
+        }
+    }
+
+    /// Notes that the receiver has everything up to `cursor`, and the end of these conditions.
+    pub(super) fn delivered(&mut self, cursor: &str, ended: Vec<String>) {
+        if !cursor.is_empty() {
+            self.step(OutputStep { cursor: cursor.into(), ended, ..OutputStep::default() });
+        }
+    }
+
+    fn step(&mut self, step: OutputStep) {
+        self.position.apply(&step);
+        let mut latest = self.progress.latest.lock();
+        if !step.cursor.is_empty() {
+            latest.steps.pop_if(|last| last.told.is_empty() && last.ended.is_empty());
+        }
+        latest.steps.push(OutputStep { output: self.progress.name.clone(), ..step });
+        latest.cursor = self.position.cursor;
+    }
+
+    /// Waits until the journal knows that the receiver is told of this condition.
+    pub(super) async fn stored(&self, id: &str) {
+        let (hub, name) = (&self.lane.hub, &self.progress.name);
+        let mut frames = hub.changes();
+        while hub.read(|folded| folded.positions.0.get(name).is_some_and(|own| own.told.contains(id))) != Some(true) {
+            let _ = frames.changed().await;
+        }
+    }
+
+    /// Makes one request. The error is the wait before the next.
+    pub(super) async fn attempt(&mut self, request: impl Future<Output = Result<(), Refusal>>) -> Result<(), Duration> {
+        // An owner that cannot write may have been replaced, and would contradict its successor.
+        if self.lane.hub.read(|folded| folded.has_owner()) != Some(true) {
+            return Err(BACKOFF_FIRST);
+        }
+        let result = request.await;
+        let (lane, Progress { name, metrics, latest }) = (self.lane.name(), &*self.progress);
+        metrics.request(result.is_ok());
+        latest.lock().trouble = result.as_ref().err().map(|refusal| format!("{name} fails: {}", refusal.cause));
+        let Err(Refusal { cause, retry_after }) = result else {
+            if self.failures > 0 {
+                info!(lane, output = name, failed = self.failures, "the output works again");
+            }
+            self.failures = 0;
+            return Ok(());
+        };
+        if self.failures == 0 {
+            warn!(lane, output = name, cause, "a request failed, and is tried again until it succeeds");
+        }
+        self.failures = self.failures.saturating_add(1);
+        Err(backoff(self.failures, retry_after, fastrand::f64()))
+    }
+}
+
+impl Progress {
+    /// Hands over the steps taken, brings the gauges up to date, and returns the trouble, if any.
+    pub(super) fn report(&self, head: u64, steps: &mut Vec<OutputStep>) -> Option<String> {
+        let mut latest = self.latest.lock();
+        steps.append(&mut latest.steps);
+        let lag = latest.cursor.map_or(0, |cursor| head.saturating_sub(cursor.frame.number));
+        self.metrics.show(latest.trouble.is_some(), lag);
+        latest.trouble.clone()
+    }
+}
+
+/// The wait after so many `failures` in a row. `jitter` is from 0 to 1.
+pub(super) fn backoff(failures: u32, asked: Duration, jitter: f64) -> Duration {
+    let doubled = BACKOFF_FIRST.saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1)));
+    doubled.min(BACKOFF_MAX).mul_f64(1.0 - jitter / 4.0).max(asked.min(ASKED_MAX))
+}

@@ -15,6 +15,7 @@ use std::{
 pub(crate) use access::{Api, Auth, Secret, Tls, is_set};
 use async_nats::ServerAddr;
 use faultgate_core::{
+    report::SuggestionSettings,
     settings::{Limits, Policy, Rules},
     triage::{CodeSettings, MatchSettings, RedactionSettings, TriageSettings},
     units::{Size, Span},
@@ -46,6 +47,7 @@ pub(crate) struct Config {
     pub redaction: RedactionSettings,
     pub alertmanager: outputs::Alertmanager,
     pub webhooks: Vec<outputs::Webhook>,
+    pub suggestions: Vec<SuggestionSettings>,
 }
 
 impl Default for Config {
@@ -69,20 +71,21 @@ impl Default for Config {
             redaction: RedactionSettings::default(),
             alertmanager: outputs::Alertmanager::default(),
             webhooks: Vec::new(),
+            suggestions: Vec::new(),
         }
     }
 }
 
 impl Config {
     pub(crate) fn policy(&self) -> Result<Policy, String> {
-        let Self { rules, limits, codes, matches, redaction, .. } = self.clone();
-        Policy::new(rules, limits, &TriageSettings { codes, matches, redaction })
+        let Self { rules, limits, codes, matches, redaction, suggestions, .. } = self.clone();
+        Policy::new(rules, limits, &TriageSettings { codes, matches, redaction, suggestions })
     }
 
     /// Whether `other` differs in more than its policy.
     fn needs_restart_for(&self, other: &Self) -> bool {
-        let Self { rules, limits, codes, matches, redaction, .. } = self.clone();
-        *self != Self { rules, limits, codes, matches, redaction, ..other.clone() }
+        let Self { rules, limits, codes, matches, redaction, suggestions, .. } = self.clone();
+        *self != Self { rules, limits, codes, matches, redaction, suggestions, ..other.clone() }
     }
 
     /// What this replica calls itself.
@@ -97,7 +100,7 @@ impl Config {
     /// The mistakes that no single key shows.
     fn mistakes(&self) -> Vec<String> {
         let Self { nats, limits, lanes, .. } = self;
-        let journal_min = Size(4 * limits.state_bytes.0);
+        let journal_min = Size(limits.state_bytes.0.saturating_add(limits.history_bytes.0).saturating_mul(4));
         let checks = [
             (lanes.is_empty(), "lanes is empty; name at least one, such as \"default\"".into()),
             (
@@ -119,7 +122,8 @@ impl Config {
             ),
             (
                 nats.journal_max_bytes < journal_min,
-                format!("nats.journal_max_bytes must hold four times limits.state_bytes; raise it to {journal_min}"),
+                format!("nats.journal_max_bytes must hold four times limits.state_bytes and limits.history_bytes; \
+                     raise it to {journal_min}"),
             ),
         ];
         let failed =

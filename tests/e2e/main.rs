@@ -14,6 +14,7 @@ mod commands;
 mod feed;
 mod harness;
 mod http;
+mod outputs;
 mod reload;
 mod restarts;
 mod security;

@@ -134,8 +134,8 @@ impl Config {
     pub(super) fn output_mistakes(&self) -> Vec<String> {
         let Self { alertmanager, webhooks, lanes, .. } = self;
         let mut mistakes = Vec::from_iter(alertmanager.filter().err().into_iter().chain(alertmanager.labels().err()));
-        if alertmanager.refresh < Span(1000) {
-            mistakes.push("alertmanager.refresh must be at least 1s".into());
+        if !(1000..=3_600_000).contains(&alertmanager.refresh.0) {
+            mistakes.push("alertmanager.refresh must be from 1s to 1h".into());
         }
         for (at, webhook) in webhooks.iter().enumerate() {
             if LaneName::try_from(webhook.name.clone()).is_err() {

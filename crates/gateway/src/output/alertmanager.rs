@@ -2,11 +2,11 @@
 //!
 //! Only the latest word on an alert matters, so news gathers by labels, and an outage ends in no flood.
 
-use std::{collections::BTreeMap, pin::pin, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, future::pending, pin::pin, sync::Arc, time::Duration};
 
 use faultgate_core::feed::Filter;
 use faultgate_proto::v1::{Condition, NoticeKind, subscribe_response::Event};
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use reqwest::{Url, header::HeaderMap};
 use tokio::time::{Instant, sleep_until};
 
@@ -63,7 +63,7 @@ impl Alertmanager {
     /// Returns only when the owner is stopping.
     pub(super) async fn run(self: Arc<Self>, mut outlet: Outlet) -> Option<()> {
         let (lane, finishing) = (Arc::clone(&outlet.lane), outlet.finishing.clone());
-        let mut events = pin!(subscribe(Arc::clone(&lane), self.filter.clone(), outlet.position.cursor));
+        let mut events = pin!(subscribe(Arc::clone(&lane), self.filter.clone(), outlet.position.cursor).peekable());
         // The resolutions since the last refresh go out once more with it: an Alertmanager whose clock is behind
         // takes one for an alert that ends soon, and keeps the later end that it has.
         let (mut unsent, mut resolved, mut cursor) = (Alerts::new(), Alerts::new(), String::new());
@@ -88,13 +88,19 @@ impl Alertmanager {
 
             let refreshing = refresh_at <= Instant::now();
             if refreshing {
+                // What still fires is about to be added again. The rest would pile up during an outage.
+                unsent.retain(|_, alert| alert.is_resolved());
                 resolved.append(&mut unsent);
                 unsent = std::mem::take(&mut resolved);
                 unsent.extend(self.standing(&lane));
                 refresh_at = Instant::now() + self.refresh;
             }
-            // A refresh of nothing is sent too, so that a wrong URL shows before the first alert is lost to it.
-            let sent = self.send(&mut outlet, &mut unsent, refreshing || failing).await;
+            let sent = tokio::select! {
+                // A refresh of nothing is sent too, so that a wrong URL shows before there is an alert to send.
+                sent = self.send(&mut outlet, &mut unsent, refreshing || failing) => sent,
+                // A read of the journal that was left half done would keep other subscribers from their turn.
+                never = events.as_mut().peek().then(|_| pending()) => never,
+            };
             match sent {
                 Ok(ends) => {
                     outlet.delivered(&std::mem::take(&mut cursor), Vec::new());

@@ -51,6 +51,12 @@ interop: build $(INTEROP_DEPS) ## Run the Python, Node, curl and grpcurl clients
 	$(WITH_NATS) && grpcurl="$$($(TOOL) grpcurl)" && PATH="$$PATH:$$(dirname "$$grpcurl")" \
 		"$(VENV)/bin/python" tests/interop/run.py "$(TARGET_DIR)/debug/faultgate" "$$NATS_SERVER"
 
+.PHONY: interop-outputs
+interop: interop-outputs
+interop-outputs: build $(VENV)/installed ## Send to a real Alertmanager and a Standard Webhooks verifier
+	$(WITH_NATS) && ALERTMANAGER="$${ALERTMANAGER:-$$($(TOOL) prometheus-alertmanager)}" && \
+		"$(VENV)/bin/python" tests/interop/outputs.py "$(TARGET_DIR)/debug/faultgate" "$$NATS_SERVER" "$$ALERTMANAGER"
+
 lint-interop: $(INTEROP_DEPS) ## Check those clients with ruff, mypy, eslint and tsc
 	cd tests/interop && PATH="$(CURDIR)/$(VENV)/bin:$$PATH" && ruff format --check . && ruff check . && mypy
 	cd tests/interop/node && npm run --silent lint

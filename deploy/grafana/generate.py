@@ -475,6 +475,25 @@ def gateway() -> build.Dashboard:
                 {"{{reason}}": rate("subscriber_resets_total", LANE, "reason")},
             )
         )
+        .with_row(build.Row("Outputs"))
+        .with_panel(
+            graph(
+                per_second("Output requests", "To webhooks and Alertmanager. Empty if there are none."),
+                {"{{output}}: {{result}}": rate("output_requests_total", LANE, "output, result")},
+            )
+        )
+        .with_panel(
+            graph(
+                About("Failing outputs", "Lanes on which the last request failed.", units.Short, 8),
+                {"{{output}}": total(gauge("output_failing"), "output")},
+            )
+        )
+        .with_panel(
+            graph(
+                About("Output lag", "Frames still to go through. Up to 50 is keeping up.", units.Short, 8),
+                {"{{output}}": f"max by (output) ({gauge('output_lag_frames')})"},
+            )
+        )
         .with_row(build.Row("Journal and state"))
         .with_panel(
             graph(

@@ -104,9 +104,19 @@ groups:
           summary: "No replica of lane {{ $labels.lane }} reports"
           description: The lane was served within the last hour. Its replicas are gone, or cannot be scraped.
           runbook_url: docs/runbook.md#faultgatelanegone
+      # The gauge dips while a lane changes owner; looking back keeps the alert from starting over.
+      - alert: FaultgateOutputFailing
+        expr: max by (lane, output) (max_over_time(faultgate_output_failing[1m])) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.output }} gets no news of lane {{ $labels.lane }}"
+          description: Its requests have been failing for 5 minutes. Whoever relies on it is not told of failures or of their end.
+          runbook_url: docs/runbook.md#faultgateoutputfailing
       # The other kinds have alerts of their own above.
       - alert: FaultgateTrouble
-        expr: max by (lane, kind) (faultgate_trouble{kind!~"no_owner|backlog"}) > 0
+        expr: max by (lane, kind) (faultgate_trouble{kind!~"no_owner|backlog|output"}) > 0
         for: 10m
         labels:
           severity: warning

@@ -41,6 +41,31 @@ tls:
   # Every client then needs a certificate from that Secret's ca.crt.
   requireClientCertificate: false
 
+# Sends loud conditions to Alertmanager (docs/outputs.md). Its filter and labels go under config.alertmanager.
+alertmanager:
+  # Every member of the cluster, separated by commas, without a password.
+  url: ""
+  # Or a Secret that holds them, for a user and password.
+  urlSecret:
+    name: ""
+    key: url
+  # A Secret that holds a bearer token.
+  tokenSecret:
+    name: ""
+    key: token
+
+# Sends the feed to these receivers (docs/outputs.md).
+webhooks: []
+# - name: pager
+#   # Required. A Secret with the key `secret`, which signs, and with `url` unless that is given here.
+#   secretName: pager-webhook
+#   url: https://pager.example.com/faultgate
+#   filter: {min_loudness: notify}
+#   timeout: 15s
+#   # Further keys of that Secret: a bearer token, and the CAs to trust.
+#   tokenKey: token
+#   caKey: ca.crt
+
 # FOR TRYING OUT ONLY: one NATS pod with no password, whose data goes when the pod does.
 trialNats:
   enabled: false
@@ -120,7 +145,7 @@ networkPolicy:
   # Who may reach /metrics: by default, any namespace.
   metricsFrom:
     - namespaceSelector: {}
-  # Egress rules. If empty, egress is not limited; otherwise allow DNS, NATS and any OTLP collector.
+  # Egress rules. If empty, egress is not limited; otherwise allow DNS, NATS, the outputs and any OTLP collector.
   egress: []
 
 monitoring:

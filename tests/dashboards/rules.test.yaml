@@ -171,11 +171,30 @@ tests:
               runbook_url: docs/runbook.md#faultgatelanegone
       - {alertname: FaultgateLaneGone, eval_time: 70m}
 
+  - name: an output alerts when it keeps failing, across a change of owner, and not for a blip
+    interval: 30s
+    input_series:
+      - {series: 'faultgate_output_failing{lane="l", output="webhook/pager", instance="a"}', values: 1x5 0x24}
+      - {series: 'faultgate_output_failing{lane="l", output="webhook/pager", instance="b"}', values: _x7 1x8 0x14}
+      - {series: 'faultgate_output_failing{lane="l", output="alertmanager/1", instance="a"}', values: 1x4 0x25}
+    alert_rule_test:
+      - {alertname: FaultgateOutputFailing, eval_time: 4m}
+      - alertname: FaultgateOutputFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, lane: l, output: webhook/pager}
+            exp_annotations:
+              summary: webhook/pager gets no news of lane l
+              description: Its requests have been failing for 5 minutes. Whoever relies on it is not told of failures or of their end.
+              runbook_url: docs/runbook.md#faultgateoutputfailing
+      - {alertname: FaultgateOutputFailing, eval_time: 10m}
+
   - name: trouble alerts unless it has an alert of its own
     interval: 1m
     input_series:
       - {series: 'faultgate_trouble{lane="l", kind="state_full"}', values: 1x15}
       - {series: 'faultgate_trouble{lane="l", kind="backlog"}', values: 1x15}
+      - {series: 'faultgate_trouble{lane="l", kind="output"}', values: 1x15}
       - {series: 'faultgate_trouble{lane="l", kind="bus"}', values: 0x15}
     alert_rule_test:
       - {alertname: FaultgateTrouble, eval_time: 9m}

@@ -95,13 +95,15 @@ def prometheus(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Prometheus]
     (folder / "prometheus.yml").write_text(config.replace("gateway:9477", ops).replace(": 5s", ": 1s"))
     (folder / "rules.yaml").symlink_to(DEPLOY / "prometheus/rules.yaml")
 
+    # Any output will do to give their series. Prometheus refuses alerts, so this one fails.
+    (folder / "faultgate.toml").write_text(f'alertmanager.url = "http://{web}"')
+    flags = [f"--config={folder}/faultgate.toml", f"--listen={api}", f"--ops-listen={ops}"]
+
     with (
         running(
             nats_server, "--addr=127.0.0.1", f"--port={nats_port}", "--jetstream", f"--store_dir={folder}"
         ),
-        running(
-            binary, "serve", f"--nats=nats://127.0.0.1:{nats_port}", f"--listen={api}", f"--ops-listen={ops}"
-        ),
+        running(binary, "serve", f"--nats=nats://127.0.0.1:{nats_port}", *flags),
         running(
             server,
             f"--config.file={folder}/prometheus.yml",

@@ -10,10 +10,17 @@ auth:
   tokensSecret: {name: tokens}
   jwtKeySecret: {name: jwt}
 tls: {secretName: certificate, requireClientCertificate: true}
+alertmanager:
+  urlSecret: {name: alertmanager}
+  tokenSecret: {name: alertmanager}
+webhooks:
+  - {name: on_call, secretName: pager, tokenKey: bearer, timeout: 5s, filter: {tiers: [A], lanes: [billing]}}
+  - {name: chat, secretName: chat, url: "https://chat.example.test/hook"}
 replicaCount: 3
 lanes: [default, billing]
 config:
   log: {level: debug}
+  alertmanager: {labels: [cluster=eu]}
   nats: {replicas: 3, input_max_bytes: 1GiB}
 env: [{name: OTEL_EXPORTER_OTLP_ENDPOINT, value: "http://collector:4318"}]
 envFrom: [{secretRef: {name: otlp}}]

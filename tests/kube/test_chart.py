@@ -20,6 +20,7 @@ OPEN: Json = IMAGE | {"auth": {"open": True}}
 EXISTING: Json = OPEN | {"nats": {"url": "nats://a:4222,nats://b:4222"}}
 EVERYTHING: Json = yaml.safe_load((ROOT / "tests/kube/everything.values.yaml").read_text())
 ON = {"enabled": True}
+HOOK: Json = {"name": "pager", "secretName": "pager"}
 
 # Each mode's values, and the kinds that it must render.
 BASE = "ConfigMap Deployment Pod Service"
@@ -170,6 +171,37 @@ def test_the_gateway_accepts_the_shared_charts_settings(tmp_path: Path) -> None:
     check(container["env"], "--config", tmp_path / "faultgate.toml")
 
 
+def test_the_gateway_finds_its_outputs_in_the_mounted_secrets(tmp_path: Path) -> None:
+    secret = "whsec_" + "A" * 32
+    secrets = {
+        "alertmanager": {"url": "http://me:pass@a.example.test,http://b.example.test", "token": "sesame"},
+        "pager": {"url": "https://pager.example.test", "secret": secret, "bearer": "sesame"},
+        "chat": {"secret": secret},
+    }
+    values = EXISTING | {key: EVERYTHING[key] for key in ("config", "lanes", "alertmanager", "webhooks")}
+    spec = pod(render(SHARED, values))["spec"]
+    folders = {mount["name"]: mount["mountPath"] for mount in spec["containers"][0]["volumeMounts"]}
+    for volume in filter(lambda volume: "secret" in volume, spec["volumes"]):
+        folder = Path(f"{tmp_path}{folders[volume['name']]}")
+        folder.mkdir(parents=True)
+        for key, text in secrets[volume["secret"]["secretName"]].items():
+            (folder / key).write_text(text)
+    text, file = config(values), tmp_path / "faultgate.toml"
+    file.write_text(text.replace("/etc/faultgate/", f"{tmp_path}/etc/faultgate/"))
+    checked = run(os.environ["FAULTGATE_BINARY"], "check", "--offline", "--config", file)
+    assert "alertmanager/1, alertmanager/2, webhook/on_call, webhook/chat" in checked
+    settings = tomllib.loads(text)
+    assert settings["alertmanager"].keys() == {"labels", "url_file", "token_file"}
+    assert settings["webhooks"][0].keys() >= {"filter", "timeout", "token_file"}
+
+
+def test_plain_urls_and_a_webhooks_ca_reach_the_config() -> None:
+    outputs = {"alertmanager": {"url": "http://a,http://b"}, "webhooks": [HOOK | {"caKey": "ca.crt"}]}
+    settings = tomllib.loads(config(EXISTING | outputs))
+    assert settings["alertmanager"] == {"url": "http://a,http://b"}
+    assert settings["webhooks"][0]["ca_file"] == "/etc/faultgate/webhook-0/ca.crt"
+
+
 def test_the_gateway_accepts_the_sidecars_settings(example: Path) -> None:
     [container] = pod(render(example, SIDECAR_MODES["follow"]))["spec"]["initContainers"]
     check(container["env"], *container["args"][1:])
@@ -263,6 +295,13 @@ def test_default_tags_are_the_crates_version(example: Path) -> None:
         (EXISTING | {"config": {"bus": "memory"}}, "config.bus belongs to the chart"),
         (EXISTING | {"monitoring": {"serviceMonitor": ON, "podMonitor": ON}}, "counted twice"),
         (EXISTING | {"monitoring": {"rules": ON | {"disabled": ["Typo"]}}}, "no alert is named Typo"),
+        (EXISTING | {"alertmanager": {"url": "http://me:secret@a"}}, "put it in a Secret"),
+        (EXISTING | {"alertmanager": {"url": "http://a", "urlSecret": {"name": "a"}}}, "only one of"),
+        (EXISTING | {"config": {"alertmanager": {"token": "secret"}}}, "set alertmanager.tokenSecret"),
+        (EXISTING | {"config": {"webhooks": []}}, "config.webhooks belongs to the chart"),
+        (EXISTING | {"webhooks": [HOOK | {"url": "http://me:secret@a"}]}, "put it in a Secret"),
+        (EXISTING | {"webhooks": [HOOK | {"secret": "whsec_"}]}, "(?i)additional propert.*secret"),
+        (EXISTING | {"webhooks": [{"name": "pager"}]}, "secretName"),
         (EXISTING | {"lanes": ["Not.Valid"]}, "(?i)does not match pattern"),
         (EXISTING | {"replicas": 3}, "(?i)additional propert.*replicas"),
     ],

@@ -62,6 +62,7 @@ resources: {{- toYaml .Values.resources | nindent 2 }}
 {{ $folder }}: {{ quote $name }}
 {{- end }}
 {{- end }}
+{{- include "faultgate.outputSecrets" . }}
 {{- end }}
 
 {{/*
@@ -89,7 +90,7 @@ where the gateway expects 3. JSON writes 3, and its strings and booleans are val
 
 {{- define "faultgate.config" -}}
 lanes = {{ include "faultgate.tomlValue" .Values.lanes }}
-{{- range $key, $value := .Values.config }}
+{{- range $key, $value := include "faultgate.configWithOutputs" . | fromJson }}
 {{- if not (kindIs "invalid" $value) }}
 {{ toJson $key }} = {{ include "faultgate.tomlValue" $value }}
 {{- end }}

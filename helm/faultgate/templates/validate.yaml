@@ -33,3 +33,22 @@
 {{- if and .Values.monitoring.serviceMonitor.enabled .Values.monitoring.podMonitor.enabled }}
   {{- fail "enable monitoring.serviceMonitor or monitoring.podMonitor: with both, every failure is counted twice" }}
 {{- end }}
+{{- if and .Values.alertmanager.url .Values.alertmanager.urlSecret.name }}
+  {{- fail "set only one of alertmanager.url and alertmanager.urlSecret.name" }}
+{{- end }}
+{{- if contains "@" .Values.alertmanager.url }}
+  {{- fail "alertmanager.url would show its password in a ConfigMap: put it in a Secret and set alertmanager.urlSecret.name" }}
+{{- end }}
+{{- range $key, $instead := dict "url" "alertmanager.url or alertmanager.urlSecret.name" "token" "alertmanager.tokenSecret.name" }}
+  {{- if hasKey ($.Values.config.alertmanager | default dict) $key }}
+    {{- fail (printf "config.alertmanager.%s belongs to the chart: set %s" $key $instead) }}
+  {{- end }}
+{{- end }}
+{{- if hasKey .Values.config "webhooks" }}
+  {{- fail "config.webhooks belongs to the chart: set webhooks" }}
+{{- end }}
+{{- range .Values.webhooks }}
+  {{- if contains "@" (.url | default "") }}
+    {{- fail (printf "the url of webhook %s would show its password in a ConfigMap: put it in a Secret, under the key url" .name) }}
+  {{- end }}
+{{- end }}

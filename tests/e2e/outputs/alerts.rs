@@ -10,7 +10,9 @@ impl Request {
     /// The alert of a scope, if the request has one with this end reason, or none for one that fires.
     fn alert(&self, scope: &str, end_reason: Option<&str>) -> Option<&Value> {
         let mut alerts = self.alerts().iter().filter(|_| self.answer == Answer::Accept);
-        alerts.find(|alert| alert["labels"]["scope"] == scope && alert["annotations"]["end_reason"].as_str() == end_reason)
+        alerts.find(|alert| {
+            alert["labels"]["scope"] == scope && alert["annotations"]["end_reason"].as_str() == end_reason
+        })
     }
 }
 
@@ -89,7 +91,8 @@ async fn a_resolution_that_a_killed_owner_could_not_send_comes_from_the_next_one
     let before = receiver.requests().len();
     receiver.answer(Answer::Accept);
     assert_eq!(receiver.gets_alert("healed", Some("recovered")).await["labels"], fired["labels"]);
-    let all = receiver.until("a refresh", |all| all[before..].iter().any(|one| one.alert("kept", None).is_some())).await;
+    let all =
+        receiver.until("a refresh", |all| all[before..].iter().any(|one| one.alert("kept", None).is_some())).await;
     assert!(all[before..].iter().all(|request| request.alert("healed", None).is_none()));
     feed.until("the trouble to end", |feed| trouble(feed).is_empty()).await;
 }

@@ -80,7 +80,8 @@ async fn a_webhook_gets_what_passes_its_filter_signed_with_the_secrets_that_its_
 async fn dead_receivers_delay_nobody_show_everywhere_and_catch_up_in_order() {
     let [live, broken, hung] = [(); 3].map(|()| Receiver::start(Answer::Accept));
     let (live, broken, hung) = (live.await, broken.await, hung.await);
-    let config = webhook("live", &live, "") + &webhook("broken", &broken, "") + &webhook("hung", &hung, "timeout = '1h'");
+    let config =
+        webhook("live", &live, "") + &webhook("broken", &broken, "") + &webhook("hung", &hung, "timeout = '1h'");
     let nats = Nats::start().await;
     let mut owner = Gateway::on(&nats).config(&config).start().await;
     let follower = Gateway::on(&nats).flags(&["--follow"]).start().await;
@@ -174,7 +175,12 @@ async fn a_storm_across_a_kill_is_counted_once_by_a_receiver_that_drops_repeated
     receiver.accepts("opened A UNPAID @last x1").await;
     assert_eq!(receiver.story()[1..], feed.until_counted(3001).await.told());
     let count = |update: Update| {
-        update.notices.iter().map(|notice| notice.count).chain(update.suppressed.iter().map(|one| one.count)).sum::<u64>()
+        update
+            .notices
+            .iter()
+            .map(|notice| notice.count)
+            .chain(update.suppressed.iter().map(|one| one.count))
+            .sum::<u64>()
     };
     assert_eq!(receiver.messages()[1..].iter().map(Request::update).map(count).sum::<u64>(), 3001);
 }

@@ -120,6 +120,9 @@ mod tests {
             OutputStep { forget: true, ..step("gone") },
         ]);
         rebuilt.apply(&positions.checkpoint());
-        assert_eq!(rebuilt.0, [("pager".into(), Position { cursor: Some(cursor), told: ["one".into()].into() })].into());
+        assert_eq!(
+            rebuilt.0,
+            [("pager".into(), Position { cursor: Some(cursor), told: ["one".into()].into() })].into()
+        );
     }
 }

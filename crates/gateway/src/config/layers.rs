@@ -145,7 +145,8 @@ fn set(config: &Config, key: &str, text: &str) -> Result<Config, String> {
 fn suggest(message: &str) -> String {
     let message = message.trim().replace("unknown field", "unknown key").replace("unknown variant", "unknown value");
     // Text in the wrong place may be a URL with a secret in it, which serde would quote.
-    if let Some((_, expected)) = message.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once("\", ")) {
+    if let Some((_, expected)) = message.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once("\", "))
+    {
         return format!("invalid type: string, {expected}");
     }
     let mut quoted = message.split('`').skip(1).step_by(2);

@@ -50,7 +50,9 @@ impl Alertmanager {
                 Err(format!("alertmanager.labels: the gateway sets {name} itself; choose another name"))
             }
             Some((name, value)) if is_name(name) && !value.is_empty() => Ok((name.into(), value.into())),
-            _ => Err(format!("alertmanager.labels: {text:?} is not like \"cluster=eu\"; a name has letters, digits and `_`")),
+            _ => Err(format!(
+                "alertmanager.labels: {text:?} is not like \"cluster=eu\"; a name has letters, digits and `_`"
+            )),
         };
         self.labels.iter().map(label).collect()
     }
@@ -140,7 +142,8 @@ impl Config {
         for (at, webhook) in webhooks.iter().enumerate() {
             if LaneName::try_from(webhook.name.clone()).is_err() {
                 let number = at + 1;
-                mistakes.push(format!("webhook {number} needs a name of 1 to 48 lower-case letters, digits, `-` and `_`"));
+                mistakes
+                    .push(format!("webhook {number} needs a name of 1 to 48 lower-case letters, digits, `-` and `_`"));
             } else if webhooks[..at].iter().any(|other| other.variable("") == webhook.variable("")) {
                 mistakes.push(format!("two webhooks are named {}; rename one", webhook.name));
             } else {

@@ -15,6 +15,7 @@ mod explain;
 mod feed;
 mod harness;
 mod http;
+mod outputs;
 mod reload;
 mod restarts;
 mod security;

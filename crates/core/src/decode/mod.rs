@@ -3,6 +3,7 @@
 //! Start at [`scan`]. JSON and text are first rewritten as a protobuf batch, so one reader decides
 //! what every record means. Input that cannot be used becomes a failure that says why.
 
+mod attributes;
 mod format;
 mod json;
 mod json_fields;
@@ -11,6 +12,7 @@ mod limits;
 mod record;
 mod repair;
 mod schema;
+pub mod sentry;
 #[cfg(test)]
 mod tests;
 mod times;
@@ -22,6 +24,7 @@ use std::borrow::Cow;
 
 use faultgate_proto::v1::{self, Flaw, record::Kind};
 
+pub use attributes::Attributes;
 pub use format::text;
 pub use limits::{JSON_DEPTH_MAX, PAYLOAD_BYTES_MAX, RECORD_BYTES_MAX, RECORDS_MAX, TooLarge};
 pub use view::FailureView;

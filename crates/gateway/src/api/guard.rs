@@ -13,7 +13,8 @@ use tonic::Status;
 
 use super::{
     Gateway,
-    refusal::{self, header},
+    refusal::{Dialect, header},
+    sdk::sentry,
 };
 use crate::config::Api;
 
@@ -21,13 +22,13 @@ use crate::config::Api;
 const PUBLIC: [&str; 2] = ["/grpc.health.v1.", "/grpc.reflection."];
 
 pub(super) async fn guard(State(gateway): State<Arc<Gateway>>, request: Request, next: Next) -> Response {
-    let (api, grpc) = (&gateway.config.api, refusal::is_grpc(request.headers()));
+    let (api, dialect) = (&gateway.config.api, Dialect::of(&request));
     let is_listed = |origin: &&HeaderValue| {
         api.allowed_origins.iter().any(|own| own.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
     };
     let listed = request.headers().get(ORIGIN).filter(is_listed).cloned();
     let answer = admit(&gateway, request, listed.is_some(), next).await;
-    let mut response = answer.unwrap_or_else(|status| refusal::respond(status, grpc));
+    let mut response = answer.unwrap_or_else(|status| dialect.refuse(status));
 
     let headers = response.headers_mut();
     headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
@@ -110,6 +111,7 @@ fn authority(request: &Request) -> Option<&str> {
 fn token(request: &Request) -> Option<String> {
     let given = header(request.headers(), "authorization").and_then(|value| value.split_once(' '));
     let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim().into());
+    let given = given.or_else(|| sentry::is_route(request.uri().path()).then(|| sentry::key(request))?);
     // `EventSource` cannot set a header. Elsewhere a token in the URL would only end up in logs.
     given.or_else(|| {
         let Query::<Vec<(String, String)>>(pairs) = Query::try_from_uri(request.uri()).ok()?;

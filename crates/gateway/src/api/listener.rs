@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, net::SocketAddr, time::Duration};
 
-use axum::{Router, http::HeaderMap};
+use axum::Router;
 use http_body_util::BodyExt;
 use hyper::{Request, body::Incoming, service::service_fn};
 use hyper_util::{
@@ -21,7 +21,7 @@ use tonic::Status;
 use tower::ServiceExt;
 use tracing::{debug, warn};
 
-use super::refusal;
+use super::refusal::Dialect;
 use crate::config::Api;
 
 /// Connections beyond the cap that are kept for a moment to be told why. Further ones are just closed.
@@ -59,9 +59,9 @@ impl Listener {
         tls: watch::Receiver<Option<TlsAcceptor>>,
         stop: CancellationToken,
     ) {
-        let full = Router::new().fallback(async |headers: HeaderMap| {
+        let full = Router::new().fallback(async |request: axum::extract::Request| {
             let status = Status::resource_exhausted("too many connections; add replicas or raise api.connections_max");
-            refusal::respond(status, refusal::is_grpc(&headers))
+            Dialect::of(&request).refuse(status)
         });
         let patience = [caps.request_timeout, caps.idle_timeout].map(|span| Duration::from_millis(span.0));
         let (served, refused) = (TaskTracker::new(), TaskTracker::new());

@@ -9,6 +9,7 @@ pub(crate) mod ops;
 mod publish;
 mod query;
 mod refusal;
+pub(crate) mod sdk;
 mod seats;
 
 use std::{sync::Arc, time::Duration};
@@ -48,12 +49,13 @@ pub(crate) struct Gateway {
     pub policy: watch::Receiver<Arc<Policy>>,
     pub keys: watch::Receiver<Arc<Keys>>,
     pub seats: seats::Seats,
+    pub buffers: sdk::Buffers,
     pub stop: CancellationToken,
 }
 
 /// gRPC and HTTP on one port.
 pub(crate) fn router(gateway: &Arc<Gateway>) -> Result<axum::Router, String> {
-    let routes = grpc::router(gateway)?.merge(http::router()).fallback(http::not_found);
+    let routes = grpc::router(gateway)?.merge(sdk::router()).merge(http::router()).fallback(http::not_found);
     Ok(routes
         .layer(axum::middleware::from_fn_with_state(Arc::clone(gateway), guard::guard))
         .with_state(Arc::clone(gateway)))

@@ -3,8 +3,11 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
-use faultgate_core::{access::Right, decode};
-use faultgate_proto::v1::{PublishResponse, record::Kind};
+use faultgate_core::{
+    access::{Grant, Right},
+    decode,
+};
+use faultgate_proto::v1::{PublishResponse, Record, record::Kind};
 use prost::Message;
 use tokio::time::{Instant, sleep};
 use tonic::Status;
@@ -37,6 +40,14 @@ pub(super) struct Envelope {
     pub id: String,
 }
 
+/// One message for the input stream.
+pub(super) struct Prepared {
+    pub subject: String,
+    pub payload: Bytes,
+    pub id: String,
+    pub records: u64,
+}
+
 impl Gateway {
     pub(super) async fn publish(
         &self,
@@ -48,10 +59,24 @@ impl Gateway {
         let grant = caller.needs(Right::Publish)?;
         let lane = self.lane(grant, &to.lane)?;
         let records = decode::records(body, content_type).map_err(|error| Status::out_of_range(error.to_string()))?;
-        let mut response = PublishResponse { accepted: records.len() as u32, flawed: 0, duplicate: true };
+        let flawed = records.iter().filter(|record| record.flaw != 0).count() as u32;
+        let mut response = PublishResponse { accepted: records.len() as u32, flawed, duplicate: true };
+        for Prepared { subject, payload, id, .. } in self.prepare(grant, lane, to, records)? {
+            response.duplicate &= store(lane, &subject, payload, &id).await?.duplicate;
+        }
+        Ok(response)
+    }
 
+    /// Redacts records, holds them to the grant, and packs them into messages.
+    pub(super) fn prepare(
+        &self,
+        grant: &Grant,
+        lane: &Lane,
+        to: &Envelope,
+        records: impl IntoIterator<Item = Record>,
+    ) -> Result<Vec<Prepared>, Status> {
         // The subject names the service, so each service gets messages of its own.
-        let mut batches = BTreeMap::<String, Vec<Vec<u8>>>::new();
+        let mut batches = BTreeMap::<String, Vec<(Vec<u8>, u64)>>::new();
         let policy = std::sync::Arc::clone(&self.policy.borrow());
         for mut record in records {
             policy.triage.redact_record(&mut record);
@@ -61,26 +86,33 @@ impl Gateway {
             {
                 policy.triage.sanitize(failure);
             }
-            response.flawed += u32::from(record.flaw != 0);
             let service = grant.claim(&mut record, &to.service).map_err(Status::permission_denied)?;
             let messages = batches.entry(service).or_default();
-            match messages.last_mut().filter(|last| last.len() < MESSAGE_BYTES) {
-                Some(last) => prost::encoding::message::encode(1, &record, last),
-                None => messages.push(faultgate_proto::v1::RecordBatch { records: vec![record] }.encode_to_vec()),
+            match messages.last_mut().filter(|(last, _)| last.len() < MESSAGE_BYTES) {
+                Some((last, records)) => {
+                    prost::encoding::message::encode(1, &record, last);
+                    *records += 1;
+                }
+                None => messages.push((faultgate_proto::v1::RecordBatch { records: vec![record] }.encode_to_vec(), 1)),
             }
         }
+        let mut prepared = Vec::new();
         for (service, messages) in batches {
             // A tenant's ids are its own, or it could make another's request pass for a duplicate.
             let tenant = (!grant.scope.is_empty())
                 .then(|| format!("{service}#{:x}", xxhash_rust::xxh3::xxh3_128(grant.scope.as_bytes())));
             let id = message_id(tenant.as_deref().unwrap_or(&service), &to.id);
-            for (part, payload) in messages.into_iter().enumerate() {
+            for (part, (payload, records)) in messages.into_iter().enumerate() {
                 let id = if part == 0 { id.clone() } else { format!("{id}:part{part}") };
-                response.duplicate &=
-                    store(lane, &lane.bus.layout.records(&service), payload.into(), &id).await?.duplicate;
+                prepared.push(Prepared {
+                    subject: lane.bus.layout.records(&service),
+                    payload: payload.into(),
+                    id,
+                    records,
+                });
             }
         }
-        Ok(response)
+        Ok(prepared)
     }
 }
 

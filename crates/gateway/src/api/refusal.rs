@@ -2,11 +2,40 @@
 
 use axum::{
     Json,
+    extract::Request,
     http::{HeaderMap, StatusCode, header::WWW_AUTHENTICATE},
     response::{AppendHeaders, IntoResponse, Response},
 };
 use serde_json::json;
 use tonic::{Code, Status};
+
+use super::sdk::{otlp, sentry};
+
+/// The protocol that a request's sender expects a refusal in.
+#[derive(Clone, Copy)]
+pub(super) enum Dialect {
+    Own { grpc: bool },
+    Otlp(otlp::Transport),
+    Sentry,
+}
+
+impl Dialect {
+    pub(super) fn of(request: &Request) -> Self {
+        match request.uri().path() {
+            path if otlp::is_route(path) => Self::Otlp(otlp::Transport::of(request.headers())),
+            path if sentry::is_route(path) => Self::Sentry,
+            _ => Self::Own { grpc: is_grpc(request.headers()) },
+        }
+    }
+
+    pub(super) fn refuse(self, status: Status) -> Response {
+        match self {
+            Self::Own { grpc } => respond(status, grpc),
+            Self::Otlp(transport) => transport.refuse(status),
+            Self::Sentry => sentry::refuse(status),
+        }
+    }
+}
 
 /// A refused HTTP call, which is written like a `google.rpc.Status`.
 pub(super) struct Refusal(Status);
@@ -19,20 +48,24 @@ impl From<Status> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let status = match self.0.code() {
-            Code::InvalidArgument => StatusCode::BAD_REQUEST,
-            Code::Unauthenticated => StatusCode::UNAUTHORIZED,
-            Code::PermissionDenied => StatusCode::FORBIDDEN,
-            Code::NotFound | Code::Unimplemented => StatusCode::NOT_FOUND,
-            Code::DeadlineExceeded => StatusCode::REQUEST_TIMEOUT,
-            Code::FailedPrecondition => StatusCode::CONFLICT,
-            Code::OutOfRange => StatusCode::PAYLOAD_TOO_LARGE,
-            Code::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
-            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-            _ => StatusCode::INTERNAL_SERVER_ERROR,
-        };
+        let status = http_status(self.0.code());
         let challenge = AppendHeaders((status == StatusCode::UNAUTHORIZED).then_some((WWW_AUTHENTICATE, "Bearer")));
         (status, challenge, Json(json!({ "code": self.0.code() as i32, "message": self.0.message() }))).into_response()
+    }
+}
+
+pub(super) fn http_status(code: Code) -> StatusCode {
+    match code {
+        Code::InvalidArgument => StatusCode::BAD_REQUEST,
+        Code::Unauthenticated => StatusCode::UNAUTHORIZED,
+        Code::PermissionDenied => StatusCode::FORBIDDEN,
+        Code::NotFound | Code::Unimplemented => StatusCode::NOT_FOUND,
+        Code::DeadlineExceeded => StatusCode::REQUEST_TIMEOUT,
+        Code::FailedPrecondition => StatusCode::CONFLICT,
+        Code::OutOfRange => StatusCode::PAYLOAD_TOO_LARGE,
+        Code::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
+        Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        _ => StatusCode::INTERNAL_SERVER_ERROR,
     }
 }
 

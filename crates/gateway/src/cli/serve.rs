@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use crate::{
-    api::{self, Gateway, listener::Listener, ops},
+    api::{self, Gateway, listener::Listener, ops, sdk::Buffers},
     bus,
     config::{Api, BusKind, Config, LogFormat, Sources, reload::Live},
     lane::{Clock, Lane, Replica},
@@ -22,6 +22,7 @@ use crate::{
 // The stages of stopping. Together they stay under 5 s.
 const RELEASE_DEADLINE: Duration = Duration::from_millis(2000);
 const STREAMS_DEADLINE: Duration = Duration::from_millis(700);
+const BUFFERS_DEADLINE: Duration = Duration::from_millis(500);
 const EXPORT_DEADLINE: Duration = Duration::from_millis(1500);
 
 pub(super) async fn run(sources: Sources) -> Result<(), String> {
@@ -54,6 +55,7 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
         policy: live.policy.subscribe(),
         keys: live.keys.subscribe(),
         seats: Default::default(),
+        buffers: Buffers::new(&lanes, config.api.buffer_bytes.0),
         stop: stop.clone(),
     });
     info!(api = %api.address, ops = %ops.address, bus = config.bus.name(), version = crate::VERSION, "listening");
@@ -61,7 +63,7 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
         tokio::spawn(api.serve(api::router(&gateway)?, config.api.clone(), live.tls.subscribe(), close.clone()));
     // Plain, and with caps of its own, so that probes get through whatever happens to the API.
     tokio::spawn(ops.serve(
-        ops::router(gateway, telemetry.clone()),
+        ops::router(Arc::clone(&gateway), telemetry.clone()),
         Api::default(),
         watch::channel(None).1,
         CancellationToken::new(),
@@ -84,6 +86,7 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
     }
     close.cancel();
     let _ = timeout(STREAMS_DEADLINE, serving).await;
+    gateway.buffers.drain(BUFFERS_DEADLINE).await;
     telemetry.shutdown(EXPORT_DEADLINE).await;
     result
 }

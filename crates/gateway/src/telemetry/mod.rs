@@ -10,6 +10,7 @@ mod otlp;
 mod otlp_recorder;
 mod prometheus;
 mod recovery;
+mod sdk;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -24,6 +25,7 @@ use opentelemetry_sdk::metrics::SdkMeterProvider;
 pub(crate) use self::lane::LaneMetrics;
 use self::otlp_recorder::OtlpRecorder;
 use self::prometheus::{Exposition, Prometheus};
+pub(crate) use self::sdk::{Fate, Protocol, SdkMetrics};
 
 /// Histogram samples pile up between scrapes unless they are folded into their buckets.
 const UPKEEP_PERIOD: Duration = Duration::from_secs(5);

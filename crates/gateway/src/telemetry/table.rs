@@ -72,6 +72,12 @@ table! {
     CONDITIONS: Gauge "faultgate_conditions" [lane, producer, tier]
         "Conditions standing now.";
 
+    SDK_ITEMS: Counter "faultgate_sdk_items_total" [lane, protocol, fate]
+        "What OpenTelemetry and Sentry SDKs sent to this replica, by what became of it.";
+    SDK_REFUSALS: Counter "faultgate_sdk_refusals_total" [lane, protocol, reason]
+        "Requests of those SDKs that were refused for what they held.";
+    SDK_BUFFER_BYTES: Gauge "faultgate_sdk_buffer_bytes" [lane]
+        "Size of the failures from those SDKs that wait for the bus.";
     INPUT_LAG: Gauge "faultgate_input_lag_messages" [lane]
         "Input messages waiting to be read.";
     INPUT_LOST: Counter "faultgate_input_lost_total" [lane, reason]

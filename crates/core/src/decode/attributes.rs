@@ -1,0 +1,83 @@
+//! An SDK's attributes or tags. Those named `faultgate.*` set a failure's fields, and the rest are context.
+
+use std::collections::BTreeMap;
+
+use faultgate_proto::v1::{Failure, Flaw, Record, record::Kind};
+use prost::Message;
+
+use super::{json_fields::Encoder, json_value::Json, schema};
+use crate::text;
+
+/// `retry` is not among them: an operation that is being retried counts as abandoned when it
+/// expires, and these SDKs cannot say that one recovered.
+const FIELDS: [&str; 12] = [
+    "service",
+    "scope",
+    "category",
+    "code",
+    "severity",
+    "retryable",
+    "title",
+    "user_message",
+    "correlation_id",
+    "http_status",
+    "fingerprint",
+    "warning",
+];
+const KEPT_MAX: usize = 32;
+const KEPT_BYTES_MAX: usize = 4096;
+/// A longer one is left out rather than cut, since half a secret would get past redaction.
+const ATTRIBUTE_BYTES_MAX: usize = 1024;
+
+/// What is kept of any number of attributes. Of two with one name, the first stands.
+#[derive(Clone, Debug, Default)]
+pub struct Attributes {
+    fields: BTreeMap<&'static str, String>,
+    kept: BTreeMap<String, String>,
+    kept_bytes: usize,
+    /// One named `faultgate.*` could not be used.
+    invalid: bool,
+}
+
+impl Attributes {
+    /// Takes one in, if there is room.
+    pub fn add(&mut self, name: &str, value: &str) {
+        let Some(field) = name.strip_prefix("faultgate.") else { return self.keep(name, value) };
+        // Leaving a long scope out would widen it to the whole service.
+        let value = if field == "scope" { text::scope(value) } else { value.into() };
+        match FIELDS.into_iter().find(|known| *known == field).filter(|_| value.len() <= ATTRIBUTE_BYTES_MAX) {
+            Some(field) => _ = self.fields.entry(field).or_insert_with(|| value.into()),
+            None => self.invalid = true,
+        }
+    }
+
+    /// Adds those of what lies around, such as a span or a resource.
+    pub fn inherit(&mut self, outer: &Self) {
+        for (field, value) in &outer.fields {
+            self.fields.entry(field).or_insert_with(|| value.clone());
+        }
+        outer.kept.iter().for_each(|(name, value)| self.keep(name, value));
+        self.invalid |= outer.invalid;
+    }
+
+    /// `failure` with these attributes, and with the fields that they set.
+    pub fn apply(self, failure: Failure) -> Record {
+        let mut failure = Failure { attributes: self.kept, ..failure };
+        let (json, mut fields) = (serde_json::json!(self.fields).to_string(), Encoder::default());
+        if let Some(object) = Json::parse(&json).and_then(Json::object) {
+            fields.message(schema::FAILURE, &object);
+        }
+        let invalid = failure.merge(&fields.bytes[..]).is_err() || fields.invalid || self.invalid;
+        let flaw = if invalid { Flaw::InvalidField } else { Flaw::Unspecified };
+        Record { kind: Some(Kind::Failure(failure)), flaw: flaw.into() }
+    }
+
+    fn keep(&mut self, name: &str, value: &str) {
+        let bytes = name.len() + value.len();
+        let fits = self.kept.len() < KEPT_MAX && bytes <= ATTRIBUTE_BYTES_MAX.min(KEPT_BYTES_MAX - self.kept_bytes);
+        if fits && !value.is_empty() && !self.kept.contains_key(name) {
+            self.kept.insert(name.into(), value.into());
+            self.kept_bytes += bytes;
+        }
+    }
+}

@@ -11,6 +11,7 @@ mod otlp_recorder;
 mod output;
 mod prometheus;
 mod recovery;
+mod sdk;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -26,6 +27,7 @@ pub(crate) use self::lane::LaneMetrics;
 use self::otlp_recorder::OtlpRecorder;
 pub(crate) use self::output::OutputMetrics;
 use self::prometheus::{Exposition, Prometheus};
+pub(crate) use self::sdk::{Fate, Protocol, SdkMetrics};
 
 /// Histogram samples pile up between scrapes unless they are folded into their buckets.
 const UPKEEP_PERIOD: Duration = Duration::from_secs(5);

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use crate::harness::*;
 
 /// The smallest journal, which takes a checkpoint every 64 KiB.
-const SMALL_JOURNAL: &str = "[nats]\njournal_max_bytes = '1MiB'\n[limits]\nstate_bytes = '256KiB'\nhistory_bytes = '0B'";
+const SMALL_JOURNAL: &str =
+    "[nats]\njournal_max_bytes = '1MiB'\n[limits]\nstate_bytes = '256KiB'\nhistory_bytes = '0B'";
 /// Repeats are held until something forces them out.
 const HOLD_REPEATS: &str = "[rules]\nrepeat_window = '1h'\ntier_b_quiet = '2h'";
 

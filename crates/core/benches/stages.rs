@@ -21,7 +21,7 @@ const PROTOBUF: Option<&str> = Some("application/protobuf");
 /// About 180 bytes, in one of 200 conditions.
 fn typed(n: usize) -> Failure {
     Failure {
-        scope: format!("tenant-{}", n % 10),
+        scope: format!("acme/region-{}", n % 10),
         category: Category::Network.into(),
         code: format!("UPSTREAM_{}", n / 10 % 20),
         severity: Severity::High.into(),
@@ -45,11 +45,12 @@ fn raw(n: usize) -> Failure {
         2 => format!("the ledger of shop {} disagrees with invoice {n} by {} cents", n % 977, n % 9000),
         _ => typed(n).message,
     };
+    let message = format!("while the worker was handling job {n}: {message}");
     Failure { message, scope: typed(n).scope, correlation_id: typed(n).correlation_id, ..Failure::default() }
 }
 
 fn new_scope(n: usize) -> Failure {
-    Failure { scope: format!("tenant-{n}"), ..typed(n) }
+    Failure { scope: format!("acme/session-{n}"), ..typed(n) }
 }
 
 /// Prints the median of five runs. `start` makes what reads the batches of one run.

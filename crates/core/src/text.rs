@@ -22,7 +22,7 @@ pub fn service(name: &str) -> Cow<'_, str> {
 /// A scope without empty segments or control characters. One that is too long or too deep gets a
 /// hash in place of its tail, so that it is never taken for another.
 pub fn scope(path: &str) -> Cow<'_, str> {
-    if is_plain(path, SCOPE_BYTES_MAX) && !path.contains('/') {
+    if is_plain(path, SCOPE_BYTES_MAX) && has_few_full_segments(path.as_bytes()) {
         return path.into();
     }
     let tidy = |segment: &str| !segment.is_empty() && segment.trim() == segment && !segment.contains(char::is_control);
@@ -60,6 +60,16 @@ pub fn name(name: &str) -> Cow<'_, str> {
 /// Short, and all visible ASCII, as nearly every name is. It does not stop early, so that it vectorises.
 fn is_plain(text: &str, bytes_max: usize) -> bool {
     text.len() <= bytes_max && text.bytes().fold(true, |plain, byte| plain & byte.is_ascii_graphic())
+}
+
+fn has_few_full_segments(path: &[u8]) -> bool {
+    let (mut depth, mut empty, mut previous) = (1, false, b'/');
+    for &byte in path {
+        depth += usize::from(byte == b'/');
+        empty |= byte == b'/' && previous == b'/';
+        previous = byte;
+    }
+    path.is_empty() || (depth <= SCOPE_DEPTH_MAX && !empty && previous != b'/')
 }
 
 /// At most `bytes` of `text`, ending on a character boundary.

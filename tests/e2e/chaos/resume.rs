@@ -49,7 +49,12 @@ async fn old_cursors_resume_from_the_journal_and_leave_no_consumers() {
 #[tokio::test]
 async fn a_cursor_older_than_the_journal_gets_a_gap_and_a_snapshot() {
     let nats = Nats::start().await;
-    let mut rig = Rig::start(&nats.url, 1, "nats.journal_max_bytes = '1MiB'\nlimits = { state_bytes = '256KiB', history_bytes = '0B' }").await;
+    let mut rig = Rig::start(
+        &nats.url,
+        1,
+        "nats.journal_max_bytes = '1MiB'\nlimits = { state_bytes = '256KiB', history_bytes = '0B' }",
+    )
+    .await;
     let cursor = rig.ledger.book().cursor.clone();
     rig.producer.start();
     eventually("checkpoints", async || rig.fleet.metric("faultgate_checkpoints_total").await >= 4.0).await;

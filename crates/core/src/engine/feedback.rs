@@ -160,9 +160,10 @@ impl Engine {
         match offered {
             Some(action) => history::note(&self.policy.triage, &action.label, &key.scope),
             // The id of a note that history has forgotten says nothing to anyone.
-            None => self.known_fix(&past_of(key), &id).or_else(advised).or_else(|| {
-                history::note(&self.policy.triage, &id, scope).filter(|_| !id.starts_with(NOTE_ID))
-            }),
+            None => self
+                .known_fix(&past_of(key), &id)
+                .or_else(advised)
+                .or_else(|| history::note(&self.policy.triage, &id, scope).filter(|_| !id.starts_with(NOTE_ID))),
         }
     }
 

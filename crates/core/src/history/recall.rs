@@ -23,7 +23,8 @@ pub fn recall(state: &State, subject: &Subject, reader: &Grant, mut draft: Repor
     let own = state.pasts.get(&past_of(&subject.key));
     let readable = |fix: &&Fix| fix.scopes.is_empty() || fix.scopes.iter().any(|scope| reader.reads_details(scope));
     let working = |past: &'_ Past| {
-        let mut fixes: Vec<_> = past.fixes.iter().rev().filter(readable).filter(|fix| fix.worked > 0).cloned().collect();
+        let mut fixes: Vec<_> =
+            past.fixes.iter().rev().filter(readable).filter(|fix| fix.worked > 0).cloned().collect();
         fixes.sort_by(|one, other| odds(other.worked, other.applied).total_cmp(&odds(one.worked, one.applied)));
         fixes
     };

@@ -5,8 +5,9 @@
 
 use super::Texts;
 use super::lines::{self, Role};
-use super::plain::{self, ends_with, is_among};
+use super::plain;
 use super::redact::mask_length;
+use super::words::{among, ends_with};
 use crate::text;
 
 const END_BYTES_MAX: usize = 16 * 1024;
@@ -110,8 +111,7 @@ fn push_line(shape: &mut String, line: &str) {
         let is_assigned = gap.trim_start().starts_with('=') && (gap.ends_with('=') || gap.starts_with(' '));
         let is_named = matches!(gap, " " | ": ") && is_name(earlier, previous, word, after);
         let follows_value = shape.ends_with(VALUE);
-        let is_value =
-            !is_key && ((is_assigned && !is_message) || is_named || (follows_value && is_among(word, UNITS)));
+        let is_value = !is_key && ((is_assigned && !is_message) || is_named || (follows_value && among!(word, UNITS)));
         if is_error_code(previous, word) || !(is_value || is_variable(word, after)) {
             shape.extend([word, " "]);
         } else {
@@ -130,7 +130,7 @@ fn push_value(shape: &mut String) {
 }
 
 fn is_message_field(word: &str) -> bool {
-    is_among(word, MESSAGE_FIELDS) || ends_with(word, "error") || ends_with(word, "exception")
+    among!(word, MESSAGE_FIELDS) || ends_with(word, "error") || ends_with(word, "exception")
 }
 
 /// The length of the quoted value that `text` starts with. A field's name is none, nor is a message.
@@ -147,7 +147,7 @@ fn quoted_value(text: &str, may_be_message: bool) -> Option<usize> {
     let closes = |&(at, quote): &(usize, &str)| !inside[at + quote.len()..].starts_with(char::is_alphanumeric);
     let (length, closing) = inside.match_indices(closings).find(closes)?;
     let (value, after) = (&inside[..length], &inside[length + closing.len()..]);
-    let is_field = after.starts_with(':') && is_among(value, MESSAGE_FIELDS);
+    let is_field = after.starts_with(':') && among!(value, MESSAGE_FIELDS);
     let is_message = may_be_message && (value.contains(' ') || after.starts_with([',', '}']));
     (!is_field && !is_message).then_some(text.len() - after.len())
 }
@@ -167,9 +167,9 @@ fn word_length(text: &str) -> usize {
 
 /// Whether `word` stands where a user's or a host's name goes.
 fn is_name(earlier: &str, previous: &str, word: &str, after: &str) -> bool {
-    let is_led = is_among(previous, NAME_LEADS) || (previous == "for" && after.starts_with(" from "));
-    let is_owner = previous == "for" && is_among(earlier, "password publickey login");
-    (is_led || is_owner) && !is_among(word, GRAMMAR) && !is_among(word, NAME_LEADS)
+    let is_led = among!(previous, NAME_LEADS) || (previous == "for" && after.starts_with(" from "));
+    let is_owner = previous == "for" && among!(earlier, "password publickey login");
+    (is_led || is_owner) && !among!(word, GRAMMAR) && !among!(word, NAME_LEADS)
 }
 
 /// `errno 13`, `status 404`, `E0308`, `TS2345`, `ORA-00942`.
@@ -178,9 +178,9 @@ fn is_error_code(previous: &str, word: &str) -> bool {
     let prefix = &word[..word.len() - number.len()];
     number.bytes().all(|b| b.is_ascii_digit())
         && match prefix {
-            "" => number.len() <= 3 && is_among(previous, CODE_LEADS),
+            "" => number.len() <= 3 && among!(previous, CODE_LEADS),
             "ORA-" | "SQL" => true,
-            _ => number.len() >= 4 && is_among(previous, "error warning"),
+            _ => number.len() >= 4 && among!(previous, "error warning"),
         }
 }
 
@@ -192,8 +192,8 @@ fn is_variable(word: &str, after: &str) -> bool {
         && word.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-');
     // A host, a file or a package, but not a method that is being named as the culprit.
     let is_dotted = word.contains('.') && !after.starts_with('(') && !after.starts_with(" is not ");
-    let is_date = word.starts_with(|c: char| c.is_ascii_uppercase()) && is_among(word, CALENDAR);
-    let has_digit = word.contains(|c: char| c.is_ascii_digit()) && !is_among(word, "ipv4 ipv6 utf8 utf-8 base64 s3");
+    let is_date = word.starts_with(|c: char| c.is_ascii_uppercase()) && among!(word, CALENDAR);
+    let has_digit = word.contains(|c: char| c.is_ascii_digit()) && !among!(word, "ipv4 ipv6 utf8 utf-8 base64 s3");
     let is_place = word.contains(['/', '\\', '@']) && !word.eq_ignore_ascii_case("i/o");
-    has_digit || is_place || is_hex || is_dotted || is_date || is_among(word, "true false")
+    has_digit || is_place || is_hex || is_dotted || is_date || among!(word, "true false")
 }

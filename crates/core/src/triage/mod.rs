@@ -16,6 +16,7 @@ mod settings;
 #[cfg(test)]
 mod tests;
 mod wait;
+mod words;
 
 use std::borrow::Cow;
 

@@ -99,20 +99,3 @@ pub(super) fn ends(text: &str, bytes: usize) -> Cow<'_, str> {
     let tail = tail.split_once('\n').map(|(_, lines)| lines).filter(|lines| !lines.is_empty()).unwrap_or(tail);
     format!("{}\n{tail}", text::prefix(text, bytes)).into()
 }
-
-/// Whether `word` is among the space-separated words of `list`, in any case.
-pub(super) fn is_among(word: &str, list: &str) -> bool {
-    let (word, list) = (word.as_bytes(), list.as_bytes());
-    let Some(first) = word.first() else { return list.is_empty() };
-    memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), list).any(|at| {
-        let end = at + word.len();
-        (at == 0 || list[at - 1] == b' ')
-            && list.get(end).is_none_or(|&after| after == b' ')
-            && list.get(at..end).is_some_and(|listed| listed.eq_ignore_ascii_case(word) && !listed.contains(&b' '))
-    })
-}
-
-/// Whether `text` ends with `suffix`, in any case.
-pub(super) fn ends_with(text: &str, suffix: &str) -> bool {
-    text.len().checked_sub(suffix.len()).is_some_and(|at| text.as_bytes()[at..].eq_ignore_ascii_case(suffix.as_bytes()))
-}

@@ -6,6 +6,7 @@ use faultgate_proto::v1::{Action, Failure, Record, record};
 
 use super::lines::{self, Role};
 use super::redact::mask_length;
+use super::words::among;
 use super::{Link, Triage, classify, plain};
 use crate::text;
 
@@ -196,7 +197,7 @@ fn short_fields(failure: &mut Failure) -> impl Iterator<Item = (&mut String, usi
 fn error_line(log: &str) -> Option<usize> {
     let says_so = |line: &str| {
         let mut words = line.split(|c: char| !c.is_ascii_alphanumeric());
-        words.any(|word| plain::is_among(word, "error err fatal fail failed panic exception"))
+        words.any(|word| among!(word, "error err fatal fail failed panic exception"))
     };
     let lines = lines::roles(log).enumerate().filter(|(_, (role, _))| *role == Role::Text);
     let scored = lines.map(|(at, (_, line))| (at, classify::rank(line).unwrap_or(0) + 30 * u8::from(says_so(line))));

@@ -1,6 +1,6 @@
 //! Reads the wait that an error asks for: "try again in 1m30s", "Retry-After: 20".
 
-use super::plain::is_among;
+use super::words::{among, is_among};
 use crate::text;
 
 const SEARCHED_BYTES_MAX: usize = 4096;
@@ -12,7 +12,7 @@ const FILLERS: &str = "in after for about approximately at least delay of second
 pub(super) fn find(text: &str) -> Option<u64> {
     let mut words = Words(text::prefix(text, SEARCHED_BYTES_MAX));
     while let Some(word) = words.next() {
-        if is_among(word, CUES)
+        if among!(word, CUES)
             && let Some(millis) = after_cue(word, words).filter(|millis| (1.0..=WAIT_MILLIS_MAX).contains(millis))
         {
             return Some(millis.round() as u64);
@@ -23,14 +23,14 @@ pub(super) fn find(text: &str) -> Option<u64> {
 
 fn after_cue(cue: &str, mut words: Words<'_>) -> Option<f64> {
     // Only the header and the fields named after it have a number with no unit.
-    let mut implied = is_among(cue, "retryafter retrydelay").then_some(1000.0);
+    let mut implied = among!(cue, "retryafter retrydelay").then_some(1000.0);
     let mut word = words.next()?;
     for _ in 0..4 {
-        if is_among(word, "after delay") && cue.eq_ignore_ascii_case("retry") {
+        if among!(word, "after delay") && cue.eq_ignore_ascii_case("retry") {
             implied = Some(1000.0);
         } else if word.eq_ignore_ascii_case("ms") {
             implied = Some(1.0);
-        } else if !is_among(word, FILLERS) {
+        } else if !among!(word, FILLERS) {
             break;
         }
         word = words.next()?;

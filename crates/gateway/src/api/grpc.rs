@@ -50,7 +50,10 @@ pub(super) fn router(gateway: &Arc<Gateway>) -> Result<Router<Arc<Gateway>>, Str
             &path("RelayAction"),
             unary(|gateway, caller, request| async move { gateway.relay_action(&caller, request).await }),
         )
-        .route(&path("Explain"), unary(|gateway, caller, request| async move { gateway.explain(&caller, request).await }))
+        .route(
+            &path("Explain"),
+            unary(|gateway, caller, request| async move { gateway.explain(&caller, request).await }),
+        )
         .route(
             &path("GetGateway"),
             unary(|gateway, caller, request| async move { gateway.get_gateway(&caller, &request) }),

@@ -117,8 +117,10 @@ impl Config {
             ),
             (
                 nats.journal_max_bytes < journal_min,
-                format!("nats.journal_max_bytes must hold four times limits.state_bytes and limits.history_bytes; \
-                     raise it to {journal_min}"),
+                format!(
+                    "nats.journal_max_bytes must hold four times limits.state_bytes and limits.history_bytes; \
+                     raise it to {journal_min}"
+                ),
             ),
         ];
         let failed =

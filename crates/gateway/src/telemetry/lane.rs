@@ -15,7 +15,8 @@ use super::table::{self, Metric};
 
 /// The terms of the recovery rate.
 const RATED: [Ending; 3] = [Ending::Recovered, Ending::GaveUp, Ending::Abandoned];
-const STEPS: [(Step, &str); 3] = [(Step::Suggested, "suggested"), (Step::Applied, "applied"), (Step::Resolved, "resolved")];
+const STEPS: [(Step, &str); 3] =
+    [(Step::Suggested, "suggested"), (Step::Applied, "applied"), (Step::Resolved, "resolved")];
 /// The labels whose values are a producer's own words.
 const FREE_TEXT: [&str; 4] = ["code", "component", "fallback", "unit"];
 /// Lets ten tenths make a whole.

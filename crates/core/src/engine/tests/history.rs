@@ -51,7 +51,8 @@ impl Scenario {
     }
 
     fn steps(&self) -> [f64; 3] {
-        let of = |wanted| self.metric(|counter| matches!(counter, Counter::Suggestions { step, .. } if *step == wanted));
+        let of =
+            |wanted| self.metric(|counter| matches!(counter, Counter::Suggestions { step, .. } if *step == wanted));
         [Step::Suggested, Step::Applied, Step::Resolved].map(of)
     }
 }
@@ -84,7 +85,8 @@ fn similar_means_the_same_fingerprint_and_then_the_same_code_and_wording() {
     run.send(fixed("a", "wait for the volume")).send(fixed("c", "run the migration")).settle();
 
     let report = run.explain(&failed("f", MISSING_ELSEWHERE));
-    let issues: Vec<_> = report.past_issues.iter().map(|one| (&*one.message, one.same_fingerprint, one.count)).collect();
+    let issues: Vec<_> =
+        report.past_issues.iter().map(|one| (&*one.message, one.same_fingerprint, one.count)).collect();
     assert_eq!(issues, [(MISSING, true, 1), (MISSING_REWORDED, false, 1)]);
     assert_eq!(record(&report.suggestions[0]), "wait for the volume: 1 of 1");
     assert!(!format!("{report:?}").contains("migration"));

@@ -148,7 +148,12 @@ impl Rules {
             *slot = letter.to_ascii_lowercase();
             length += 1;
         }
-        self.vocabulary.get(&spelling[..length]).copied().unwrap_or(OTHER)
+        self.spelled(&spelling[..length])
+    }
+
+    /// The number of a word that is in lower case and has no joints.
+    pub(super) fn spelled(&self, spelling: &[u8]) -> Word {
+        self.vocabulary.get(spelling).copied().unwrap_or(OTHER)
     }
 
     pub(super) fn spelling(&self, word: Word) -> Option<&str> {

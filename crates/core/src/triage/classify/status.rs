@@ -1,7 +1,7 @@
 //! Decides whether a number is an HTTP status, rather than a port, a line, a count or an id.
 
 use super::tokens::Chunk;
-use crate::triage::plain::{ends_with, is_among};
+use crate::triage::words::{among, ends_with, is_among};
 
 /// Words that make the number after them a status.
 const LABELS: &str = "status statuscode status_code status-code http httpstatus http_status httpcode http_code \
@@ -22,7 +22,7 @@ pub(super) fn is_status(earlier: &str, previous: &str, Chunk { text, gap, after 
     let sequel = after.trim_start_matches([' ', ':', '-', ',', '(', ')', ']', '"']);
     let next = sequel.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
     let adjoins = after.len() - sequel.len() == 1 && after.starts_with(' ');
-    if (adjoins && is_among(next, UNITS)) || is_among(previous, "line port row id pid") || gap.ends_with('#') {
+    if (adjoins && among!(next, UNITS)) || among!(previous, "line port row id pid") || gap.ends_with('#') {
         return false;
     }
     // A port, or a line of a file.
@@ -30,26 +30,25 @@ pub(super) fn is_status(earlier: &str, previous: &str, Chunk { text, gap, after 
         return false;
     }
     let label = previous.rsplit('.').next().unwrap_or(previous);
-    let labelled = (is_among(label, LABELS) && !is_among(earlier, "exit exited zip area postal"))
+    let labelled = (among!(label, LABELS) && !among!(earlier, "exit exited zip area postal"))
         || previous.starts_with("HTTP/")
-        || (is_among(previous, "of was is") && is_among(earlier, "status code"))
+        || (among!(previous, "of was is") && among!(earlier, "status code"))
         || (previous == "success" && earlier == "indicate");
     let is_bracketed = gap.ends_with(" [") && after.starts_with(']') && gap.starts_with(':');
     if labelled
         || is_bracketed
         || is_among(next, reason_phrase(text))
-        || (adjoins && is_among(next, "status response client"))
+        || (adjoins && among!(next, "status response client"))
     {
         return true;
     }
-    let is_class = (ends_with(label, "error") || ends_with(label, "exception")) && !is_among(label, VALUE_ERRORS);
-    let is_request = previous.contains('/') && is_among(earlier, "GET POST PUT PATCH DELETE HEAD");
+    let is_class = (ends_with(label, "error") || ends_with(label, "exception")) && !among!(label, VALUE_ERRORS);
+    let is_request = previous.contains('/') && among!(earlier, "GET POST PUT PATCH DELETE HEAD");
     let is_plural =
         next.ends_with('s') && !next.ends_with("ss") && !sequel[next.len()..].starts_with([':', '_', '.', '[']);
-    let is_count = adjoins && next.starts_with(char::is_lowercase) && (is_plural || is_among(next, AFTER_COUNT));
-    let compared =
-        is_among(previous, "got received with") && !(adjoins || earlier == "failed" || earlier == "responded");
-    (previous.is_empty() || is_class || is_request || is_among(previous, LEADS)) && !is_count && !compared
+    let is_count = adjoins && next.starts_with(char::is_lowercase) && (is_plural || among!(next, AFTER_COUNT));
+    let compared = among!(previous, "got received with") && !(adjoins || earlier == "failed" || earlier == "responded");
+    (previous.is_empty() || is_class || is_request || among!(previous, LEADS)) && !is_count && !compared
 }
 
 /// The words that the status's reason phrase may start with.

@@ -6,8 +6,8 @@
 
 use super::rules::{BREAK, OTHER, Rules, Word};
 use super::status;
-use crate::triage::plain::{ends_with, is_among};
 use crate::triage::redact::mask_length;
+use crate::triage::words::{among, ends_with};
 
 /// Fields whose value says what went wrong.
 const ERROR_FIELDS: &str = "code type reason status error err errno kind name message msg detail details title exc \
@@ -92,6 +92,12 @@ impl Tokens {
 
     fn push_chunk(&mut self, previous: &str, Chunk { text, gap, after }: Chunk<'_>) {
         let quotes = ['"', '\'', '`'];
+        // Most are plain words, to which none of the rest applies.
+        if text.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
+            && !matches!(after.as_bytes(), [b'"' | b'\'' | b'`' | b'=' | b':', ..])
+        {
+            return self.push(self.rules.spelled(text.as_bytes()));
+        }
         // A quota's id, such as `RequestsPerMinutePerProject`, is all that tells its period.
         if let Some(period) = period(text).filter(|_| !after.trim_start_matches(quotes).starts_with([':', '='])) {
             return ["per", period].into_iter().for_each(|word| self.push_word(word));
@@ -107,10 +113,10 @@ impl Tokens {
         let is_field = (after.starts_with('=') && !after.starts_with("=="))
             || (quoted && after[1..].starts_with([':', '=']))
             || (previous.is_empty() && !capital && is_literal(after));
-        if (name.len() < text.len() && !capital) || (is_field && !is_among(name, ERROR_FIELDS)) {
+        if (name.len() < text.len() && !capital) || (is_field && !among!(name, ERROR_FIELDS)) {
             return self.push(OTHER);
         }
-        let is_value = gap.contains([':', '=', '(']) && is_among(previous, ERROR_FIELDS);
+        let is_value = gap.contains([':', '=', '(']) && among!(previous, ERROR_FIELDS);
         let is_simple = !name.bytes().skip(1).any(|b| b.is_ascii_uppercase() || matches!(b, b'_' | b'-'));
         if is_simple {
             return if quoted && !is_value && !is_field { self.push(OTHER) } else { self.push_word(name) };
@@ -118,7 +124,7 @@ impl Tokens {
         // `column "quota_exceeded"` and `KeyError: 'TOKEN_EXPIRED'` name things, and report nothing.
         if quoted
             && !is_field
-            && (previous == "KeyError" || (gap.len() == 2 && gap.starts_with(' ') && !is_among(previous, ERROR_FIELDS)))
+            && (previous == "KeyError" || (gap.len() == 2 && gap.starts_with(' ') && !among!(previous, ERROR_FIELDS)))
         {
             return self.push(OTHER);
         }
@@ -132,7 +138,7 @@ impl Tokens {
         match text.split_once('/') {
             _ if text.contains("://") => self.push_word("#url"),
             Some(("i" | "I", "o" | "O")) => self.push_word("io"),
-            Some((what, period)) if is_among(period, "s sec second min minute hour day month") => {
+            Some((what, period)) if among!(period, "s sec second min minute hour day month") => {
                 [what, "per", period].into_iter().for_each(|word| self.push_word(word));
             }
             Some(("models", _)) => self.push_word("model"),
@@ -171,7 +177,7 @@ fn period(text: &str) -> Option<&str> {
         return None;
     }
     let mut after_per = parts(text).skip_while(|part| !part.eq_ignore_ascii_case("per"));
-    after_per.find(|part| is_among(part, "second min minute hour day week month"))
+    after_per.find(|part| among!(part, "second min minute hour day week month"))
 }
 
 /// Whether a colon and a plain value follow, as in a dump of an object's fields.

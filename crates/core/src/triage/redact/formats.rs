@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{is_word, run_end};
 use crate::text;
-use crate::triage::plain::is_among;
+use crate::triage::words::among;
 
 /// How vendors' keys begin, and the least length of a whole one.
 #[rustfmt::skip]
@@ -38,7 +38,7 @@ pub(super) fn jwt(text: &str, word: Range<usize>) -> Option<Range<usize>> {
 
 pub(super) fn api_key(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     let rest = &text[word.start..];
-    if word.len() < 16 && !text[word.end..].starts_with('.') {
+    if !rest.starts_with(|c: char| c.is_ascii_alphabetic()) || (word.len() < 16 && !text[word.end..].starts_with('.')) {
         return None;
     }
     let is_aws = word.len() == 20 && (rest.starts_with("AKIA") || rest.starts_with("ASIA"));
@@ -50,7 +50,9 @@ pub(super) fn api_key(text: &str, word: Range<usize>) -> Option<Range<usize>> {
         let start = word.start + "hooks.slack.com/services/".len();
         return Some(start..run_end(text, start, |b| is_word(b) || b == b'/'));
     }
-    let &(prefix, length_min) = KEY_PREFIXES.iter().find(|(prefix, _)| rest.starts_with(prefix))?;
+    let &(prefix, length_min) = KEY_PREFIXES
+        .iter()
+        .find(|(prefix, _)| prefix.as_bytes()[0] == rest.as_bytes()[0] && rest.starts_with(prefix))?;
     let end = if prefix.ends_with('.') { dotted_end(text, word.end) } else { word.end };
     let body = text.get(word.start + prefix.len()..end)?;
     // `sk-learn-compatible` is no key.
@@ -72,13 +74,14 @@ pub(super) fn email(text: &str, word: Range<usize>) -> Option<Range<usize>> {
         return None;
     }
     let rest = text::prefix(&text[word.start..], 320);
+    memchr::memchr2(b'@', b'%', rest.as_bytes())?;
     let local = rest.chars().take(64).take_while(|&c| c.is_alphanumeric() || "_-.+'".contains(c));
     let (local, after) = rest.split_at(local.map(char::len_utf8).sum());
     let host = after.strip_prefix('@').or_else(|| after.strip_prefix("%40"))?;
     let domain = host[..run_end(host, 0, |b| is_word(b) || b == b'.')].trim_end_matches(['.', '-']);
     let (_, top) = domain.rsplit_once('.')?;
     let is_domain = top.len() >= 2 && top.bytes().all(|b| b.is_ascii_alphabetic());
-    let is_other = local == "git" || text[..word.start].ends_with("://") || is_among(top, "png jpg svg js service");
+    let is_other = local == "git" || text[..word.start].ends_with("://") || among!(top, "png jpg svg js service");
     (is_domain && !is_other).then(|| word.start..word.start + rest.len() - host.len() + domain.len())
 }
 

@@ -168,7 +168,11 @@ impl Redactor {
         secrets
     }
 
+    #[inline]
     fn detect(&self, text: &str, word: Range<usize>) -> Option<(Range<usize>, &str)> {
+        if is_prose(text.as_bytes(), &word) {
+            return None;
+        }
         self.detectors.iter().find_map(|(rule, detect)| {
             let range = detect(text, word.clone())?;
             let secret = text.get(range.clone())?;
@@ -185,6 +189,14 @@ impl Redactor {
             secrets.extend(found.map(|found| (part.start + found.start()..part.start + found.end(), &*rule.name)));
         }
     }
+}
+
+/// A short word that a space and another word follow, as most are. Only a scheme introduces a secret that way.
+#[inline]
+fn is_prose(text: &[u8], word: &Range<usize>) -> bool {
+    word.len() < 10
+        && matches!(text[word.start].to_ascii_lowercase(), b'a' | b'c'..=b'z')
+        && matches!(text[word.end..], [b' ', next, ..] if is_word(next))
 }
 
 /// The length of the mask that `text` starts with. In a code it is in upper case.
@@ -219,5 +231,6 @@ fn is_word(byte: u8) -> bool {
 
 /// The end of the run of `allowed` bytes from `start`.
 fn run_end(text: &str, start: usize, allowed: impl Fn(u8) -> bool) -> usize {
-    start + text.as_bytes().iter().skip(start).take_while(|&&b| allowed(b)).count()
+    let rest = text.as_bytes().get(start..).unwrap_or_default();
+    start + rest.iter().position(|&b| !allowed(b)).unwrap_or(rest.len())
 }

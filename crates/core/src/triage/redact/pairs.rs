@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{is_word, run_end};
 use crate::text;
-use crate::triage::plain::{ends_with, is_among};
+use crate::triage::words::{among, ends_with};
 
 /// What follows `password:` when it is a sentence and no pair.
 const PROSE: &str = "yes no true false null none nil undefined required missing invalid incorrect expired must is not \
@@ -50,7 +50,7 @@ fn name_of(name: &str) -> Option<Name> {
 }
 
 pub(super) fn is_secret_attribute(name: &str) -> bool {
-    name_of(name).is_some_and(|name| name != Name::Key) || is_among(name, "auth pwd pass jwt ssn")
+    name_of(name).is_some_and(|name| name != Name::Key) || among!(name, "auth pwd pass jwt ssn")
 }
 
 pub(super) fn bearer(text: &str, word: Range<usize>) -> Option<Range<usize>> {
@@ -85,6 +85,7 @@ pub(super) fn url_password(text: &str, word: Range<usize>) -> Option<Range<usize
     let authority = after.strip_prefix("//").or_else(|| after.strip_prefix("\\/\\/"));
     let start = text.len() - authority.unwrap_or(after).len();
     let rest = text::prefix(&text[start..], USERINFO_BYTES_MAX);
+    memchr::memchr(b'@', rest.as_bytes())?;
     let rest = &rest[..run_end(rest, 0, |b| !b.is_ascii_whitespace() && !b"\"<>".contains(&b))];
     if authority.is_none() {
         // Go's MySQL driver has `user:password@tcp(host)`.
@@ -137,7 +138,7 @@ pub(super) fn key_value(text: &str, word: Range<usize>) -> Option<Range<usize>> 
             is_random(secret, 6)
         }
         Name::Password | Name::Token if is_quoted => true,
-        Name::Password | Name::Token => !is_prose || !is_among(secret.trim_end_matches(['.', ':']), PROSE),
+        Name::Password | Name::Token => !is_prose || !among!(secret.trim_end_matches(['.', ':']), PROSE),
     };
     is_secret.then_some(value)
 }
@@ -176,7 +177,7 @@ fn bare(text: &str, start: usize, name: Name) -> Range<usize> {
 fn without_scheme(text: &str, value: Range<usize>, is_quoted: bool) -> Option<Range<usize>> {
     let end = run_end(text, value.start, is_word);
     let scheme = &text[value.start..end];
-    if !is_among(scheme, SCHEMES) || !text[end..].starts_with(' ') {
+    if !among!(scheme, SCHEMES) || !text[end..].starts_with(' ') {
         return Some(value);
     }
     if bearer(text, value.start..end).or_else(|| basic(text, value.start..end)).is_some() {

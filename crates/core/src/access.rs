@@ -139,6 +139,7 @@ impl Grant {
         let sample = whole.sample.clone().unwrap_or_default();
         let Failure { service, scope, category, code, severity, retryable, title, user_message, warning, .. } = sample;
         let own = self.owns(&whole);
+        let correlation_id = if own { sample.correlation_id } else { String::new() };
         let sample = Failure {
             service,
             scope,
@@ -149,6 +150,7 @@ impl Grant {
             title,
             user_message,
             warning,
+            correlation_id,
             ..Default::default()
         };
         *condition = Condition {

@@ -17,7 +17,11 @@ const CALLS: [(&str, &str, &str, Code); 7] = [
     ("GetGateway", "/v1/gateway", "", Allowed),
 ];
 
-const PUBLIC: [&str; 3] = [
+const PUBLIC: [&str; 7] = [
+    "/",
+    "/faultgate.js",
+    "/chat",
+    "/assets/{name}",
     "/grpc.health.v1.Health/{method}",
     "/grpc.reflection.v1.ServerReflection/{method}",
     "/grpc.reflection.v1alpha.ServerReflection/{method}",

@@ -12,7 +12,7 @@ use faultgate_core::text;
 use tonic::Status;
 
 use super::{
-    Gateway,
+    Gateway, console,
     refusal::{self, header},
 };
 use crate::config::Api;
@@ -58,7 +58,8 @@ async fn admit(gateway: &Gateway, mut request: Request, listed: bool, next: Next
         ];
         return Ok((StatusCode::NO_CONTENT, allowed).into_response());
     }
-    if !PUBLIC.iter().any(|prefix| request.uri().path().starts_with(prefix)) {
+    let path = request.uri().path();
+    if !PUBLIC.iter().any(|prefix| path.starts_with(prefix)) && !console::has(path) {
         let caller = gateway.keys.borrow().admit(token(&request).as_deref())?;
         request.extensions_mut().insert(caller);
     }

@@ -1,5 +1,6 @@
 //! The calls of the API. `grpc` and `http` only translate to and from them.
 
+pub(crate) mod console;
 mod explain;
 mod grpc;
 mod guard;
@@ -53,7 +54,7 @@ pub(crate) struct Gateway {
 
 /// gRPC and HTTP on one port.
 pub(crate) fn router(gateway: &Arc<Gateway>) -> Result<axum::Router, String> {
-    let routes = grpc::router(gateway)?.merge(http::router()).fallback(http::not_found);
+    let routes = grpc::router(gateway)?.merge(http::router()).merge(console::router()).fallback(http::not_found);
     Ok(routes
         .layer(axum::middleware::from_fn_with_state(Arc::clone(gateway), guard::guard))
         .with_state(Arc::clone(gateway)))

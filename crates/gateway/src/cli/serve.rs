@@ -57,6 +57,7 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
         stop: stop.clone(),
     });
     info!(api = %api.address, ops = %ops.address, bus = config.bus.name(), version = crate::VERSION, "listening");
+    info!("the console is at {}", api::console::url(&config, api.address));
     let serving =
         tokio::spawn(api.serve(api::router(&gateway)?, config.api.clone(), live.tls.subscribe(), close.clone()));
     // Plain, and with caps of its own, so that probes get through whatever happens to the API.

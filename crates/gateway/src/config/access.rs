@@ -46,6 +46,7 @@ pub(crate) struct Api {
     pub connections_max: NonZeroUsize,
     pub request_timeout: Span,
     pub idle_timeout: Span,
+    pub sample_chat: bool,
 }
 
 impl Default for Api {
@@ -58,6 +59,7 @@ impl Default for Api {
             connections_max: NonZeroUsize::MIN.saturating_add(11_999),
             request_timeout: Span(10_000),
             idle_timeout: Span(60_000),
+            sample_chat: false,
         }
     }
 }

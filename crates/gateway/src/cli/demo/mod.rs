@@ -24,6 +24,9 @@ pub(crate) struct Args {
     /// Stop the traffic after this long, such as 60s or 5m
     #[arg(long, requires = "traffic")]
     duration: Option<Span>,
+    /// Stay up after the story until stopped, even if the output is not a terminal
+    #[arg(long, conflicts_with = "traffic")]
+    stay: bool,
     #[command(flatten)]
     connection: Connection,
 }
@@ -39,18 +42,18 @@ pub(crate) async fn run(args: Args) -> Result<(), String> {
         // Ctrl-C reaches the children too, and their exit is then no error.
         biased;
         () = stopped => Ok(()),
-        result = play(&mut servers, &args.connection) => result,
+        result = play(&mut servers, &args.connection, args.stay || io::stdout().is_terminal()) => result,
     };
     servers.stop().await;
     render::finish(result)
 }
 
-async fn play(servers: &mut Servers, connection: &Connection) -> Result<(), Stop> {
+async fn play(servers: &mut Servers, connection: &Connection, stay: bool) -> Result<(), Stop> {
     let addresses = servers.start().await?;
     let story = async {
         let mut story = Story::open(connection, &addresses).await?;
         story.play().await?;
-        story.close(&addresses, io::stdout().is_terminal()).await
+        story.close(&addresses, stay).await
     };
     tokio::select! {
         biased;

@@ -50,6 +50,7 @@ impl Servers {
         for name in env::vars_os().map(|(name, _)| name).filter(foreign) {
             command.env_remove(name);
         }
+        command.env("FAULTGATE_API_SAMPLE_CHAT", "true");
         let gateway =
             self.spawn("the gateway", command).map_err(|error| format!("cannot start the gateway: {error}"))?;
         let (api, ops) = gateway.await_line(listening).await?;

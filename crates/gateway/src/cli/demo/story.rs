@@ -102,7 +102,7 @@ impl Story {
             self.chapter("Try next,", "in another terminal:")?;
             (addresses.api.to_string(), addresses.ops.to_string())
         } else {
-            self.chapter("Try next.", "On a terminal the demo stays up for these; now it stops.")?;
+            self.chapter("Try next.", "On a terminal, or with --stay, the demo stays up for these; now it stops.")?;
             (ADDRESS_DEFAULT.into(), OPS_ADDRESS_DEFAULT.into())
         };
         let program = env::args_os().next().map_or("faultgate".into(), |name| name.to_string_lossy().into_owned());
@@ -116,6 +116,11 @@ impl Story {
              {program} demo --traffic --duration 10s\n  \
              curl -N http://{api}/v1/events\n  \
              curl http://{ops}/metrics"
+        ))?;
+        self.chapter("See it,", "in a browser:")?;
+        self.say(format_args!(
+            "  http://{api}/      the console\n  \
+             http://{api}/chat  a chat page whose buttons cause each kind of failure"
         ))?;
         if !stay {
             return Ok(());

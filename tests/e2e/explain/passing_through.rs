@@ -23,7 +23,8 @@ async fn bytes_and_exit_statuses_pass_through_whatever_becomes_of_the_gateway() 
 
 #[tokio::test]
 async fn streams_that_share_a_destination_stay_in_order() {
-    let (shell, command) = (Shell::without_gateway(), "sh -c 'for n in $(seq 500); do echo $n; echo $n. >&2; done' 2>&1");
+    let (shell, command) =
+        (Shell::without_gateway(), "sh -c 'for n in $(seq 500); do echo $n; echo $n. >&2; done' 2>&1");
     let wrapped = shell.output(&format!("faultgate exec -- {command}")).await;
     assert!(wrapped.starts_with(&shell.output(command).await), "{wrapped}");
 }
@@ -75,7 +76,8 @@ async fn memory_does_not_grow_with_the_output() {
     let script = format!("faultgate exec -- sh -c 'head -c 999999 /dev/zero; {peak}; {flood}; {peak}' | wc -c");
     let output = Shell::without_gateway().run(&script).await;
     let said = text(&output.stderr);
-    let peaks: Vec<u64> = said.lines().take(2).map(|line| line.split_whitespace().nth(1).unwrap().parse().unwrap()).collect();
+    let peaks: Vec<u64> =
+        said.lines().take(2).map(|line| line.split_whitespace().nth(1).unwrap().parse().unwrap()).collect();
     assert_eq!(text(&output.stdout).trim(), "80999999");
     assert!(peaks[1] < peaks[0] + 8000, "{said}");
 }

@@ -89,7 +89,9 @@ async fn a_success_ends_its_stage_here_and_only_its_own_command_elsewhere() {
     for arguments in failing {
         shell.fails(arguments).await;
     }
-    shell.output("faultgate exec -- true && touch file && faultgate exec --scope main/3 --stage test -- cat file").await;
+    shell
+        .output("faultgate exec -- true && touch file && faultgate exec --scope main/3 --stage test -- cat file")
+        .await;
     shell.fails("--scope last -- false").await;
     feed.until_counted(6).await;
     let mut ended: Vec<_> = feed.told().into_iter().filter(|told| !told.starts_with("opened")).collect();

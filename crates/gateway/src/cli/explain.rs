@@ -80,7 +80,8 @@ pub(super) async fn run(Args { subject, context }: Args) -> Result<(), String> {
             if text.trim().is_empty() {
                 return Err("there is nothing to explain; if the errors go to standard error, add 2>&1".into());
             }
-            let failure = context.place(as_json(&text).unwrap_or_else(|| Failure { service: String::new(), ..found() }));
+            let failure =
+                context.place(as_json(&text).unwrap_or_else(|| Failure { service: String::new(), ..found() }));
             context.explain(&policy, &failure, false, PATIENCE).await.0
         }
     };

@@ -47,6 +47,7 @@ pub(crate) struct Api {
     pub request_timeout: Span,
     pub idle_timeout: Span,
     pub buffer_bytes: Size,
+    pub sample_chat: bool,
 }
 
 impl Default for Api {
@@ -60,6 +61,7 @@ impl Default for Api {
             request_timeout: Span(10_000),
             idle_timeout: Span(60_000),
             buffer_bytes: Size(8 << 20),
+            sample_chat: false,
         }
     }
 }

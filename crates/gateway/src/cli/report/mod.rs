@@ -83,7 +83,8 @@ fn minute(time: Timestamp) -> Option<String> {
 
 /// `worked 4 of 5 times`, once it has been tried.
 fn record(fix: &Suggestion) -> Option<String> {
-    (fix.applied > 0).then(|| format!("worked {} of {}", number(fix.worked.into()), counted(fix.applied.into(), "time")))
+    (fix.applied > 0)
+        .then(|| format!("worked {} of {}", number(fix.worked.into()), counted(fix.applied.into(), "time")))
 }
 
 /// Why it is suggested.

@@ -87,8 +87,32 @@ Suggested Actions
 #[test]
 fn a_producers_text_stays_text_in_every_format() {
     let pieces = [
-        "`", "```", "````", "~~~", "\n", "\r", " ", "\t", "\\", "a", "@all", "#7", "GH", "-7", "<img>", "</details>",
-        "[a](b)", "&commat;", "https:", "/", "www", ".a", "\x1b[2J", "\u{9b}", "\u{202e}", "::error::",
+        "`",
+        "```",
+        "````",
+        "~~~",
+        "\n",
+        "\r",
+        " ",
+        "\t",
+        "\\",
+        "a",
+        "@all",
+        "#7",
+        "GH",
+        "-7",
+        "<img>",
+        "</details>",
+        "[a](b)",
+        "&commat;",
+        "https:",
+        "/",
+        "www",
+        ".a",
+        "\x1b[2J",
+        "\u{9b}",
+        "\u{202e}",
+        "::error::",
     ];
     let mut random = fastrand::Rng::with_seed(9);
     for _ in 0..3000 {

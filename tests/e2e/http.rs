@@ -64,7 +64,7 @@ async fn a_cursor_from_another_journal_gets_a_gap_and_a_snapshot() {
 #[tokio::test]
 async fn a_wrong_path_is_404_and_a_wrong_parameter_is_named() {
     let gateway = Gateway::in_memory().start().await;
-    for path in ["/", "/v1/nope", "/healthz", "/metrics"] {
+    for path in ["/chat", "/assets/nope.js", "/v1/nope", "/healthz", "/metrics"] {
         assert_eq!(gateway.get(path).await.0, 404, "{path}");
     }
     assert_eq!(gateway.probe("/v1/conditions").await.0, 404);

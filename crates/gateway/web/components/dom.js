@@ -89,6 +89,15 @@ export function focused() {
   return element instanceof HTMLElement ? element : undefined;
 }
 
+/** @type {(use: () => void) => void} */
+export function withStorage(use) {
+  try {
+    use();
+  } catch {
+    // A sandboxed frame has none, and what was to be stored then lasts as long as the page.
+  }
+}
+
 const ICONS = {
   lock: "M3.5 7.5h9v6h-9zM5.5 7.5V5a2.5 2.5 0 0 1 5 0v2.5",
   retry: "M13.5 8a5.5 5.5 0 1 1-1.8-4.1M12.5 1.5v3h-3",

@@ -1,6 +1,6 @@
 // The status pill, and browser notifications for whoever asks for them.
 
-import { h, icon } from "./dom.js";
+import { h, icon, withStorage } from "./dom.js";
 import { excuse } from "./link.js";
 import { Part } from "./part.js";
 import { countdown, dotted, short, titleOf } from "./words.js";
@@ -16,7 +16,7 @@ export class StatusPill extends Part {
 
   constructor() {
     super();
-    withStorage((storage) => (this.#optedIn = storage.getItem(CHOICE_KEY) === "on"));
+    withStorage(() => (this.#optedIn = localStorage.getItem(CHOICE_KEY) === "on"));
   }
 
   get #canNotify() {
@@ -83,20 +83,11 @@ export class StatusPill extends Part {
     const denied = Notification.permission === "denied";
     const onclick = async () => {
       this.#optedIn = !this.#notifies && (await Notification.requestPermission()) === "granted";
-      withStorage((storage) => storage.setItem(CHOICE_KEY, this.#optedIn ? "on" : "off"));
+      withStorage(() => localStorage.setItem(CHOICE_KEY, this.#optedIn ? "on" : "off"));
       this.redraw();
     };
     const title = denied ? "The browser blocks notifications from this site" : "Notify me of blocks and long outages";
     const state = { "aria-label": "Notifications", "aria-pressed": String(this.#notifies), disabled: denied };
     return h("button", { type: "button", class: "button bare", title, onclick, ...state }, icon("bell"));
-  }
-}
-
-/** @type {(use: (storage: Storage) => void) => void} */
-function withStorage(use) {
-  try {
-    use(localStorage);
-  } catch {
-    // A sandboxed frame has none, and the choice then lasts as long as the page.
   }
 }

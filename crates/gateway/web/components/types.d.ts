@@ -126,7 +126,7 @@ export interface Report {
     message?: string;
     log?: string[];
   };
-  why?: { category: string; code: string; tier: string; title?: string; likelyCause?: string };
+  why?: { category: string; code: string; kind: string; tier: string; title?: string; likelyCause?: string };
   pastIssues?: { code: string; message?: string; count?: string; lastSeen: string; fix?: Suggestion }[];
   suggestions?: Suggestion[];
 }

@@ -4,9 +4,11 @@ CARGO ?= cargo
 TOOL := tests/scripts/tool
 PROTO_BASELINE := tests/fixtures/proto-baseline.binpb
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+DEBUG := $(abspath $(TARGET_DIR))/debug/faultgate
 
 # Starts a recipe that needs nats-server. Set NATS_SERVER to choose one yourself.
 WITH_NATS = NATS_SERVER="$${NATS_SERVER:-$$($(TOOL) nats-server)}" && export NATS_SERVER
+WITH_ALERTMANAGER = ALERTMANAGER="$${ALERTMANAGER:-$$($(TOOL) prometheus-alertmanager)}" && export ALERTMANAGER
 
 CHAOS_TESTS = $(CARGO) test --workspace --locked --features faultgate-tests/chaos --test e2e
 # The tests of load run an optimised gateway. Set GATEWAY_UNDER_TEST to choose one yourself.
@@ -14,10 +16,13 @@ WITH_RELEASE = { [ -n "$$GATEWAY_UNDER_TEST" ] || $(CARGO) build --workspace --l
 	export GATEWAY_UNDER_TEST="$${GATEWAY_UNDER_TEST:-$(abspath $(TARGET_DIR))/release/faultgate}"
 
 VENV := .tools/interop
+INTEROP := $(VENV)/bin/python tests/interop
+BROWSER_DEPS := tests/browser/node_modules/.package-lock.json
 INTEROP_DEPS := tests/interop/python/faultgate/v1/gateway_pb2.py tests/interop/node/node_modules/.package-lock.json
 
 .DEFAULT_GOAL := help
 .PHONY: help build demo test test-metrics chaos-short chaos soak interop simulate baseline bench bench-stages lint lint-interop package
+.PHONY: test-browser lint-browser test-install
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,7 +33,7 @@ build: ## Build target/debug/faultgate
 
 # Without nats-server the demo still plays, on the memory bus, and says so.
 demo: build ## Play a short story on a private nats-server
-	@if $(WITH_NATS); then PATH="$$(dirname "$$NATS_SERVER"):$$PATH"; fi; exec "$(TARGET_DIR)/debug/faultgate" demo
+	@if $(WITH_NATS); then PATH="$$(dirname "$$NATS_SERVER"):$$PATH"; fi; exec "$(DEBUG)" demo
 
 test: ## Run the tests; they need only nats-server
 	$(WITH_NATS) && $(CARGO) test --workspace --locked
@@ -47,16 +52,18 @@ chaos: ## Inject each fault many times, flood a gateway, and check the times
 soak: ## Check over 20 minutes that memory, descriptors and consumers stay flat
 	$(WITH_NATS) && $(WITH_RELEASE) && $(CHAOS_TESTS) -- chaos::soak --nocapture
 
-interop: build $(INTEROP_DEPS) ## Run the Python, Node, curl and grpcurl clients against the binary
+interop: build $(INTEROP_DEPS) ## Run real clients, SDKs and Alertmanager against the binary
 	$(WITH_NATS) && grpcurl="$$($(TOOL) grpcurl)" && PATH="$$PATH:$$(dirname "$$grpcurl")" \
-		"$(VENV)/bin/python" tests/interop/run.py "$(TARGET_DIR)/debug/faultgate" "$$NATS_SERVER"
-	"$(VENV)/bin/python" tests/interop/kinds.py "$(TARGET_DIR)/debug/faultgate"
+		$(INTEROP)/run.py "$(DEBUG)" "$$NATS_SERVER"
+	$(INTEROP)/kinds.py "$(DEBUG)"
+	$(WITH_NATS) && $(INTEROP)/sdks.py "$(DEBUG)" "$$NATS_SERVER"
+	$(WITH_NATS) && $(WITH_ALERTMANAGER) && $(INTEROP)/outputs.py "$(DEBUG)" "$$NATS_SERVER" "$$ALERTMANAGER"
 
-.PHONY: interop-outputs
-interop: interop-outputs
-interop-outputs: build $(VENV)/installed ## Send to a real Alertmanager and a Standard Webhooks verifier
-	$(WITH_NATS) && ALERTMANAGER="$${ALERTMANAGER:-$$($(TOOL) prometheus-alertmanager)}" && \
-		"$(VENV)/bin/python" tests/interop/outputs.py "$(TARGET_DIR)/debug/faultgate" "$$NATS_SERVER" "$$ALERTMANAGER"
+test-browser: build $(BROWSER_DEPS) ## Test the console and the web components in Chromium
+	$(WITH_NATS) && export FAULTGATE="$(DEBUG)" && cd tests/browser && npm test
+
+lint-browser: $(BROWSER_DEPS) ## Check their code with prettier, eslint and tsc
+	cd tests/browser && npm run --silent lint
 
 lint-interop: $(INTEROP_DEPS) ## Check those clients with ruff, mypy, eslint and tsc
 	cd tests/interop && PATH="$(CURDIR)/$(VENV)/bin:$$PATH" && ruff format --check . && ruff check . && mypy
@@ -71,8 +78,8 @@ tests/interop/python/faultgate/v1/gateway_pb2.py: $(VENV)/installed $(wildcard p
 	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python -m grpc_tools.protoc -I proto proto/faultgate/v1/*.proto \
 		$(foreach output,python pyi grpc_python mypy_grpc,--$(output)_out=tests/interop/python)
 
-tests/interop/node/node_modules/.package-lock.json: tests/interop/node/package-lock.json
-	cd tests/interop/node && npm ci --no-audit --no-fund
+%/node_modules/.package-lock.json: %/package-lock.json
+	cd $* && npm ci --no-audit --no-fund
 
 simulate: ## Run SEEDS=n seeds of the simulation, optimised; SEED=n replays one with a trace
 	SIMULATION_SEED="$(SEED)" SIMULATION_SEEDS="$(or $(SEEDS),$(if $(SEED),1,10000))" \
@@ -86,7 +93,7 @@ bench-stages: ## Time each stage of the engine, without NATS
 
 bench: ## Measure the release binary beside three references; ROWS="storm idle" picks rows
 	$(CARGO) build --workspace --locked --release --features faultgate-tests/bench
-	$(WITH_NATS) && ALERTMANAGER="$${ALERTMANAGER:-$$($(TOOL) prometheus-alertmanager)}" && export ALERTMANAGER && \
+	$(WITH_NATS) && $(WITH_ALERTMANAGER) && \
 		GATEWAY_UNDER_TEST="$${GATEWAY_UNDER_TEST:-$(abspath $(TARGET_DIR))/release/faultgate}" \
 		"$(TARGET_DIR)/release/faultgate-bench" $(ROWS)
 

@@ -18,5 +18,6 @@ mod http;
 mod outputs;
 mod reload;
 mod restarts;
+mod sdks;
 mod security;
 mod telemetry;

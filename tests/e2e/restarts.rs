@@ -6,7 +6,7 @@ use crate::harness::*;
 
 /// The smallest journal, which takes a checkpoint every 64 KiB.
 pub(crate) const SMALL_JOURNAL: &str =
-    "[nats]\njournal_max_bytes = '1MiB'\n[limits]\nstate_bytes = '240KiB'\nhistory_bytes = '16KiB'";
+    "[nats]\njournal_max_bytes = '1088KiB'\n[limits]\nstate_bytes = '256KiB'\nhistory_bytes = '16KiB'";
 /// Repeats are held until something forces them out.
 const HOLD_REPEATS: &str = "[rules]\nrepeat_window = '1h'\ntier_b_quiet = '2h'";
 

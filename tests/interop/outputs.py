@@ -7,22 +7,13 @@ import base64
 import json
 import os
 import signal
-import sys
-import tempfile
 import threading
-import time
-import urllib.request
-from collections.abc import Callable
-from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
-from run import PATIENCE_SECONDS, Process
-
-T = TypeVar("T")
+from harness import Process, Servers, call, check, expect, run
 
 # Alertmanager notifies the same server, so that a resolution is seen and not inferred from an absence.
 ALERTMANAGER_CONFIG = """
@@ -75,30 +66,6 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
 
-def call(url: str, body: object = None) -> object:
-    request = urllib.request.Request(url, None if body is None else json.dumps(body).encode())
-    request.add_header("Content-Type", "application/json")
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=PATIENCE_SECONDS) as answer:
-        return json.load(answer)
-
-
-def expect(what: str, look: Callable[[], T]) -> T:
-    """Polls until `look` finds something."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (found := look()):
-        if time.monotonic() > deadline:
-            sys.exit(f"FAILED: {what}")
-        time.sleep(0.05)
-    print(f"ok {what}")
-    return found
-
-
-def check(what: str, actual: object, expected: object) -> None:
-    if actual != expected:
-        sys.exit(f"FAILED: {what}: expected {expected}, got {actual}")
-    print(f"ok {what}")
-
-
 def verifies(secret: str, body: bytes, headers: dict[str, str]) -> bool:
     try:
         Webhook(secret).verify(body, headers)
@@ -108,38 +75,23 @@ def verifies(secret: str, body: bytes, headers: dict[str, str]) -> bool:
 
 
 def main(faultgate: str, nats_server: str, alertmanager_program: str) -> None:
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-
-        def write(name: str, text: str) -> str:
-            (folder / name).write_text(text)
-            return str(folder / name)
-
-        def start(*command: str) -> Process:
-            return stack.enter_context(Process(*command))
-
-        receiver = stack.enter_context(Receiver())
+    with Servers(faultgate, nats_server) as servers:
+        receiver = servers.enter_context(Receiver())
         threading.Thread(target=receiver.serve_forever, daemon=True).start()
-        stack.callback(receiver.shutdown)
+        servers.callback(receiver.shutdown)
 
-        broker = start(nats_server, "-js", "-sd", str(folder), "-a", "127.0.0.1", "-p", "-1")
-        nats = "nats://" + broker.wait_for(r"client connections on (\S+)")[1]
-        broker.wait_for("Server is ready")
-
-        routes = write("alertmanager.yml", ALERTMANAGER_CONFIG.format(url=receiver.url))
-        flags = ["--web.listen-address=127.0.0.1:0", "--cluster.listen-address=", f"--storage.path={folder}"]
-        server = start(alertmanager_program, f"--config.file={routes}", *flags)
+        routes = servers.write("alertmanager.yml", ALERTMANAGER_CONFIG.format(url=receiver.url))
+        flags = ["--web.listen-address=127.0.0.1:0", "--cluster.listen-address=", f"--storage.path={servers.folder}"]
+        server = servers.start(alertmanager_program, f"--config.file={routes}", *flags)
         alertmanager = "http://" + server.wait_for(r'"Listening on" address=(\S+)')[1]
 
         old, new, other = ("whsec_" + base64.b64encode(os.urandom(32)).decode() for _ in range(3))
-        secret_file = write("secret", f"{old}\n{new}\n")
+        secret_file = servers.write("secret", f"{old}\n{new}\n")
         settings = GATEWAY_CONFIG.format(alertmanager=alertmanager, url=receiver.url, secret_file=secret_file)
-        config = write("faultgate.toml", settings)
+        config = servers.write("faultgate.toml", settings)
 
         def serve() -> tuple[Process, str]:
-            ports = ["--listen", "127.0.0.1:0", "--ops-listen", "127.0.0.1:0"]
-            gateway = start(faultgate, "serve", "--config", config, "--nats", nats, "--log-format", "json", *ports)
-            api = json.loads(gateway.wait_for('"listening"').string)["api"]
+            gateway, api = servers.serve(env={"FAULTGATE_CONFIG": config})
             return gateway, f"http://{api}/v1/records?service=chat"
 
         def firing() -> list[str]:
@@ -174,8 +126,4 @@ def main(faultgate: str, nats_server: str, alertmanager_program: str) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 4:
-        sys.exit(__doc__)
-    # So that the servers are stopped then too.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
-    main(*sys.argv[1:])
+    run(main, __doc__)

@@ -52,7 +52,7 @@ async fn a_cursor_older_than_the_journal_gets_a_gap_and_a_snapshot() {
     let mut rig = Rig::start(
         &nats.url,
         1,
-        "nats.journal_max_bytes = '1MiB'\nlimits = { state_bytes = '240KiB', history_bytes = '16KiB' }",
+        "nats.journal_max_bytes = '1088KiB'\nlimits = { state_bytes = '256KiB', history_bytes = '16KiB' }",
     )
     .await;
     let cursor = rig.ledger.book().cursor.clone();

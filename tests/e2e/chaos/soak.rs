@@ -26,7 +26,7 @@ async fn held(rig: &Rig) -> Held {
 async fn memory_descriptors_and_consumers_stay_flat() {
     let nats = Nats::start().await;
     let proxy = Proxy::to(&nats.url).await;
-    let mut rig = Rig::through(&proxy.url, &nats.url, 3, "nats.journal_max_bytes = '64MiB'").await;
+    let mut rig = Rig::through(&proxy.url, &nats.url, 3, "nats.journal_max_bytes = '72MiB'").await;
     rig.producer.start();
     let (started, mut samples, mut cursors) = (Instant::now(), Vec::new(), Vec::new());
     while started.elapsed() < LENGTH {

@@ -40,7 +40,7 @@ async fn a_report_goes_to_standard_error_a_file_and_the_step_summary_without_sec
         assert!(!report.contains("hunter2") && !report.contains('\x1b'), "{report}");
     }
     assert_has(&shown, &["cannot write the report to nowhere/report.md", "the failure was not reported"]);
-    assert_has(&file, &["<summary>Log (", "````text\n```\n"]);
+    assert_has(&file, &["<summary>Log (", "````text\n", "\n```\nerror"]);
     assert_eq!(shell.output("cat summary").await, format!("earlier step\n\n{file}"));
 }
 

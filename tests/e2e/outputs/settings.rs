@@ -24,7 +24,7 @@ async fn a_mistake_in_an_output_is_named_without_its_secret() {
         (format!("[[webhooks]]\n{url}"), "webhook 1 needs a name"),
         (format!("webhooks = ['{}/hunter2']", receiver.url), "a table with a name"),
         (good("").repeat(2), "two webhooks are named a"),
-        (good("timeout = '0s'"), "a timeout of zero"),
+        (good("timeout = '0s'"), "needs a positive number"),
         (good("filter.tiers = ['D']"), "webhook a: filter:"),
         (good("filter.lanes = ['other']"), "other, which is not served"),
         ((0..17).map(|n| webhook(&format!("w{n}"), &receiver, "")).collect(), "over 16"),

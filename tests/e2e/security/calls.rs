@@ -107,13 +107,35 @@ async fn each_call_answers_each_token_as_it_should() {
     health.check(tonic_health::pb::HealthCheckRequest::default()).await.unwrap();
 }
 
+#[tokio::test]
+async fn the_doors_for_sdks_take_the_same_tokens_and_keep_a_tenant_in_its_scope() {
+    let (gateway, _files) = closed("").await;
+    let scope = json!([{"key": "faultgate.scope", "value": {"stringValue": "acme"}}]);
+    let logs =
+        json!({"resourceLogs": [{"scopeLogs": [{"logRecords": [{"severityNumber": 17, "attributes": scope}]}]}]});
+    let event =
+        format!("{{}}\n{}\n{}", json!({"type": "event"}), json!({"message": "x", "tags": {"faultgate.scope": "acme"}}));
+    let reader = token(json!({"can": ["subscribe"]}));
+    for (token, expected) in
+        [("", [401, 403]), (&reader, [403; 2]), (&tenant("beta"), [403; 2]), (&tenant("acme"), [200; 2])]
+    {
+        let otlp = gateway.http.post(format!("{}/v1/logs", gateway.api)).bearer_auth(token).body(logs.to_string());
+        let sentry =
+            gateway.http.post(format!("{}/api/1/envelope/?sentry_key={token}", gateway.api)).body(event.clone());
+        assert_eq!([otlp.send().await.unwrap().status(), sentry.send().await.unwrap().status()], expected);
+    }
+    for path in ["/v1/traces", "/v1/metrics"] {
+        assert_eq!(gateway.post(path, "{}").await.0, 401, "{path}");
+    }
+}
+
 #[test]
 fn every_route_has_a_row() {
     let mut routes = BTreeSet::new();
     for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/gateway/src/api")).unwrap() {
         let path = file.unwrap().path();
-        // The ops port has no tokens.
-        if !path.ends_with("ops.rs") {
+        // The ops port has no tokens, and the SDKs' doors have a test of their own.
+        if !path.ends_with("ops.rs") && !path.ends_with("sdk") {
             let source = std::fs::read_to_string(path)
                 .unwrap()
                 .replace(".route_service(", ".route(")

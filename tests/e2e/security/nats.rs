@@ -77,8 +77,8 @@ async fn by_tls_with_a_client_certificate() {
 
 #[tokio::test]
 async fn the_printed_streams_and_permissions_are_enough() {
-    let settings = "lanes = ['chat']\nlimits = { state_bytes = '240KiB', history_bytes = '16KiB' }\n\
-         nats = { inbox_prefix = '_GW', journal_max_bytes = '1MiB' }";
+    let settings = "lanes = ['chat']\nlimits = { state_bytes = '256KiB', history_bytes = '16KiB' }\n\
+         nats = { inbox_prefix = '_GW', journal_max_bytes = '1088KiB' }";
     let files = Files::new();
     let print = async |what| {
         run(&format!("check --config {} --print {what}", files.write("config", settings)), &[], b"").await.output()

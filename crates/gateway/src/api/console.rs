@@ -34,8 +34,7 @@ macro_rules! sources {
 // Each file comes after those that it imports.
 const COMPONENTS: &[Source] = sources!("components": "theme.css", "parts.css", "dom.js", "words.js", "link.js",
     "feed.js", "actions.js", "part.js", "hold.js", "note.js", "anchor.js", "banner.js", "timeline.js", "status.js", "index.js");
-const CONSOLE: &[Source] =
-    sources!("console": "filters.js", "log.js", "plots.js", "now.js", "lanes.js", "report.js", "token.js", "welcome.js", "main.js");
+const CONSOLE: &[Source] = sources!("console": "filters.js", "log.js", "plots.js", "now.js", "lanes.js", "report.js", "token.js", "welcome.js", "main.js");
 const STYLES: &[Source] = sources!("components": "theme.css", "parts.css");
 
 struct Asset {

@@ -66,9 +66,6 @@ pub(super) struct Receiver {
 
 impl Receiver {
     pub(super) fn new(token: Source, ca_file: &std::path::Path, timeout: Span) -> Result<Self, String> {
-        if timeout.0 == 0 {
-            return Err("with a timeout of zero no request could succeed; raise it".into());
-        }
         let builder = || {
             let builder = Client::builder().user_agent(format!("faultgate/{}", crate::VERSION));
             builder.redirect(redirect::Policy::none()).timeout(Duration::from_millis(timeout.0))

@@ -108,4 +108,7 @@ lint: ## Run rustfmt, clippy, rustdoc, buf lint, buf breaking and shellcheck
 package: ## Package the four published crates, and build each from its package
 	$(CARGO) package --locked -p faultgate-proto -p faultgate-client -p faultgate-core -p faultgate
 
+test-install: ## Install what is committed from a clone, from git and from its packages, and try each
+	tests/scripts/install
+
 -include deploy/checks.mk

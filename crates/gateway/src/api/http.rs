@@ -65,7 +65,9 @@ async fn publish(
         records: Vec::new(),
     };
     query.finish()?;
-    Ok(Json(gateway.publish(&caller, &to, &body, header(&headers, "content-type")).await?))
+    // What `fetch` and `sendBeacon` call any string, JSON included.
+    let content_type = header(&headers, "content-type").filter(|kind| *kind != "text/plain;charset=UTF-8");
+    Ok(Json(gateway.publish(&caller, &to, &body, content_type).await?))
 }
 
 async fn subscribe(

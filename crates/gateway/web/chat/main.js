@@ -58,7 +58,9 @@ composer.addEventListener("submit", (event) => {
 for (const button of document.querySelectorAll("aside button")) {
   const name = button.getAttribute("data-cause") ?? "";
   const isRequest = ["blip", "outage", "throttle", "long", "bug"].includes(name);
-  button.addEventListener("click", () => attend(producer.causes[name](isRequest ? say("you", "Summarise this report.") : newId())));
+  button.addEventListener("click", () =>
+    attend(producer.causes[name](isRequest ? say("you", "Summarise this report.") : newId())),
+  );
 }
 
 // A real backend would get these from the gateway. Here every way out works at once.

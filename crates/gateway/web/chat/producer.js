@@ -21,15 +21,26 @@ export class Producer {
     blip: (operation) => this.#retry(operation, { message: "fetch failed: connect ECONNREFUSED 10.0.0.7:443" }, 2, 5),
     outage: (operation) => this.#retry(operation, { httpStatus: 504, message: "upstream request timeout" }, 3, 3),
     throttle: (operation) => this.#retry(operation, { httpStatus: 429, message: "Too many requests" }, 2, 5),
-    long: (correlationId) => this.#fail({ correlationId, message: "prompt is too long: 212,044 tokens > 200,000 maximum" }),
-    bug: (correlationId) => this.#fail({ correlationId, message: "TypeError: Cannot read properties of undefined (reading 'id')" }),
-    plugins: () => this.#fail({ code: "PLUGIN_FAILED", warning: true, parts: { failed: 2, total: 5, names: ["search", "git"] } }),
+    long: (correlationId) =>
+      this.#fail({ correlationId, message: "prompt is too long: 212,044 tokens > 200,000 maximum" }),
+    bug: (correlationId) =>
+      this.#fail({ correlationId, message: "TypeError: Cannot read properties of undefined (reading 'id')" }),
+    plugins: () =>
+      this.#fail({ code: "PLUGIN_FAILED", warning: true, parts: { failed: 2, total: 5, names: ["search", "git"] } }),
     fallback: () => this.#fail({ code: "MODEL_UNAVAILABLE", fallback: { component: "model", name: "small" } }),
     runaway: (operation) =>
-      this.#fail(...[1, 2, 3].map((n) => ({ code: "TOOL_FAILED", correlationId: `${operation}-${n}`, retry: { attempt: 1, maxAttempts: 1 } }))),
+      this.#fail(
+        ...[1, 2, 3].map((n) => ({
+          code: "TOOL_FAILED",
+          correlationId: `${operation}-${n}`,
+          retry: { attempt: 1, maxAttempts: 1 },
+        })),
+      ),
     burst: (operation) => {
       const codes = ["PAYMENT_REQUIRED", "CONNECTION_RESET", "OVERLOADED", "OUTPUT_MALFORMED"];
-      return this.#fail(...Array.from({ length: 100 }, (_, n) => ({ code: codes[n % 4], correlationId: `${operation}-${n}` })));
+      return this.#fail(
+        ...Array.from({ length: 100 }, (_, n) => ({ code: codes[n % 4], correlationId: `${operation}-${n}` })),
+      );
     },
     recover: () => {
       this.#recoveries++;

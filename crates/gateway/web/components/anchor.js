@@ -31,7 +31,8 @@ export class Anchor extends Part {
           "div",
           { class: "panel anchor tier-a", part: "anchor", role: "group", "aria-label": "Blocked", tabindex: -1 },
           shown.map((block) => this.#view(block, moved && block === first)),
-          blocks.length > shown.length && h("p", { class: "quiet" }, counted(blocks.length - shown.length, "more block")),
+          blocks.length > shown.length &&
+            h("p", { class: "quiet" }, counted(blocks.length - shown.length, "more block")),
         ),
     );
     // Not to the action: someone who is still typing would press it.

@@ -21,7 +21,8 @@ export class Hold {
   // A framework may draw the form again at any time.
   #observer = new MutationObserver((changes) => {
     // What the page itself disables meanwhile is the page's to enable.
-    for (const { target, attributeName } of changes) if (attributeName) this.#disabled.delete(/** @type {Element} */ (target));
+    for (const { target, attributeName } of changes)
+      if (attributeName) this.#disabled.delete(/** @type {Element} */ (target));
     this.#apply();
   });
 

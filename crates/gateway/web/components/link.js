@@ -57,7 +57,7 @@ export const filterOf = ({ service, scope, minLoudness }) => ({
 export async function* subscribe(source, cursor, signal) {
   const { body } = await request(source, "events", { ...filterOf(source), cursor }, { signal });
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", chunk; (chunk = (await reader?.read())?.value) !== undefined; ) {
+  for (let rest = "", chunk; (chunk = (await reader?.read())?.value) !== undefined;) {
     const lines = (rest + chunk).split("\n");
     rest = lines.pop() ?? "";
     // The data names its own kind and cursor, so the other lines of an event add nothing.

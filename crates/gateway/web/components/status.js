@@ -55,7 +55,8 @@ export class StatusPill extends Part {
     const { status, stale = false, health, error, refusal, standing, now = 0 } = this.feed ?? {};
     const level = status ? short(status.level) : "unknown";
     const cause = standing?.get(status?.conditionId ?? "");
-    const label = { ok: "OK", unknown: stale ? "Unknown" : "Connecting" }[level] ?? level[0].toUpperCase() + level.slice(1);
+    const label =
+      { ok: "OK", unknown: stale ? "Unknown" : "Connecting" }[level] ?? level[0].toUpperCase() + level.slice(1);
     const mark = refusal ? "no access" : stale ? "stale" : health?.behind && "behind";
     const why = error ? excuse(error) : health?.troubles?.[0]?.message;
     const resumes = countdown("resumes", status?.resumeAt, now);

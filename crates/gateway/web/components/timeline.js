@@ -46,7 +46,8 @@ export class Timeline extends Part {
     // Its own changes to the page must not set it off again.
     this.#observer.disconnect();
     this.#attach(placed);
-    if (this.feed) this.#observer.observe(page, { subtree: true, childList: true, attributeFilter: ["data-correlation-id"] });
+    if (this.feed)
+      this.#observer.observe(page, { subtree: true, childList: true, attributeFilter: ["data-correlation-id"] });
   }
 
   /** @param {Map<Element, Child[]>} placed */

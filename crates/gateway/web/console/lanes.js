@@ -14,7 +14,15 @@ export const lanesView = ({ version, bus, lanes }) =>
     h(
       "table",
       {},
-      h("thead", {}, h("tr", {}, ["Lane", "Owner", "Lag", "Failures"].map((name) => h("th", { scope: "col" }, name)))),
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          ["Lane", "Owner", "Lag", "Failures"].map((name) => h("th", { scope: "col" }, name)),
+        ),
+      ),
       h(
         "tbody",
         {},
@@ -22,7 +30,11 @@ export const lanesView = ({ version, bus, lanes }) =>
           h(
             "tr",
             { key: name },
-            h("th", { scope: "row" }, h("span", { class: `key ${ready ? "ok" : "tier-a"}` }, name, !ready && " (not ready)")),
+            h(
+              "th",
+              { scope: "row" },
+              h("span", { class: `key ${ready ? "ok" : "tier-a"}` }, name, !ready && " (not ready)"),
+            ),
             h("td", {}, owner || "none"),
             h("td", {}, figure(lag)),
             h("td", {}, totals ? figure(totals.failures) : "–"),

@@ -55,7 +55,14 @@ export class Log {
     const earlier = known
       .filter(({ id }) => !told.has(id))
       .sort((one, other) => Date.parse(other.lastSeen) - Date.parse(one.lastSeen))
-      .map((about) => ({ key: about.id, time: about.lastSeen, what: "earlier", count: about.total, text: gistOf(about), about }));
+      .map((about) => ({
+        key: about.id,
+        time: about.lastSeen,
+        what: "earlier",
+        count: about.total,
+        text: gistOf(about),
+        about,
+      }));
     const lines = [...(this.#frozen ?? this.#lines), ...earlier].filter(({ about }) => !about || passes(about));
     const missed = this.#frozen && this.#added - this.#addedAtPause;
     const onclick = () => {
@@ -72,7 +79,11 @@ export class Log {
         h("span", { class: "quiet" }, missed && `${counted(missed, "new line")}`),
         h("button", { type: "button", class: "button", onclick }, this.#frozen ? "Resume" : "Pause"),
       ),
-      h("ol", {}, lines.slice(0, LINES_SHOWN_MAX).map((line) => lineView(line, open))),
+      h(
+        "ol",
+        {},
+        lines.slice(0, LINES_SHOWN_MAX).map((line) => lineView(line, open)),
+      ),
       lines.length === 0 && h("p", { class: "empty" }, "Nothing matches so far."),
     );
   }

@@ -89,7 +89,14 @@ class Board {
     feed.restoreRecent();
     // With the same source, the pill shares this connection.
     const { gateway, lane, service, scope, minLoudness } = source;
-    for (const [name, value] of Object.entries({ gateway, lane, service, scope, "min-loudness": minLoudness, notify: "" })) {
+    for (const [name, value] of Object.entries({
+      gateway,
+      lane,
+      service,
+      scope,
+      "min-loudness": minLoudness,
+      notify: "",
+    })) {
       if (value === null) this.#pill.removeAttribute(name);
       else this.#pill.setAttribute(name, value);
     }
@@ -106,7 +113,12 @@ class Board {
   /** @param {string} id */
   #open = (id) => {
     this.#filters.set("report", id);
-    this.#drawer.open(this.#source, id, () => this.#feed?.standing.get(id) ?? this.#feed?.recent.get(id), this.#dismiss);
+    this.#drawer.open(
+      this.#source,
+      id,
+      () => this.#feed?.standing.get(id) ?? this.#feed?.recent.get(id),
+      this.#dismiss,
+    );
   };
 
   /** @param {Condition} condition */
@@ -127,7 +139,11 @@ class Board {
     const warnings = [...(error ? [`Not live: ${excuse(error)}.`] : troubles), this.#problem].filter(Boolean);
     patch(
       byId("board"),
-      h("div", { role: "alert" }, warnings.map((text) => h("p", { class: "panel tier-b notice" }, text))),
+      h(
+        "div",
+        { role: "alert" },
+        warnings.map((text) => h("p", { class: "panel tier-b notice" }, text)),
+      ),
       feed?.status && gateway && this.#view(feed, gateway),
     );
   };
@@ -136,7 +152,11 @@ class Board {
   #view(feed, gateway) {
     const known = [...feed.standing.values(), ...feed.recent.values()];
     const lanes = gateway.lanes.map(({ name }) => name);
-    this.#filters.offer(lanes, feed.source.lane, known.map(({ service }) => service));
+    this.#filters.offer(
+      lanes,
+      feed.source.lane,
+      known.map(({ service }) => service),
+    );
     this.#isNew &&= known.length === 0;
     if (this.#isNew && !this.#lane?.totals?.failures && !this.#filters.isNarrowed) {
       return h("div", { key: "welcome", class: "start" }, welcomeView(feed.source, lanes.length), lanesView(gateway));

@@ -22,13 +22,23 @@ export const nowView = (standing, context) =>
     h("header", {}, h("h2", {}, "Now")),
     GROUPS.map(({ name, tone, statuses }) => {
       // An overflow of blocks has no status of its own.
-      const all = standing.filter((one) => statuses.includes(short(one.status)) || (tone === "tier-a" && short(one.tier) === "a"));
+      const all = standing.filter(
+        (one) => statuses.includes(short(one.status)) || (tone === "tier-a" && short(one.tier) === "a"),
+      );
       return h(
         "div",
         { class: `group ${all.length ? tone : "unknown"}`, "data-group": name.toLowerCase() },
         h("h3", {}, name, h("span", { class: "tally" }, figure(all.length))),
-        h("ul", {}, all.slice(-ROWS_MAX).reverse().map((condition) => rowView(condition, context))),
-        all.length > ROWS_MAX && h("p", { class: "empty" }, `${counted(all.length - ROWS_MAX, "older one")}: narrow the filter.`),
+        h(
+          "ul",
+          {},
+          all
+            .slice(-ROWS_MAX)
+            .reverse()
+            .map((condition) => rowView(condition, context)),
+        ),
+        all.length > ROWS_MAX &&
+          h("p", { class: "empty" }, `${counted(all.length - ROWS_MAX, "older one")}: narrow the filter.`),
       );
     }),
   );
@@ -36,7 +46,11 @@ export const nowView = (standing, context) =>
 /** @type {(condition: Condition, context: NowContext) => Child} */
 function rowView(condition, { now, open, dismiss }) {
   const { id, code, folded, flapping, status } = condition;
-  const marks = [folded && "storm", flapping && "flapping", ["throttled", "paused"].includes(short(status)) && short(status)];
+  const marks = [
+    folded && "storm",
+    flapping && "flapping",
+    ["throttled", "paused"].includes(short(status)) && short(status),
+  ];
   const label = `Dismiss ${titleOf(condition)} in ${condition.service} ${condition.scope ?? ""}`;
   return h(
     "li",
@@ -55,7 +69,13 @@ function rowView(condition, { now, open, dismiss }) {
     ),
     h(
       "button",
-      { type: "button", class: "button bare", title: "Dismiss for everyone", "aria-label": label, onclick: () => dismiss(condition) },
+      {
+        type: "button",
+        class: "button bare",
+        title: "Dismiss for everyone",
+        "aria-label": label,
+        onclick: () => dismiss(condition),
+      },
       icon("close"),
     ),
   );

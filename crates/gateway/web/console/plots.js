@@ -24,7 +24,8 @@ export class Plots {
   /** @param {FeedEvent} event */
   hear({ time, update = {} }) {
     /** @type {(tier: string, count?: string) => void} */
-    const failed = (tier, count = "0") => this.#add(Date.parse(time), /** @type {Series} */ (short(tier)), Number(count));
+    const failed = (tier, count = "0") =>
+      this.#add(Date.parse(time), /** @type {Series} */ (short(tier)), Number(count));
     update.notices?.forEach(({ condition, count }) => failed(condition.tier, count));
     for (const { tier, count } of update.suppressed ?? []) {
       failed(tier, count);
@@ -35,7 +36,9 @@ export class Plots {
   /** @type {(totals: Lane["totals"], now: number) => void} */
   read(totals, now) {
     if (!totals) return;
-    const [recovered, gaveUp, abandoned] = [totals.recovered, totals.gaveUp, totals.abandoned].map((n) => Number(n ?? 0));
+    const [recovered, gaveUp, abandoned] = [totals.recovered, totals.gaveUp, totals.abandoned].map((n) =>
+      Number(n ?? 0),
+    );
     const latest = { recovered, lost: gaveUp + abandoned };
     const before = this.#operations ?? latest;
     // A new journal starts from zero.
@@ -57,24 +60,47 @@ export class Plots {
     const first = Math.floor(now / SLOT_MS) - SLOTS + 1;
     /** @type {(series: Series) => number[]} */
     const of = (series) => Array.from({ length: SLOTS }, (_, index) => this.#slots.get(first + index)?.[series] ?? 0);
-    const [a, b, c, suppressed, recovered, lost] = [of("a"), of("b"), of("c"), of("suppressed"), of("recovered"), of("lost")];
+    const [a, b, c, suppressed, recovered, lost] = [
+      of("a"),
+      of("b"),
+      of("c"),
+      of("suppressed"),
+      of("recovered"),
+      of("lost"),
+    ];
     const tiers = Object.entries({ a, b, c });
-    const legend = tiers.map(([tier, counts]) => h("span", { class: `key tier-${tier}` }, `${tier.toUpperCase()} ${figure(sumOf(counts))}`));
+    const legend = tiers.map(([tier, counts]) =>
+      h("span", { class: `key tier-${tier}` }, `${tier.toUpperCase()} ${figure(sumOf(counts))}`),
+    );
 
     const seen = { recovered: sumOf(recovered), lost: sumOf(lost) };
     const isRecent = seen.recovered + seen.lost > 0;
     const ended = isRecent ? seen : (this.#operations ?? seen);
     const total = ended.recovered + ended.lost;
     const rates = recovered.map((_, index) => {
-      const [good, bad] = [recovered, lost].map((counts) => sumOf(counts.slice(Math.max(0, index + 1 - RATE_SLOTS), index + 1)));
+      const [good, bad] = [recovered, lost].map((counts) =>
+        sumOf(counts.slice(Math.max(0, index + 1 - RATE_SLOTS), index + 1)),
+      );
       return good / (good + bad);
     });
-    const basis = total ? `${figure(ended.recovered)} of ${figure(total)}${isRecent ? "" : " ever"} in the lane` : "no outcomes";
+    const basis = total
+      ? `${figure(ended.recovered)} of ${figure(total)}${isRecent ? "" : " ever"} in the lane`
+      : "no outcomes";
     return h(
       "section",
       { class: "plots", "aria-label": "The last five minutes" },
-      plotView("Failures", figure(sumOf([...a, ...b, ...c])), legend, barsView(tiers.map(([tier, counts]) => [`tier-${tier}`, counts]))),
-      plotView("Recovery rate", total ? `${Math.floor((100 * ended.recovered) / total)}%` : "–", basis, rateView(rates)),
+      plotView(
+        "Failures",
+        figure(sumOf([...a, ...b, ...c])),
+        legend,
+        barsView(tiers.map(([tier, counts]) => [`tier-${tier}`, counts])),
+      ),
+      plotView(
+        "Recovery rate",
+        total ? `${Math.floor((100 * ended.recovered) / total)}%` : "–",
+        basis,
+        rateView(rates),
+      ),
       plotView("Suppressed", figure(sumOf(suppressed)), "counted, not announced", barsView([["unknown", suppressed]])),
     );
   }

@@ -50,7 +50,10 @@ export class Drawer {
   /** @type {(title: Child, ...body: Child[]) => void} */
   #show(title, ...body) {
     const close = { type: "button", class: "button bare", "aria-label": "Close", onclick: () => this.#dialog.close() };
-    patch(this.#dialog, h("div", { class: "sheet" }, h("header", {}, h("h2", {}, title), h("button", close, icon("close"))), body));
+    patch(
+      this.#dialog,
+      h("div", { class: "sheet" }, h("header", {}, h("h2", {}, title), h("button", close, icon("close"))), body),
+    );
   }
 }
 
@@ -70,7 +73,9 @@ function sectionsView({ whatFailed = {}, why, pastIssues = [], suggestions = [] 
   return [
     section(
       "What Failed",
-      [message, log.join("\n")].map((text, index) => text && !(index && text === message) && h("pre", { tabindex: 0 }, text)),
+      [message, log.join("\n")].map(
+        (text, index) => text && !(index && text === message) && h("pre", { tabindex: 0 }, text),
+      ),
       factsView(
         condition?.sample ?? {},
         ["Service", service],
@@ -105,6 +110,13 @@ function sectionsView({ whatFailed = {}, why, pastIssues = [], suggestions = [] 
         ),
       ),
     ),
-    section("Suggested Actions", h("ol", {}, suggestions.map((suggestion) => h("li", {}, fixView(suggestion))))),
+    section(
+      "Suggested Actions",
+      h(
+        "ol",
+        {},
+        suggestions.map((suggestion) => h("li", {}, fixView(suggestion))),
+      ),
+    ),
   ];
 }

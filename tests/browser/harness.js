@@ -1,0 +1,176 @@
+// A real gateway on a real nats-server, and Chromium pages that fail their test on any script or policy error.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { after, before } from "node:test";
+import axe from "axe-core";
+import { chromium } from "playwright-core";
+
+const PATIENCE_MS = 12_000;
+const { FAULTGATE, NATS_SERVER, PATH = "" } = process.env;
+const CHROMIUM = process.env.CHROMIUM ?? PATH.split(":").map((folder) => join(folder, "chromium")).find(existsSync);
+
+/** Another origin than the gateway's, as an application's would be. */
+const HOST_PAGE = (gateway, attributes) => `<!doctype html><html lang="en"><title>Host</title>
+  <meta name="color-scheme" content="light dark"><script type="module" src="${gateway}/faultgate.js"></script>
+  <faultgate-banner ${attributes}></faultgate-banner>
+  <main><h1>Host</h1><faultgate-status ${attributes} notify></faultgate-status>
+  <ol><li data-correlation-id="m1">An earlier message</li></ol>
+  <faultgate-timeline ${attributes}></faultgate-timeline>
+  <faultgate-anchor ${attributes} for="form"></faultgate-anchor>
+  <form id="form"><input id="text" aria-label="Message"><button id="send">Send</button></form></main></html>`;
+
+let browser;
+
+before(async () => {
+  assert(FAULTGATE && NATS_SERVER, "FAULTGATE and NATS_SERVER must name the programs; run `make test-browser`");
+  assert(CHROMIUM, "Chromium is missing; run `apt-get install chromium`, or set CHROMIUM");
+  browser = await chromium.launch({ executablePath: CHROMIUM, args: ["--no-proxy-server"] });
+});
+
+after(() => browser?.close());
+
+/** Resolves, once a line on standard error matches, to the child and that line. */
+function start(t, program, args, env, pattern) {
+  const child = spawn(program, args, { env, stdio: ["ignore", "ignore", "pipe"] });
+  t.after(() => child.kill("SIGKILL"));
+  const lines = [];
+  return new Promise((resolve, reject) => {
+    createInterface(child.stderr).on("line", (line) => {
+      lines.push(line);
+      if (pattern.test(line)) resolve({ child, line });
+    });
+    child.on("error", reject).on("close", () => reject(new Error(`${program} ended:\n${lines.join("\n")}`)));
+  });
+}
+
+/** Polls until `look` gives `expected`. */
+export async function becomes(look, expected) {
+  for (const deadline = Date.now() + PATIENCE_MS; ; await new Promise((resolve) => setTimeout(resolve, 25))) {
+    const actual = await look();
+    try {
+      return expected instanceof RegExp ? assert.match(actual, expected) : assert.deepEqual(actual, expected);
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}
+
+/** Everything that it starts ends with the test `t`. */
+export async function stack(t, { config = "", tokens = false } = {}) {
+  const folder = mkdtempSync(join(tmpdir(), "faultgate-"));
+  const write = (name, text) => (writeFileSync(join(folder, name), text), join(folder, name));
+  const broker = await start(t, NATS_SERVER, ["-js", "-sd", folder, "-a", "127.0.0.1", "-p", "-1"], {}, /client conn/);
+  t.after(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+
+  let attributes;
+  const host = createServer((_, response) =>
+    response.setHeader("content-type", "text/html").end(HOST_PAGE(url, attributes)),
+  );
+  await once(host.listen(0, "127.0.0.1"), "listening");
+  t.after(() => host.close().closeAllConnections());
+  const origin = `http://127.0.0.1:${host.address().port}`;
+
+  const env = {
+    NATS_URL: `nats://${broker.line.split(" ").at(-1)}`,
+    FAULTGATE_CONFIG: write("config.toml", `api = { allowed_origins = ['${origin}'], sample_chat = true }\n${config}`),
+    ...(tokens && { FAULTGATE_AUTH_JWT_KEY_FILE: write("key", "a secret for tests, of 32 bytes or more") }),
+  };
+  const serve = (listen) =>
+    start(
+      t,
+      FAULTGATE,
+      ["serve", "--listen", listen, "--ops-listen", "127.0.0.1:0", "--log-format", "json"],
+      env,
+      /"listening"/,
+    );
+  let gateway = await serve("127.0.0.1:0");
+  const address = JSON.parse(gateway.line).api;
+  const url = `http://${address}`;
+  const token = (...flags) => execFileSync(FAULTGATE, ["token", ...flags], { env, encoding: "utf8" }).trim();
+  const headers = tokens ? { authorization: `Bearer ${token("--can", "publish,subscribe")}` } : {};
+  const get = async (path) => (await fetch(`${url}/v1/${path}`, { headers })).json();
+  const ready = () => becomes(async () => (await get("gateway")).lanes.every((lane) => lane.ready), true);
+  await ready();
+
+  async function open(path, options = {}) {
+    const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
+    context.setDefaultTimeout(PATIENCE_MS);
+    const page = await context.newPage();
+    const errors = [];
+    page.on("pageerror", (error) => errors.push(error.message));
+    page.on(
+      "console",
+      (message) => /Content Security Policy|Trusted/.test(message.text()) && errors.push(message.text()),
+    );
+    t.after(async () => {
+      await context.close();
+      assert.deepEqual(errors, []);
+    });
+    page.requests = [];
+    page.on("request", (request) => page.requests.push(request));
+    if (options.before) await page.addInitScript(options.before);
+    await page.goto(new URL(path, url).href);
+    return page;
+  }
+
+  async function publish(records, query = "service=chat") {
+    const response = await fetch(`${url}/v1/records?${query}`, {
+      method: "POST",
+      headers,
+      body: JSON.stringify(records),
+    });
+    assert.equal(response.status, 200, await response.text());
+  }
+
+  return {
+    url,
+    get,
+    token,
+    open,
+    publish,
+    fail: (...failures) => publish(failures.map((failure) => ({ failure: { scope: "acme/chat7", ...failure } }))),
+    end: (kind, about) => publish([{ outcome: { kind, scope: "acme/chat7", ...about } }]),
+    /** A page with all four elements, once it has its snapshot. */
+    async host({ more = "", ...options } = {}) {
+      attributes = `gateway="${url}" service="chat" scope="acme/chat7" ${more}`;
+      const page = await open(origin, options);
+      await page.locator("faultgate-status:not([data-status=unknown])[data-status]").waitFor();
+      return page;
+    },
+    async kill() {
+      gateway.child.kill("SIGKILL");
+      await once(gateway.child, "close");
+    },
+    async restart() {
+      gateway = await serve(address);
+      await ready();
+    },
+  };
+}
+
+export const textOf = (page, selector) => async () =>
+  (await page.locator(selector).allInnerTexts()).join(" ").replace(/\s+/g, " ");
+
+export const codesIn = (page, selector) => () =>
+  page.locator(`${selector} [data-error-code]`).evaluateAll((all) => all.map((one) => one.dataset.errorCode).sort());
+
+/** Runs axe in both themes. */
+export async function audit(page) {
+  await page.evaluate(axe.source);
+  for (const colorScheme of ["dark", "light"]) {
+    await page.emulateMedia({ colorScheme });
+    const { violations, passes } = await page.evaluate(() => window.axe.run());
+    const found = violations.flatMap(({ id, nodes }) =>
+      nodes.map((node) => `${id}: ${node.target} ${node.failureSummary}`),
+    );
+    assert.deepEqual(found, [], colorScheme);
+    assert(passes.some(({ id }) => id === "color-contrast"));
+  }
+}

@@ -125,7 +125,7 @@ test("each button of the sample chat causes its kind of failure", async (t) => {
   const page = await gateway.open("/chat");
   for (const [cause, zone, code] of [
     ["quota", "faultgate-anchor", "QUOTA_EXHAUSTED"],
-    ["credentials", "faultgate-anchor", "AUTH_FAILED"],
+    ["credentials", "faultgate-anchor", "PROVIDER_AUTH_FAILED"],
     ["blip", "faultgate-banner", "CONNECTION_REFUSED"],
     ["throttle", "faultgate-banner", "RATE_LIMITED"],
     ["outage", "#messages", "UPSTREAM_TIMEOUT"],

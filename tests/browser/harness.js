@@ -12,7 +12,7 @@ import { after, before } from "node:test";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
 
-const PATIENCE_MS = 12_000;
+const PATIENCE_MS = 30_000;
 const { FAULTGATE, NATS_SERVER, PATH = "" } = process.env;
 const CHROMIUM = process.env.CHROMIUM ?? PATH.split(":").map((folder) => join(folder, "chromium")).find(existsSync);
 

@@ -33,7 +33,9 @@ pub(super) async fn measure() {
     let measured = format!("peak RSS with {} MiB of state and {} series", figure(state), metrics.len());
     line("Memory at the caps of state and labels", &measured, usage::peak_rss(id), " MiB", Target::AtMost(128.0));
 
-    let idle = Subscriber::idle(&gateway, SUBSCRIBERS - 1).await;
+    // Of another service, since the flood folds into conditions above every scope.
+    let quiet = |n| SubscribeRequest { services: vec!["quiet".into()], scope: Some(format!("idle-{n}")), ..everything() };
+    let idle = Subscriber::many(&gateway, SUBSCRIBERS - 1, quiet).await;
     sent = flood(&nats, &subscriber, sent, new_scope).await;
     check_totals(&gateway, sent).await;
     let measured = "peak RSS with 10,000 subscribers as well";

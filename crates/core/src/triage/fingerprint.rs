@@ -34,9 +34,10 @@ const UNITS: &str = "b kb mb gb tb kib mib gib byte bytes ns us ms s sec secs se
     min mins minute minutes h hour hours day days am pm utc gmt z est edt pst pdt cet cest";
 
 pub(super) fn of(texts: &Texts<'_>) -> String {
-    let mut shape = format!("{}\n", texts.error_type.trim());
+    let mut shape = String::with_capacity(256);
+    shape.extend([texts.error_type.trim(), "\n"]);
     let (mut has_words, mut has_frame) = (false, false);
-    for text in [&texts.message, &texts.detail, &texts.log] {
+    for text in [&texts.message, &texts.detail, &texts.log].into_iter().filter(|text| !text.is_empty()) {
         let text = plain::ends(text, END_BYTES_MAX);
         let text = plain::unescape(&text);
         let (lines, frame) = outline(&text);
@@ -93,7 +94,7 @@ fn push_frame(shape: &mut String, frame: &str) {
 
 fn push_line(shape: &mut String, line: &str) {
     let (mut rest, mut earlier, mut previous) = (line, "", "");
-    while let Some(start) = rest.find(|c: char| c.is_alphanumeric() || "/\\_\"'`[“‘".contains(c)) {
+    while let Some(start) = rest.find(|c: char| c.is_alphanumeric() || matches!(c, '/' | '\\' | '_') || opens(c)) {
         let (gap, here) = rest.split_at(start);
         let is_message = gap.contains([':', '=', '(']) && is_message_field(previous);
         if let Some(length) = mask_length(here).or_else(|| quoted_value(here, is_message || rest.len() == line.len())) {
@@ -101,7 +102,7 @@ fn push_line(shape: &mut String, line: &str) {
             (rest, previous) = (&here[length..], "");
             continue;
         }
-        let opening = here.len() - here.trim_start_matches(['"', '\'', '`', '[', '“', '‘']).len();
+        let opening = here.len() - here.trim_start_matches(opens).len();
         if opening > 0 && !here[opening..].starts_with(char::is_alphanumeric) {
             rest = &here[opening..];
             continue;
@@ -121,6 +122,10 @@ fn push_line(shape: &mut String, line: &str) {
         let after = after.trim_start_matches(['.', '!', '?']);
         (rest, earlier, previous) = (after.strip_prefix(['"', '\'', '`']).unwrap_or(after), previous, word);
     }
+}
+
+fn opens(c: char) -> bool {
+    matches!(c, '"' | '\'' | '`' | '[' | '“' | '‘')
 }
 
 fn push_value(shape: &mut String) {
@@ -155,8 +160,11 @@ fn quoted_value(text: &str, may_be_message: bool) -> Option<usize> {
 /// A URL runs to the next space, and anything else to the next delimiter. Never zero.
 fn word_length(text: &str) -> usize {
     let ends_word = |&(at, c): &(usize, char)| {
+        if c.is_ascii_alphanumeric() {
+            return false;
+        }
         let is_apostrophe = c == '\'' && text[at + 1..].starts_with(char::is_alphabetic);
-        at > 0 && !is_apostrophe && (c.is_whitespace() || "\"'`,;:=()[]{}<>|".contains(c))
+        at > 0 && !is_apostrophe && (c.is_whitespace() || (c.is_ascii() && b"\"'`,;:=()[]{}<>|".contains(&(c as u8))))
     };
     let mut end = text.char_indices().find(ends_word).map_or(text.len(), |(at, _)| at);
     if text[end..].starts_with("://") || text[end..].starts_with(":\\") {

@@ -7,22 +7,23 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     Extension, Router,
+    body::Body,
     extract::{Request, State},
+    http::HeaderMap,
     routing::{MethodRouter, post},
 };
 use faultgate_core::decode::PAYLOAD_BYTES_MAX;
 use faultgate_proto::v1::{SubscribeRequest, gateway_service_server::SERVICE_NAME};
-use futures_util::TryStreamExt;
-use prost::{
-    DecodeError, Message,
-    encoding::{self, DecodeContext, WireType},
-};
+use futures_util::{StreamExt, stream};
+use http_body_util::StreamBody;
+use hyper::body::Frame;
+use prost::Message;
 use tonic::{Response, Status, codec::CompressionEncoding, server::Grpc};
 use tonic_health::ServingStatus;
 use tonic_prost::ProstCodec;
 
 use super::{Gateway, publish::Envelope};
-use crate::{auth::Caller, bus::PROTOBUF, lane::Delivery};
+use crate::{auth::Caller, bus::PROTOBUF};
 
 pub(super) fn router(gateway: &Arc<Gateway>) -> Result<Router<Arc<Gateway>>, String> {
     let reflection = || {
@@ -98,42 +99,29 @@ async fn publish(
     gateway.publish(&caller, &request, &batch, Some(PROTOBUF)).await
 }
 
+/// tonic reads the request and makes the head of the answer. The body is ours, so that subscribers share its bytes
+/// and need no buffer each.
 async fn subscribe(
     State(gateway): State<Arc<Gateway>>,
     Extension(caller): Extension<Caller>,
     request: Request,
-) -> axum::http::Response<tonic::body::Body> {
-    let service = tower::service_fn(move |request: tonic::Request<SubscribeRequest>| {
-        std::future::ready(
-            gateway.subscribe(caller.clone(), request.get_ref()).map(|events| Response::new(events.map_ok(Encoded))),
-        )
+) -> axum::response::Response {
+    let mut events = None;
+    let service = tower::service_fn(|request: tonic::Request<SubscribeRequest>| {
+        let opened = gateway.subscribe(caller.clone(), request.get_ref()).map(|opened| events = Some(opened));
+        std::future::ready(opened.map(|()| Response::new(stream::empty())))
     });
-    server::<SubscribeRequest, Encoded>().server_streaming(service, request).await
-}
-
-/// A `SubscribeResponse` that only needs copying.
-struct Encoded(Arc<Delivery>);
-
-impl Message for Encoded {
-    fn encode_raw(&self, buffer: &mut impl bytes::BufMut) {
-        buffer.put_slice(self.0.protobuf());
-    }
-
-    fn encoded_len(&self) -> usize {
-        self.0.protobuf().len()
-    }
-
-    fn merge_field(
-        &mut self,
-        tag: u32,
-        kind: WireType,
-        buffer: &mut impl bytes::Buf,
-        context: DecodeContext,
-    ) -> Result<(), DecodeError> {
-        encoding::skip_field(kind, tag, buffer, context)
-    }
-
-    fn clear(&mut self) {}
+    let response = server::<SubscribeRequest, ()>().server_streaming(service, request).await;
+    let Some(events) = events else { return response.map(Body::new) };
+    // The events always end in a status.
+    let frames = events.map(|event| match event {
+        Ok(delivery) => Ok(Frame::data(delivery.grpc())),
+        Err(status) => {
+            let mut trailers = HeaderMap::new();
+            status.add_header(&mut trailers).map(|()| Frame::trailers(trailers))
+        }
+    });
+    response.map(|_| Body::new(StreamBody::new(frames)))
 }
 
 /// gRPC health says what `/readyz` does.

@@ -1,18 +1,18 @@
 //! The API as HTTP/JSON and server-sent events.
 
-use std::{io::Read, sync::Arc};
+use std::{convert::Infallible, io::Read, sync::Arc};
 
 use axum::{
     Extension, Json, Router,
     body::Body,
     extract::{Path, State},
     http::HeaderMap,
-    response::{IntoResponse, Response, Sse, sse},
+    response::{IntoResponse, Response},
     routing::{get, post},
 };
 use bytes::Bytes;
 use faultgate_core::decode::{self, PAYLOAD_BYTES_MAX};
-use faultgate_proto::v1::{subscribe_response::Event, *};
+use faultgate_proto::v1::*;
 use flate2::read::MultiGzDecoder;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
@@ -81,20 +81,10 @@ async fn subscribe(
     query.one("access_token");
     query.finish()?;
     // SSE has no way to say why a stream ends. The browser reconnects, and is told then.
-    let events =
-        gateway.subscribe(caller, &request)?.filter_map(|event| std::future::ready(event.ok())).map(|delivery| {
-            let response = &delivery.response;
-            let event = sse::Event::default().event(match response.event {
-                Some(Event::Snapshot(_)) => "snapshot",
-                Some(Event::Update(_)) => "update",
-                Some(Event::Gap(_)) => "gap",
-                Some(Event::Heartbeat(_)) | None => "heartbeat",
-            });
-            let event = if response.cursor.is_empty() { event } else { event.id(&response.cursor) };
-            Ok::<_, std::convert::Infallible>(event.data(delivery.json()))
-        });
-    // The header keeps nginx from holding events back.
-    Ok(([("x-accel-buffering", "no")], Sse::new(events)).into_response())
+    let events = gateway.subscribe(caller, &request)?.filter_map(|event| std::future::ready(event.ok()));
+    let body = Body::from_stream(events.map(|delivery| Ok::<_, Infallible>(delivery.sse())));
+    // The second header keeps nginx from holding events back.
+    Ok(([("content-type", "text/event-stream"), ("x-accel-buffering", "no")], body).into_response())
 }
 
 async fn list_conditions(

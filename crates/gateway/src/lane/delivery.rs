@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use bytes::{BufMut, Bytes};
 use faultgate_core::{
     Millis,
     feed::{Cursor, Filter},
@@ -28,8 +29,8 @@ const SHARED_FOR: Duration = Duration::from_secs(1);
 #[derive(Debug)]
 pub(crate) struct Delivery {
     pub response: SubscribeResponse,
-    protobuf: OnceLock<Vec<u8>>,
-    json: OnceLock<String>,
+    grpc: OnceLock<Bytes>,
+    sse: OnceLock<Bytes>,
 }
 
 impl Delivery {
@@ -37,16 +38,38 @@ impl Delivery {
         let cursor = cursor.map(|cursor| cursor.to_string()).unwrap_or_default();
         let mut response = SubscribeResponse { cursor, time: Some(Timestamp::from_millis(time)), event: Some(event) };
         filter.viewer.show_event(&mut response);
-        Arc::new(Self { response, protobuf: OnceLock::new(), json: OnceLock::new() })
+        Arc::new(Self { response, grpc: OnceLock::new(), sse: OnceLock::new() })
     }
 
-    pub(crate) fn protobuf(&self) -> &[u8] {
-        self.protobuf.get_or_init(|| self.response.encode_to_vec())
+    /// As an uncompressed gRPC message.
+    pub(crate) fn grpc(&self) -> Bytes {
+        let encode = || {
+            let length = self.response.encoded_len();
+            let mut message = Vec::with_capacity(5 + length);
+            message.put_u8(0);
+            message.put_u32(length as u32);
+            self.response.encode_raw(&mut message);
+            message.into()
+        };
+        self.grpc.get_or_init(encode).clone()
     }
 
-    /// Empty only if the journal has an enum value from a newer release, which JSON cannot name.
-    pub(crate) fn json(&self) -> &str {
-        self.json.get_or_init(|| serde_json::to_string(&self.response).unwrap_or_default())
+    /// As a server-sent event.
+    pub(crate) fn sse(&self) -> Bytes {
+        let encode = || {
+            let name = match self.response.event {
+                Some(Event::Snapshot(_)) => "snapshot",
+                Some(Event::Update(_)) => "update",
+                Some(Event::Gap(_)) => "gap",
+                Some(Event::Heartbeat(_)) | None => "heartbeat",
+            };
+            let cursor = &self.response.cursor;
+            let id = if cursor.is_empty() { String::new() } else { format!("id: {cursor}\n") };
+            // This fails only on an enum value from a newer release, which JSON cannot name. It has no line breaks.
+            let data = serde_json::to_string(&self.response).unwrap_or_default();
+            format!("event: {name}\n{id}data: {data}\n\n").into()
+        };
+        self.sse.get_or_init(encode).clone()
     }
 }
 

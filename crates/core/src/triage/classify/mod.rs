@@ -64,6 +64,9 @@ pub(crate) fn rank(line: &str) -> Option<u8> {
 
 /// Adds the words of `text` with its root cause last, since the later of two equal rules wins.
 fn read(tokens: &mut Tokens, text: &str) {
+    if text.is_empty() {
+        return;
+    }
     let text = plain::ends(text, END_BYTES_MAX);
     let text = plain::unescape(&text);
     // Python alone prints the cause before what wraps it.

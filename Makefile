@@ -12,7 +12,7 @@ WITH_ALERTMANAGER = ALERTMANAGER="$${ALERTMANAGER:-$$($(TOOL) prometheus-alertma
 
 CHAOS_TESTS = $(CARGO) test --workspace --locked --features faultgate-tests/chaos --test e2e
 # The tests of load run an optimised gateway. Set GATEWAY_UNDER_TEST to choose one yourself.
-WITH_RELEASE = { [ -n "$$GATEWAY_UNDER_TEST" ] || $(CARGO) build --workspace --locked --release; } && \
+WITH_RELEASE = { [ -n "$$GATEWAY_UNDER_TEST" ] || $(CARGO) build --workspace --locked --release --bin faultgate; } && \
 	export GATEWAY_UNDER_TEST="$${GATEWAY_UNDER_TEST:-$(abspath $(TARGET_DIR))/release/faultgate}"
 
 VENV := .tools/interop
@@ -92,7 +92,7 @@ bench-stages: ## Time each stage of the engine, without NATS
 	$(CARGO) bench --locked -p faultgate-core --bench stages
 
 bench: ## Measure the release binary beside three references; ROWS="storm idle" picks rows
-	$(CARGO) build --workspace --locked --release --features faultgate-tests/bench
+	$(CARGO) build --workspace --locked --release --features faultgate-tests/bench --bin faultgate --bin faultgate-bench
 	$(WITH_NATS) && $(WITH_ALERTMANAGER) && \
 		GATEWAY_UNDER_TEST="$${GATEWAY_UNDER_TEST:-$(abspath $(TARGET_DIR))/release/faultgate}" \
 		"$(TARGET_DIR)/release/faultgate-bench" $(ROWS)

@@ -92,7 +92,7 @@ fn main() -> Result<(), String> {
         move |batch: &[u8]| {
             decode::scan(batch, PROTOBUF, |item, _| {
                 if let Item::Failure(failure) = item {
-                    stage(policy, &failure);
+                    stage(policy, failure);
                 }
             });
         }

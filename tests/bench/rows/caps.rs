@@ -34,7 +34,8 @@ pub(super) async fn measure() {
     line("Memory at the caps of state and labels", &measured, usage::peak_rss(id), " MiB", Target::AtMost(128.0));
 
     // Of another service, since the flood folds into conditions above every scope.
-    let quiet = |n| SubscribeRequest { services: vec!["quiet".into()], scope: Some(format!("idle-{n}")), ..everything() };
+    let quiet =
+        |n| SubscribeRequest { services: vec!["quiet".into()], scope: Some(format!("idle-{n}")), ..everything() };
     let idle = Subscriber::many(&gateway, SUBSCRIBERS - 1, quiet).await;
     sent = flood(&nats, &subscriber, sent, new_scope).await;
     check_totals(&gateway, sent).await;

@@ -16,8 +16,10 @@ const PROBE_SPACING: Duration = Duration::from_millis(7);
 const PROBE_CODES: u32 = 25;
 
 pub(super) async fn measure() {
-    for (name, storm) in [("batches of 100", Workload { records: 500_000, ..STORM }), ("one record a message", SINGLY)]
-    {
+    for (name, storm) in [
+        ("batches of 100", Workload { records: 500_000, ..STORM }),
+        ("one record a message", Workload { records: 100_000, ..SINGLY }),
+    ] {
         let full = full_load(storm).await;
         let batches = full / 2.0 * (PROBE_SPACING * PROBES).as_secs_f64() / storm.batch as f64;
         let storm = Workload { records: batches.ceil() as usize * storm.batch, ..storm };

@@ -8,7 +8,7 @@ use crate::{
 };
 
 pub(super) const STORM: Workload = Workload { shape: STANDARD, records: 1_000_000, batch: 100 };
-pub(super) const SINGLY: Workload = Workload { records: 100_000, batch: 1, ..STORM };
+pub(super) const SINGLY: Workload = Workload { records: 400_000, batch: 1, ..STORM };
 
 pub(super) async fn batched(storm: Comparison) {
     against_naive("Storm, batches of 100", storm, Target::AtMost(1.0));

@@ -35,10 +35,9 @@ use wire::{Fields, Value};
 
 /// One record of a payload.
 #[derive(Clone, Debug)]
-#[allow(clippy::large_enum_variant, reason = "boxing would allocate for every failure")]
 pub enum Item<'a> {
     /// Something went wrong, or the record itself was unusable.
-    Failure(FailureView<'a>),
+    Failure(&'a FailureView<'a>),
     /// Failing work ended. Its kind is never unspecified.
     Outcome(v1::Outcome),
     /// A reading of an allowance. Its numbers are finite.

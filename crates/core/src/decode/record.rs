@@ -23,13 +23,16 @@ pub(super) fn read(record: &[u8], each: &mut impl FnMut(Item<'_>, Flaw)) {
     let unusable = |flaw| Unusable::new(flaw).origin(body);
     match kind {
         _ if fields.broken() => unusable(Flaw::Malformed).report(each),
-        RECORD_FAILURE => match FailureView::read(body) {
-            (view, Flaw::Unspecified) => report_failure(view, marked, each),
-            (_, Flaw::InvalidField) => {
-                report_failure(FailureView::of(&repair::repaired(schema::FAILURE, body)), flaw(false), each);
+        RECORD_FAILURE => {
+            let mut view = FailureView::default();
+            match view.read(body) {
+                Flaw::Unspecified => report_failure(&view, marked, each),
+                Flaw::InvalidField => {
+                    report_failure(&FailureView::of(&repair::repaired(schema::FAILURE, body)), flaw(false), each);
+                }
+                flaw => unusable(flaw).report(each),
             }
-            (_, flaw) => unusable(flaw).report(each),
-        },
+        }
         // An outcome that was cut short may have lost what narrows it.
         _ if is_broken(body) => unusable(Flaw::Malformed).report(each),
         RECORD_OUTCOME => match repair::decode::<Outcome>(schema::OUTCOME, body) {
@@ -50,8 +53,8 @@ pub(super) fn read(record: &[u8], each: &mut impl FnMut(Item<'_>, Flaw)) {
     }
 }
 
-fn report_failure(view: FailureView<'_>, flaw: Flaw, each: &mut impl FnMut(Item<'_>, Flaw)) {
-    match says_nothing(&view) {
+fn report_failure(view: &FailureView<'_>, flaw: Flaw, each: &mut impl FnMut(Item<'_>, Flaw)) {
+    match says_nothing(view) {
         Some(flaw) => Unusable::new(flaw).origin(view.raw).report(each),
         None => each(Item::Failure(view), flaw),
     }

@@ -81,6 +81,6 @@ impl Unusable {
 
     #[cold]
     pub(super) fn report(self, each: &mut impl FnMut(Item<'_>, Flaw)) {
-        each(Item::Failure(FailureView::of(&self.failure.encode_to_vec())), self.flaw);
+        each(Item::Failure(&FailureView::of(&self.failure.encode_to_vec())), self.flaw);
     }
 }

@@ -41,7 +41,9 @@ impl<'a> FailureView<'a> {
 
     /// Reads an encoded `Failure`, leaving out any field that is wrong.
     pub fn of(raw: &'a [u8]) -> Self {
-        Self::read(raw).0
+        let mut view = Self::default();
+        view.read(raw);
+        view
     }
 
     /// What the failure cost, by unit: the first eight amounts that are finite and positive.
@@ -54,19 +56,19 @@ impl<'a> FailureView<'a> {
     }
 
     /// The flaw is `Malformed` if the framing is broken, or else `InvalidField` if a field is wrong.
-    pub(super) fn read(raw: &'a [u8]) -> (Self, Flaw) {
-        let mut view = Self { raw, ..Self::default() };
+    /// It fills in an empty view, since one is large enough for moving it to show in a profile.
+    pub(super) fn read(&mut self, raw: &'a [u8]) -> Flaw {
+        self.raw = raw;
         let (mut fields, mut clean) = (Fields::of(raw), true);
         for (number, value) in &mut fields {
-            clean &= view.read_field(number, value).is_some();
+            clean &= self.read_field(number, value).is_some();
         }
-        view.evidence.warning |= view.fallback.is_some();
-        let flaw = match (fields.broken(), clean) {
+        self.evidence.warning |= self.fallback.is_some();
+        match (fields.broken(), clean) {
             (true, _) => Flaw::Malformed,
             (false, false) => Flaw::InvalidField,
             (false, true) => Flaw::Unspecified,
-        };
-        (view, flaw)
+        }
     }
 
     /// `None` if the field, or a part of it, is wrong.

@@ -60,7 +60,7 @@ pub struct Engine {
     timers: Timers,
     /// The bytes in all `Local::latest`.
     latest_bytes: usize,
-    /// When operations were last shed.
+    /// When operations were last shed, or had ample room.
     shed_at: Millis,
     /// When the open batch closes.
     batch_due: Option<Millis>,

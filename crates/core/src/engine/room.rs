@@ -1,6 +1,6 @@
 //! Keeps the state within its budget.
 //!
-//! Operations may take half of it and trackers a quarter. Tier A and trackers, which are not evicted,
+//! Operations and trackers may each take a quarter of it. Tier A and trackers, which are not evicted,
 //! leave an eighth to the rest. When the whole is spent,
 //! tier C goes first, then operations, then the standing conditions below tier A.
 
@@ -59,7 +59,11 @@ impl Engine {
 
     /// A condition's first operation always fits, so that an outcome can end it.
     pub(super) fn has_room_for_operation(&mut self, condition: u64) -> bool {
-        let fits = self.state.operations.bytes() < self.budget() / 2
+        // Until it is half full, there is nothing to shed. So a storm that fills it at once is not tracked twice over.
+        if self.state.operations.bytes() < self.budget() / 8 && self.state.bytes() < self.budget() / 2 {
+            self.shed_at = self.now();
+        }
+        let fits = self.state.operations.bytes() < self.budget() / 4
             && (self.state.bytes() + OPERATION_BYTES <= self.budget() || self.has_passing());
         if !fits && self.now() >= self.shed_at + SHED_EVERY {
             self.shed_operations();

@@ -58,6 +58,9 @@ fn is_frame(line: &str, indent: usize, next: &str) -> bool {
 }
 
 fn is_go_location(line: &str) -> bool {
+    if !line.contains(".go:") {
+        return false;
+    }
     let place = line.split_once(" +0x").map_or(line, |(place, _)| place);
     place.trim_end_matches(|c: char| c.is_ascii_digit()).ends_with(".go:") && !place.contains(' ')
 }

@@ -44,6 +44,7 @@ struct Asset {
     gzip: Option<Bytes>,
 }
 
+/// Built for the first browser, so that a gateway without one never pays for it.
 static ASSETS: LazyLock<Vec<Asset>> = LazyLock::new(|| {
     const HTML: &str = "text/html; charset=utf-8";
     const SCRIPT: &str = "text/javascript; charset=utf-8";
@@ -72,7 +73,7 @@ pub(super) fn router() -> Router<Arc<Gateway>> {
 
 /// Whether `path` is one of these files. They hold no data, so they need no token.
 pub(super) fn has(path: &str) -> bool {
-    ASSETS.iter().any(|asset| asset.path == path)
+    matches!(path, "/" | "/faultgate.js" | "/chat") || path.starts_with("/assets/")
 }
 
 /// Where a browser on this host finds the console.

@@ -66,7 +66,8 @@ pub(super) async fn open(
 
     let (pending, name) = (consumer.cached_info().num_pending, &consumer.cached_info().name);
     let delete_subject = format!("$JS.API.CONSUMER.DELETE.{stream}.{name}");
-    let consumer = Consumer { messages, delivered: 0, pending, outage, client, delete_subject };
+    // Boxed, since it is moved for every message.
+    let consumer = Box::new(Consumer { messages, delivered: 0, pending, outage, client, delete_subject });
     let messages = stream::unfold(consumer, |mut consumer| async { Some((consumer.next().await?, consumer)) });
     Ok(Reader { pending, messages: messages.fuse().boxed() })
 }

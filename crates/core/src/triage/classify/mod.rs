@@ -18,6 +18,7 @@ use super::{Texts, plain, wait};
 const END_BYTES_MAX: usize = 16 * 1024;
 /// A limit that lifts sooner than this is a throttle, whatever it is called.
 const SOON_MILLIS_MAX: u64 = 5 * 60 * 1000;
+const PYTHON_CHAIN: &str = "above exception";
 const MODEL_PROVIDERS: &str = "providerauth openai anthropic claude gemini generativelanguage bedrock mistral cohere \
     groq openrouter deepseek litellm x-api-key chat/completions";
 
@@ -69,12 +70,11 @@ fn read(tokens: &mut Tokens, text: &str) {
     }
     let text = plain::ends(text, END_BYTES_MAX);
     let text = plain::unescape(&text);
-    // Python alone prints the cause before what wraps it.
-    for exception in text.rsplit("above exception") {
-        for (_, line) in lines::roles(exception).filter(|&(role, _)| role == Role::Text) {
-            tokens.push_line(line);
-        }
-    }
+    let mut push = |exception| {
+        lines::roles(exception).filter(|&(role, _)| role == Role::Text).for_each(|(_, line)| tokens.push_line(line));
+    };
+    // Python alone prints the cause before what wraps it. Looking for that is far cheaper than splitting at it.
+    if text.contains(PYTHON_CHAIN) { text.rsplit(PYTHON_CHAIN).for_each(push) } else { push(&text) }
 }
 
 fn names_model_provider(texts: &Texts<'_>) -> bool {

@@ -63,6 +63,19 @@ struct Phrase {
     rule: Option<usize>,
 }
 
+/// A phrase, with enough about its second step to pass most of them by unread.
+#[derive(Clone, Debug)]
+struct Start {
+    phrase: usize,
+    /// The marks of the words that may come second. Every mark if nothing need follow.
+    second: u64,
+    after_gap: bool,
+}
+
+fn mark(word: Word) -> u64 {
+    1 << (word % 64)
+}
+
 #[derive(Debug, Default)]
 pub(in crate::triage) struct Rules {
     pub(in crate::triage) rules: Vec<Rule>,
@@ -70,7 +83,7 @@ pub(in crate::triage) struct Rules {
     sets: HashMap<&'static str, Vec<Word>>,
     phrases: Vec<Phrase>,
     /// For each word, the phrases that can start with it.
-    starting: Vec<Vec<usize>>,
+    starting: Vec<Vec<Start>>,
     /// Words that a phrase which blocks may not skip: "quota must not exceed" is no quota error.
     hedges: Vec<Word>,
 }
@@ -114,8 +127,13 @@ impl Rules {
             }
             after_gap = part == "~";
         }
+        let start = Start {
+            phrase: self.phrases.len(),
+            second: steps.get(1).map_or(!0, |step| step.words.iter().fold(0, |marks, &word| marks | mark(word))),
+            after_gap: steps.get(1).is_some_and(|step| step.after_gap),
+        };
         for &word in steps.first().into_iter().flat_map(|step| &step.words) {
-            self.starting[usize::from(word)].push(self.phrases.len());
+            self.starting[usize::from(word)].push(start.clone());
         }
         self.phrases.push(Phrase { steps, rule });
         self.phrases.len() - 1
@@ -167,8 +185,11 @@ impl Rules {
     pub(super) fn best(&self, tokens: &[Token]) -> Option<Hit<'_>> {
         let mut seen = vec![false; self.phrases.len()];
         let mut candidates = Vec::new();
+        let anywhere = tokens.iter().fold(0, |marks, token| marks | mark(token.word));
         for (at, token) in tokens.iter().enumerate().filter(|(_, token)| token.may_start()) {
-            for &index in &self.starting[usize::from(token.word)] {
+            let next = mark(tokens.get(at + 1).map_or(BREAK, |next| next.word));
+            let may_match = |start: &&Start| start.second & if start.after_gap { anywhere } else { next } != 0;
+            for &Start { phrase: index, .. } in self.starting[usize::from(token.word)].iter().filter(may_match) {
                 let phrase = &self.phrases[index];
                 let rule = phrase.rule.map(|rule| &self.rules[rule]);
                 if let Some(end) = self.end(&phrase.steps[1..], tokens, at, rule.is_some_and(|rule| rule.blocks)) {

@@ -101,6 +101,9 @@ impl Redactor {
 
     /// `text` without control characters or secrets.
     pub(super) fn clean<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if text.is_empty() {
+            return text.into();
+        }
         let plain = plain::strip(text);
         self.mask(&plain).map_or(plain, Cow::Owned)
     }
@@ -191,11 +194,12 @@ impl Redactor {
     }
 }
 
-/// A short word that a space and another word follow, as most are. Only a scheme introduces a secret that way.
+/// A short word that a space and another word follow, as most are. Only a scheme or a card starts a secret that way.
 #[inline]
 fn is_prose(text: &[u8], word: &Range<usize>) -> bool {
     word.len() < 10
-        && matches!(text[word.start].to_ascii_lowercase(), b'a' | b'c'..=b'z')
+        && (word.len() < 4 || !matches!(text[word.start], b'b' | b'B' | b'2'..=b'6'))
+        && text[word.start] != b'-'
         && matches!(text[word.end..], [b' ', next, ..] if is_word(next))
 }
 

@@ -57,7 +57,7 @@ test("filters live in the URL, and pause holds the feed", async (t) => {
   const page = await gateway.open("/?lane=default");
   await becomes(linesOf(page), MIX.map(({ code }) => code).sort());
   await page.getByLabel("Tier C").check();
-  await page.getByLabel("Code or text").fill("no such");
+  await page.getByLabel("Search").fill("no such");
   await page.getByLabel("Service", { exact: true }).fill("chat");
   await page.keyboard.press("Enter");
   assert.deepEqual(Object.fromEntries(new URL(page.url()).searchParams), {

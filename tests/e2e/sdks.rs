@@ -133,7 +133,7 @@ async fn an_outage_of_the_bus_is_ridden_out_and_what_overflows_is_counted() {
     reserved.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let address = reserved.local_addr().unwrap();
     let flags = ["--nats", &format!("nats://{address}")];
-    let gateway = Gateway::with(&flags).config("api.buffer_bytes = '16KiB'").spawn().await;
+    let gateway = Gateway::with(&flags).config("api.sdk_buffer_bytes = '16KiB'").spawn().await;
     for id in 1..=20 {
         assert_eq!(post(&gateway, ENVELOPES, ("accept", "*/*"), envelope(id)).await.0, 200);
     }

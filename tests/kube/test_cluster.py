@@ -161,7 +161,7 @@ def test_tokens_tls_and_the_nats_url_come_from_a_secret(
     server = ["--gateway=https://guarded:7477", f"--ca-file={tls}/ca.crt"]
     identity = [f"--cert-file={tls}/tls.crt", f"--key-file={tls}/tls.key"]
     faultgate("send", "--code=GUARDED", *HARD_BLOCK, *server, *identity, f"--token={static}")
-    jwt = faultgate("token", "--key-file=/etc/faultgate/jwt/jwt.key", "--can=subscribe").strip()
+    jwt = faultgate("token", "--jwt-key-file=/etc/faultgate/jwt/jwt.key", "--can=subscribe").strip()
     eventually(
         "the block to stand", lambda: "GUARDED" in faultgate("status", *server, *identity, f"--token={jwt}")
     )

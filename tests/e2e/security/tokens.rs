@@ -102,7 +102,7 @@ async fn a_stream_ends_when_its_token_is_removed_and_others_go_on() {
 async fn the_commands_mint_and_carry_a_token() {
     let (gateway, files) = closed("").await;
     let minted =
-        run(&format!("token --key-file {} --can publish", files.write("copy", SECRET)), &[], b"").await.output();
+        run(&format!("token --jwt-key-file {} --can publish", files.write("copy", SECRET)), &[], b"").await.output();
     let at = ("FAULTGATE_GATEWAY", gateway.api.as_str());
     run("send oops", &[at], b"").await.refused("needs a token");
     run("send oops", &[at, ("FAULTGATE_TOKEN", &minted)], b"").await.output();

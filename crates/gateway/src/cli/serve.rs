@@ -58,7 +58,7 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
         policy: live.policy.subscribe(),
         keys: live.keys.subscribe(),
         seats: Default::default(),
-        buffers: Buffers::new(&lanes, config.api.buffer_bytes.0),
+        buffers: Buffers::new(&lanes, config.api.sdk_buffer_bytes.0),
         stop: stop.clone(),
     });
     info!(api = %api.address, ops = %ops.address, bus = config.bus.name(), version = crate::VERSION, "listening");

@@ -28,12 +28,12 @@ pub(super) struct Args {
     expires_in: Span,
     /// The HS256 secret to sign with [default: the config's auth.jwt_key_file]
     #[arg(long, value_name = "FILE")]
-    key_file: Option<PathBuf>,
+    jwt_key_file: Option<PathBuf>,
     /// The gateway's config file
     #[arg(long, short, env = "FAULTGATE_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
     /// Print a random token that never expires, as an entry for auth.tokens_file
-    #[arg(long = "static", conflicts_with_all = ["expires_in", "key_file"])]
+    #[arg(long = "static", conflicts_with_all = ["expires_in", "jwt_key_file"])]
     listed: bool,
 }
 
@@ -56,7 +56,7 @@ pub(super) fn run(args: Args) -> Result<(), String> {
         print(&format!("[[tokens]]\ntoken = \"{token}\"\n{grant}"));
     } else {
         let mut auth = Sources::of_file(args.config).load()?.auth;
-        auth.jwt_key_file = args.key_file.unwrap_or(auth.jwt_key_file);
+        auth.jwt_key_file = args.jwt_key_file.unwrap_or(auth.jwt_key_file);
         print(&jwt::mint(&auth, &grant, Duration::from_millis(args.expires_in.0))?);
     }
     Ok(())

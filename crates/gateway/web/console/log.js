@@ -116,7 +116,7 @@ function lineView({ key, time, what, count, text, about }, open) {
     h(
       "span",
       { class: "gist" },
-      id ? h("button", { type: "button", class: "opener", onclick: () => open(id) }, code) : code,
+      id ? h("button", { type: "button", class: "opener", onclick: () => open(id) }, code) : h("span", {}, code),
       about && whereView(about),
       h("span", { class: "quiet said" }, text),
     ),

@@ -101,7 +101,7 @@ export class Plots {
         basis,
         rateView(rates),
       ),
-      plotView("Suppressed", figure(sumOf(suppressed)), "counted, not announced", barsView([["unknown", suppressed]])),
+      plotView("Suppressed", figure(sumOf(suppressed)), "by the rate limit", barsView([["unknown", suppressed]])),
     );
   }
 }

@@ -90,7 +90,9 @@ impl Verifier {
 /// Signs a token, which takes a shared secret.
 pub(crate) fn mint(auth: &Auth, grant: &Grant, lifetime: Duration) -> Result<String, String> {
     if auth.jwt_key_file.as_os_str().is_empty() || auth.jwt_algorithm != JwtAlgorithm::HS256 {
-        return Err("signing needs an HS256 secret; give --jwt-key-file or the gateway's --config, or use --static".into());
+        return Err(
+            "signing needs an HS256 secret; give --jwt-key-file or the gateway's --config, or use --static".into()
+        );
     }
     provider::install();
     let mut claims = json!({ "exp": Clock::system().now().div_ceil(1000) + lifetime.as_secs(), "faultgate": grant });

@@ -90,7 +90,10 @@ impl Buffer {
         let records = messages.iter().map(|message| message.records).sum();
         if !self.reserve(bytes, records) {
             self.metrics.count(protocol, Fate::Overflow, records);
-            warn!(lane = self.lane.name(), "the buffer for SDKs is full; restore the bus, or raise api.sdk_buffer_bytes");
+            warn!(
+                lane = self.lane.name(),
+                "the buffer for SDKs is full; restore the bus, or raise api.sdk_buffer_bytes"
+            );
             return Err(Full);
         }
         let buffer = Arc::clone(self);

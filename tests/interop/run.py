@@ -54,7 +54,9 @@ def main(faultgate: str, nats_server: str) -> None:
     with Servers(faultgate, nats_server) as servers:
         tokens = servers.write("tokens.toml", f'[[tokens]]\ntoken = "{TOKEN}"\ncan = ["publish", "subscribe"]\n')
         gateway, address = servers.serve(env={"FAULTGATE_AUTH_TOKENS_FILE": tokens})
-        subscribers = [servers.enter_context(example(language, "subscriber", address)) for language in ("python", "node")]
+        subscribers = [
+            servers.enter_context(example(language, "subscriber", address)) for language in ("python", "node")
+        ]
         for subscriber in subscribers:
             subscriber.wait_for("^snapshot standing=0")
         for language in ("python", "node"):

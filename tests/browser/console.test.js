@@ -130,7 +130,7 @@ test("each button of the sample chat causes its kind of failure", async (t) => {
     ["throttle", "faultgate-banner", "RATE_LIMITED"],
     ["outage", "#messages", "UPSTREAM_TIMEOUT"],
     ["long", "#messages", "CONTEXT_TOO_LONG"],
-    ["bug", "#messages", "TYPE_ERROR"],
+    ["bug", "#messages", "NULL_REFERENCE"],
     ["plugins", "faultgate-timeline", "PLUGIN_FAILED"],
   ]) {
     await page.click(`[data-cause=${cause}]`);

@@ -14,7 +14,11 @@ import { chromium } from "playwright-core";
 
 const PATIENCE_MS = 30_000;
 const { FAULTGATE, NATS_SERVER, PATH = "" } = process.env;
-const CHROMIUM = process.env.CHROMIUM ?? PATH.split(":").map((folder) => join(folder, "chromium")).find(existsSync);
+const CHROMIUM =
+  process.env.CHROMIUM ??
+  PATH.split(":")
+    .map((folder) => join(folder, "chromium"))
+    .find(existsSync);
 
 /** Another origin than the gateway's, as an application's would be. */
 const HOST_PAGE = (gateway, attributes) => `<!doctype html><html lang="en"><title>Host</title>

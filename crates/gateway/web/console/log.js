@@ -24,7 +24,7 @@ export class Log {
   hear({ time, update = {}, gap }) {
     /** @type {Omit<Line, "key" | "time">[]} */
     const lines = [
-      ...(update.notices ?? []).map(({ kind, count, condition }) => ({
+      ...(update.notices ?? []).filter(isNews).map(({ kind, count, condition }) => ({
         what: short(condition.endReason || kind).replace("_", " "),
         count,
         text: gistOf(condition),
@@ -88,6 +88,13 @@ export class Log {
     );
   }
 }
+
+/**
+ * That the gateway has forgotten an old tier C is none.
+ * @type {(notice: {count?: string, condition: Condition}) => boolean}
+ */
+const isNews = ({ count, condition: { tier, endReason = "" } }) =>
+  Boolean(count) || tier !== "TIER_C" || !/EVICTED|EXPIRED/.test(endReason);
 
 /** @type {(about: Kind | Condition) => string | undefined} */
 const idOf = (about) => ("lastSeen" in about ? about.id : undefined);

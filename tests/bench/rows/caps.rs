@@ -39,6 +39,7 @@ pub(super) async fn measure() {
     let idle = Subscriber::many(&gateway, SUBSCRIBERS - 1, quiet).await;
     sent = flood(&nats, &subscriber, sent, new_scope).await;
     check_totals(&gateway, sent).await;
+    assert_eq!(gateway.metric("faultgate_subscribers").await, SUBSCRIBERS as f64, "subscribers that had no gap");
     let measured = "peak RSS with 10,000 subscribers as well";
     line("Memory at every cap", measured, usage::peak_rss(id), " MiB", Target::AtMost(128.0));
     drop((idle, subscriber));

@@ -26,9 +26,10 @@ pub(super) async fn measure() {
         let messages = storm.messages();
         // Apart, because a tier A closes the window early for the others too.
         for (tier, probe, limit) in [("tier A", tier_a as fn(u32) -> Failure, 10.0), ("other tiers", other, 110.0)] {
-            let (millis, rate) = probe_during(&messages, storm.records, probe).await;
+            let (millis, acks, rate) = probe_during(&messages, storm.records, probe).await;
             let middle = figure(median(millis.iter().copied()));
-            let measured = format!("median {middle} ms at {rate:.0} of {full:.0} records/s");
+            let ack = figure(percentile(acks, 99));
+            let measured = format!("median {middle} ms at {rate:.0} of {full:.0} records/s; NATS's ack, p99, {ack} ms");
             let work = format!("Publish to subscriber, p99, {tier}, {name}");
             line(&work, &measured, percentile(millis, 99), " ms", Target::AtMost(limit));
         }
@@ -57,8 +58,8 @@ async fn full_load(storm: Workload) -> f64 {
     storm.records as f64 / time.as_secs_f64()
 }
 
-/// Each probe's milliseconds, and the records a second that the storm reached.
-async fn probe_during(storm: &[Message], records: usize, probe: fn(u32) -> Failure) -> (Vec<f64>, f64) {
+/// Each probe's milliseconds to the subscriber and to the input stream's ack, and the storm's records a second.
+async fn probe_during(storm: &[Message], records: usize, probe: fn(u32) -> Failure) -> (Vec<f64>, Vec<f64>, f64) {
     let nats = Nats::start().await;
     let gateway = serve(&nats).await;
     let subscriber = Subscriber::on(&gateway).await;
@@ -68,22 +69,25 @@ async fn probe_during(storm: &[Message], records: usize, probe: fn(u32) -> Failu
         let (mut ticks, mut sent) = (tokio::time::interval(PROBE_SPACING), Vec::new());
         for failure in (0..PROBES).map(probe) {
             ticks.tick().await;
-            sent.push((failure.scope.clone(), Instant::now()));
-            let Message { subject, payload } = Message::new(PROBE, [failure]);
-            client.publish(subject, payload).await.unwrap();
+            let (client, scope, started) = (client.clone(), failure.scope.clone(), Instant::now());
+            let acked = tokio::spawn(async move {
+                producer::store(&client, Message::new(PROBE, [failure])).await;
+                started.elapsed()
+            });
+            sent.push((scope, started, acked));
         }
-        client.flush().await.unwrap();
         sent
     });
     let started = Instant::now();
     producer::publish(&nats.client, storm, PROBE_SPACING * PROBES / storm.len() as u32).await;
     let rate = records as f64 / started.elapsed().as_secs_f64();
 
-    let mut millis = Vec::new();
-    for (scope, sent) in probing.await.unwrap() {
+    let (mut millis, mut acks) = (Vec::new(), Vec::new());
+    for (scope, sent, acked) in probing.await.unwrap() {
+        acks.push(acked.await.unwrap().as_secs_f64() * 1e3);
         millis.push((subscriber.arrival(&scope).await - sent).as_secs_f64() * 1e3);
     }
     subscriber.counts(records + PROBES as usize).await;
     check_totals(&gateway, records + PROBES as usize).await;
-    (millis, rate)
+    (millis, acks, rate)
 }

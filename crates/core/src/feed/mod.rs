@@ -55,14 +55,15 @@ impl Page {
         ((bytes > 0).then_some(Event::Update(update)), self.cursor)
     }
 
-    /// The scopes that its items concern, each with whether it weighs on those below.
-    pub fn scopes(&self) -> impl Iterator<Item = (&str, bool)> {
+    /// The service and scope that each item concerns, and whether it weighs on the scopes below.
+    /// A gap concerns every service.
+    pub fn places(&self) -> impl Iterator<Item = (Option<&str>, &str, bool)> {
         self.items.iter().filter_map(|item| match item.item.as_ref()? {
-            Item::Notice(notice) => notice.condition.as_ref().map(|condition| (&*condition.scope, condition.standing)),
-            Item::Suppressed(entry) => Some((&*entry.scope, false)),
-            Item::Action(action) => Some((&*action.scope, false)),
-            Item::Feedback(feedback) => Some((&*feedback.scope, false)),
-            Item::Gap(_) => Some(("", true)),
+            Item::Notice(notice) => notice.condition.as_ref().map(|it| (Some(&*it.service), &*it.scope, it.standing)),
+            Item::Suppressed(entry) => Some((Some(&*entry.service), &*entry.scope, false)),
+            Item::Action(action) => Some((Some(&*action.service), &*action.scope, false)),
+            Item::Feedback(feedback) => Some((Some(&*feedback.service), &*feedback.scope, false)),
+            Item::Gap(_) => Some((None, "", true)),
         })
     }
 }

@@ -30,6 +30,8 @@ const PAGES_BYTES_MAX: usize = if cfg!(test) { 32 << 10 } else { 4 << 20 };
 /// What a decoded feed item takes beyond its text.
 const ITEM_OVERHEAD: usize = 1536;
 const PAGE_OVERHEAD: usize = 1024;
+/// Where those sit who take several services, or all.
+const ANY_SERVICE: &str = "*";
 
 /// What a journal's frames add up to.
 #[derive(Clone, Debug, Default)]
@@ -71,7 +73,7 @@ struct Inner {
     /// Consecutive, the last one being `folded`'s. Each has its size.
     pages: VecDeque<(Arc<Page>, usize)>,
     page_bytes: usize,
-    /// By their scope as a prefix, so that a page wakes only those whom it may concern.
+    /// By their service and scope, so that a page wakes only those whom it may concern.
     watchers: BTreeMap<Seat, Watcher>,
     last_watcher: u64,
 }
@@ -131,15 +133,7 @@ impl Hub {
         folded.seen_at = live.then(Instant::now).or(folded.seen_at);
         let page = Page { cursor, time: folded.state.summary.time, items: frame.feed };
 
-        // Each range of watchers, and whether it takes in the scopes below.
-        let above = page.scopes().flat_map(|(scope, _)| scope::at_and_above(scope)).map(|scope| (scope, false));
-        for (scope, below) in above.chain(page.scopes().filter(|&(_, below)| below)).collect::<BTreeSet<_>>() {
-            let prefix = scope::as_prefix(scope);
-            let from = inner.watchers.range_mut((prefix.clone(), 0)..);
-            let reached =
-                from.take_while(|((own, _), _)| if below { own.starts_with(&prefix) } else { *own == prefix });
-            reached.for_each(|(_, watcher)| watcher.wake(before));
-        }
+        inner.wake_concerned(&page, before);
         inner.keep(page);
         self.changed.send_replace(());
     }
@@ -154,8 +148,13 @@ impl Hub {
     pub(super) fn join(&self, filter: &Filter) -> (Seat, Arc<Notify>) {
         let mut inner = self.inner.lock();
         inner.last_watcher += 1;
-        let scope = filter.scope.as_deref().filter(|_| !filter.every_end);
-        let seat = (scope::as_prefix(scope.unwrap_or("")), inner.last_watcher);
+        let scope = filter.scope.as_deref().unwrap_or("");
+        let place = match &filter.services[..] {
+            _ if filter.every_end => place(ANY_SERVICE, ""),
+            [service] => place(service, scope),
+            _ => place(ANY_SERVICE, scope),
+        };
+        let seat = (place, inner.last_watcher);
         let wake = Arc::new(Notify::new());
         inner.watchers.insert(seat.clone(), Watcher { wake: Arc::clone(&wake), current: false, woken_at: None });
         (seat, wake)
@@ -191,6 +190,27 @@ impl Hub {
 }
 
 impl Inner {
+    fn wake_concerned(&mut self, page: &Page, before: Option<Cursor>) {
+        // Each range of seats, and whether it takes in the scopes below.
+        let mut ranges = BTreeSet::new();
+        for (service, scope, below) in page.places() {
+            let Some(service) = service else {
+                return self.watchers.values_mut().for_each(|watcher| watcher.wake(before));
+            };
+            for service in [service, ANY_SERVICE] {
+                ranges.extend(scope::at_and_above(scope).map(|scope| (service, scope, false)));
+                ranges.extend(below.then_some((service, scope, true)));
+            }
+        }
+        for (service, scope, below) in ranges {
+            let prefix = place(service, scope);
+            let from = self.watchers.range_mut((prefix.clone(), 0)..);
+            let reached =
+                from.take_while(|((own, _), _)| if below { own.starts_with(&prefix) } else { *own == prefix });
+            reached.for_each(|(_, watcher)| watcher.wake(before));
+        }
+    }
+
     fn keep(&mut self, page: Page) {
         let bytes = PAGE_OVERHEAD + page.items.iter().map(|item| ITEM_OVERHEAD + item.encoded_len()).sum::<usize>();
         self.pages.push_back((Arc::new(page), bytes));
@@ -209,6 +229,11 @@ impl Watcher {
         }
         self.wake.notify_one();
     }
+}
+
+/// It starts with the place of each scope above.
+fn place(service: &str, scope: &str) -> String {
+    format!("{service} {}", scope::as_prefix(scope))
 }
 
 fn status(folded: &Folded, filter: &Filter) -> Status {

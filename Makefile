@@ -83,7 +83,7 @@ tests/interop/python/faultgate/v1/gateway_pb2.py: $(VENV)/installed $(wildcard p
 
 simulate: ## Run SEEDS=n seeds of the simulation, optimised; SEED=n replays one with a trace
 	SIMULATION_SEED="$(SEED)" SIMULATION_SEEDS="$(or $(SEEDS),$(if $(SEED),1,10000))" \
-		$(CARGO) test --workspace --locked --release --lib every_seed_keeps_every_promise -- --nocapture
+		$(CARGO) test -p faultgate --locked --profile simulation --lib every_seed_keeps_every_promise -- --nocapture
 
 baseline: ## Record the protos as they are now for buf breaking, as at each release
 	buf="$$($(TOOL) buf)" && "$$buf" build proto --exclude-source-info --output $(PROTO_BASELINE)

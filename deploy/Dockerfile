@@ -28,6 +28,8 @@ COPY LICENSE /usr/share/doc/faultgate/
 ENV PATH=/usr/local/bin:/usr/bin:/bin \
     FAULTGATE_LISTEN=0.0.0.0:7477 \
     FAULTGATE_OPS_LISTEN=0.0.0.0:9477
+# An arena for each thread costs about 5 MiB in a storm, and gains no speed.
+ENV MALLOC_ARENA_MAX=1
 # Numeric, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
 EXPOSE 7477 9477

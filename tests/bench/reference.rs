@@ -30,7 +30,7 @@ pub(crate) async fn measure(reader: &str, nats: &Nats, messages: &[Message], rec
 /// The child's side.
 pub(crate) async fn read(decode: bool, url: String, messages: u64) {
     let client = async_nats::connect(url).await.unwrap();
-    let max_bytes = (2 << 20).max(2 * client.server_info().max_payload);
+    let max_bytes = (1 << 20).max(client.server_info().max_payload) + (128 << 10);
     let config = pull::Config {
         deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: 1 },
         ack_policy: AckPolicy::None,

@@ -19,9 +19,11 @@ use tracing::debug;
 
 use super::{BusError, Connection, Reader, Stored, connection::REQUEST_TIMEOUT};
 
-/// What one pull asks for. The bytes must exceed the largest message, or it would never be delivered.
+/// What one pull asks for. Half as much again may be in memory.
 const PULL_MESSAGES: usize = 2048;
-const PULL_BYTES_MIN: usize = 2 << 20;
+const PULL_BYTES_MIN: usize = 1 << 20;
+/// Room for a message's subjects beside the largest payload. One that exceeds the pull is never delivered.
+const ENVELOPE_BYTES: usize = 128 << 10;
 /// A reader that is owed messages and gets none for this long gives up.
 const STALL: Duration = Duration::from_secs(2);
 
@@ -58,7 +60,7 @@ pub(super) async fn open(
     let pulls = consumer
         .stream()
         .max_messages_per_batch(PULL_MESSAGES)
-        .max_bytes_per_batch(PULL_BYTES_MIN.max(2 * client.server_info().max_payload))
+        .max_bytes_per_batch(PULL_BYTES_MIN.max(client.server_info().max_payload) + ENVELOPE_BYTES)
         .heartbeat(Duration::from_secs(2))
         .expires(Duration::from_secs(10));
     let pulling = timeout(REQUEST_TIMEOUT, pulls.messages()).await;

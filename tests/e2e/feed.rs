@@ -86,6 +86,18 @@ async fn unusable_input_is_readable_and_counted_and_the_next_record_arrives() {
 }
 
 #[tokio::test]
+async fn messages_of_the_largest_size_that_nats_takes_are_read() {
+    let (nats, gateway) = stack().await;
+    let mut feed = gateway.feed().await;
+    let largest = nats.client.server_info().max_payload;
+    for bytes in [largest / 3, largest, largest, 10, largest] {
+        nats.send_bytes(vec![b'x'; bytes]).await;
+    }
+    feed.until_counted(5).await;
+    assert_eq!((gateway.totals().await.failures, feed.gaps.len()), (5, 0));
+}
+
+#[tokio::test]
 async fn a_subscriber_that_reconnects_with_its_cursor_misses_and_repeats_nothing() {
     let (nats, gateway) = stack().await;
     let (mut steady, mut flaky) = (gateway.feed().await, gateway.feed().await);

@@ -3,6 +3,7 @@
 CARGO ?= cargo
 TOOL := tests/scripts/tool
 PROTO_BASELINE := tests/fixtures/proto-baseline.binpb
+FUZZ := --manifest-path crates/core/fuzz/Cargo.toml
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 DEBUG := $(abspath $(TARGET_DIR))/debug/faultgate
 
@@ -100,6 +101,8 @@ bench: ## Measure the release binary beside three references; ROWS="storm idle" 
 lint: ## Run rustfmt, clippy, rustdoc, buf lint, buf breaking and shellcheck
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --locked --all-targets --features faultgate-tests/promtool,faultgate-tests/chaos,faultgate-tests/bench -- -D warnings
+	$(CARGO) fmt $(FUZZ) --check
+	$(CARGO) clippy $(FUZZ) --locked --no-default-features --target-dir "$(TARGET_DIR)" -- -D warnings
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --locked --no-deps
 	buf="$$($(TOOL) buf)" && "$$buf" lint proto && "$$buf" breaking proto --against $(PROTO_BASELINE)
 	shellcheck="$$($(TOOL) shellcheck)" && \

@@ -24,6 +24,9 @@ const PULL_MESSAGES: usize = 2048;
 const PULL_BYTES_MIN: usize = 1 << 20;
 /// Room for a message's subjects beside the largest payload. One that exceeds the pull is never delivered.
 const ENVELOPE_BYTES: usize = 128 << 10;
+/// nats-server 2.9 silently drops a pull that expires just as a message comes, and only missed heartbeats show it.
+/// A pull this long is used up first, unless messages are too rare to meet that moment.
+const PULL_EXPIRES: Duration = Duration::from_secs(3600);
 /// A reader that is owed messages and gets none for this long gives up.
 const STALL: Duration = Duration::from_secs(2);
 
@@ -62,7 +65,7 @@ pub(super) async fn open(
         .max_messages_per_batch(PULL_MESSAGES)
         .max_bytes_per_batch(PULL_BYTES_MIN.max(client.server_info().max_payload) + ENVELOPE_BYTES)
         .heartbeat(Duration::from_secs(2))
-        .expires(Duration::from_secs(10));
+        .expires(PULL_EXPIRES);
     let pulling = timeout(REQUEST_TIMEOUT, pulls.messages()).await;
     let messages = pulling.map_err(|_| connection.unanswered("a pull"))?.map_err(|error| failed(&error))?;
 

@@ -65,6 +65,20 @@ async fn a_public_key_takes_only_its_own_algorithm() {
     }
 }
 
+/// ring cannot make RSA keys, so openssl signed this token, which lasts until 2100. The private key is not kept.
+#[tokio::test]
+async fn an_rsa_key_takes_its_token_and_no_altered_one() {
+    let (files, token) = (Files::new(), include_str!("../../fixtures/rs256-token.txt").trim());
+    let key = files.write("public.pem", include_str!("../../fixtures/rs256-public.pem"));
+    let config = format!("auth = {{ jwt_key_file = {key:?}, jwt_algorithm = 'RS256' }}");
+    let gateway = Gateway::in_memory().config(&config).start().await;
+    list(&gateway, token).await.unwrap();
+
+    let other = sign(&json!({"alg": "RS256"}), &claims(json!({"can": ["subscribe"]}), 3600), |_| Vec::new());
+    let altered = other + token.rsplit('.').next().unwrap();
+    assert_eq!(list(&gateway, &altered).await.unwrap_err().code(), Code::Unauthenticated);
+}
+
 #[tokio::test]
 async fn a_stream_ends_when_its_token_expires() {
     let (gateway, _files) = closed("").await;

@@ -1,6 +1,6 @@
 //! Records one lane's metrics.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use faultgate_core::tally::{Counter, Ending, Step, Tally};
@@ -69,11 +69,13 @@ impl LaneMetrics {
     /// Sets how many conditions stand for each service and tier. Those left out go to zero.
     pub(crate) fn standing<'a>(&self, counts: impl Iterator<Item = (&'a str, Tier, usize)>) {
         let mut series = self.0.lock();
-        let mut totals = HashMap::<_, usize>::new();
+        // This runs for every frame, and a flood has far more services than labels. So only the sums get strings.
+        let mut sums = BTreeMap::<_, usize>::new();
         for (service, tier, count) in counts {
-            let producer = series.caps.producer(service);
-            *totals.entry(series.values(&[producer, tier_label(tier)])).or_default() += count;
+            *sums.entry((series.caps.producer(service), tier)).or_default() += count;
         }
+        let labelled = |((producer, tier), count)| (series.values(&[producer, tier_label(tier)]), count);
+        let mut totals: HashMap<_, _> = sums.into_iter().map(labelled).collect();
         for (values, gauge) in &series.conditions {
             gauge.set(totals.remove(values).unwrap_or(0) as f64);
         }

@@ -43,7 +43,7 @@ pub(crate) async fn read(decode: bool, url: String, messages: u64) {
     let consumer = context.create_consumer_on_stream(config, "FAULTGATE_DEFAULT_INPUT").await.unwrap();
     let before = usage::cpu(std::process::id());
     let pulls = consumer.stream().max_messages_per_batch(2048).max_bytes_per_batch(max_bytes);
-    let pulls = pulls.heartbeat(Duration::from_secs(2)).expires(Duration::from_secs(10));
+    let pulls = pulls.heartbeat(Duration::from_secs(2)).expires(Duration::from_secs(3600));
     let mut stream = pulls.messages().await.unwrap();
 
     let (mut bytes, mut services, mut counts) = (0, HashMap::new(), HashMap::<_, u64>::new());

@@ -75,6 +75,41 @@ async fn a_million_services() {
     .await;
 }
 
+/// They fall behind memory, then behind the journal, and start again from a snapshot of a full state.
+#[tokio::test]
+async fn subscribers_that_lag_behind_a_flood_fit_in_memory() {
+    const LAGGARDS: usize = 200;
+    /// What docs/guarantees.md says to allow for each.
+    const LAGGARD_MIB: f64 = 0.3;
+    let nats = Nats::start().await;
+    let mut rig = Rig::start(&nats.url, 1, "").await;
+    let gateway = &rig.fleet.gateways[0];
+    let channel = Channel::from_shared(gateway.api.clone()).unwrap().initial_stream_window_size(64 << 10);
+    let (mut client, mut laggards) = (GatewayServiceClient::new(channel.connect_lazy()), Vec::new());
+    for _ in 0..LAGGARDS {
+        let mut stream = client.subscribe(everything()).await.unwrap().into_inner();
+        laggards.push(tokio::spawn(async move {
+            let mut reads = every(Duration::from_secs(1));
+            while let Ok(Some(_)) = stream.message().await {
+                reads.tick().await;
+            }
+        }));
+    }
+    let mut keys = 0..KEYS;
+    while gateway.metric("faultgate_subscriber_resets_total").await < LAGGARDS as f64 {
+        assert!(!keys.is_empty(), "not every subscriber fell behind the journal");
+        let turn = keys.by_ref().take(KEYS_PER_TURN as usize);
+        rig.producer.store("flood", turn.map(|key| of_any_tier(key, &format!("tenant-{key}")))).await;
+        rig.flows().await;
+    }
+    let peak = memory(gateway, "VmHWM");
+    report(format!("peak {peak:.0} MiB after {} failures", keys.start));
+    assert!(peak < MEMORY_MAX_MIB + LAGGARDS as f64 * LAGGARD_MIB);
+    assert!(!laggards.iter().any(|laggard| laggard.is_finished()));
+    laggards.iter().for_each(|laggard| laggard.abort());
+    rig.settle_without_gaps().await;
+}
+
 #[tokio::test]
 async fn a_subscriber_that_stops_reading_delays_nobody() {
     let nats = Nats::start().await;

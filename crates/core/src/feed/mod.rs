@@ -4,6 +4,8 @@ mod cursor;
 mod filter;
 mod position;
 
+use std::sync::Arc;
+
 pub use cursor::{Cursor, InvalidCursor};
 use faultgate_proto::{
     journal::{FeedItem, feed_item::Item},
@@ -18,8 +20,8 @@ use crate::{
     state::{Entry, State},
 };
 
-/// An event ends once it has this many bytes, far below the 4 MiB that gRPC clients accept.
-pub const EVENT_BYTES: usize = 512 << 10;
+/// An event ends once it has this many bytes. Each subscriber that lags has one waiting for its socket.
+const EVENT_BYTES: usize = 64 << 10;
 
 /// The feed of one frame.
 #[derive(Debug, Default)]
@@ -71,8 +73,7 @@ impl Page {
 /// The standing conditions at one place in the feed, to be sent in chunks.
 #[derive(Debug)]
 pub struct Snapshots {
-    /// Their samples stay shared with the state until their chunk is built.
-    entries: std::vec::IntoIter<Entry>,
+    entries: std::vec::IntoIter<Arc<Entry>>,
     salt: u64,
     event_bytes: usize,
     last: Option<(Cursor, Status)>,
@@ -81,10 +82,10 @@ pub struct Snapshots {
 impl Snapshots {
     /// What `filter` takes of `state`, which is that at `cursor`.
     pub fn new(state: &State, filter: &Filter, cursor: Cursor, status: Status) -> Self {
-        let entries: Vec<_> =
-            state.entries(0).filter(|entry| entry.standing() && filter.takes(entry)).cloned().collect();
+        let entries: Box<[_]> =
+            state.shared_entries(0).filter(|entry| entry.standing() && filter.takes(entry)).cloned().collect();
         Self {
-            entries: entries.into_iter(),
+            entries: entries.into_vec().into_iter(),
             salt: state.summary.salt,
             event_bytes: filter.event_bytes,
             last: Some((cursor, status)),

@@ -7,6 +7,7 @@ use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     hash::BuildHasher,
+    sync::Arc,
 };
 
 pub use entry::Entry;
@@ -29,7 +30,8 @@ pub struct State {
     pub(crate) trackers: Table<Tracker>,
     pub(crate) pasts: Table<Past>,
     pub(crate) cases: Table<Case>,
-    conditions: foldhash::HashMap<u64, Box<Entry>>,
+    /// Shared with the snapshots under way, and copied if it changes meanwhile.
+    conditions: foldhash::HashMap<u64, Arc<Entry>>,
     /// Their numbers, in order.
     numbers: BTreeSet<u64>,
     condition_bytes: usize,
@@ -97,7 +99,11 @@ impl State {
 
     /// The conditions numbered `from` and up, oldest first.
     pub fn entries(&self, from: u64) -> impl Iterator<Item = &Entry> {
-        self.numbers.range(from..).filter_map(|&number| self.get(number))
+        self.shared_entries(from).map(|entry| &**entry)
+    }
+
+    pub(crate) fn shared_entries(&self, from: u64) -> impl Iterator<Item = &Arc<Entry>> {
+        self.numbers.range(from..).filter_map(|number| self.conditions.get(number))
     }
 
     /// The condition with this public id.
@@ -156,14 +162,14 @@ impl State {
     }
 
     pub(crate) fn progress_mut(&mut self, number: u64) -> Option<&mut Progress> {
-        self.conditions.get_mut(&number).map(|entry| &mut entry.progress)
+        self.conditions.get_mut(&number).map(|entry| &mut Arc::make_mut(entry).progress)
     }
 
     /// Adds a condition, or replaces its head.
     pub(crate) fn put(&mut self, head: Head) {
         let number = head.number;
         let progress = self.remove(number).map_or(Progress { number, ..Progress::default() }, |old| old.progress);
-        let entry = Box::new(Entry { head, progress });
+        let entry = Arc::new(Entry { head, progress });
         self.condition_bytes += head_bytes(&entry.head);
         if entry.standing() {
             self.worst.extend(self.answers(&entry.head));
@@ -174,7 +180,7 @@ impl State {
     }
 
     pub(crate) fn remove(&mut self, number: u64) -> Option<Entry> {
-        let entry = *self.conditions.remove(&number)?;
+        let entry = Arc::unwrap_or_clone(self.conditions.remove(&number)?);
         self.numbers.remove(&number);
         self.condition_bytes -= head_bytes(&entry.head);
         if entry.standing() {

@@ -17,7 +17,7 @@ use std::{sync::Arc, time::Duration};
 
 use faultgate_core::{
     access::{Grant, Right},
-    feed::{EVENT_BYTES, Filter},
+    feed::Filter,
     settings::Policy,
     text,
 };
@@ -42,6 +42,8 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(2);
 const PAGE_SIZE_DEFAULT: usize = 100;
 const PAGE_SIZE_MAX: usize = 1000;
+/// A page ends once it has this many bytes, far below the 4 MiB that gRPC clients accept.
+const PAGE_BYTES: usize = 1 << 20;
 const RELAYED_IDS_MAX: usize = 100;
 
 pub(crate) struct Gateway {
@@ -113,7 +115,7 @@ impl Gateway {
             {
                 let mut condition = state.view(entry);
                 grant.show(&mut condition);
-                if page.conditions.len() == size || bytes >= 2 * EVENT_BYTES {
+                if page.conditions.len() == size || bytes >= PAGE_BYTES {
                     page.next_page_token = condition.id;
                     break;
                 }

@@ -1,7 +1,7 @@
 //! The committed state of a lane, its latest pages of feed, and who is waiting for more.
 //!
 //! Nothing is queued for a subscriber. It has a cursor and fetches pages at its own pace, so a slow
-//! one costs no memory and delays nobody.
+//! one costs little memory and delays nobody.
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},

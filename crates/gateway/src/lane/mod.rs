@@ -61,6 +61,7 @@ pub(crate) struct Lane {
     replica: Arc<Replica>,
     metrics: LaneMetrics,
     replays: Semaphore,
+    unsent: replay::Unsent,
     steps: delivery::SharedSteps,
     /// No more frames will come, so subscriptions end once they have sent what there is.
     stopped: CancellationToken,
@@ -72,6 +73,7 @@ impl Lane {
         Arc::new(Self {
             hub: Hub::default(),
             health: Health::new(&bus.layout.lane, metrics.clone(), replica.clock.clone()),
+            unsent: Default::default(),
             steps: Default::default(),
             replays: Semaphore::new(REPLAYS_MAX),
             stopped: CancellationToken::new(),

@@ -1,5 +1,7 @@
 //! Reads frames back from the journal.
 
+use std::collections::VecDeque;
+
 use faultgate_core::{
     feed::{Cursor, Page},
     journal::{self, Assembled, Assembler, NewerFormat},
@@ -9,12 +11,36 @@ use faultgate_proto::{
     v1::GapReason,
 };
 use futures_util::StreamExt;
+use parking_lot::Mutex;
 
 use super::{Lane, hub::Folded};
 use crate::bus::{Bounds, BusError, Reader};
 
 /// How much of the journal a subscriber reads in one turn.
 const TURN_BYTES: usize = if cfg!(test) { 8 << 10 } else { 512 << 10 };
+/// Subscribers whose turn's pages are kept between events.
+const UNSENT_MAX: usize = if cfg!(test) { 1 } else { 4 };
+
+/// Pages that were read for subscribers and are not sent yet, by subscriber. The lane holds them, so that
+/// any number of slow subscribers take bounded memory: whoever has waited longest must read them again.
+#[derive(Default)]
+pub(super) struct Unsent(Mutex<VecDeque<(u64, VecDeque<Page>)>>);
+
+impl Unsent {
+    pub(super) fn keep(&self, subscriber: u64, pages: VecDeque<Page>) {
+        let mut kept = self.0.lock();
+        kept.push_back((subscriber, pages));
+        if kept.len() > UNSENT_MAX {
+            kept.pop_front();
+        }
+    }
+
+    pub(super) fn take(&self, subscriber: u64) -> VecDeque<Page> {
+        let mut kept = self.0.lock();
+        let at = kept.iter().position(|(owner, _)| *owner == subscriber);
+        at.and_then(|at| kept.remove(at)).map(|(_, pages)| pages).unwrap_or_default()
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum ReadError {

@@ -1,8 +1,8 @@
 //! One subscriber's way through the feed: a snapshot or a resume, then pages as they come.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use faultgate_core::feed::{Cursor, Filter, Page, Snapshots};
+use faultgate_core::feed::{Cursor, Filter, Snapshots};
 use faultgate_proto::v1::{Gap, GapReason, Status, Trouble, Update, subscribe_response::Event};
 use futures_util::{Stream, stream};
 use tokio::{
@@ -27,8 +27,6 @@ struct Subscription {
     /// `None` until a snapshot has been sent.
     cursor: Option<Cursor>,
     snapshot: Option<Snapshots>,
-    /// Pages read from the journal, the cursor's own first.
-    replayed: VecDeque<Page>,
     /// As last sent.
     status: Option<Status>,
     heartbeat_at: Instant,
@@ -45,7 +43,7 @@ pub(crate) fn subscribe(lane: Arc<Lane>, filter: Filter, cursor: Option<Cursor>)
         troubles.mark_changed();
     }
     let heartbeat_at = Instant::now() + HEARTBEAT_EVERY;
-    let (snapshot, replayed, status, told_unread) = Default::default();
+    let (snapshot, status, told_unread) = Default::default();
     let start = Subscription {
         lane,
         filter: filter.into(),
@@ -54,7 +52,6 @@ pub(crate) fn subscribe(lane: Arc<Lane>, filter: Filter, cursor: Option<Cursor>)
         troubles,
         cursor,
         snapshot,
-        replayed,
         status,
         heartbeat_at,
         told_unread,
@@ -90,7 +87,7 @@ impl Subscription {
                 Err(Idle::Behind(cursor)) => match replay::pages(&self.lane, cursor).await {
                     Ok(Err(reason)) => return Some(self.reset(reason)),
                     Ok(Ok(pages)) if pages.len() > usize::from(cursor.next_item.is_none()) => {
-                        self.replayed = pages.into();
+                        self.lane.unsent.keep(self.seat.1, pages.into());
                         continue;
                     }
                     // The cursor is ahead of this replica, or the journal cannot be read just now.
@@ -116,14 +113,16 @@ impl Subscription {
     /// The next event that is at hand, moving the cursor past it.
     fn next_in_feed(&mut self) -> Result<Arc<Delivery>, Idle> {
         let cursor = self.cursor.as_mut().ok_or(Idle::Current)?;
-        while let Some(page) = self.replayed.front() {
+        let mut replayed = self.lane.unsent.take(self.seat.1);
+        while let Some(page) = replayed.front() {
             let from = if page.cursor.frame == cursor.frame { cursor.next_item.unwrap_or(usize::MAX) } else { 0 };
             let event;
             (event, *cursor) = page.next_event(&self.filter, from);
-            match event {
-                Some(event) => return Ok(self.deliver(event)),
-                None => drop(self.replayed.pop_front()),
+            if let Some(event) = event {
+                self.lane.unsent.keep(self.seat.1, replayed);
+                return Ok(self.deliver(event));
             }
+            replayed.pop_front();
         }
         let (lane, filter) = (&self.lane, &self.filter);
         loop {
@@ -202,6 +201,7 @@ enum Idle {
 impl Drop for Subscription {
     fn drop(&mut self) {
         self.lane.hub.leave(&self.seat);
+        self.lane.unsent.take(self.seat.1);
         self.lane.metrics.subscribers(self.lane.hub.subscribers());
     }
 }

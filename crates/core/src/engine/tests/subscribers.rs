@@ -70,5 +70,5 @@ fn large_updates_and_snapshots_are_cut_with_nothing_lost() {
     assert!(within.next_item.is_some());
     assert_eq!(within.to_string().parse::<Cursor>().unwrap(), within);
     let chunks = Snapshots::new(&run.replica, &filter, within, Status::default());
-    assert_eq!(chunks.map(|(_, cursor)| cursor).collect::<Vec<_>>(), [None, Some(within)]);
+    assert_eq!(chunks.map(|(_, cursor)| cursor).collect::<Vec<_>>(), [&[None; 10][..], &[Some(within)]].concat());
 }

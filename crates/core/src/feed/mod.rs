@@ -82,10 +82,11 @@ pub struct Snapshots {
 impl Snapshots {
     /// What `filter` takes of `state`, which is that at `cursor`.
     pub fn new(state: &State, filter: &Filter, cursor: Cursor, status: Status) -> Self {
+        // Boxed, so that a slow subscriber holds no spare capacity.
         let entries: Box<[_]> =
             state.shared_entries(0).filter(|entry| entry.standing() && filter.takes(entry)).cloned().collect();
         Self {
-            entries: entries.into_vec().into_iter(),
+            entries: entries.into_iter(),
             salt: state.summary.salt,
             event_bytes: filter.event_bytes,
             last: Some((cursor, status)),

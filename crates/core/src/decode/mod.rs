@@ -48,17 +48,67 @@ pub enum Item<'a> {
 
 /// Calls `each` for every record in order, and at least once. A payload over a limit is one
 /// unusable failure. Clean protobuf failures are read without allocating.
-pub fn scan(payload: &[u8], content_type: Option<&str>, mut each: impl FnMut(Item<'_>, Flaw)) {
-    match as_batch(payload, content_type) {
-        Ok(batch) => read_batch(&batch, &mut each),
-        Err(limit) => Unusable::too_large(limit).report(&mut each),
+pub fn scan(payload: &[u8], content_type: Option<&str>, each: impl FnMut(Item<'_>, Flaw)) {
+    Unread::of(payload, content_type).read(usize::MAX, each);
+}
+
+/// The records of a payload that are still to be read, for a caller that must pause in a long one.
+#[derive(Debug)]
+pub struct Unread<'a> {
+    batch: Cow<'a, [u8]>,
+    /// How many bytes of the batch have been read.
+    offset: usize,
+    found_a_record: bool,
+    finished: bool,
+}
+
+impl<'a> Unread<'a> {
+    /// All the records of `payload`.
+    pub fn of(payload: &'a [u8], content_type: Option<&str>) -> Self {
+        let batch = as_batch(payload, content_type).unwrap_or_else(|limit| batch_of(Unusable::too_large(limit)));
+        Self::of_batch(batch)
+    }
+
+    fn of_batch(batch: Cow<'a, [u8]>) -> Self {
+        Self { batch, offset: 0, found_a_record: false, finished: false }
+    }
+
+    /// Whether every record has been read.
+    pub fn is_finished(&self) -> bool {
+        self.finished
+    }
+
+    /// Calls `each` for the next records, up to `count` of them.
+    pub fn read(&mut self, count: usize, mut each: impl FnMut(Item<'_>, Flaw)) {
+        if self.finished {
+            return;
+        }
+        let mut fields = Fields::of(&self.batch[self.offset..]);
+        let mut records_read = 0;
+        while let Some(field) = fields.next() {
+            if let (schema::BATCH_RECORDS, Value::Bytes(record)) = field {
+                self.found_a_record = true;
+                records_read += 1;
+                record::read(record, &mut each);
+            }
+            if records_read >= count && fields.bytes_left() > 0 {
+                self.offset = self.batch.len() - fields.bytes_left();
+                return;
+            }
+        }
+        self.finished = true;
+        if fields.broken() {
+            Unusable::new(Flaw::Malformed).report(&mut each);
+        } else if !self.found_a_record {
+            Unusable::new(if self.batch.is_empty() { Flaw::Empty } else { Flaw::Unrecognized }).report(&mut each);
+        }
     }
 }
 
 /// What [`scan`] finds, as owned records with `flaw` set, for callers that can refuse a payload.
 pub fn records(payload: &[u8], content_type: Option<&str>) -> Result<Vec<v1::Record>, TooLarge> {
     let mut records = Vec::new();
-    read_batch(&as_batch(payload, content_type)?, &mut |item, flaw| {
+    Unread::of_batch(as_batch(payload, content_type)?).read(usize::MAX, |item, flaw| {
         let kind = match item {
             Item::Failure(view) => Kind::Failure(failure(view.raw)),
             Item::Outcome(outcome) => Kind::Outcome(outcome),
@@ -84,26 +134,12 @@ fn as_batch<'a>(payload: &'a [u8], content_type: Option<&str>) -> Result<Cow<'a,
         Format::Protobuf => limits::check_batch(payload).map(|()| payload.into()),
         Format::Json(text) => json::from_json(&text).map(Cow::Owned),
         Format::Text(text) => json::from_text(&text).map(Cow::Owned),
-        Format::Binary => {
-            let mut batch = Vec::new();
-            wire::put_bytes(&mut batch, schema::BATCH_RECORDS, &Unusable::new(Flaw::Malformed).record());
-            Ok(batch.into())
-        }
+        Format::Binary => Ok(batch_of(Unusable::new(Flaw::Malformed))),
     }
 }
 
-fn read_batch(batch: &[u8], each: &mut impl FnMut(Item<'_>, Flaw)) {
-    let mut fields = Fields::of(batch);
-    let mut found = false;
-    for field in &mut fields {
-        if let (schema::BATCH_RECORDS, Value::Bytes(record)) = field {
-            found = true;
-            record::read(record, each);
-        }
-    }
-    if fields.broken() {
-        Unusable::new(Flaw::Malformed).report(each);
-    } else if !found {
-        Unusable::new(if batch.is_empty() { Flaw::Empty } else { Flaw::Unrecognized }).report(each);
-    }
+fn batch_of(unusable: Unusable) -> Cow<'static, [u8]> {
+    let mut batch = Vec::new();
+    wire::put_bytes(&mut batch, schema::BATCH_RECORDS, &unusable.record());
+    batch.into()
 }

@@ -29,6 +29,10 @@ impl<'a> Fields<'a> {
         self.broken
     }
 
+    pub(super) fn bytes_left(&self) -> usize {
+        self.rest.len()
+    }
+
     #[inline(always)]
     fn field(&mut self) -> Option<(u32, Value<'a>)> {
         let key = u32::try_from(self.varint()?).ok().filter(|key| key >> 3 != 0)?;

@@ -243,5 +243,6 @@ fn timing(failure: &FailureView<'_>, verdict: &Verdict<'_>, tier: Tier, last_att
         retry_at: wait.filter(|_| auto_retry).map_or(0, from_now),
         reset_at: lifts_at.unwrap_or(0),
         auto_retry,
+        throttled: verdict.throttled,
     }
 }

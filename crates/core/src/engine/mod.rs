@@ -38,7 +38,7 @@ use self::{
 };
 use crate::{
     Millis,
-    decode::{self, Item},
+    decode::{Item, Unread},
     settings::Policy,
     state::{Row, State},
     tally::{Counter, Tally},
@@ -170,10 +170,22 @@ impl Engine {
 
     /// Reads one message of records. `service` is the one in its subject, if any.
     pub fn handle_records(&mut self, position: Position, service: &str, content_type: Option<&str>, payload: &[u8]) {
+        let mut unread = Unread::of(payload, content_type);
+        self.begin_message(position);
+        self.read_records(service, &mut unread, usize::MAX);
+    }
+
+    /// Starts on the message at `position`, for a caller that reads its records a few at a time.
+    /// Take no frame until they are all read, since a frame says that the whole message is in it.
+    pub fn begin_message(&mut self, position: Position) {
         self.consume(position);
+    }
+
+    /// Reads up to `count` more records of the message that was begun.
+    pub fn read_records(&mut self, service: &str, unread: &mut Unread<'_>, count: usize) {
         let (policy, mut memo) = (Arc::clone(&self.policy), take(&mut self.memo));
         let bound = (!service.is_empty()).then(|| text::service(service));
-        decode::scan(payload, content_type, |item, flaw| {
+        unread.read(count, |item, flaw| {
             let named = match &item {
                 Item::Failure(failure) => failure.service,
                 Item::Outcome(outcome) => &outcome.service,
@@ -209,6 +221,8 @@ impl Engine {
             }
             Some(Command::Relay(action)) => self.tell(Told::Action(action)),
             Some(Command::Suggest(shown)) => self.handle_suggest(shown),
+            // A command of a later release. Whoever sent it sees that it had no effect.
+            None if !payload.is_empty() && Control::decode(payload).is_ok() => {}
             None => return self.handle_records(position, "", None, payload),
         }
         self.consume(position);

@@ -58,8 +58,8 @@ impl Engine {
     pub(super) fn track(&mut self, key: OperationKey, failure: &FailureView<'_>, timing: Timing, last_attempt: bool) {
         let now = self.now();
         let fresh = Operation { key: Some(key), first_failed: now, ..Operation::default() };
-        let known = self.index.is_linked(key).then(|| self.state.operations.get(&key).copied()).flatten();
-        let mut operation = match known {
+        let known = self.index.is_linked(key).then(|| self.state.operations.get(&key).cloned()).flatten();
+        let mut operation = match known.clone() {
             // The same last attempt, reported again.
             Some(known) if known.settled && last_attempt && !failure.correlation_id.is_empty() => return,
             Some(known) if !known.settled => known,
@@ -75,7 +75,7 @@ impl Engine {
         };
         operation.active_until = now.max(timing.retry_at);
         operation.retrying |= failure.retry.is_some_and(|retry| retry.attempt > 0 || retry.after.is_some());
-        if known != Some(operation) {
+        if known.as_ref() != Some(&operation) {
             self.state.operations.put(operation);
         }
     }
@@ -100,10 +100,10 @@ impl Engine {
         if let Some((_, link)) = latest.filter(|_| spared.iter().all(|(_, link)| link.settled)) {
             self.count_ending(link.key().condition, ending, first_failed);
         }
-        for &(outage, link) in &reached {
+        for (outage, link) in &reached {
             // A link that stays lets a later recovery find its condition, without counting again.
             if sticks && !outage {
-                self.state.operations.put(Operation { settled: true, ..link });
+                self.state.operations.put(Operation { settled: true, ..link.clone() });
             } else {
                 self.forget(link.key());
             }
@@ -112,7 +112,7 @@ impl Engine {
     }
 
     pub(super) fn drop_operations(&mut self, condition: u64, reason: EndReason) {
-        for link in self.state.operations.of(condition).copied().collect::<Vec<_>>() {
+        for link in self.state.operations.of(condition).cloned().collect::<Vec<_>>() {
             if reason == EndReason::Expired { self.expire(link) } else { self.forget(link.key()) }
         }
     }
@@ -147,7 +147,7 @@ impl Engine {
                 _ => rules.tier_c_quiet,
             };
             match link.active_until + patience.0 {
-                due if due <= now => quiet.push(*link),
+                due if due <= now => quiet.push(link.clone()),
                 due => next_due = next_due.min(due),
             }
         }
@@ -186,7 +186,7 @@ impl Engine {
     }
 
     fn links(&self, identity: Identity) -> impl Iterator<Item = Operation> {
-        self.index.links(identity.id, Some(identity.scope)).filter_map(|key| self.state.operations.get(&key).copied())
+        self.index.links(identity.id, Some(identity.scope)).filter_map(|key| self.state.operations.get(&key).cloned())
     }
 
     pub(super) fn nature(&self, condition: u64) -> Nature {

@@ -88,7 +88,7 @@ impl State {
             summary: Some(self.summary),
             heads: self.entries(0).map(|entry| entry.head.clone()).collect(),
             progress: self.entries(0).map(|entry| entry.progress.clone()).collect(),
-            operations: self.operations.range(..).copied().collect(),
+            operations: self.operations.range(..).cloned().collect(),
             held: self.held.range(..).cloned().collect(),
             trackers: self.trackers.range(..).cloned().collect(),
             pasts: self.pasts.range(..).cloned().collect(),

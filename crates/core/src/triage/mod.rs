@@ -251,7 +251,7 @@ impl Triage {
     }
 
     /// Masks before it tidies, because a key in upper case or cut short is no longer recognisable.
-    fn safe_name<'a>(&self, name: &'a str, tidy: fn(&str) -> Cow<'_, str>) -> Cow<'a, str> {
+    pub(crate) fn safe_name<'a>(&self, name: &'a str, tidy: fn(&str) -> Cow<'_, str>) -> Cow<'a, str> {
         match self.redactor.masked(name) {
             Some(masked) => tidy(&masked).into_owned().into(),
             None => tidy(name),

@@ -33,7 +33,12 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     }
-    ExitCode::SUCCESS
+    let missed = table::missed();
+    if missed.is_empty() {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("\nThese targets were missed:\n- {}", missed.join("\n- "));
+    ExitCode::FAILURE
 }
 
 async fn measure(names: &[&str]) {

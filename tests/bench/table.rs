@@ -1,7 +1,12 @@
 //! Prints the results as Markdown, each line as soon as it is known.
 
+use std::sync::Mutex;
+
 /// How often a measurement is repeated for its median.
 pub(crate) const ROUNDS: usize = 3;
+
+/// The lines so far that missed their targets.
+static MISSED: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 pub(crate) enum Target {
     AtMost(f64),
@@ -15,13 +20,26 @@ pub(crate) fn header() {
 }
 
 pub(crate) fn line(work: &str, measured: &str, result: f64, unit: &str, target: Target) {
-    let verdict = |met| if met { "met" } else { "**missed**" };
-    let (target, verdict) = match target {
-        Target::AtMost(limit) => (format!("≤ {limit}{unit}"), verdict(result <= limit)),
-        Target::AtLeast(limit) => (format!("≥ {limit}{unit}"), verdict(result >= limit)),
-        Target::None => (String::new(), ""),
+    let (target, met) = match target {
+        Target::AtMost(limit) => (format!("≤ {limit}{unit}"), Some(result <= limit)),
+        Target::AtLeast(limit) => (format!("≥ {limit}{unit}"), Some(result >= limit)),
+        Target::None => (String::new(), None),
     };
-    println!("| {work} | {measured} | {}{unit} | {target} | {verdict} |", figure(result));
+    let result = format!("{}{unit}", figure(result));
+    let verdict = match met {
+        Some(true) => "met",
+        Some(false) => {
+            MISSED.lock().unwrap().push(format!("{work}: {result}, and the target is {target}"));
+            "**missed**"
+        }
+        None => "",
+    };
+    println!("| {work} | {measured} | {result} | {target} | {verdict} |");
+}
+
+/// Each target that a line has missed, with its result.
+pub(crate) fn missed() -> Vec<String> {
+    MISSED.lock().unwrap().clone()
 }
 
 /// Three significant digits, or the whole number.

@@ -21,7 +21,7 @@ async fn nats_is_restarted() {
     }
     rig.settle_without_gaps().await;
     rig.check_metrics().await;
-    report_times("resumed after NATS was back", times);
+    check_times("resumed after NATS was back", times, Duration::from_secs(5));
 }
 
 /// Stops the leader of each stream in turn with `signal`, and brings it back once the feed flows without it.
@@ -53,7 +53,8 @@ async fn lose_leaders(signal: &str) {
     }
     rig.settle_without_gaps().await;
     rig.check_metrics().await;
-    report_times(&format!("resumed after SIG{signal} to a leader"), times);
+    // The promise is only that it heals. This is as long as a producer's retries are safe.
+    check_times(&format!("resumed after SIG{signal} to a leader"), times, Duration::from_secs(30));
 }
 
 #[tokio::test]

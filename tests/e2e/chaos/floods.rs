@@ -38,7 +38,7 @@ async fn flood(send: impl AsyncFn(&Producer, std::ops::Range<u64>)) {
     let peaks: Vec<_> = rig.fleet.gateways.iter().map(|gateway| memory(gateway, "VmHWM")).collect();
     let series = rig.fleet.gateways[0].metrics().await.len();
     report(format!("took {time:.0?}; peak MiB of owner and follower {peaks:.0?}; {series} series"));
-    report_times("another service's tier A arrived", times);
+    check_times("another service's tier A arrived", times, Duration::from_secs(5));
     assert!(peaks.iter().all(|&peak| peak < MEMORY_MAX_MIB) && series < SERIES_MAX);
 }
 

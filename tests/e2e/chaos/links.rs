@@ -46,8 +46,8 @@ async fn lose_the_link(fault: Link) {
     rig.settle_without_gaps().await;
     rig.check_metrics().await;
     on_follower.until_counted(rig.producer.sent()).await;
-    report_times("told of a stale feed", told);
-    report_times("resumed after the link was back", resumed);
+    check_times("told of a stale feed", told, Duration::from_secs(7));
+    check_times("resumed after the link was back", resumed, Duration::from_secs(5));
 }
 
 #[tokio::test]
@@ -79,7 +79,7 @@ async fn the_link_drops_in_the_middle_of_a_delivery() {
     rig.settle_without_gaps().await;
     rig.check_metrics().await;
     on_follower.until_counted(rig.producer.sent()).await;
-    report_times("resumed after a drop", times);
+    check_times("resumed after a drop", times, Duration::from_secs(5));
 }
 
 /// Publishes as a client would that does not check its subject or headers, and waits for the acknowledgement.
@@ -125,6 +125,6 @@ async fn messages_that_the_client_library_cannot_parse_are_counted() {
     rig.flows().await;
     let run = since.elapsed();
     rig.settle_without_gaps().await;
-    report_times("read an odd message", times);
-    report_times("read 200 in a row", vec![run]);
+    check_times("read an odd message", times, Duration::from_secs(5));
+    check_times("read 200 in a row", vec![run], Duration::from_secs(10));
 }

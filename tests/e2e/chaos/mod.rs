@@ -1,7 +1,7 @@
 //! Faults in real processes, under acknowledged traffic. See docs/guarantees.md.
 //!
 //! `make chaos-short` repeats each fault a few times and only prints how long the feed took to
-//! resume. `make chaos` sets `CHAOS=full`, which repeats them more and checks the times that have a target.
+//! resume. `make chaos` sets `CHAOS=full`, which repeats them more and holds those times to their targets.
 
 mod backlog;
 mod brokers;

@@ -92,7 +92,7 @@ async fn an_owner_paused_past_its_lease_steps_down() {
     for ledger in &ledgers {
         ledger.until_counted(rig.producer.sent()).await;
     }
-    report_times("resumed after SIGSTOP", times);
+    check_times("resumed after SIGSTOP", times, LEASE + Duration::from_secs(5));
 }
 
 #[tokio::test]

@@ -101,18 +101,12 @@ pub(super) fn report(result: String) {
     println!("result: {}: {result}", std::thread::current().name().unwrap_or_default());
 }
 
-/// Prints the median and the worst of some times, and returns the worst.
-pub(super) fn report_times(what: &str, mut times: Vec<Duration>) -> Duration {
+/// Prints the times, and in the full form checks the worst.
+pub(super) fn check_times(what: &str, mut times: Vec<Duration>, target: Duration) {
     times.sort_unstable();
     let (median, worst) = (times[times.len() / 2], times[times.len() - 1]);
-    report(format!("{what}, {} times: median {median:.2?}, worst {worst:.2?}", times.len()));
-    worst
-}
-
-/// Like `report_times`, and the full form holds the worst to a target.
-pub(super) fn check_times(what: &str, times: Vec<Duration>, target: Duration) {
-    let worst = report_times(what, times);
-    assert!(worst <= target || !is_full(), "{what} took {worst:?}");
+    report(format!("{what}, {} times: median {median:.2?}, worst {worst:.2?}, target {target:?}", times.len()));
+    assert!(worst <= target || !is_full(), "{what} took {worst:?}, and the target is {target:?}");
 }
 
 /// A steady beat that does not catch up after a delay.

@@ -21,11 +21,30 @@ async fn a_publish_that_is_retried_with_its_id_counts_once() {
     let request = PublishRequest { records, service: "api".into(), id: "once".into(), ..Default::default() };
     for duplicate in [false, true] {
         let response = gateway.grpc().publish(request.clone()).await.unwrap().into_inner();
-        assert_eq!(response, PublishResponse { accepted: 2, flawed: 1, duplicate });
+        assert_eq!(response, PublishResponse { accepted: 2, flawed: 1, duplicate, ..Default::default() });
     }
     gateway.send([block("marker")]).await;
     feed.until_told("opened A UNPAID @marker x1").await;
     assert_eq!(gateway.totals().await.failures, 3);
+}
+
+#[tokio::test]
+async fn requests_whose_services_and_ids_only_join_alike_are_not_duplicates() {
+    let (_nats, gateway) = stack().await;
+    // Enough for two messages, the second of which has the suffix `:part1`.
+    let large = vec![Failure { message: "x ".repeat(2000), ..outage("acme") }; 150];
+    let small = vec![outage("acme")];
+    for (service, id, failures) in
+        [("a", "b:c", &small), ("a:b", "c", &small), ("a", "d:part1", &small), ("a", "d", &large)]
+    {
+        let records = batch(failures.clone()).records;
+        let request = PublishRequest { records, service: service.into(), id: id.into(), ..Default::default() };
+        for duplicate in [false, true] {
+            let response = gateway.grpc().publish(request.clone()).await.unwrap().into_inner();
+            assert_eq!(response.duplicate, duplicate, "{service} {id}");
+        }
+    }
+    gateway.metric_reaches("faultgate_failures_total", 153.0).await;
 }
 
 #[tokio::test]

@@ -149,3 +149,21 @@ async fn an_outage_of_the_bus_is_ridden_out_and_what_overflows_is_counted() {
     gateway.metric_reaches("faultgate_sdk_buffer_bytes", 0.0).await;
     assert_eq!(items(&gateway, "sentry", "stored").await, 20.0 - overflow);
 }
+
+#[tokio::test]
+async fn an_export_that_is_too_large_for_the_bus_costs_only_the_failure_at_fault() {
+    let files = Files::new();
+    let nats = Nats::with(&["-js", "-c", &files.write("nats.conf", "max_payload: 65536")]).await;
+    let gateway = Gateway::on(&nats).start().await;
+    let record = |attributes: Vec<Value>| json!({"timeUnixNano": "1", "severityNumber": 17, "body": {"stringValue": "x ".repeat(500)}, "attributes": attributes});
+    let long = |key| json!({"key": key, "value": {"stringValue": "y ".repeat(40_000)}});
+    let mut records = vec![record(vec![]); 100];
+    records.insert(30, record(vec![long("exception.stacktrace")]));
+    let export = json!({"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]});
+    for fate in ["stored", "duplicate"] {
+        assert_eq!(gateway.post("/v1/logs", &export).await.0, 200);
+        eventually(fate, async || items(&gateway, "otlp", fate).await == 100.0).await;
+    }
+    assert_eq!(items(&gateway, "otlp", "rejected").await, 2.0);
+    gateway.metric_reaches("faultgate_failures_total", 100.0).await;
+}

@@ -24,13 +24,26 @@ pub enum SetupError {
     Subscribe(String),
 }
 
-/// The deadline came first. The records stay queued, and sending goes on.
+/// Not everything is stored. Either the gateway refused records for good, or the deadline came first.
+/// Pending records stay queued, and sending goes on.
 #[derive(Debug, thiserror::Error)]
-#[error("{pending} records are not stored yet: {}", cause.as_deref().unwrap_or("no answer so far"))]
 #[non_exhaustive]
 pub struct FlushError {
     /// The records queued or on their way.
     pub pending: u64,
-    /// Why the latest publish failed, if it did.
+    /// The records that the gateway refused, and that no earlier flush told of. Zero if the deadline came first.
+    pub refused: u64,
+    /// Why the first of those was refused, or else why the latest publish failed, if it did.
     pub cause: Option<String>,
+}
+
+impl std::fmt::Display for FlushError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let cause = self.cause.as_deref().unwrap_or("no answer so far");
+        if self.refused > 0 {
+            write!(f, "{} records were refused and dropped: {cause}", self.refused)
+        } else {
+            write!(f, "{} records are not stored yet: {cause}", self.pending)
+        }
+    }
 }

@@ -9,7 +9,7 @@ use faultgate_proto::v1::{
 use futures_util::StreamExt;
 use prost::Message;
 use tonic::{
-    Code, Request, Status,
+    Request, Status,
     metadata::AsciiMetadataValue,
     transport::{Channel, Endpoint},
 };
@@ -17,7 +17,9 @@ use tonic::{
 use crate::{
     Builder, Reporter, SetupError, Subscriber, failure,
     names::Route,
-    sender::{PublishError, Transport},
+    queue::Refusal,
+    refusal,
+    sender::{Fault, PublishError, Transport},
 };
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -113,9 +115,13 @@ impl Transport for Grpc {
         let Route { lane, service } = self.route.clone();
         let request = self.gateway.request(PublishRequest { lane, service, id: id.into(), ..records });
         match self.gateway.stub().publish(request).await {
-            Ok(_) => Ok(()),
-            Err(status) if status.code() == Code::OutOfRange => Err(PublishError::TooLarge),
-            Err(status) => Err(PublishError::Failed(format!("{:?}: {}", status.code(), status.message()))),
+            Ok(response) if response.get_ref().refused == 0 => Ok(()),
+            Ok(response) => {
+                let response = response.into_inner();
+                let refusal = Refusal { records: response.refused.into(), reason: response.first_refusal };
+                Err(PublishError::Permanent(Fault::RecordsRefused(refusal)))
+            }
+            Err(status) => Err(refusal::judge(&status, batch)),
         }
     }
 }

@@ -43,6 +43,8 @@ mod nats;
 mod operation;
 mod queue;
 mod rank;
+#[cfg(feature = "grpc")]
+mod refusal;
 mod reporter;
 mod retry;
 mod sender;

@@ -12,7 +12,7 @@ use crate::{
     Builder, Reporter, SetupError,
     backoff::Backoff,
     failure,
-    sender::{PublishError, Transport},
+    sender::{Fault, PublishError, Transport},
 };
 
 /// A NATS client for one URL or several with commas between. It returns without waiting for a
@@ -35,7 +35,7 @@ impl Builder {
     pub fn nats(self, client: Client) -> Result<Reporter, SetupError> {
         self.start(|route| Nats {
             subject: route.subject("records"),
-            service: route.service,
+            id_prefix: route.service.replace(':', "%3A"),
             stream: jetstream::new(client.clone()),
             client,
         })
@@ -46,7 +46,8 @@ struct Nats {
     client: Client,
     stream: jetstream::Context,
     subject: String,
-    service: String,
+    /// The whole lane shares the ids, so ours begin with the service. It has no colon, since a colon ends it.
+    id_prefix: String,
 }
 
 impl Transport for Nats {
@@ -56,16 +57,15 @@ impl Transport for Nats {
             return Err(PublishError::Failed("not connected to NATS".into()));
         }
         let mut headers = HeaderMap::new();
-        // The whole lane shares the ids.
-        headers.insert("Nats-Msg-Id", format!("{}:{id}", self.service));
+        headers.insert("Nats-Msg-Id", format!("{}:{id}", self.id_prefix));
         headers.insert("Content-Type", "application/protobuf");
         let sent = self.stream.publish_with_headers(self.subject.clone(), headers, batch.to_vec().into());
         let Err(error) = async { sent.await?.await }.await else { return Ok(()) };
 
         let code = error.source().and_then(|cause| cause.downcast_ref()).map(jetstream::Error::error_code);
         Err(match error.kind() {
-            PublishErrorKind::MaxPayloadExceeded => PublishError::TooLarge,
-            _ if code == Some(ErrorCode::STREAM_MESSAGE_EXCEEDS_MAXIMUM) => PublishError::TooLarge,
+            PublishErrorKind::MaxPayloadExceeded => PublishError::Permanent(Fault::TooLarge),
+            _ if code == Some(ErrorCode::STREAM_MESSAGE_EXCEEDS_MAXIMUM) => PublishError::Permanent(Fault::TooLarge),
             PublishErrorKind::StreamNotFound => {
                 PublishError::Failed(format!("no stream takes {}; has a gateway served this lane?", self.subject))
             }

@@ -20,7 +20,7 @@ pub struct Stats {
     pub pending: u64,
     /// Acknowledged by the input stream.
     pub stored: u64,
-    /// Given up for lack of room, or for their size.
+    /// Given up for lack of room, for their size, or because the gateway refused them.
     pub dropped: u64,
     /// Heartbeats and quota readings that a later one replaced in the queue.
     pub replaced: u64,
@@ -75,6 +75,14 @@ pub(crate) struct Loss {
     first: u64,
 }
 
+/// Records that the gateway will never take.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Refusal {
+    pub records: u64,
+    /// Why the first was refused.
+    pub reason: String,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Queue {
     bytes_max: usize,
@@ -83,6 +91,8 @@ pub(crate) struct Queue {
     by_rank: BTreeSet<(Rank, u64)>,
     gauges: HashMap<Gauge, u64>,
     loss: Option<Loss>,
+    /// Refusals that no flush has told of.
+    refusal: Option<Refusal>,
     /// The number that the next record gets.
     pub next: u64,
     pub stats: Stats,
@@ -141,16 +151,34 @@ impl Queue {
         self.loss.take()
     }
 
-    pub(crate) fn count_stored(&mut self, records: usize) {
-        self.stats.pending -= records as u64;
-        self.stats.stored += records as u64;
+    pub(crate) fn take_refusal(&mut self) -> Option<Refusal> {
+        self.refusal.take()
+    }
+
+    pub(crate) fn count_stored(&mut self, records: u64) {
+        self.stats.pending -= records;
+        self.stats.stored += records;
     }
 
     pub(crate) fn count_drop(&mut self, number: u64) {
-        self.stats.pending -= 1;
-        self.stats.dropped += 1;
-        let loss = self.loss.get_or_insert(Loss { records: 0, first: number });
-        *loss = Loss { records: loss.records + 1, first: loss.first.min(number) };
+        self.count_drops(1, number);
+    }
+
+    /// Counts refused records as dropped. None of them has a number below `first`.
+    pub(crate) fn count_refusal(&mut self, refusal: Refusal, first: u64) {
+        self.count_drops(refusal.records, first);
+        match &mut self.refusal {
+            Some(earlier) => earlier.records += refusal.records,
+            None => self.refusal = Some(refusal),
+        }
+    }
+
+    fn count_drops(&mut self, records: u64, first: u64) {
+        self.stats.pending -= records;
+        self.stats.dropped += records;
+        let loss = self.loss.get_or_insert(Loss { records: 0, first });
+        loss.records += records;
+        loss.first = loss.first.min(first);
     }
 
     /// The lowest number that is queued, or dropped and not yet reported as such.

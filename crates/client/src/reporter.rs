@@ -15,7 +15,7 @@ use tokio::{
 use crate::{
     FlushError, SetupError, Stats, failure, lock,
     names::Route,
-    queue::{Entry, Queue},
+    queue::{Entry, Queue, Refusal},
     sender::{Outbox, Sender, Transport},
 };
 
@@ -116,11 +116,20 @@ impl Reporter {
     }
 
     /// Waits until all that was reported before is stored, or has been reported as dropped.
+    ///
+    /// It fails at the deadline. It also fails if the gateway has refused records, such as those outside the token's
+    /// scope; each refusal fails one flush.
     pub async fn flush(&self, deadline: Duration) -> Result<(), FlushError> {
-        tokio::time::timeout(deadline, self.link.outbox.flushed()).await.map_err(|_| {
-            let Stats { pending, last_error, .. } = self.stats();
-            FlushError { pending, cause: last_error }
-        })
+        let waited = tokio::time::timeout(deadline, self.link.outbox.flushed()).await;
+        let mut queue = lock(&self.link.outbox.queue);
+        let pending = queue.stats.pending;
+        if waited.is_err() {
+            return Err(FlushError { pending, refused: 0, cause: queue.stats.last_error.clone() });
+        }
+        match queue.take_refusal() {
+            Some(Refusal { records, reason }) => Err(FlushError { pending, refused: records, cause: Some(reason) }),
+            None => Ok(()),
+        }
     }
 
     /// The counts so far, for this reporter and all that share its queue.

@@ -15,7 +15,7 @@ use crate::{
     backoff::Backoff,
     lock,
     names::unique_id,
-    queue::{Queue, encode},
+    queue::{Queue, Refusal, encode},
 };
 
 const ACK_TIMEOUT: Duration = Duration::from_secs(5);
@@ -31,12 +31,25 @@ pub(crate) trait Transport: Send + Sync + 'static {
     fn publish(&self, id: &str, batch: &[u8]) -> impl Future<Output = Result<(), PublishError>> + Send;
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) enum PublishError {
-    /// It was not stored, and never will be at this size.
-    TooLarge,
-    /// It may or may not have been stored. A refusal counts, since an operator can put it right.
+    /// Records are at fault, so the same batch would fare no better again.
+    Permanent(Fault),
+    /// It may or may not have been stored. A refused token or lane counts, since no record is at fault and an operator
+    /// can put it right.
     Failed(String),
+}
+
+/// What is wrong with a batch's records.
+#[derive(Debug, PartialEq)]
+#[cfg_attr(not(feature = "grpc"), allow(dead_code, reason = "only a gateway refuses a record for what it holds"))]
+pub(crate) enum Fault {
+    /// Nothing was stored, and never will be at this size.
+    TooLarge,
+    /// Nothing was stored, for this reason, which holds for at least one of the records.
+    BatchRefused(String),
+    /// So many records were refused, and any others were stored.
+    RecordsRefused(Refusal),
 }
 
 /// What reporters and their sender share.
@@ -80,7 +93,8 @@ impl<T: Transport> Sender<T> {
             // After the batch, so that one report covers the whole of an outage.
             let loss = lock(&self.outbox.queue).take_loss();
             if let Some(loss) = loss {
-                self.deliver(&encode(Kind::Failure(dropped(loss.records)))).await;
+                // A report that is refused is given up and is no loss itself, or each would bring on another.
+                _ = self.deliver(&encode(Kind::Failure(dropped(loss.records)))).await;
             }
             let (first_open, next) = {
                 let queue = lock(&self.outbox.queue);
@@ -95,33 +109,44 @@ impl<T: Transport> Sender<T> {
         }
     }
 
-    /// Halves whatever a server finds too large, down to single records.
+    /// Halves whatever a server refuses as a whole, down to the single records at fault. That takes fewer than two
+    /// requests for each record.
     async fn send_batch(&self, batch: &[(u64, Vec<u8>)]) {
         let mut parts = vec![batch];
-        while let Some(part) = parts.pop().filter(|part| !part.is_empty()) {
+        while let Some(part @ &[(first, _), ..]) = parts.pop() {
             let payload = part.iter().map(|(_, record)| record.as_slice()).collect::<Vec<_>>().concat();
-            if self.deliver(&payload).await {
-                lock(&self.outbox.queue).count_stored(part.len());
-            } else if let [(number, _)] = part {
-                lock(&self.outbox.queue).count_drop(*number);
-            } else {
-                let (front, back) = part.split_at(part.len() / 2);
-                parts.extend([back, front]);
+            let delivered = self.deliver(&payload).await;
+            let records = part.len() as u64;
+            let mut queue = lock(&self.outbox.queue);
+            match delivered {
+                Ok(()) => queue.count_stored(records),
+                Err(Fault::RecordsRefused(mut refusal)) => {
+                    // A wrong answer must not unbalance the counts.
+                    refusal.records = refusal.records.min(records);
+                    queue.count_stored(records - refusal.records);
+                    queue.count_refusal(refusal, first);
+                }
+                Err(Fault::TooLarge | Fault::BatchRefused(_)) if records > 1 => {
+                    let (front, back) = part.split_at(part.len() / 2);
+                    parts.extend([back, front]);
+                }
+                Err(Fault::TooLarge) => queue.count_drop(first),
+                Err(Fault::BatchRefused(reason)) => queue.count_refusal(Refusal { records, reason }, first),
             }
         }
     }
 
-    /// Sends the same bytes under the same id until they are stored. False if they are too large.
-    async fn deliver(&self, payload: &[u8]) -> bool {
+    /// Sends the same bytes under the same id until they are stored, or are refused for good.
+    async fn deliver(&self, payload: &[u8]) -> Result<(), Fault> {
         let id = unique_id();
         let mut waits = Backoff::LINK.start();
         loop {
             let cause = match timeout(ACK_TIMEOUT, self.transport.publish(&id, payload)).await {
                 Ok(Ok(())) => {
                     lock(&self.outbox.queue).stats.last_error = None;
-                    return true;
+                    return Ok(());
                 }
-                Ok(Err(PublishError::TooLarge)) => return false,
+                Ok(Err(PublishError::Permanent(fault))) => return Err(fault),
                 Ok(Err(PublishError::Failed(cause))) => cause,
                 Err(_) => format!("no acknowledgement within {ACK_TIMEOUT:?}"),
             };
@@ -138,7 +163,9 @@ fn dropped(records: u64) -> Failure {
         severity: Severity::High.into(),
         retryable: Some(false),
         title: "Failure reports were dropped".into(),
-        message: format!("the producer dropped {records} records: its queue was full, or they were too large"),
+        message: format!(
+            "the producer dropped {records} records: its queue was full, or they were too large or refused"
+        ),
         // The gateway sums this per condition and in its metrics.
         wasted: [("records".into(), records as f64)].into(),
         ..Failure::default()

@@ -216,6 +216,7 @@ impl Grant {
         }
     }
 
+    /// The Rust client knows by the first words of this error that a record is at fault, and not its token. Keep them.
     fn check_scope(&self, scope: &str) -> Result<(), String> {
         match scope::contains(&self.scope, scope) {
             true => Ok(()),

@@ -4,6 +4,7 @@ mod browsers;
 mod calls;
 mod caps;
 mod nats;
+mod refusals;
 mod tenants;
 mod tls;
 mod tokens;

@@ -13,7 +13,7 @@ import { RecordBatch, connectGateway, metadata } from "./protos.js";
 async function overNats(url, service, records, id) {
   const connection = await connect({ servers: url });
   try {
-    const options = { headers: headers(), msgID: `${service}:${id}` };
+    const options = { headers: headers(), msgID: `${service.replaceAll(":", "%3A")}:${id}` };
     options.headers.set("Content-Type", "application/protobuf");
     // Unlike a plain publish, this resolves only once the batch is stored.
     const subject = `faultgate.default.records.${service}`;

@@ -17,12 +17,13 @@ METADATA = (("authorization", "Bearer " + os.environ.get("FAULTGATE_TOKEN", "non
 
 
 async def over_nats(url: str, service: str, batch: pb.RecordBatch, batch_id: str) -> None:
+    message_id = service.replace(":", "%3A") + ":" + batch_id
     async with await nats.connect(url) as connection:
         # Unlike a plain publish, this returns only once the batch is stored.
         await connection.jetstream().publish(
             f"faultgate.default.records.{service}",
             batch.SerializeToString(),
-            headers={"Content-Type": "application/protobuf", "Nats-Msg-Id": f"{service}:{batch_id}"},
+            headers={"Content-Type": "application/protobuf", "Nats-Msg-Id": message_id},
         )
 
 

@@ -6,6 +6,8 @@ mod helpers;
 mod layer;
 mod records;
 #[cfg(feature = "grpc")]
+mod refusals;
+#[cfg(feature = "grpc")]
 mod subscriber;
 
 use std::{
@@ -17,7 +19,7 @@ use prost::Message;
 
 use crate::{
     Reporter, lock,
-    sender::{PublishError, Transport},
+    sender::{Fault, PublishError, Transport},
     v1::{Failure, RecordBatch, record::Kind},
 };
 
@@ -48,7 +50,9 @@ impl Transport for Stream {
             stored.tries += 1;
             match stored.link {
                 Link::Down => return Err(PublishError::Failed("down".into())),
-                Link::RefusingOver(bytes) if batch.len() > bytes => return Err(PublishError::TooLarge),
+                Link::RefusingOver(bytes) if batch.len() > bytes => {
+                    return Err(PublishError::Permanent(Fault::TooLarge));
+                }
                 _ if stored.batches.iter().any(|(known, _)| known == id) => {}
                 _ => stored.batches.push((id.into(), RecordBatch::decode(batch).unwrap())),
             }

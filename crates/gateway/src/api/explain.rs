@@ -15,7 +15,7 @@ use prost::Message;
 use serde_json::value::RawValue;
 use tonic::Status;
 
-use super::{Gateway, publish::message_id, read, send, visible};
+use super::{Gateway, message_id, read, send, visible};
 use crate::{auth::Caller, bus::PROTOBUF};
 
 /// An `ExplainRequest` whose failure is still encoded, so that it is read as a published one is.
@@ -87,7 +87,8 @@ impl Gateway {
 
         let may_record = grant.can.contains(&Right::Publish) || grant.can.contains(&Right::Act);
         // The report is worth having even if the bus is down.
-        let recorded = reported && may_record && send(lane, Command::Suggest(shown), &message_id("", "")).await.is_ok();
+        let recorded =
+            reported && may_record && send(lane, Command::Suggest(shown), &message_id::random()).await.is_ok();
         Ok(ExplainResponse { report: Some(report), recorded })
     }
 }

@@ -6,6 +6,7 @@ mod grpc;
 mod guard;
 mod http;
 pub(crate) mod listener;
+mod message_id;
 pub(crate) mod ops;
 mod publish;
 mod query;
@@ -133,7 +134,7 @@ impl Gateway {
         request: DismissConditionRequest,
     ) -> Result<DismissConditionResponse, Status> {
         let (lane, condition) = self.find(caller, &request.lane, &request.id).await?;
-        control(lane, Command::Dismiss(condition.id), &publish::message_id("", "")).await?;
+        control(lane, Command::Dismiss(condition.id), &message_id::random()).await?;
         Ok(DismissConditionResponse {})
     }
 
@@ -157,7 +158,7 @@ impl Gateway {
                 "more than {RELAYED_IDS_MAX} correlation_ids; send none to mean all"
             )));
         }
-        let id = publish::message_id(&condition.id, &request.request_id);
+        let id = message_id::of_action(&condition.id, &request.request_id);
         let action = RelayedAction {
             id: id.clone(),
             condition_id: condition.id,
@@ -212,6 +213,7 @@ impl Gateway {
                 Err(Status::permission_denied(format!("the token is only for the lanes {}", grant.lanes.join(", "))))
             }
             ("", [only]) => Ok(only),
+            // The Rust client knows by these first words that no record is at fault. Keep them.
             ("", _) => {
                 Err(Status::invalid_argument(format!("this gateway has several lanes; name one of {}", names())))
             }

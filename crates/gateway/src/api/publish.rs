@@ -12,11 +12,12 @@ use prost::Message;
 use tokio::time::{Instant, sleep};
 use tonic::Status;
 
-use super::Gateway;
+use super::{Gateway, message_id};
 use crate::{
     auth::Caller,
     bus::{Appended, BusError, Guard},
     lane::Lane,
+    telemetry,
 };
 
 /// A batch is split into messages of about this size, so that one more record still fits in NATS's 1 MiB.
@@ -48,6 +49,48 @@ pub(super) struct Prepared {
     pub records: u64,
 }
 
+/// What is made of a request's records: messages of those that the token allows, and a count of the others.
+#[derive(Default)]
+pub(super) struct Batch {
+    pub messages: Vec<Prepared>,
+    /// How many records in the messages have a flaw.
+    pub flawed: u32,
+    pub refused: Refused,
+}
+
+/// The records of a request that lie outside the token's grant.
+#[derive(Default)]
+pub(super) struct Refused {
+    pub records: u32,
+    pub first_reason: String,
+}
+
+impl Refused {
+    fn add(&mut self, records: u32, reason: String) {
+        if self.records == 0 {
+            self.first_reason = reason;
+        }
+        self.records += records;
+    }
+}
+
+impl Batch {
+    /// Adds more of the same request.
+    pub(super) fn append(&mut self, other: Self) {
+        self.messages.extend(other.messages);
+        self.flawed += other.flawed;
+        self.refused.add(other.refused.records, other.refused.first_reason);
+    }
+
+    /// Refuses the whole request if the token allows none of its records.
+    pub(super) fn unless_all_refused(self) -> Result<Self, Status> {
+        if self.messages.is_empty() && self.refused.records > 0 {
+            return Err(Status::permission_denied(self.refused.first_reason));
+        }
+        Ok(self)
+    }
+}
+
 impl Gateway {
     pub(super) async fn publish(
         &self,
@@ -59,10 +102,17 @@ impl Gateway {
         let grant = caller.needs(Right::Publish)?;
         let lane = self.lane(grant, &to.lane)?;
         let records = decode::records(body, content_type).map_err(|error| Status::out_of_range(error.to_string()))?;
-        let flawed = records.iter().filter(|record| record.flaw != 0).count() as u32;
-        let mut response = PublishResponse { accepted: records.len() as u32, flawed, duplicate: true };
-        for Prepared { subject, payload, id, .. } in self.prepare(grant, lane, to, records)? {
+        let batch = self.prepare(grant, lane, to, records).unless_all_refused()?;
+        let mut response = PublishResponse {
+            accepted: 0,
+            flawed: batch.flawed,
+            duplicate: true,
+            refused: batch.refused.records,
+            first_refusal: batch.refused.first_reason,
+        };
+        for Prepared { subject, payload, id, records } in batch.messages {
             response.duplicate &= store(lane, &subject, payload, &id).await?.duplicate;
+            response.accepted += records as u32;
         }
         Ok(response)
     }
@@ -74,9 +124,10 @@ impl Gateway {
         lane: &Lane,
         to: &Envelope,
         records: impl IntoIterator<Item = Record>,
-    ) -> Result<Vec<Prepared>, Status> {
+    ) -> Batch {
+        let mut batch = Batch::default();
         // The subject names the service, so each service gets messages of its own.
-        let mut batches = BTreeMap::<String, Vec<(Vec<u8>, u64)>>::new();
+        let mut by_service = BTreeMap::<String, Vec<(Vec<u8>, u64)>>::new();
         let policy = std::sync::Arc::clone(&self.policy.borrow());
         for mut record in records {
             policy.triage.redact_record(&mut record);
@@ -86,8 +137,15 @@ impl Gateway {
             {
                 policy.triage.sanitize(failure);
             }
-            let service = grant.claim(&mut record, &to.service).map_err(Status::permission_denied)?;
-            let messages = batches.entry(service).or_default();
+            let service = match grant.claim(&mut record, &to.service) {
+                Ok(service) => service,
+                Err(reason) => {
+                    batch.refused.add(1, reason);
+                    continue;
+                }
+            };
+            batch.flawed += u32::from(record.flaw != 0);
+            let messages = by_service.entry(service).or_default();
             match messages.last_mut().filter(|(last, _)| last.len() < MESSAGE_BYTES) {
                 Some((last, records)) => {
                     prost::encoding::message::encode(1, &record, last);
@@ -96,33 +154,21 @@ impl Gateway {
                 None => messages.push((faultgate_proto::v1::RecordBatch { records: vec![record] }.encode_to_vec(), 1)),
             }
         }
-        let mut prepared = Vec::new();
-        for (service, messages) in batches {
-            // A tenant's ids are its own, or it could make another's request pass for a duplicate.
-            let tenant = (!grant.scope.is_empty())
-                .then(|| format!("{service}#{:x}", xxhash_rust::xxh3::xxh3_128(grant.scope.as_bytes())));
-            let id = message_id(tenant.as_deref().unwrap_or(&service), &to.id);
+        for (service, messages) in by_service {
+            let id = message_id::of_records(&service, &grant.scope, &to.id);
             for (part, (payload, records)) in messages.into_iter().enumerate() {
-                let id = if part == 0 { id.clone() } else { format!("{id}:part{part}") };
-                prepared.push(Prepared {
+                batch.messages.push(Prepared {
                     subject: lane.bus.layout.records(&service),
                     payload: payload.into(),
-                    id,
+                    id: message_id::of_part(&id, part),
                     records,
                 });
             }
         }
-        Ok(prepared)
-    }
-}
-
-/// The id under which the input stream remembers a request. Without the caller's own, a random one
-/// still makes our retries safe.
-pub(super) fn message_id(owner: &str, given: &str) -> String {
-    match given {
-        "" => format!("{owner}:{:032x}", fastrand::u128(..)),
-        _ if given.len() <= 128 && given.bytes().all(|byte| byte.is_ascii_graphic()) => format!("{owner}:{given}"),
-        _ => format!("{owner}:{:032x}", xxhash_rust::xxh3::xxh3_128(given.as_bytes())),
+        if batch.refused.records > 0 {
+            telemetry::count_refused_records(lane.name(), batch.refused.records);
+        }
+        batch
     }
 }
 

@@ -70,7 +70,13 @@ pub(crate) async fn run(args: Args) -> Result<(), String> {
         flawed => render::print(format_args!(
             "stored {stored}, {flawed} flawed: a wrong field is left out, and an unreadable record becomes UNKNOWN_INBOUND"
         )),
-    })
+    })?;
+    if answer.refused > 0 {
+        let refused = counted(answer.refused.into(), "record");
+        let reason = render::plain(&answer.first_refusal);
+        return Err(format!("the gateway refused {refused}; the first because {reason}"));
+    }
+    Ok(())
 }
 
 impl Args {

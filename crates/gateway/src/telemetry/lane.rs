@@ -30,7 +30,9 @@ impl LaneMetrics {
     /// Registers the gateway's own series for `lane`, at zero.
     pub(crate) fn new(lane: &str) -> Self {
         let mut series = Series { lane: lane.into(), ..Series::default() };
-        for metric in [table::FRAMES, table::JOURNAL_BYTES, table::CHECKPOINTS, table::UNTRACKED] {
+        for metric in
+            [table::FRAMES, table::JOURNAL_BYTES, table::CHECKPOINTS, table::UNTRACKED, table::REFUSED_RECORDS]
+        {
             series.add(metric, &[], 0.0);
         }
         for metric in [table::INPUT_LAG, table::OWNER, table::BUS_CONNECTED, table::SUBSCRIBERS, table::STATE_BYTES] {

@@ -32,6 +32,11 @@ pub(crate) use self::sdk::{Fate, Protocol, SdkMetrics};
 /// Histogram samples pile up between scrapes unless they are folded into their buckets.
 const UPKEEP_PERIOD: Duration = Duration::from_secs(5);
 
+/// Counts records that lay outside their token's grant, by whichever protocol they came.
+pub(crate) fn count_refused_records(lane: &str, records: u32) {
+    table::REFUSED_RECORDS.counter(&[lane.into()]).increment(records.into());
+}
+
 /// The process's two exports of its metrics.
 #[derive(Clone)]
 pub(crate) struct Telemetry {

@@ -78,6 +78,8 @@ table! {
         "Requests of those SDKs that were refused for what they held.";
     SDK_BUFFER_BYTES: Gauge "faultgate_sdk_buffer_bytes" [lane]
         "Size of the failures from those SDKs that wait for the bus.";
+    REFUSED_RECORDS: Counter "faultgate_refused_records_total" [lane]
+        "Records that this replica refused because they lay outside the token's grant.";
     INPUT_LAG: Gauge "faultgate_input_lag_messages" [lane]
         "Input messages waiting to be read.";
     INPUT_LOST: Counter "faultgate_input_lost_total" [lane, reason]

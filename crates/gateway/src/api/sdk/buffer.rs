@@ -2,15 +2,20 @@
 
 use std::{sync::Arc, time::Duration};
 
+use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
+use prost::Message;
 use tokio::{sync::Semaphore, time::timeout};
 use tokio_util::task::TaskTracker;
-use tonic::Code;
+use tonic::{Code, Status};
 use tracing::warn;
 
 use crate::{
-    api::publish::{self, Prepared},
+    api::{
+        message_id,
+        publish::{self, Envelope, Prepared},
+    },
     lane::Lane,
     telemetry::{Fate, Protocol, SdkMetrics},
 };
@@ -123,22 +128,52 @@ impl Buffer {
     /// Boxed, so that a message takes no room for its append until it is its turn.
     async fn store(&self, protocol: Protocol, message: Prepared) {
         let _turn = self.appends.acquire().await;
-        let fate = Box::pin(self.append(&message)).await;
-        self.held.lock().records -= message.records;
-        self.metrics.count(protocol, fate, message.records);
+        Box::pin(self.store_whole_or_in_slices(protocol, &message)).await;
     }
 
-    async fn append(&self, Prepared { subject, payload, id, .. }: &Prepared) -> Fate {
+    /// Halves a message that the bus finds too large, down to single records, so that only those at fault are lost.
+    async fn store_whole_or_in_slices(&self, protocol: Protocol, message: &Prepared) {
+        if let Ok(fate) = self.append(&message.subject, message.payload.clone(), &message.id).await {
+            return self.settle(protocol, fate, message.records);
+        }
+        let Ok(Envelope { records, .. }) = Envelope::decode(message.payload.clone()) else {
+            return self.settle(protocol, Fate::Rejected, message.records);
+        };
+        let whole = 0..records.len();
+        let mut slices = vec![whole];
+        while let Some(slice) = slices.pop() {
+            let payload = Envelope { records: records[slice.clone()].to_vec(), ..Envelope::default() }.encode_to_vec();
+            let id = message_id::of_slice(&message.id, &slice);
+            match self.append(&message.subject, payload.into(), &id).await {
+                Ok(fate) => self.settle(protocol, fate, slice.len() as u64),
+                Err(_) if slice.len() > 1 => {
+                    let middle = slice.start.midpoint(slice.end);
+                    slices.extend([middle..slice.end, slice.start..middle]);
+                }
+                Err(status) => {
+                    warn!(lane = self.lane.name(), "the bus refused a failure from an SDK: {}", status.message());
+                    self.settle(protocol, Fate::Rejected, slice.len() as u64);
+                }
+            }
+        }
+    }
+
+    /// Counts records that wait no longer.
+    fn settle(&self, protocol: Protocol, fate: Fate, records: u64) {
+        self.held.lock().records -= records;
+        self.metrics.count(protocol, fate, records);
+    }
+
+    /// Tries through any outage. It fails only for a message that the bus will never take.
+    async fn append(&self, subject: &str, payload: Bytes, id: &str) -> Result<Fate, Status> {
         let mut outage = self.lane.bus.outage.clone();
         loop {
             let _ = outage.wait_for(Option::is_none).await;
             match publish::store(&self.lane, subject, payload.clone(), id).await {
-                Ok(appended) => return if appended.duplicate { Fate::Duplicate } else { Fate::Stored },
+                Ok(appended) if appended.duplicate => return Ok(Fate::Duplicate),
+                Ok(_) => return Ok(Fate::Stored),
                 Err(status) if status.code() == Code::Unavailable => {}
-                Err(status) => {
-                    warn!(lane = self.lane.name(), "the bus refused failures from an SDK: {}", status.message());
-                    return Fate::Rejected;
-                }
+                Err(status) => return Err(status),
             }
         }
     }

@@ -71,7 +71,9 @@ async fn receive(gateway: &Gateway, caller: &Caller, request: Request) -> Result
             Refused::TooLarge => Status::out_of_range(refused.to_string()),
         })?;
         let to = Envelope { id: envelope.event_id.clone(), ..to };
-        Ok((gateway.prepare(grant, buffer.lane(), &to, envelope.record.take())?, envelope))
+        // An envelope has one event at most, so it is never refused in part.
+        let batch = gateway.prepare(grant, buffer.lane(), &to, envelope.record.take()).unless_all_refused()?;
+        Ok((batch.messages, envelope))
     };
     let (messages, envelope) = read.await.inspect_err(|status| buffer.metrics.refused(Protocol::Sentry, status))?;
     buffer.metrics.count(Protocol::Sentry, Fate::Ignored, envelope.ignored);

@@ -23,7 +23,7 @@ use super::buffer::Full;
 use crate::{
     api::{
         Gateway,
-        publish::{Envelope, Prepared},
+        publish::{Batch, Envelope, Refused},
         refusal::header,
     },
     auth::Caller,
@@ -55,7 +55,7 @@ pub(super) fn router() -> Router<Arc<Gateway>> {
                 let transport = Transport::of(request.headers());
                 async move {
                     let exported = export(&gateway, &caller, signal, transport, request).await;
-                    exported.map_or_else(|status| transport.refuse(status), |()| transport.accept())
+                    exported.map_or_else(|status| transport.refuse(status), |refused| transport.accept(signal, refused))
                 }
             };
         router.route(path, post(call))
@@ -72,7 +72,7 @@ async fn export(
     signal: Signal,
     transport: Transport,
     request: Request,
-) -> Result<(), Status> {
+) -> Result<Refused, Status> {
     let (grant, buffer) = gateway.buffer(caller, header(request.headers(), "faultgate-lane").unwrap_or_default())?;
     let read = async {
         let body = transport.read(request).await?;
@@ -81,33 +81,27 @@ async fn export(
             Signal::Traces => Failures::of_traces(&decode::message(&body, transport)?)?,
             Signal::Metrics => Failures::of_metrics(),
         };
-        Ok((failures.ignored, prepare(gateway, grant, buffer.lane(), failures, &body)?))
+        Ok((failures.ignored, prepare(gateway, grant, buffer.lane(), failures, &body).unless_all_refused()?))
     };
-    let (ignored, messages) = read.await.inspect_err(|status| buffer.metrics.refused(Protocol::Otlp, status))?;
+    let (ignored, batch) = read.await.inspect_err(|status| buffer.metrics.refused(Protocol::Otlp, status))?;
     let full =
         |Full| Status::unavailable("the bus is not taking records and the buffer is full; send them again later");
-    buffer.send(Protocol::Otlp, messages).await.map_err(full)?;
+    buffer.send(Protocol::Otlp, batch.messages).await.map_err(full)?;
     buffer.metrics.count(Protocol::Otlp, Fate::Ignored, ignored);
-    Ok(())
+    Ok(batch.refused)
 }
 
 /// Gives each message an id, under which the input stream knows it when it comes again by any replica.
-fn prepare(
-    gateway: &Gateway,
-    grant: &Grant,
-    lane: &Lane,
-    failures: Failures,
-    body: &[u8],
-) -> Result<Vec<Prepared>, Status> {
+fn prepare(gateway: &Gateway, grant: &Grant, lane: &Lane, failures: Failures, body: &[u8]) -> Batch {
     let to = |id: Option<u128>| Envelope {
         id: id.map(|id| format!("{id:032x}")).unwrap_or_default(),
         ..Envelope::default()
     };
     // Without times, an equal body may well tell of new failures.
     let id = (!failures.undated).then(|| xxh3_128(body));
-    let mut messages = gateway.prepare(grant, lane, &to(id), failures.plain)?;
+    let mut batch = gateway.prepare(grant, lane, &to(id), failures.plain);
     for (id, record) in failures.in_spans {
-        messages.extend(gateway.prepare(grant, lane, &to(Some(id)), [record])?);
+        batch.append(gateway.prepare(grant, lane, &to(Some(id)), [record]));
     }
-    Ok(messages)
+    batch
 }

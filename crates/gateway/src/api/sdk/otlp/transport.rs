@@ -14,11 +14,14 @@ use axum::{
 };
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
+use opentelemetry_proto::tonic::collector::logs::v1::{ExportLogsPartialSuccess, ExportLogsServiceResponse};
 use prost::Message;
-use serde_json::json;
+use serde_json::{Value, json};
 use tonic::{Code, Status};
 
+use super::Signal;
 use crate::api::{
+    publish::Refused,
     refusal::{self, header},
     sdk::body,
 };
@@ -70,17 +73,20 @@ impl Transport {
         }
     }
 
-    /// Full success is the empty message, for every signal.
-    pub(super) fn accept(self) -> Response {
+    /// Answers with success, which is partial if some failures were refused. Exporters retry neither.
+    pub(super) fn accept(self, signal: Signal, refused: Refused) -> Response {
         match self {
             Self::Grpc => {
+                let message = success_as_protobuf(refused);
+                let length = (message.len() as u32).to_be_bytes();
+                let uncompressed = [0];
+                let body = Full::new(Bytes::from([&uncompressed[..], &length, &message].concat()));
                 let trailers = HeaderMap::from_iter([(Status::GRPC_STATUS, HeaderValue::from(0))]);
-                let body = Full::new(Bytes::from_static(&[0; GRPC_PREFIX_BYTES]));
                 let body = Body::new(body.with_trailers(std::future::ready(Some(Ok(trailers)))));
                 ([(CONTENT_TYPE, "application/grpc")], body).into_response()
             }
-            Self::Protobuf => [(CONTENT_TYPE, PROTOBUF)].into_response(),
-            Self::Json => Json(json!({})).into_response(),
+            Self::Protobuf => ([(CONTENT_TYPE, PROTOBUF)], success_as_protobuf(refused)).into_response(),
+            Self::Json => Json(success_as_json(signal, refused)).into_response(),
         }
     }
 
@@ -100,4 +106,26 @@ impl Transport {
             Self::Json => (http, advice, Json(body)).into_response(),
         }
     }
+}
+
+/// Every signal's response has the same field numbers, so the one for logs serves for all. Full success is empty.
+fn success_as_protobuf(refused: Refused) -> Vec<u8> {
+    let partial_success = (refused.records > 0).then_some(ExportLogsPartialSuccess {
+        rejected_log_records: refused.records.into(),
+        error_message: refused.first_reason,
+    });
+    ExportLogsServiceResponse { partial_success }.encode_to_vec()
+}
+
+fn success_as_json(signal: Signal, refused: Refused) -> Value {
+    if refused.records == 0 {
+        return json!({});
+    }
+    let rejected = match signal {
+        Signal::Logs => "rejectedLogRecords",
+        Signal::Traces => "rejectedSpans",
+        Signal::Metrics => "rejectedDataPoints",
+    };
+    // OTLP's JSON writes a 64-bit number as a string.
+    json!({ "partialSuccess": { rejected: refused.records.to_string(), "errorMessage": refused.first_reason } })
 }

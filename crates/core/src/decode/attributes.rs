@@ -5,7 +5,12 @@ use std::collections::BTreeMap;
 use faultgate_proto::v1::{Failure, Flaw, Record, record::Kind};
 use prost::Message;
 
-use super::{json_fields::Encoder, json_value::Json, schema};
+use super::{
+    json_fields::Encoder,
+    json_value::Json,
+    reach::{self, ServiceFrom},
+    schema,
+};
 use crate::text;
 
 /// `retry` is not among them: an operation that is being retried counts as abandoned when it
@@ -32,7 +37,8 @@ const ATTRIBUTE_BYTES_MAX: usize = 1024;
 /// What is kept of any number of attributes. Of two with one name, the first stands.
 #[derive(Clone, Debug, Default)]
 pub struct Attributes {
-    fields: BTreeMap<&'static str, String>,
+    /// `None` stands for a value that could not be read.
+    fields: BTreeMap<&'static str, Option<String>>,
     kept: BTreeMap<String, String>,
     kept_bytes: usize,
     /// One named `faultgate.*` could not be used.
@@ -43,11 +49,16 @@ impl Attributes {
     /// Takes one in, if there is room.
     pub fn add(&mut self, name: &str, value: &str) {
         let Some(field) = name.strip_prefix("faultgate.") else { return self.keep(name, value) };
-        // Leaving a long scope out would widen it to the whole service.
-        let value = if field == "scope" { text::scope(value) } else { value.into() };
-        match FIELDS.into_iter().find(|known| *known == field).filter(|_| value.len() <= ATTRIBUTE_BYTES_MAX) {
-            Some(field) => _ = self.fields.entry(field).or_insert_with(|| value.into()),
-            None => self.invalid = true,
+        // A long scope is shortened as it would be anywhere else.
+        let value = if field == "scope" && reach::is_readable_scope(value) { text::scope(value) } else { value.into() };
+        self.set(field, (value.len() <= ATTRIBUTE_BYTES_MAX).then(|| value.into()));
+    }
+
+    /// Takes in one whose value is a list or an object, which no field can hold.
+    pub fn add_structure(&mut self, name: &str, value: &str) {
+        match name.strip_prefix("faultgate.") {
+            Some(field) => self.set(field, None),
+            None => self.keep(name, value),
         }
     }
 
@@ -62,14 +73,27 @@ impl Attributes {
 
     /// `failure` with these attributes, and with the fields that they set.
     pub fn apply(self, failure: Failure) -> Record {
-        let mut failure = Failure { attributes: self.kept, ..failure };
-        let (json, mut fields) = (serde_json::json!(self.fields).to_string(), Encoder::default());
+        let mut fields =
+            Encoder { bytes: Failure { attributes: self.kept, ..failure }.encode_to_vec(), invalid: self.invalid };
+        // An empty list fits no field.
+        let as_json = |value: Option<String>| value.map_or(serde_json::json!([]), serde_json::Value::from);
+        let members = self.fields.into_iter().map(|(field, value)| (field.to_owned(), as_json(value)));
+        let json = serde_json::Value::Object(members.collect()).to_string();
         if let Some(object) = Json::parse(&json).and_then(Json::object) {
             fields.message(schema::FAILURE, &object);
         }
-        let invalid = failure.merge(&fields.bytes[..]).is_err() || fields.invalid || self.invalid;
+        let lost_scope = reach::Body { schema: schema::FAILURE, bytes: &fields.bytes }.unreadable(&[reach::SCOPE]);
+        let invalid = fields.invalid || lost_scope.is_some();
+        let failure = reach::narrowed_failure(&fields.bytes, ServiceFrom::Sender);
         let flaw = if invalid { Flaw::InvalidField } else { Flaw::Unspecified };
         Record { kind: Some(Kind::Failure(failure)), flaw: flaw.into() }
+    }
+
+    fn set(&mut self, field: &str, value: Option<String>) {
+        match FIELDS.into_iter().find(|known| *known == field) {
+            Some(field) => _ = self.fields.entry(field).or_insert(value),
+            None => self.invalid = true,
+        }
     }
 
     fn keep(&mut self, name: &str, value: &str) {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::de::IgnoredAny;
 
 use super::{
-    record,
+    banner, record,
     schema::BATCH_RECORDS,
     wire::{Fields, Value},
 };
@@ -49,6 +49,8 @@ pub(super) fn pick<'a>(payload: &'a [u8], content_type: Option<&str>) -> Format<
         Format::Json(decoded)
     } else if is_binary(decoded.text()) {
         Format::Binary
+    } else if !plain && banner::leads_records(decoded.text()) {
+        Format::Json(decoded)
     } else {
         Format::Text(decoded)
     }
@@ -75,9 +77,7 @@ fn is_batch(payload: &[u8]) -> bool {
 
 /// Log lines such as `[ERROR] ...` and `"x" is not defined` start as JSON does, and are text.
 fn looks_like_json(text: &str) -> bool {
-    let opens = |bracket, next: [char; 2]| text.strip_prefix(bracket).is_some_and(|r| r.trim_start().starts_with(next));
-    opens('{', ['"', '}'])
-        || opens('[', ['{', '['])
+    banner::opens_json(text)
         || text
             .strip_prefix("null")
             .is_some_and(|rest| rest.starts_with(['\r', '\n']) && rest.trim_start().starts_with('{'))

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 
 use super::{
     json_value::{Json, Object},
+    non_finite,
     schema::{self, Schema, Type},
     times, wire,
 };
@@ -22,6 +23,7 @@ const FAILURE_ALIASES: [(&str, &str); 8] = [
     ("statuscode", "httpstatus"),
     ("timestamp", "occurredat"),
 ];
+/// Other names that mean just the same, so a value that does not fit is as wrong as under the field's own name.
 const ALIASES: [(&str, &str); 2] = [("sessionid", "scope"), ("correlationid", "correlationids")];
 /// How many `error` wrappers are opened.
 const WRAPPERS_MAX: usize = 4;
@@ -30,7 +32,7 @@ const WRAPPERS_MAX: usize = 4;
 #[derive(Clone, Default)]
 pub(super) struct Encoder {
     pub(super) bytes: Vec<u8>,
-    /// A value was wrong and is left out.
+    /// A value was wrong. It is left out, or written as unreadable.
     pub(super) invalid: bool,
 }
 
@@ -41,7 +43,7 @@ impl Encoder {
 
     /// Fields inside `{"error": {...}}` win over those beside it.
     fn wrapped_failure(&mut self, object: &Object<'_>, wrappers: usize) {
-        self.aliases(schema::FAILURE, object, &FAILURE_ALIASES);
+        self.failure_aliases(object);
         self.message(schema::FAILURE, object);
         // Some SDKs write an error as `{"name": ..., "data": {"message": ...}}`.
         let data = || object.get("name").and(object.get("data")).filter(|_| object.get("message").is_none());
@@ -51,29 +53,63 @@ impl Encoder {
     }
 
     pub(super) fn message(&mut self, schema: Schema, object: &Object<'_>) {
-        self.aliases(schema, object, &ALIASES);
-        for (number, &(name, expected)) in (1..).zip(schema) {
-            if let Some(value) = object.get(name) {
-                self.field(number, expected, value);
-            }
+        for (number, &(name, _)) in (1..).zip(schema) {
+            self.member(schema, number, name, object);
         }
     }
 
-    fn aliases(&mut self, schema: Schema, object: &Object<'_>, aliases: &[(&str, &str)]) {
-        for (alias, name) in aliases {
+    /// Encodes the one field of `schema` that has this number, if `object` has it under any name.
+    pub(super) fn numbered(&mut self, schema: Schema, number: u32, object: &Object<'_>) {
+        if let Some((_, &(name, _))) = (1..).zip(schema).find(|(own, _)| *own == number) {
+            self.member(schema, number, name, object);
+        }
+    }
+
+    /// Says that the field had a value which could not be read.
+    pub(super) fn unreadable(&mut self, number: u32) {
+        wire::put_unreadable(&mut self.bytes, number);
+        self.invalid = true;
+    }
+
+    fn member(&mut self, schema: Schema, number: u32, name: &str, object: &Object<'_>) {
+        let Some(expected) = schema::type_of(schema, number) else { return };
+        let own = object.get(name);
+        let alias = ALIASES.iter().find(|(_, meant)| *meant == name).and_then(|(alias, _)| object.get(alias));
+        // A list takes the values of both names.
+        let needs_alias = matches!(expected, Type::Texts) || own.is_none_or(is_empty_string);
+        match alias.filter(|_| needs_alias) {
+            Some(value) if value.is_bool() => self.unreadable(number),
+            Some(value) => self.field(number, expected, value),
+            None => {}
+        }
+        if let Some(value) = own {
+            self.field(number, expected, value);
+        }
+    }
+
+    fn failure_aliases(&mut self, object: &Object<'_>) {
+        for (alias, name) in &FAILURE_ALIASES {
             let Some(value) = object.get(alias).filter(|value| !value.is_object() && !value.is_bool()) else {
                 continue;
             };
-            if let Some((number, &(_, expected))) = (1..).zip(schema).find(|(_, field)| field.0 == *name) {
+            if let Some((number, &(_, expected))) = (1..).zip(schema::FAILURE).find(|(_, field)| field.0 == *name) {
                 self.value(number, expected, value);
             }
         }
     }
 
     fn field(&mut self, number: u32, expected: Type, value: Json<'_>) {
-        let blank = || value.string().is_some_and(|text| text.trim().is_empty());
-        if self.value(number, expected, value).is_none() && !value.is_null() && !blank() {
-            self.invalid = true;
+        if self.value(number, expected, value).is_some() {
+            return;
+        }
+        let is_unset = value.is_null() || value.string().is_some_and(|text| text.trim().is_empty());
+        match expected {
+            // Without one of its ids a list means something else, and so does a quota without a number.
+            Type::Texts | Type::Double => self.unreadable(number),
+            _ if is_unset => {}
+            // `"fallback": false` is of the wrong type, but says clearly that there is none.
+            Type::Message(_) if value.source() == "false" => self.invalid = true,
+            _ => self.unreadable(number),
         }
     }
 
@@ -84,12 +120,15 @@ impl Encoder {
             Type::Texts | Type::Messages(_) if value.is_array() => {
                 for element in value.elements() {
                     if element.is_array() {
-                        self.invalid = true;
+                        self.unreadable(number);
                     } else {
                         self.field(number, expected, element);
                     }
                 }
             }
+            Type::Text | Type::Texts if value.is_non_finite() => return None,
+            // It is unset, and must not replace what the record inherits.
+            Type::Text if is_empty_string(value) => {}
             Type::Text | Type::Texts => wire::put_bytes(out, number, value.scalar()?.as_bytes()),
             Type::Prose => wire::put_bytes(out, number, prose(value).as_bytes()),
             Type::Bool => wire::put_varint(out, number, boolean(value.scalar()?.trim())?.into()),
@@ -118,7 +157,7 @@ impl Encoder {
     }
 
     fn entries(&mut self, number: u32, expected: Type, object: &Object<'_>) {
-        for (key, value) in &object.0 {
+        for (key, value) in &object.members {
             let mut entry = Self::default();
             wire::put_bytes(&mut entry.bytes, 1, key.as_bytes());
             match entry.value(2, expected, *value) {
@@ -129,10 +168,14 @@ impl Encoder {
     }
 }
 
+fn is_empty_string(value: Json<'_>) -> bool {
+    value.source() == r#""""#
+}
+
 /// A list of strings is lines. Other structures stay as the JSON they were.
 fn prose(value: Json<'_>) -> Cow<'_, str> {
     let lines = || value.elements().into_iter().map(Json::string).collect::<Option<Vec<_>>>();
-    value.scalar().or_else(|| Some(lines()?.join("\n").into())).unwrap_or(value.source().into())
+    value.scalar().or_else(|| Some(lines()?.join("\n").into())).unwrap_or_else(|| non_finite::restore(value.source()))
 }
 
 fn boolean(text: &str) -> Option<bool> {

@@ -9,6 +9,8 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
+use super::non_finite;
+
 /// The source text of one well-formed value.
 #[derive(Clone, Copy)]
 pub(super) struct Json<'a>(&'a str);
@@ -34,6 +36,11 @@ impl<'a> Json<'a> {
 
     pub(super) fn is_bool(self) -> bool {
         matches!(self.0, "true" | "false")
+    }
+
+    /// Whether the producer wrote a bare `NaN`, `Infinity` or `-Infinity`.
+    pub(super) fn is_non_finite(self) -> bool {
+        non_finite::is_stand_in(self.0)
     }
 
     pub(super) fn is_object(self) -> bool {
@@ -65,7 +72,7 @@ impl<'a> Json<'a> {
         serde_json::from_str::<Vec<&RawValue>>(self.0).unwrap_or_default().into_iter().map(Self::from).collect()
     }
 
-    /// An object's members in order, without those that are `null`.
+    /// An object's members in order.
     pub(super) fn object(self) -> Option<Object<'a>> {
         self.is_object().then(|| serde_json::Deserializer::from_str(self.0).deserialize_map(Members).ok())?
     }
@@ -73,18 +80,23 @@ impl<'a> Json<'a> {
     /// Calls `read` with an object, which may have been written inside a string.
     pub(super) fn with_object<T>(self, read: impl FnOnce(&Object<'_>) -> T) -> Option<T> {
         match self.string() {
-            Some(text) => Some(read(&Json::parse(&text)?.object()?)),
+            Some(text) => Some(read(&Json::parse(&non_finite::quote(&text))?.object()?)),
             None => Some(read(&self.object()?)),
         }
     }
 }
 
-pub(super) struct Object<'a>(pub(super) Vec<(Cow<'a, str>, Json<'a>)>);
+pub(super) struct Object<'a> {
+    /// Those that are not `null`.
+    pub(super) members: Vec<(Cow<'a, str>, Json<'a>)>,
+    /// The keys of the others.
+    pub(super) nulls: Vec<Cow<'a, str>>,
+}
 
 impl<'a> Object<'a> {
     /// The last member whose key is `name`, but for case and separators.
     pub(super) fn get(&self, name: &str) -> Option<Json<'a>> {
-        self.0.iter().rev().find(|(key, _)| is_named(key, name)).map(|member| member.1)
+        self.members.iter().rev().find(|(key, _)| is_named(key, name)).map(|member| member.1)
     }
 }
 
@@ -105,13 +117,16 @@ impl<'a> Visitor<'a> for Members {
     }
 
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Object<'a>, A::Error> {
-        let mut members = Vec::new();
+        let mut object = Object { members: Vec::new(), nulls: Vec::new() };
         while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            if !Json::from(value).is_null() {
-                members.push((Json::from(key).string().unwrap_or_default(), value.into()));
+            let key = Json::from(key).string().unwrap_or_default();
+            if Json::from(value).is_null() {
+                object.nulls.push(key);
+            } else {
+                object.members.push((key, value.into()));
             }
         }
-        Ok(Object(members))
+        Ok(object)
     }
 }
 

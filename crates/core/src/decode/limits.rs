@@ -13,6 +13,8 @@ pub const RECORDS_MAX: usize = 10_000;
 pub const RECORD_BYTES_MAX: usize = 256 << 10;
 /// The arrays and objects that may be open at once in JSON.
 pub const JSON_DEPTH_MAX: usize = 64;
+/// The interval of a heartbeat, in seconds: 31 days.
+pub(super) const INTERVAL_SECONDS_MAX: i64 = 31 * 86_400;
 /// The actions decoded for a failure. An empty one is 3 bytes on the wire and 100 in memory.
 pub(super) const ACTIONS_MAX: usize = 16;
 

@@ -4,11 +4,15 @@
 //! what every record means. Input that cannot be used becomes a failure that says why.
 
 mod attributes;
+mod banner;
 mod format;
 mod json;
+mod json_doubt;
 mod json_fields;
 mod json_value;
 mod limits;
+mod non_finite;
+mod reach;
 mod record;
 mod repair;
 mod schema;
@@ -27,6 +31,7 @@ use faultgate_proto::v1::{self, Flaw, record::Kind};
 pub use attributes::Attributes;
 pub use format::text;
 pub use limits::{JSON_DEPTH_MAX, PAYLOAD_BYTES_MAX, RECORD_BYTES_MAX, RECORDS_MAX, TooLarge};
+pub use reach::ServiceFrom;
 pub use view::FailureView;
 
 use format::Format;
@@ -42,7 +47,7 @@ pub enum Item<'a> {
     Outcome(v1::Outcome),
     /// A reading of an allowance. Its numbers are finite.
     Quota(v1::Quota),
-    /// A sign of life.
+    /// A sign of life. Its interval is at most 31 days.
     Heartbeat(v1::Heartbeat),
 }
 
@@ -58,19 +63,20 @@ pub struct Unread<'a> {
     batch: Cow<'a, [u8]>,
     /// How many bytes of the batch have been read.
     offset: usize,
+    service_from: ServiceFrom,
     found_a_record: bool,
     finished: bool,
 }
 
 impl<'a> Unread<'a> {
-    /// All the records of `payload`.
+    /// All the records of `payload`, which came on a subject that names their service.
     pub fn of(payload: &'a [u8], content_type: Option<&str>) -> Self {
         let batch = as_batch(payload, content_type).unwrap_or_else(|limit| batch_of(Unusable::too_large(limit)));
-        Self::of_batch(batch)
+        Self::of_batch(batch, ServiceFrom::Sender)
     }
 
-    fn of_batch(batch: Cow<'a, [u8]>) -> Self {
-        Self { batch, offset: 0, found_a_record: false, finished: false }
+    fn of_batch(batch: Cow<'a, [u8]>, service_from: ServiceFrom) -> Self {
+        Self { batch, offset: 0, service_from, found_a_record: false, finished: false }
     }
 
     /// Whether every record has been read.
@@ -89,7 +95,7 @@ impl<'a> Unread<'a> {
             if let (schema::BATCH_RECORDS, Value::Bytes(record)) = field {
                 self.found_a_record = true;
                 records_read += 1;
-                record::read(record, &mut each);
+                record::read(record, self.service_from, &mut each);
             }
             if records_read >= count && fields.bytes_left() > 0 {
                 self.offset = self.batch.len() - fields.bytes_left();
@@ -107,8 +113,17 @@ impl<'a> Unread<'a> {
 
 /// What [`scan`] finds, as owned records with `flaw` set, for callers that can refuse a payload.
 pub fn records(payload: &[u8], content_type: Option<&str>) -> Result<Vec<v1::Record>, TooLarge> {
+    records_with(payload, content_type, ServiceFrom::Record)
+}
+
+/// The same as [`records`], for a caller that may know their service already.
+pub fn records_with(
+    payload: &[u8],
+    content_type: Option<&str>,
+    service_from: ServiceFrom,
+) -> Result<Vec<v1::Record>, TooLarge> {
     let mut records = Vec::new();
-    Unread::of_batch(as_batch(payload, content_type)?).read(usize::MAX, |item, flaw| {
+    Unread::of_batch(as_batch(payload, content_type)?, service_from).read(usize::MAX, |item, flaw| {
         let kind = match item {
             Item::Failure(view) => Kind::Failure(failure(view.raw)),
             Item::Outcome(outcome) => Kind::Outcome(outcome),

@@ -35,8 +35,7 @@ pub(super) fn decode<M: Message + Default>(schema: Schema, raw: &[u8]) -> (M, bo
     (M::decode(repaired(schema, raw).as_slice()).unwrap_or_default(), clean(schema, raw))
 }
 
-/// A copy in which every field [`fits`]. Text is mended rather than dropped, because a failure that
-/// lost its scope would concern everyone.
+/// A copy in which every field [`fits`]. Text is mended rather than dropped.
 pub(super) fn repaired(schema: Schema, raw: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(raw.len());
     let mut actions = 0;

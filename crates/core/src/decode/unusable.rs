@@ -6,7 +6,7 @@ use faultgate_proto::{
 };
 use prost::Message;
 
-use super::{FailureView, Item, TooLarge, schema, view::text_field};
+use super::{FailureView, Item, TooLarge, non_finite, reach, schema, view::text_field};
 use crate::{text, triage::UNKNOWN_INBOUND};
 
 /// More than a sample keeps, so that redaction sees a secret whole before the text is cut.
@@ -14,6 +14,12 @@ const QUOTE_BYTES_MAX: usize = 64 << 10;
 
 pub(super) const OUTCOME_WITHOUT_KIND: &str =
     "A producer sent an outcome without a known kind: recovered, gave_up, interrupted, reconnected or closed.";
+pub(super) const CODE_BESIDE_OUTCOME: &str =
+    "A producer sent `code` beside an outcome, so the outcome ended nothing. Put the code inside it.";
+pub(super) const STRAY_TEXT: &str = "A producer sent text that is not JSON with its records, such as a banner, a \
+    comment or a Markdown fence. The records were read. Send them alone.";
+pub(super) const INTERVAL_TOO_LONG: &str = "A producer sent a heartbeat whose `interval` is over the limit of 31 \
+    days, so its component is not watched. Beat more often.";
 
 /// Why `text` tells nothing, if it does not.
 pub(super) fn meaningless(text: &str) -> Option<Flaw> {
@@ -57,6 +63,30 @@ impl Unusable {
         Self::new(Flaw::TooLarge).saying(&format!("A producer's payload was refused: {limit}."))
     }
 
+    /// For a record of this `kind` that was not applied, because `field` could not be read.
+    pub(super) fn unreadable(kind: &str, field: &str) -> Self {
+        Self::new(Flaw::Unrecognized).saying(&format!(
+            "A producer sent {kind} whose `{field}` could not be read, so it was not applied. \
+             Check that the value has the field's type, is valid UTF-8 and is not blank."
+        ))
+    }
+
+    /// For an outcome that nothing narrows, unless the field that `doubt` describes was meant to.
+    pub(super) fn doubtful_outcome(doubt: &str) -> Self {
+        Self::new(Flaw::Unrecognized).saying(&format!(
+            "A producer sent an outcome with {doubt} and nothing that narrows it, so it ended nothing. \
+             Say what it is about, or leave that field out if it is about the whole service."
+        ))
+    }
+
+    /// For a quota without the number `missing`, which the field that `doubt` describes may have been meant to give.
+    pub(super) fn doubtful_quota(missing: &str, doubt: &str) -> Self {
+        Self::new(Flaw::Unrecognized).saying(&format!(
+            "A producer sent a quota with {doubt} and no number for `{missing}`, so it was not applied. \
+             Send the number, even if it is 0."
+        ))
+    }
+
     pub(super) fn saying(mut self, message: &str) -> Self {
         self.failure.message = message.into();
         self
@@ -64,14 +94,16 @@ impl Unusable {
 
     /// Takes the service and scope from what is readable of a failure, outcome, quota or heartbeat.
     pub(super) fn origin(mut self, body: &[u8]) -> Self {
-        self.failure.service = text_field(body, schema::SERVICE).unwrap_or_default().into();
-        self.failure.scope = text_field(body, schema::SCOPE).unwrap_or_default().into();
+        let service = text_field(body, schema::SERVICE).filter(|service| reach::is_readable_name(service));
+        self.failure.service = service.unwrap_or_default().into();
+        let scope = text_field(body, schema::SCOPE).filter(|scope| reach::is_readable_scope(scope));
+        self.failure.scope = scope.unwrap_or_default().into();
         self
     }
 
     /// Keeps the input as the detail, so that its author can find the mistake.
     pub(super) fn quoting(mut self, input: &str) -> Self {
-        self.failure.detail = text::prefix(input, QUOTE_BYTES_MAX).into();
+        self.failure.detail = text::prefix(&non_finite::restore(input), QUOTE_BYTES_MAX).into();
         self
     }
 

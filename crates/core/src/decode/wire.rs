@@ -8,7 +8,7 @@ pub(super) enum Value<'a> {
     Varint(u64),
     Double(f64),
     Bytes(&'a [u8]),
-    /// No record has a field of this type.
+    /// No record has a field of this type, so it also marks a JSON value that could not be read.
     Fixed32,
 }
 
@@ -103,6 +103,11 @@ pub(super) fn put_varint(out: &mut Vec<u8>, number: u32, value: u64) {
 
 pub(super) fn put_double(out: &mut Vec<u8>, number: u32, value: f64) {
     prost::encoding::double::encode(number, &value, out);
+}
+
+/// Writes a value that fits no field, so that JSON and protobuf with a wrong value are read alike.
+pub(super) fn put_unreadable(out: &mut Vec<u8>, number: u32) {
+    prost::encoding::fixed32::encode(number, &0, out);
 }
 
 pub(super) fn put_bytes(out: &mut Vec<u8>, number: u32, value: &[u8]) {

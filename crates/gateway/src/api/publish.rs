@@ -101,7 +101,10 @@ impl Gateway {
     ) -> Result<PublishResponse, Status> {
         let grant = caller.needs(Right::Publish)?;
         let lane = self.lane(grant, &to.lane)?;
-        let records = decode::records(body, content_type).map_err(|error| Status::out_of_range(error.to_string()))?;
+        let is_named = !to.service.is_empty() || grant.services.len() == 1;
+        let service_from = if is_named { decode::ServiceFrom::Sender } else { decode::ServiceFrom::Record };
+        let records = decode::records_with(body, content_type, service_from)
+            .map_err(|error| Status::out_of_range(error.to_string()))?;
         let batch = self.prepare(grant, lane, to, records).unless_all_refused()?;
         let mut response = PublishResponse {
             accepted: 0,

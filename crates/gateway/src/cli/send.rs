@@ -84,7 +84,9 @@ impl Args {
         let words = self.message.clone().unwrap_or_default();
         let kind = match self.outcome {
             Some(kind) => Kind::Outcome(Outcome { kind: kind.into(), note: words, ..Outcome::default() }),
-            None if self.message.is_none() && self.code.is_none() => return read_standard_input(),
+            None if self.message.is_none() && self.code.is_none() => {
+                return read_standard_input(self.service.is_some());
+            }
             None => Kind::Failure(Failure { message: words, ..Failure::default() }),
         };
         Ok(vec![Record { kind: Some(kind), ..Record::default() }])
@@ -124,12 +126,13 @@ impl Args {
     }
 }
 
-fn read_standard_input() -> Result<Vec<Record>, String> {
+fn read_standard_input(service_is_named: bool) -> Result<Vec<Record>, String> {
     if io::stdin().is_terminal() {
         return Err("nothing to send: give a message, --code or --outcome, or pipe records in".into());
     }
     let mut payload = Vec::new();
     let mut input = io::stdin().take(PAYLOAD_BYTES_MAX as u64 + 1);
     input.read_to_end(&mut payload).map_err(|error| format!("cannot read standard input: {error}"))?;
-    decode::records(&payload, None).map_err(|limit| format!("nothing was sent: {limit}"))
+    let service_from = if service_is_named { decode::ServiceFrom::Sender } else { decode::ServiceFrom::Record };
+    decode::records_with(&payload, None, service_from).map_err(|limit| format!("nothing was sent: {limit}"))
 }

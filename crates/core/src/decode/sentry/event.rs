@@ -124,15 +124,21 @@ fn attributes(event: &Object<'_>) -> Attributes {
     for name in CONTEXT {
         attributes.add(name, &string(event, &name.replace('_', "")));
     }
-    let pair = |pair: Json<'_>| match pair.elements()[..] {
-        [name, value] => Some((name.scalar()?.into_owned(), value.scalar()?.into_owned())),
-        _ => None,
+    let mut add_tag = |name: &str, value: Json<'_>| match value.scalar() {
+        Some(text) => attributes.add(name, &text),
+        None if value.is_null() => {}
+        None => attributes.add_structure(name, ""),
     };
     match object(event, "tags") {
-        Some(tags) => tags.0.iter().for_each(|(name, value)| attributes.add(name, &value.scalar().unwrap_or_default())),
+        Some(tags) => tags.members.iter().for_each(|(name, value)| add_tag(name, *value)),
         None => {
-            let pairs = event.get("tags").into_iter().flat_map(Json::elements).filter_map(pair);
-            pairs.for_each(|(name, value)| attributes.add(&name, &value));
+            for pair in event.get("tags").into_iter().flat_map(Json::elements) {
+                if let [name, value] = pair.elements()[..]
+                    && let Some(name) = name.scalar()
+                {
+                    add_tag(&name, value);
+                }
+            }
         }
     }
     attributes

@@ -1,5 +1,7 @@
+mod banners;
 mod examples;
 mod properties;
+mod reach;
 
 use faultgate_proto::v1::{Failure, Flaw, Record, RecordBatch, record::Kind};
 use prost::Message;

@@ -2,10 +2,15 @@ use fastrand::Rng;
 use faultgate_proto::{Duration, Timestamp, v1::*};
 
 use super::{JSON, Kind, Message, PROTOBUF, TEXT, encoded, flaws, sniffed};
-use crate::decode::{self, FailureView};
+use crate::decode::{self, FailureView, ServiceFrom};
 
 fn text(rng: &mut Rng) -> String {
     (0..rng.usize(..12)).map(|_| rng.choice(['a', 'Z', '7', ' ', '\n', '"', '\\', '{', 'é', '🦀']).unwrap()).collect()
+}
+
+/// Text that is not blank, as what narrows a record must be.
+fn name(rng: &mut Rng) -> String {
+    format!("{}n{}", text(rng), text(rng))
 }
 
 fn time(rng: &mut Rng) -> Option<Timestamp> {
@@ -27,8 +32,8 @@ fn action(rng: &mut Rng) -> Action {
 /// Names every field, so that a new one does not compile until these tests cover it.
 fn failure(rng: &mut Rng) -> Failure {
     Failure {
-        service: text(rng),
-        scope: text(rng),
+        service: name(rng),
+        scope: name(rng),
         category: rng.i32(0..=8),
         code: format!("E{}", text(rng)),
         severity: rng.i32(0..=4),
@@ -63,10 +68,11 @@ fn failure(rng: &mut Rng) -> Failure {
 }
 
 fn record(rng: &mut Rng) -> Record {
-    let [service, scope, name, code, stage, action, note] = [(); 7].map(|()| text(rng));
+    let [service, scope, name, id, code, stage] = [(); 6].map(|()| name(rng));
+    let [action, note] = [(); 2].map(|()| text(rng));
     let kind = match rng.u8(..6) {
         0 => {
-            let correlation_ids = vec![name, text(rng)];
+            let correlation_ids = vec![name, id];
             Kind::Outcome(Outcome { service, scope, kind: rng.i32(1..=5), correlation_ids, code, stage, action, note })
         }
         1 => Kind::Quota(Quota { service, scope, name, used: rng.f64(), limit: -rng.f64(), reset_at: time(rng) }),
@@ -74,7 +80,8 @@ fn record(rng: &mut Rng) -> Record {
             service,
             scope,
             component: name,
-            interval: duration(rng),
+            interval: duration(rng)
+                .map(|any| Duration { seconds: any.seconds.abs() % (31 * 86_400), nanos: any.nanos.abs() }),
             stopping: rng.bool(),
         }),
         _ => Kind::Failure(failure(rng)),
@@ -149,7 +156,8 @@ fn damaged_input_gives_records_that_can_be_published() {
             let records = decode::records(&payload, content_type).unwrap();
             let mut scanned = Vec::new();
             decode::scan(&payload, content_type, |_, flaw| scanned.push(flaw));
-            assert!(!scanned.is_empty() && scanned == flaws(&records), "seed {seed}");
+            let bound = decode::records_with(&payload, content_type, ServiceFrom::Sender).unwrap();
+            assert!(!scanned.is_empty() && scanned == flaws(&bound), "seed {seed}");
             assert_eq!(sniffed(encoded(&records)), records, "seed {seed}");
             assert_eq!(sniffed(serde_json::to_vec(&records).unwrap()), records, "seed {seed}");
         }

@@ -193,7 +193,7 @@ impl Origin {
         let all = resource.map_or(&[][..], |resource| &resource.attributes);
         let mut attributes = Attributes::default();
         for pair in all.iter().filter(|pair| pair.key.starts_with("faultgate.") || CONTEXT.contains(&&*pair.key)) {
-            attributes.add(&pair.key, &text_of(pair.value.as_ref()));
+            add_pair(&mut attributes, pair);
         }
         // An SDK's placeholder gives way to the service of the token.
         let service = match find(all, &["service.name"]) {
@@ -215,10 +215,20 @@ fn level(record: &LogRecord) -> SeverityNumber {
 
 fn gather(mut attributes: Attributes, own: &[KeyValue], outer: &Attributes) -> Attributes {
     for pair in own.iter().filter(|pair| !pair.key.starts_with("exception.")) {
-        attributes.add(&pair.key, &text_of(pair.value.as_ref()));
+        add_pair(&mut attributes, pair);
     }
     attributes.inherit(outer);
     attributes
+}
+
+fn add_pair(attributes: &mut Attributes, pair: &KeyValue) {
+    let text = text_of(pair.value.as_ref());
+    match pair.value.as_ref().and_then(|value| value.value.as_ref()) {
+        Some(Value::ArrayValue(_) | Value::KvlistValue(_) | Value::BytesValue(_)) => {
+            attributes.add_structure(&pair.key, &text)
+        }
+        _ => attributes.add(&pair.key, &text),
+    }
 }
 
 /// Only a status that tells of a failure.

@@ -42,7 +42,8 @@ impl Subject {
     pub fn of_failure(triage: &Triage, failure: &Failure) -> Self {
         let verdict = triage.judge(&failure.service, &Evidence::of(failure));
         let component = failure.fallback.as_ref().filter(|_| failure.fingerprint.is_empty());
-        let fingerprint = component.map_or(verdict.fingerprint, |fallback| text::name(&fallback.component));
+        let fingerprint =
+            component.map_or(verdict.fingerprint, |fallback| triage.safe_name(&fallback.component, text::name));
         let mut sample = Failure { code: verdict.code.into(), fingerprint: fingerprint.into(), ..failure.clone() };
         triage.sanitize(&mut sample);
         Self::of_sample(triage, &sample, &text::scope(&failure.scope), Millis::MAX)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use faultgate_proto::{
     journal::{Case, Fix, Past, Suggest},
-    v1::{PastIssue, Report, Suggestion, SuggestionSource},
+    v1::{PastIssue, Report, Suggestion, SuggestionSource, Why},
 };
 
 use super::{Subject, past_of};
@@ -12,6 +12,7 @@ use crate::{
     access::Grant,
     report,
     state::{Row, State, timestamp},
+    text,
 };
 
 const PAST_ISSUES_MAX: usize = 3;
@@ -21,38 +22,15 @@ const LIKENESS_MIN: f64 = 0.6;
 /// Completes a [`report::draft`] for `reader`. The command records that its suggestions were shown.
 pub fn recall(state: &State, subject: &Subject, reader: &Grant, mut draft: Report) -> (Report, Suggest) {
     let own = state.pasts.get(&past_of(&subject.key));
-    let readable = |fix: &&Fix| fix.scopes.is_empty() || fix.scopes.iter().any(|scope| reader.reads_details(scope));
-    let working = |past: &'_ Past| {
-        let mut fixes: Vec<_> =
-            past.fixes.iter().rev().filter(readable).filter(|fix| fix.worked > 0).cloned().collect();
-        fixes.sort_by(|one, other| odds(other.worked, other.applied).total_cmp(&odds(one.worked, one.applied)));
-        fixes
-    };
-    let is_news = |past: &&Past| {
-        let is_earlier = past.count > 0 && past.first_seen < subject.since;
-        (is_earlier && reader.reads_details(&past.scope)) || !working(past).is_empty()
-    };
-    let pasts: Vec<_> = own.into_iter().chain(similar(state, subject, reader)).filter(is_news).collect();
-    let pasts = &pasts[..pasts.len().min(PAST_ISSUES_MAX)];
-
     let why = draft.why.clone().unwrap_or_default();
-    let issue = |past: &&Past| PastIssue {
-        code: why.code.clone(),
-        message: match reader.reads_details(&past.scope) && !past.message.is_empty() {
-            true => past.message.clone(),
-            false => why.title.clone(),
-        },
-        same_fingerprint: past.key == subject.key.past,
-        count: past.count,
-        first_seen: timestamp(past.first_seen),
-        last_seen: timestamp(past.last_seen),
-        fix: working(past).first().map(suggestion),
-    };
-    draft.past_issues = pasts.iter().map(issue).collect();
+    let is_tenant = !reader.scope.is_empty();
+    let mut recalled = if is_tenant { for_tenant(own, reader, &why) } else { for_operator(state, subject, own, &why) };
+    recalled.truncate(PAST_ISSUES_MAX);
+    draft.past_issues = recalled.iter().map(|one| one.issue.clone()).collect();
 
-    let remembered: Vec<_> = pasts.iter().flat_map(|past| working(past)).collect();
+    let remembered: Vec<_> = recalled.into_iter().flat_map(|one| one.fixes).collect();
     let candidates = remembered.iter().map(suggestion).chain(std::mem::take(&mut draft.suggestions));
-    draft.suggestions = ranked(candidates, own);
+    draft.suggestions = ranked(candidates, own.filter(|_| !is_tenant));
     report::shortlist(&mut draft);
 
     let shown = |shown: &Suggestion| {
@@ -71,18 +49,62 @@ pub fn recall(state: &State, subject: &Subject, reader: &Grant, mut draft: Repor
     (draft, Suggest { case: Some(case), fixes })
 }
 
-/// The other pasts of the same code that are worded alike, the closest first. Words that the reader
-/// may not see are not compared, or they could be guessed one by one.
-fn similar<'a>(state: &'a State, subject: &Subject, reader: &Grant) -> impl Iterator<Item = &'a Past> {
+/// A past issue, and the fixes that have worked for it, the best first.
+struct Recalled {
+    issue: PastIssue,
+    fixes: Vec<Fix>,
+}
+
+/// All that history knows of this failure and of similar ones.
+fn for_operator(state: &State, subject: &Subject, own: Option<&Past>, why: &Why) -> Vec<Recalled> {
+    let recall_one = |past: &Past| {
+        let mut fixes: Vec<_> = past.fixes.iter().rev().filter(|fix| fix.worked > 0).cloned().collect();
+        fixes.sort_by(|one, other| odds(other.worked, other.applied).total_cmp(&odds(one.worked, one.applied)));
+        let is_earlier = past.count > 0 && past.first_seen < subject.since;
+        let issue = PastIssue {
+            code: why.code.clone(),
+            message: if past.message.is_empty() { why.title.clone() } else { past.message.clone() },
+            same_fingerprint: past.key == subject.key.past,
+            count: past.count,
+            first_seen: timestamp(past.first_seen),
+            last_seen: timestamp(past.last_seen),
+            fix: fixes.first().map(suggestion),
+        };
+        (is_earlier || !fixes.is_empty()).then_some(Recalled { issue, fixes })
+    };
+    own.into_iter().chain(similar(state, subject)).filter_map(recall_one).take(PAST_ISSUES_MAX).collect()
+}
+
+/// Only the fixes that the reader's own scopes wrote. History sums its counts and times over all scopes,
+/// and keeps the words of whichever failed last, so these and any order that follows from them would tell of others.
+fn for_tenant(past: Option<&Past>, reader: &Grant, why: &Why) -> Vec<Recalled> {
+    let own_words = |fix: &Fix| {
+        let scopes: Vec<_> = fix.scopes.iter().filter(|scope| reader.reads_details(scope)).cloned().collect();
+        (!scopes.is_empty()).then(|| Fix { id: fix.id.clone(), text: fix.text.clone(), scopes, ..Fix::default() })
+    };
+    let working = past.iter().flat_map(|past| &past.fixes).filter(|fix| fix.worked > 0);
+    let mut fixes: Vec<_> = working.filter_map(own_words).collect();
+    fixes.sort_by(|one, other| one.text.cmp(&other.text));
+    let Some(first) = fixes.first() else { return Vec::new() };
+    let issue = PastIssue {
+        code: why.code.clone(),
+        message: why.title.clone(),
+        same_fingerprint: true,
+        fix: Some(suggestion(first)),
+        ..PastIssue::default()
+    };
+    vec![Recalled { issue, fixes }]
+}
+
+/// The other pasts of the same code that are worded alike, the closest first.
+fn similar<'a>(state: &'a State, subject: &Subject) -> impl Iterator<Item = &'a Past> {
     let (key, own) = (past_of(&subject.key), words(&subject.message));
     let likeness = |past: &Past| {
         let other = words(&past.message);
         own.intersection(&other).count() as f64 / own.union(&other).count().max(1) as f64
     };
-    let comparable = |past: &&Past| {
-        past.key() != key && reader.reads_details(&past.scope) && reader.reads_details(&subject.key.scope)
-    };
-    let mut alike: Vec<_> = state.pasts.of_code(&key).filter(comparable).map(|past| (likeness(past), past)).collect();
+    let others = state.pasts.of_code(&key).filter(|past| past.key() != key);
+    let mut alike: Vec<_> = others.map(|past| (likeness(past), past)).collect();
     alike.retain(|(likeness, _)| *likeness >= LIKENESS_MIN);
     alike.sort_by(|one, other| other.0.total_cmp(&one.0).then(other.1.last_seen.cmp(&one.1.last_seen)));
     alike.into_iter().map(|(_, past)| past)
@@ -90,6 +112,7 @@ fn similar<'a>(state: &'a State, subject: &Subject, reader: &Grant) -> impl Iter
 
 /// Numbers, paths and addresses are no words.
 fn words(message: &str) -> BTreeSet<String> {
+    let message = text::composed(message);
     let tokens = message.split([' ', ',', ';', ':', '=', '(', ')']);
     let tokens = tokens.map(|token| token.trim_matches(|c: char| !c.is_alphanumeric() && c != '/'));
     let is_word = |token: &&str| !token.is_empty() && token.chars().all(|c| c.is_alphabetic() || "'-_".contains(c));

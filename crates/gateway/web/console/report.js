@@ -104,7 +104,7 @@ function sectionsView({ whatFailed = {}, why, pastIssues = [], suggestions = [] 
             "li",
             {},
             h("p", {}, message || code),
-            h("p", { class: "quiet" }, dotted(counted(count, "time"), `last seen ${when(lastSeen)}`)),
+            count > 0 && h("p", { class: "quiet" }, dotted(counted(count, "time"), `last seen ${when(lastSeen)}`)),
             fix && h("p", {}, "Fix: ", fixView(fix)),
           ),
         ),

@@ -197,6 +197,32 @@ fn a_tenant_reads_no_other_scope_s_words() {
 }
 
 #[test]
+fn a_tenant_s_report_is_the_same_whatever_other_scopes_did() {
+    let reports = |with_rival: bool, acme_has_failed: bool| {
+        let mut run = Scenario::new();
+        if acme_has_failed {
+            run.send(failed("acme/1", MISSING)).send(fixed("acme/1", "mount the volume")).settle();
+            run.send(failed("acme/2", MISSING)).send(fixed("acme/2", "copy the config")).settle();
+        }
+        if with_rival {
+            let advice = run.report(failed("rival", MISSING_ELSEWHERE)).suggestions.remove(2).id;
+            run.send(applied(Recovered, "rival", &advice)).wait(HOUR);
+            run.send(failed("rival", MISSING_ELSEWHERE)).send(fixed("rival", "mount the volume")).settle();
+            run.send(failed("rival", MISSING_REWORDED)).send(fixed("rival", "rival's fix")).settle();
+        }
+        [&[Right::Details][..], &[]].map(|can| run.explain_to(&tenant("acme", can), &failed("acme/3", MISSING)).0)
+    };
+    assert_eq!(reports(true, false), reports(false, false));
+    assert_eq!(reports(true, true), reports(false, true));
+
+    let [detailed, _] = reports(true, true);
+    let [issue] = &detailed.past_issues[..] else { panic!("{detailed:?}") };
+    assert_eq!((issue.count, issue.first_seen, issue.last_seen), (0, None, None));
+    let own: Vec<_> = detailed.suggestions.iter().take(2).map(record).collect();
+    assert_eq!(own, ["copy the config: 0 of 0", "mount the volume: 0 of 0"]);
+}
+
+#[test]
 fn history_keeps_to_its_budget_and_evicts_working_fixes_last() {
     let budget = 64 << 10;
     let mut run = Scenario::limited(Limits { history_bytes: Size(budget as u64), ..Limits::default() });

@@ -71,6 +71,10 @@ fn class(why: &Why) -> String {
 /// `Same fault, seen 3 times, last on 2026-03-01 at 14:05 UTC`.
 fn sightings(issue: &PastIssue) -> String {
     let likeness = if issue.same_fingerprint { "Same fault" } else { "Similar wording" };
+    // A token that is bound to a scope gets no counts.
+    if issue.count == 0 {
+        return likeness.into();
+    }
     let (times, last) = if issue.count == 1 { ("once".into(), "") } else { (counted(issue.count, "time"), "last ") };
     let when = issue.last_seen.and_then(minute).map(|time| format!(", {last}on {time}"));
     format!("{likeness}, seen {times}{}", when.unwrap_or_default())

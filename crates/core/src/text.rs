@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
 /// The service of a record that names none.
 pub const SERVICE_UNKNOWN: &str = "unknown";
 const NAME_BYTES_MAX: usize = 128;
@@ -55,6 +57,19 @@ pub fn name(name: &str) -> Cow<'_, str> {
     }
     let name = prefix(name.trim(), NAME_BYTES_MAX);
     if name.contains(char::is_control) { name.replace(char::is_control, "_").into() } else { name.into() }
+}
+
+/// `text` in Unicode's composed form (NFC), in which `é` is one character however it was typed.
+pub fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect::<String>().into() }
+}
+
+/// A producer's own fingerprint: a [`name`], in composed form.
+pub fn fingerprint(given: &str) -> Cow<'_, str> {
+    match composed(given) {
+        Cow::Borrowed(given) => name(given),
+        Cow::Owned(given) => name(&given).into_owned().into(),
+    }
 }
 
 /// Short, and all visible ASCII, as nearly every name is. It does not stop early, so that it vectorises.

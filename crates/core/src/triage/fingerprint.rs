@@ -35,11 +35,14 @@ const UNITS: &str = "b kb mb gb tb kib mib gib byte bytes ns us ms s sec secs se
 
 pub(super) fn of(texts: &Texts<'_>) -> String {
     let mut shape = String::with_capacity(256);
-    shape.extend([texts.error_type.trim(), "\n"]);
+    shape.extend([text::composed(&texts.error_type).trim(), "\n"]);
     let (mut has_words, mut has_frame) = (false, false);
     for text in [&texts.message, &texts.detail, &texts.log].into_iter().filter(|text| !text.is_empty()) {
-        let text = plain::ends(text, END_BYTES_MAX);
+        let text = text::composed(text);
+        let text = plain::ends(&text, END_BYTES_MAX);
         let text = plain::unescape(&text);
+        // An accent may have been written as an escape.
+        let text = text::composed(&text);
         let (lines, frame) = outline(&text);
         if !has_words {
             has_words = !lines.is_empty();

@@ -214,7 +214,7 @@ impl Triage {
         let severity = kind.severity.unwrap_or(Severity::Medium).min(ceiling);
 
         let own = if given.is_empty() { inferred } else { listed };
-        let mut fingerprint = self.safe_name(evidence.fingerprint, text::name);
+        let mut fingerprint = self.safe_name(evidence.fingerprint, text::fingerprint);
         let needs_fingerprint = fingerprint.is_empty() && own.is_some_and(|entry| entry.fingerprint);
         let classified = texts.is_some();
         if needs_fingerprint {

@@ -4,8 +4,12 @@ use super::words::{among, is_among};
 use crate::text;
 
 const SEARCHED_BYTES_MAX: usize = 4096;
-const WAIT_MILLIS_MAX: f64 = 31.0 * 86_400_000.0;
-const CUES: &str = "retry retrying retryafter retrydelay again wait reset resets available backoff";
+const DAY: f64 = 86_400_000.0;
+const WAIT_MILLIS_MAX: f64 = 366.0 * DAY;
+/// A larger number without a unit is more likely a date, or in another unit than the usual one.
+const BARE_WAIT_MILLIS_MAX: f64 = 31.0 * DAY;
+const CUES: &str =
+    "retry retrying retryafter retrydelay again wait reset resets resetting renews refreshes available backoff";
 const FILLERS: &str = "in after for about approximately at least delay of seconds n";
 
 /// In milliseconds. Allocates nothing.
@@ -35,8 +39,14 @@ fn after_cue(cue: &str, mut words: Words<'_>) -> Option<f64> {
         }
         word = words.next()?;
     }
+    if among!(word, "a an one") {
+        return words.next().and_then(unit);
+    }
     let amount = number(word)?;
-    let Some(first) = words.next().and_then(unit) else { return implied.map(|unit| amount * unit) };
+    let Some(first) = words.next().and_then(unit) else {
+        return implied.map(|unit| amount * unit).filter(|&millis| millis <= BARE_WAIT_MILLIS_MAX);
+    };
+    let mut words = words.filter(|word| !word.eq_ignore_ascii_case("and"));
     let further = std::iter::from_fn(|| Some(number(words.next()?)? * unit(words.next()?)?));
     Some(amount * first + further.take(3).sum::<f64>())
 }
@@ -51,7 +61,9 @@ fn unit(word: &str) -> Option<f64> {
         ("s sec secs second seconds", 1000.0),
         ("m min mins minute minutes", 60_000.0),
         ("h hr hrs hour hours", 3_600_000.0),
-        ("d day days", 86_400_000.0),
+        ("d day days", DAY),
+        ("w wk wks week weeks", 7.0 * DAY),
+        ("mo month months", 30.0 * DAY),
     ];
     units.into_iter().find(|(names, _)| is_among(word, names)).map(|(_, millis)| millis)
 }
@@ -70,5 +82,28 @@ impl<'a> Iterator for Words<'a> {
         let word;
         (word, self.0) = rest.split_at(rest.bytes().position(|b| !continues(b)).unwrap_or(rest.len()));
         Some(word)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_waits_are_read_whole() {
+        let cases = [
+            ("Quota exceeded. Resets in 12 days", Some(288)),
+            ("resets in 2 weeks", Some(336)),
+            ("Your plan renews in 1 week, 2 days and 3 hours.", Some(219)),
+            ("try again in 1w2d", Some(216)),
+            ("resets in 2 months", Some(1440)),
+            ("try again in an hour", Some(1)),
+            ("try again in a moment", None),
+            ("resets in 400 days", None),
+            ("Retry-After: 3000000", None),
+        ];
+        for (text, hours) in cases {
+            assert_eq!(find(text), hours.map(|hours: u64| hours * 3_600_000), "{text}");
+        }
     }
 }

@@ -56,6 +56,20 @@ fn fingerprints_are_the_same_in_every_release() {
 }
 
 #[test]
+fn an_accent_is_the_same_however_it_is_encoded() {
+    let triage = configured("");
+    let of = |evidence: Evidence<'_>| triage.judge("", &evidence).fingerprint.into_owned();
+    let composed = of(said("op\u{e9}ration \u{d55c} annul\u{e9}e"));
+    assert_eq!(of(said("ope\u{301}ration \u{1112}\u{1161}\u{11ab} annule\u{301}e")), composed);
+    assert_eq!(of(said(r"ope\u0301ration \ud55c annule\u0301e")), composed);
+    assert_ne!(of(said("operation \u{d55c} annulee")), composed);
+
+    let typed = |error_type| of(Evidence { error_type, ..said("odd") });
+    assert_eq!(typed("E\u{301}chec"), typed("\u{c9}chec"));
+    assert_eq!(of(Evidence { fingerprint: "cafe\u{301}", ..said("odd") }), "caf\u{e9}");
+}
+
+#[test]
 fn only_a_code_that_says_little_gets_one() {
     let triage = configured("");
     let has_one = |text| !triage.judge("", &said(text)).fingerprint.is_empty();

@@ -21,3 +21,4 @@ mod restarts;
 mod sdks;
 mod security;
 mod telemetry;
+mod unreadable;

@@ -135,6 +135,15 @@ pub fn records_with(
     Ok(records)
 }
 
+/// A payload as strict JSON would have it: without a banner or a fence, and with `NaN` as a string.
+/// It is for a caller that reads the members beside a batch's records. `None` if it is not text.
+pub fn json_text(payload: &[u8], content_type: Option<&str>) -> Option<String> {
+    // An error's text may quote a batch, which then says nothing about the payload.
+    let Format::Json(decoded) = format::pick(payload, content_type) else { return text(payload) };
+    let body = banner::split(decoded.text()).map_or(decoded.text(), |(_, body)| body);
+    Some(non_finite::quote(body).into_owned())
+}
+
 /// Decodes a failure in full, without its wrong fields. The result can always be written as JSON.
 pub fn failure(raw: &[u8]) -> v1::Failure {
     repair::decode(schema::FAILURE, raw).0

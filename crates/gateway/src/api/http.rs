@@ -49,6 +49,8 @@ async fn publish(
     body: Body,
 ) -> Answer<PublishResponse> {
     let body = read(&headers, body).await?;
+    // What `fetch` and `sendBeacon` call any string, JSON included.
+    let content_type = header(&headers, "content-type").filter(|kind| *kind != "text/plain;charset=UTF-8");
     // In a batch, as in `PublishRequest`, these fields are the request's. In a bare failure, `id` is not.
     #[derive(serde::Deserialize)]
     struct Batch {
@@ -56,8 +58,10 @@ async fn publish(
         _records: serde::de::IgnoredAny,
     }
     let is_batch = |text: &String| text.trim_start().starts_with('{') && serde_json::from_str::<Batch>(text).is_ok();
-    let given: Envelope =
-        decode::text(&body).filter(is_batch).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+    let given: Envelope = decode::json_text(&body, content_type)
+        .filter(is_batch)
+        .and_then(|text| serde_json::from_str(&text).ok())
+        .unwrap_or_default();
     let to = Envelope {
         lane: query.one("lane").unwrap_or(given.lane),
         service: query.one("service").unwrap_or(given.service),
@@ -65,8 +69,6 @@ async fn publish(
         records: Vec::new(),
     };
     query.finish()?;
-    // What `fetch` and `sendBeacon` call any string, JSON included.
-    let content_type = header(&headers, "content-type").filter(|kind| *kind != "text/plain;charset=UTF-8");
     Ok(Json(gateway.publish(&caller, &to, &body, content_type).await?))
 }
 

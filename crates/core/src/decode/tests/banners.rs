@@ -65,3 +65,12 @@ fn a_number_that_is_not_finite_costs_only_its_field() {
         assert_eq!([&attributes["loss"], &attributes["all"]], [word, &format!("[1, {word}]")]);
     }
 }
+
+#[test]
+fn the_lane_of_such_a_batch_can_still_be_read() {
+    let batch = r#"{"lane": "eu", "records": [{"code": "X", "http_status": NaN}]}"#;
+    for payload in [batch.to_owned(), format!("```json\n{batch}\n```\n")] {
+        let text = decode::json_text(payload.as_bytes(), None).unwrap();
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&text).unwrap()["lane"], "eu");
+    }
+}

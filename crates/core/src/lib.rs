@@ -12,6 +12,7 @@ pub mod engine;
 pub mod feed;
 pub mod history;
 pub mod journal;
+pub mod names;
 pub mod ownership;
 pub mod report;
 pub mod scope;
@@ -22,6 +23,7 @@ pub mod text;
 pub mod tier;
 pub mod triage;
 pub mod units;
+mod work;
 
 /// Milliseconds: since the Unix epoch for a time, and plain for a span.
 pub type Millis = u64;

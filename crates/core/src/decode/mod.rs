@@ -51,6 +51,18 @@ pub enum Item<'a> {
     Heartbeat(v1::Heartbeat),
 }
 
+impl Item<'_> {
+    /// The service that the record names, which may be none.
+    pub fn service(&self) -> &str {
+        match self {
+            Self::Failure(failure) => failure.service,
+            Self::Outcome(outcome) => &outcome.service,
+            Self::Quota(quota) => &quota.service,
+            Self::Heartbeat(beat) => &beat.service,
+        }
+    }
+}
+
 /// Calls `each` for every record in order, and at least once. A payload over a limit is one
 /// unusable failure. Clean protobuf failures are read without allocating.
 pub fn scan(payload: &[u8], content_type: Option<&str>, each: impl FnMut(Item<'_>, Flaw)) {

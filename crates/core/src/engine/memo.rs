@@ -1,6 +1,5 @@
 //! Remembers verdicts that a failure's short fields settle, so that a storm is judged once.
 
-use super::index::join;
 use crate::triage::{Evidence, Triage, Verdict};
 
 /// When it is full it starts over, which costs a flood of codes no more than having no memo.
@@ -46,4 +45,15 @@ impl Memo {
         }
         verdict
     }
+}
+
+/// One key for a map out of several parts, each ended by a byte that no text has.
+fn join<'b>(bytes: &'b mut Vec<u8>, flags: [u8; 6], parts: [&str; 3]) -> &'b [u8] {
+    bytes.clear();
+    bytes.extend_from_slice(&flags);
+    for part in parts {
+        bytes.extend_from_slice(part.as_bytes());
+        bytes.push(0xff);
+    }
+    bytes
 }

@@ -1,114 +1,76 @@
-//! What is due when.
+//! What is due when. Each part of the engine keeps its own, and the engine fires the earliest.
 
-use std::collections::BTreeSet;
+use std::{borrow::Borrow, collections::BTreeSet, hash::Hash};
 
-use faultgate_proto::{
-    journal::{HeldKey, Tracker, TrackerKey, TrackerKind},
-    v1::{EndReason, Loudness, NoticeKind},
-};
+use crate::{Millis, work};
 
-use super::{
-    Engine,
-    lifecycle::{self, Transition},
-};
-use crate::{Millis, state::Row};
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Timer {
-    Condition(u64),
-    Held(Box<HeldKey>),
-    Tracker(Box<TrackerKey>),
-    Sweep,
-    /// Last, so that a batch takes in all that is due at the moment when it closes.
-    Batch,
+/// At most one deadline for each key.
+#[derive(Debug)]
+pub(super) struct Timers<Key> {
+    in_order: BTreeSet<(Millis, Key)>,
+    by_key: foldhash::HashMap<Key, Millis>,
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Timers(BTreeSet<(Millis, Timer)>);
-
-impl Timers {
-    pub(super) fn set(&mut self, due: Millis, timer: Timer) {
-        self.0.insert((due, timer));
+impl<Key> Default for Timers<Key> {
+    fn default() -> Self {
+        Self { in_order: BTreeSet::new(), by_key: Default::default() }
     }
+}
 
-    pub(super) fn cancel(&mut self, due: Millis, timer: Timer) {
-        self.0.remove(&(due, timer));
-    }
-
+impl<Key: Clone + Ord + Hash> Timers<Key> {
     pub(super) fn next(&self) -> Option<Millis> {
-        self.0.first().map(|&(due, _)| due)
+        self.in_order.first().map(|&(due, _)| due)
     }
 
-    pub(super) fn pop(&mut self, now: Millis) -> Option<(Millis, Timer)> {
-        if self.next()? <= now { self.0.pop_first() } else { None }
+    pub(super) fn set(&mut self, key: Key, due: Millis) {
+        self.cancel(&key);
+        self.by_key.insert(key.clone(), due);
+        self.in_order.insert((due, key));
+    }
+
+    /// Leaves an earlier deadline as it is. For keys that are postponed too often to move each time,
+    /// and that are set again when they fire early.
+    pub(super) fn set_no_later_than(&mut self, key: Key, due: Millis) {
+        if self.by_key.get(&key).is_none_or(|&set_for| due < set_for) {
+            self.set(key, due);
+        }
+    }
+
+    pub(super) fn cancel<Borrowed: Hash + Eq>(&mut self, key: &Borrowed)
+    where
+        Key: Borrow<Borrowed>,
+    {
+        work::step();
+        if let Some((key, due)) = self.by_key.remove_entry(key) {
+            self.in_order.remove(&(due, key));
+        }
+    }
+
+    /// Takes the key that is due first, if it is due by `now`.
+    pub(super) fn pop(&mut self, now: Millis) -> Option<Key> {
+        if self.next()? > now {
+            return None;
+        }
+        let (_, key) = self.in_order.pop_first()?;
+        self.by_key.remove(&key);
+        Some(key)
     }
 }
 
-impl Engine {
-    /// Makes sure that a condition's timer fires no later than its next transition. A timer that
-    /// fires early is just set again, so a repeat, which only postpones things, never touches one.
-    pub(super) fn arm(&mut self, number: u64) {
-        let Some(entry) = self.state.get(number) else { return };
-        let queued = self.locals.get(&number).is_some_and(|local| local.queued.is_some());
-        let (due, _) = lifecycle::next(entry, queued, &self.policy.rules);
-        self.arm_at(number, due);
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    fn arm_at(&mut self, number: u64, due: Millis) {
-        let local = self.locals.entry(number).or_default();
-        if local.armed.is_none_or(|armed| due < armed) {
-            if let Some(armed) = local.armed.replace(due) {
-                self.timers.cancel(armed, Timer::Condition(number));
-            }
-            self.timers.set(due, Timer::Condition(number));
-        }
-    }
-
-    pub(super) fn arm_all(&mut self) {
-        for number in self.state.entries(0).map(|entry| entry.head.number).collect::<Vec<_>>() {
-            self.arm(number);
-        }
-    }
-
-    pub(super) fn on_condition_timer(&mut self, number: u64) {
-        let (Some(entry), Some(local)) = (self.state.get(number), self.locals.get_mut(&number)) else { return };
-        local.armed = None;
-        match lifecycle::next(entry, local.queued.is_some(), &self.policy.rules) {
-            (due, _) if due > self.now() => {}
-            (_, Transition::End(EndReason::Expired)) => match self.awaited_until(&entry.head) {
-                until if until > self.now() => return self.arm_at(number, until),
-                _ => self.end(number, EndReason::Expired),
-            },
-            (_, Transition::End(reason)) => self.end(number, reason),
-            (_, Transition::Repeat) => self.enqueue(number, NoticeKind::Repeated),
-            (_, Transition::Escalate) => {
-                self.change_head(number, |head| head.set_loudness(Loudness::Notify));
-                self.enqueue(number, NoticeKind::Changed);
-            }
-        }
-        self.arm(number);
-    }
-
-    pub(super) fn on_tracker_timer(&mut self, key: &TrackerKey) {
-        let Some(tracker) = self.take_tracker(key) else { return };
-        if key.kind() == TrackerKind::Beat {
-            self.miss_beats(&tracker);
-        }
-    }
-
-    /// Removes a tracker, to be changed and kept again, or dropped.
-    pub(super) fn take_tracker(&mut self, key: &TrackerKey) -> Option<Tracker> {
-        let tracker = self.state.trackers.take(key)?;
-        self.timers.cancel(tracker.due, Timer::Tracker(key.clone().into()));
-        self.open_batch(self.policy.rules.batch_window.0);
-        Some(tracker)
-    }
-
-    /// Stores a tracker until it is due, room permitting.
-    pub(super) fn keep_tracker(&mut self, tracker: Tracker) {
-        if self.has_room_for(&tracker) {
-            self.timers.set(tracker.due, Timer::Tracker(tracker.key().into()));
-            self.state.trackers.put(tracker);
-        }
+    #[test]
+    fn a_key_has_one_deadline_and_fires_once() {
+        let mut timers = Timers::default();
+        timers.set("moved", 10);
+        timers.set("moved", 30);
+        timers.set_no_later_than("kept", 20);
+        timers.set_no_later_than("kept", 40);
+        timers.set("cancelled", 5);
+        timers.cancel(&"cancelled");
+        assert_eq!((timers.next(), timers.pop(19)), (Some(20), None));
+        assert_eq!([timers.pop(99), timers.pop(99), timers.pop(99)], [Some("kept"), Some("moved"), None]);
     }
 }

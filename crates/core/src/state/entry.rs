@@ -8,7 +8,7 @@ use faultgate_proto::{
 use prost::Message;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::Millis;
+use crate::{Millis, names::ConditionNumber};
 
 /// A stored condition.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +20,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Its number in the lane.
+    pub fn number(&self) -> ConditionNumber {
+        ConditionNumber(self.head.number)
+    }
+
     /// Whether it holds until it ends.
     pub fn standing(&self) -> bool {
         self.head.nature() != Nature::Passing
@@ -82,7 +87,7 @@ pub(super) fn id(number: u64, salt: u64) -> String {
     format!("{:016x}", feistel(number, salt, [0, 1, 2, 3]))
 }
 
-pub(super) fn number(id: &str, salt: u64) -> Option<u64> {
+pub(crate) fn number(id: &str, salt: u64) -> Option<u64> {
     Some(feistel(u64::from_str_radix(id, 16).ok()?, salt, [3, 2, 1, 0]))
 }
 

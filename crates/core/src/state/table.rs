@@ -4,7 +4,11 @@ use std::{collections::BTreeMap, ops::RangeBounds};
 
 use faultgate_proto::journal::{Held, HeldKey, Operation, OperationKey, Past, PastKey, Tracker, TrackerKey};
 
+use crate::{names::ConditionNumber, work};
+
 pub(crate) const OPERATION_BYTES: usize = 144;
+/// What an operation in a fold takes besides, since it is indexed under a scope of its own.
+const OWN_SCOPE_BYTES: usize = 144;
 
 pub(crate) trait Row: Clone {
     type Key: Clone + Ord + std::hash::Hash;
@@ -26,13 +30,33 @@ impl<R: Row> Default for Table<R> {
     }
 }
 
+impl<R: Row + PartialEq> PartialEq for Table<R> {
+    fn eq(&self, other: &Self) -> bool {
+        self.rows == other.rows && self.bytes == other.bytes
+    }
+}
+
 impl<R: Row> Table<R> {
+    /// A table of those rows of this one that are `wanted`.
+    pub(crate) fn filtered(&self, wanted: impl Fn(&R) -> bool) -> Self {
+        let mut table = Self::default();
+        for row in self.rows.values().filter(|row| wanted(row)) {
+            table.insert(row.clone());
+        }
+        table
+    }
+
     pub(crate) fn get(&self, key: &R::Key) -> Option<&R> {
+        work::step();
         self.rows.get(key)
     }
 
     pub(crate) fn range(&self, keys: impl RangeBounds<R::Key>) -> impl Iterator<Item = &R> {
-        self.rows.range(keys).map(|(_, row)| row)
+        self.rows.range(keys).inspect(|_| work::step()).map(|(_, row)| row)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.rows.len()
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -63,9 +87,12 @@ impl<R: Row> Table<R> {
         }
     }
 
-    /// The rows written and the keys dropped since the last call.
-    pub(super) fn take_changes(&mut self) -> (Vec<R>, Vec<R::Key>) {
-        let (mut written, mut dropped) = (Vec::new(), Vec::new());
+    pub(crate) fn write_all(&self, checkpoint: &mut Vec<R>) {
+        checkpoint.extend(self.rows.values().cloned());
+    }
+
+    /// Adds to a frame the rows that were written and the keys that were dropped since the last call.
+    pub(crate) fn write_changes(&mut self, written: &mut Vec<R>, dropped: &mut Vec<R::Key>) {
         let mut keys = Vec::from_iter(std::mem::take(&mut self.changed));
         keys.sort_unstable();
         for key in keys {
@@ -74,7 +101,6 @@ impl<R: Row> Table<R> {
                 None => dropped.push(key),
             }
         }
-        (written, dropped)
     }
 
     pub(super) fn apply(&mut self, written: &[R], dropped: &[R::Key]) {
@@ -87,19 +113,23 @@ impl<R: Row> Table<R> {
     }
 
     fn insert(&mut self, row: R) {
+        work::step();
         self.bytes += row.bytes();
         self.bytes -= self.rows.insert(row.key(), row).map_or(0, |old| old.bytes());
     }
 
     fn remove(&mut self, key: &R::Key) -> Option<R> {
+        work::step();
         self.rows.remove(key).inspect(|old| self.bytes -= old.bytes())
     }
 }
 
 impl Table<Operation> {
     /// The operations of one condition.
-    pub(crate) fn of(&self, condition: u64) -> impl Iterator<Item = &Operation> {
-        self.range(OperationKey { condition, scope: 0, id: 0 }..=OperationKey { condition, scope: !0, id: !0 })
+    pub(crate) fn of(&self, condition: ConditionNumber) -> impl Iterator<Item = &Operation> {
+        let first = OperationKey { condition: condition.0, scope: 0, id: 0 };
+        let last = OperationKey { condition: condition.0, scope: u64::MAX, id: u64::MAX };
+        self.range(first..=last)
     }
 }
 
@@ -120,7 +150,7 @@ impl Row for Operation {
     }
 
     fn bytes(&self) -> usize {
-        OPERATION_BYTES
+        OPERATION_BYTES + self.scope.as_ref().map_or(0, |scope| OWN_SCOPE_BYTES + 2 * scope.len())
     }
 }
 

@@ -56,7 +56,7 @@ pub(super) fn handle(lane: &Lane, engine: &mut Engine, message: &Stored) {
 }
 
 pub(super) fn position(engine: &Engine) -> Position {
-    engine.state().summary.input.unwrap_or_default()
+    engine.summary().input.unwrap_or_default()
 }
 
 /// Reports the messages between the engine's position and `next` as lost.

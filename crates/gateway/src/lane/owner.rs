@@ -210,7 +210,7 @@ impl Owner<'_> {
         if self.writer.checkpoint_due() && !self.writer.lease.released {
             // A checkpoint holds no feed, so it follows a frame without one: then no cursor can point between them.
             self.commit_frame().await?;
-            self.writer.write_checkpoint(self.engine.state().checkpoint()).await?;
+            self.writer.write_checkpoint(self.engine.checkpoint()).await?;
         }
         Ok(())
     }
@@ -228,7 +228,7 @@ impl Owner<'_> {
         self.writer.commit(frame).await?;
         #[cfg(test)]
         assert_eq!(
-            lane.hub.read(|folded| folded.state == *self.engine.state()),
+            lane.hub.read(|folded| folded.state.checkpoint() == self.engine.checkpoint()),
             Some(true),
             "the engine is not its frames"
         );
@@ -246,8 +246,8 @@ impl Owner<'_> {
     fn show_gauges(&self) {
         let metrics = &self.lane.metrics;
         metrics.owner(true);
-        metrics.standing(self.engine.state().standing());
-        metrics.state_bytes(self.engine.state().bytes());
+        metrics.standing(self.engine.standing());
+        metrics.state_bytes(self.engine.state_bytes());
         metrics.input_lag(self.pending);
     }
 }

@@ -2,6 +2,7 @@
 //! table in `docs/rules.md`, and `promises` hunts for counterexamples from a seed.
 
 mod batching;
+mod evidence;
 mod fast_path;
 mod guard;
 mod history;
@@ -15,6 +16,7 @@ mod room;
 mod scenario;
 mod signals;
 mod subscribers;
+mod work;
 
 use faultgate_proto::{
     Duration, Timestamp,

@@ -34,7 +34,7 @@ fn nothing_is_left_after_a_long_quiet() {
     world.run.engine.advance(world.run.engine.now() + 31 * DAY);
     world.run.settle();
     assert_eq!((world.run.replica.bytes(), world.run.engine.next_deadline()), (0, None));
-    assert_eq!((world.run.engine.locals.len(), world.run.engine.latest_bytes), (0, 0));
+    assert_eq!(world.run.engine.conditions.gathered(), (vec![], 0));
     subscribers_converge(&world);
 }
 
@@ -89,7 +89,11 @@ fn subscribers_converge(World { run, subscribers, .. }: &World) {
 
 fn bounded(run: &Scenario) {
     assert!(run.replica.bytes() <= BUDGET, "the state takes {} of {BUDGET} bytes", run.replica.bytes());
-    assert_eq!(run.engine.locals.len(), run.engine.state().entries(0).count());
+    let conditions = &run.engine.conditions;
+    assert!(
+        conditions.gathered().0.iter().all(|&number| conditions.get(number).is_some()),
+        "an ended condition is kept"
+    );
 }
 
 struct World {

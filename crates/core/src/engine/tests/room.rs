@@ -97,7 +97,8 @@ fn operations_give_way_before_standing_conditions_and_are_counted() {
     assert_within_budget(&run);
     let untracked = run.metric(|counter| *counter == Counter::Untracked);
     run.send(outcome(Recovered, "acme")).settle();
-    assert_eq!(run.terms().0 as f64 + untracked, 5000.0);
+    assert!(untracked > 4500.0, "only {untracked} operations gave way");
+    assert_eq!(run.terms(), (5000, 0, 0));
 }
 
 #[test]
@@ -106,4 +107,37 @@ fn heartbeats_take_only_their_share() {
     run.send_all((0..2000).map(|n| Heartbeat { component: n.to_string(), ..beat() })).wait(200);
     assert!(run.replica.bytes() <= BUDGET / 4);
     assert_ne!(run.replica.summary.full_at, 0);
+}
+
+#[test]
+fn one_tenant_s_flood_of_blocks_hides_no_other_s_and_is_reported() {
+    let floods: [fn(usize) -> Failure; 3] = [
+        |n| block(&format!("org/flood/{n}")),
+        |n| Failure { fingerprint: n.to_string(), ..block("org/flood") },
+        |n| block("org/flood").coded(format!("CODE_{n}")),
+    ];
+    for flood in floods {
+        for limits in ["tier_a_conditions = 100\nstate_bytes = '512KiB'", "state_bytes = '256KiB'"] {
+            let mut run = Scenario::limited(toml::from_str(limits).unwrap());
+            run.send(block("early")).send_all((0..600).map(flood));
+            run.send_all(["org/sibling", "late"].map(block)).send_all((600..700).map(flood)).settle();
+            let levels = ["early", "org/sibling", "late", "bystander"].map(|scope| run.status(scope).level());
+            assert_eq!(levels, [StatusLevel::Blocked, StatusLevel::Blocked, StatusLevel::Blocked, StatusLevel::Ok]);
+            assert_ne!(run.replica.summary.full_at, 0);
+            assert_eq!(run.counted(&everything()), 703);
+        }
+    }
+}
+
+#[test]
+fn one_tenant_s_flood_evicts_its_own_conditions_and_leaves_room_for_another_s_heartbeat() {
+    let mut run = small();
+    run.send(outage("acme")).send_all((0..500).map(|n| outage(&format!("flood/{n}")))).settle();
+    assert_eq!(run.status("acme").level(), StatusLevel::Recovering);
+
+    let mut run = small();
+    let daily = Some(Duration::from_millis(DAY));
+    run.send_all((0..500).map(|n| Heartbeat { scope: format!("flood/{n}"), interval: daily, ..beat() }));
+    run.send(Heartbeat { scope: "acme".into(), ..beat() }).wait(MINUTE);
+    assert_eq!(run.standing(), ["B PRODUCER_SILENT @acme"]);
 }

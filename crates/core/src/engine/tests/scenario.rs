@@ -136,8 +136,8 @@ impl Scenario {
         let (frame, tally) = self.engine.take_frame();
         let frame = through_the_journal(&frame);
         self.replica.apply(&frame);
-        assert!(self.replica.checkpoint() == self.engine.state().checkpoint(), "the replica differs from the engine");
-        assert_eq!(self.replica.bytes(), self.engine.state().bytes());
+        assert!(self.replica.checkpoint() == self.engine.checkpoint(), "the replica differs from the engine");
+        assert_eq!(self.replica.bytes(), self.engine.state_bytes());
         for (counter, amount) in tally.counts {
             *self.counters.entry(counter).or_default() += amount;
         }

@@ -13,13 +13,12 @@ use governor::{
     state::{InMemoryState, NotKeyed},
 };
 
-use super::index::Key;
-use crate::{Millis, settings::Limits};
+use crate::{Millis, engine::conditions::Key, names::Code, settings::Limits};
 
 /// Stands for the services of a flood.
-pub(super) const OTHER_SERVICE: &str = "_other";
+pub(crate) const OTHER_SERVICE: &str = "_other";
 /// Stands for the codes of a flood.
-pub(super) const OTHER_CODE: &str = "_OTHER";
+pub(crate) const OTHER_CODE: Code<&str> = Code::stored("_OTHER");
 
 /// When there are this many nodes, new keys are treated as a flood until some fall idle.
 const NODES_MAX: usize = 16_384;
@@ -69,7 +68,7 @@ impl Limiter {
             let levels = [
                 (lane, of_service, fresh, Key { service: OTHER_SERVICE, code: OTHER_CODE, fingerprint: "", ..*key }),
                 (of_service, of_code, fresh, Key { code: OTHER_CODE, fingerprint: "", ..*key }),
-                (of_code, leaf, limits.allowance(service, category, code), Key { fingerprint: "", ..*key }),
+                (of_code, leaf, limits.allowance(service, category, code.as_str()), Key { fingerprint: "", ..*key }),
             ];
             for (parent, child, allowance, flood) in levels {
                 // Fingerprints get only half, so that a flood of them leaves room for new codes.
@@ -84,7 +83,7 @@ impl Limiter {
     }
 
     /// Spends one of the notices that only subscribers of exactly its scope get.
-    pub(super) fn check_own_scope(&self) -> bool {
+    pub(super) fn check_own_scope(&mut self) -> bool {
         self.own_scope.check().is_ok()
     }
 

@@ -8,7 +8,7 @@ use faultgate_proto::{
 };
 use prost::Message;
 
-use super::{index::Key, lifecycle};
+use super::{key::Key, lifecycle};
 use crate::{
     decode::{self, FailureView},
     settings::Policy,
@@ -18,32 +18,46 @@ use crate::{
 };
 
 /// The head of a new condition, with `failure` as its sample.
-pub(super) fn head(policy: &Policy, key: &Key<'_>, failure: Failure, verdict: &Verdict<'_>) -> Head {
+pub(crate) fn head(policy: &Policy, key: &Key<'_>, failure: Failure, verdict: &Verdict<'_>) -> Head {
+    let stage = failure.work.as_ref().map(|work| policy.triage.safe_name(&work.stage, text::name).into_owned());
     Head {
         service: key.service.into(),
-        scope: key.scope.into(),
+        scope: key.scope.as_str().into(),
         category: key.category.into(),
-        code: key.code.into(),
+        code: key.code.as_str().into(),
         fingerprint: key.fingerprint.into(),
         tier: key.tier.into(),
-        nature: key.nature.into(),
-        loudness: lifecycle::loudness(key.nature, key.silent).into(),
-        status: lifecycle::status(key.nature, verdict.throttled).into(),
+        nature: key.kind.into(),
+        loudness: lifecycle::loudness(key.kind, key.silent).into(),
+        status: lifecycle::status(key.kind, verdict.throttled).into(),
         folded: key.folded,
         announced: true,
-        stage: failure.work.as_ref().map(|work| text::name(&work.stage).into()).unwrap_or_default(),
+        stage: stage.unwrap_or_default(),
         sample: encode(policy, key, failure, verdict),
         ..Head::default()
     }
 }
 
 /// Makes the encoded failure `raw` the sample of an existing condition, unless that grows it by more than `room`.
-pub(super) fn replace(policy: &Policy, old: &mut Head, raw: &[u8], room: usize) {
+pub(crate) fn replace(policy: &Policy, old: &mut Head, raw: &[u8], room: usize) {
     let verdict = policy.triage.judge(&old.service, &FailureView::of(raw).evidence);
     let new = head(policy, &Key::of(old), decode::failure(raw), &verdict);
     if head_bytes(&new).saturating_sub(head_bytes(old)) <= room {
-        (old.stage, old.sample) = (new.stage, new.sample);
+        old.stage = new.stage;
+        old.sample = new.sample;
     }
+}
+
+/// The head of a condition that the gateway raises itself, with `sample` to say why.
+pub(crate) fn raised(policy: &Policy, key: &Key<'_>, sample: Failure) -> Head {
+    let encoded = Failure { code: key.code.as_str().into(), ..sample.clone() }.encode_to_vec();
+    let verdict = policy.triage.judge(key.service, &FailureView::of(&encoded).evidence);
+    head(policy, key, sample, &verdict)
+}
+
+/// How a stage is stored and matched. Zero means none. The hash is in the journal, so it must never change.
+pub(crate) fn stage_hash(stage: &str, salt: u64) -> u64 {
+    if stage.is_empty() { 0 } else { xxhash_rust::xxh3::xxh3_64_with_seed(stage.as_bytes(), salt) }
 }
 
 fn encode(policy: &Policy, key: &Key<'_>, failure: Failure, verdict: &Verdict<'_>) -> Bytes {
@@ -52,7 +66,7 @@ fn encode(policy: &Policy, key: &Key<'_>, failure: Failure, verdict: &Verdict<'_
         // The condition has it, and a folded one's changes.
         scope: String::new(),
         category: key.category.into(),
-        code: key.code.into(),
+        code: key.code.as_str().into(),
         fingerprint: key.fingerprint.into(),
         severity: verdict.severity.into(),
         retryable: Some(verdict.retryable),

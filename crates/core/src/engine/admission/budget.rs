@@ -1,0 +1,76 @@
+//! How the state's bytes are shared out.
+//!
+//! Operations and the detectors' trackers may each take a quarter. Tier A and trackers, which are not
+//! evicted, leave an eighth to the rest. When the whole is spent, tier C goes first, then operations,
+//! then the standing conditions below tier A.
+
+use crate::{settings::Limits, state::OPERATION_BYTES};
+
+/// The state's budget, and what takes it up just now, in bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Budget {
+    pub limit: usize,
+    pub conditions: usize,
+    /// The part of `conditions` and `operations` that tier A needs.
+    pub blocks: usize,
+    pub operations: usize,
+    pub suppressed_counts: usize,
+    pub trackers: usize,
+}
+
+/// The bytes that new trackers may still take.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TrackerRoom {
+    /// For quotas and heartbeats, which producers ask for.
+    pub requested: usize,
+    /// For trackers that failures bring about. They get only half, so that a storm crowds out no heartbeat.
+    pub incidental: usize,
+    /// The last bytes of either are not for a tenant that has many trackers already.
+    pub reserve: usize,
+}
+
+impl Budget {
+    pub(crate) fn limit_of(limits: &Limits) -> usize {
+        usize::try_from(limits.state_bytes.0).unwrap_or(usize::MAX)
+    }
+
+    pub(crate) fn used(&self) -> usize {
+        self.conditions + self.operations + self.suppressed_counts + self.trackers
+    }
+
+    pub(crate) fn is_exceeded(&self) -> bool {
+        self.used() > self.limit
+    }
+
+    /// The bytes by which tier A may still grow.
+    pub(crate) fn room_for_blocks(&self) -> usize {
+        (self.limit / 8 * 7).saturating_sub(self.not_evictable())
+    }
+
+    pub(crate) fn room_for_trackers(&self) -> TrackerRoom {
+        let sixteenth = self.limit / 16;
+        let room = |share: usize, not_evictable_max: usize| {
+            let in_share = (share * sixteenth).saturating_sub(self.trackers);
+            in_share.min((not_evictable_max * sixteenth).saturating_sub(self.not_evictable()))
+        };
+        TrackerRoom { requested: room(4, 15), incidental: room(2, 14), reserve: sixteenth / 2 }
+    }
+
+    /// Whether one more operation fits. `can_evict_cheaply` says that there is a tier C to make way for it.
+    pub(crate) fn fits_an_operation(&self, can_evict_cheaply: impl FnOnce() -> bool) -> bool {
+        self.operations < self.limit / 4 && (self.used() + OPERATION_BYTES <= self.limit || can_evict_cheaply())
+    }
+
+    pub(crate) fn has_ample_room_for_operations(&self) -> bool {
+        self.operations < self.limit / 8 && self.used() < self.limit / 2
+    }
+
+    /// Whether shedding would free enough to be worth it. The last operation of each condition is never shed.
+    pub(crate) fn has_spare_operations(&self, operations: usize, conditions: usize) -> bool {
+        operations.saturating_sub(conditions) * OPERATION_BYTES > self.limit / 64
+    }
+
+    fn not_evictable(&self) -> usize {
+        self.blocks + self.trackers
+    }
+}

@@ -1,0 +1,156 @@
+//! The ways in which conditions are found. All of it is derived from the table of conditions.
+
+use std::{collections::BTreeMap, hash::BuildHasher};
+
+use faultgate_proto::journal::{Head, Nature};
+
+use super::{key::Key, sample};
+use crate::{
+    engine::lookup::{Filing, Finder, Holders, Label, Labels, ScopePath, Shelf},
+    names::{Code, ConditionNumber, Scope},
+    state::{Entry, OPERATION_BYTES, head_bytes},
+};
+
+/// The states by which conditions are shelved, so that an outcome looks only at those that it can change.
+#[derive(Clone, Copy, Debug, Hash)]
+pub(super) enum Shelved {
+    /// Every condition is on one of these shelves. A flapping one that has recovered is `ending`.
+    Condition { outage: bool, ending: bool },
+    /// One that has untracked operations is on one of these too.
+    Untracked { outage: bool, folded: bool },
+}
+
+#[derive(Debug)]
+pub(super) struct Index {
+    salt: u64,
+    hasher: foldhash::quality::RandomState,
+    by_key: foldhash::HashMap<u64, ConditionNumber>,
+    pub finder: Finder<ConditionNumber>,
+    /// For each kind but tier A, in the order in which the kinds are evicted.
+    evictable: BTreeMap<Nature, Holders>,
+    /// Who holds tier A conditions. Overflow conditions are nobody's.
+    pub blocks: Holders,
+    /// With the first operation of each, which is never shed.
+    pub block_bytes: usize,
+    blocks_by_code: foldhash::HashMap<u64, u32>,
+}
+
+impl Index {
+    pub(super) fn new(salt: u64) -> Self {
+        Self {
+            salt,
+            hasher: Default::default(),
+            by_key: Default::default(),
+            finder: Finder::default(),
+            evictable: BTreeMap::new(),
+            blocks: Holders::new(salt),
+            block_bytes: 0,
+            blocks_by_code: Default::default(),
+        }
+    }
+
+    pub(super) fn find(&self, key: &Key<'_>) -> Option<ConditionNumber> {
+        self.by_key.get(&self.digest(key)).copied()
+    }
+
+    /// The condition to evict first, which is never tier A.
+    pub(super) fn cheapest(&self) -> Option<ConditionNumber> {
+        self.evictable.values().find_map(Holders::oldest_of_largest).map(ConditionNumber)
+    }
+
+    pub(super) fn has_any(&self, kind: Nature) -> bool {
+        self.evictable.get(&kind).is_some_and(|holders| !holders.is_empty())
+    }
+
+    pub(super) fn blocks_of_code(&self, key: &Key<'_>) -> u32 {
+        self.blocks_by_code.get(&self.code_digest(key)).copied().unwrap_or(0)
+    }
+
+    pub(super) fn add(&mut self, entry: &Entry) {
+        let key = Key::of(&entry.head);
+        self.by_key.insert(self.digest(&key), entry.number());
+        self.shelve(entry);
+        self.block_bytes += block_bytes(&entry.head);
+        if let Some(holders) = self.holders_of(&key) {
+            holders.add(key.service, held_in(&key), entry.number().0);
+        }
+        if key.kind == Nature::Block && !key.folded {
+            *self.blocks_by_code.entry(self.code_digest(&key)).or_default() += 1;
+        }
+    }
+
+    pub(super) fn remove(&mut self, entry: &Entry) {
+        let key = Key::of(&entry.head);
+        self.by_key.remove(&self.digest(&key));
+        self.unshelve(entry);
+        self.block_bytes -= block_bytes(&entry.head);
+        if let Some(holders) = self.holders_of(&key) {
+            holders.remove(key.service, held_in(&key), entry.number().0);
+        }
+        if key.kind == Nature::Block && !key.folded {
+            let digest = self.code_digest(&key);
+            if let Some(count @ 2..) = self.blocks_by_code.remove(&digest) {
+                self.blocks_by_code.insert(digest, count - 1);
+            }
+        }
+    }
+
+    /// For a change of head that is not worth indexing anew, such as another sample of the same stage.
+    pub(super) fn resize(&mut self, old: &Head, new: &Head) {
+        self.block_bytes = self.block_bytes + block_bytes(new) - block_bytes(old);
+    }
+
+    pub(super) fn shelve(&mut self, entry: &Entry) {
+        for filing in self.filings(entry) {
+            self.finder.add(&filing, &entry.number());
+        }
+    }
+
+    pub(super) fn unshelve(&mut self, entry: &Entry) {
+        for filing in self.filings(entry) {
+            self.finder.remove(&filing, &entry.number());
+        }
+    }
+
+    fn filings(&self, Entry { head, progress }: &Entry) -> Vec<Filing> {
+        let outage = head.nature() == Nature::Outage;
+        let mut states = vec![Shelved::Condition { outage, ending: progress.ending != 0 }];
+        if progress.untracked.is_some() {
+            states.push(Shelved::Untracked { outage, folded: head.folded });
+        }
+        let scope = ScopePath::of(Scope::stored(&head.scope));
+        let labels = labels(head, sample::stage_hash(&head.stage, self.salt));
+        let filing = |state| Filing { shelf: Shelf::new(&head.service, state), scope: scope.clone(), labels };
+        states.into_iter().map(filing).collect()
+    }
+
+    fn holders_of(&mut self, key: &Key<'_>) -> Option<&mut Holders> {
+        match key.kind {
+            Nature::Block if key.folded => None,
+            Nature::Block => Some(&mut self.blocks),
+            kind => Some(self.evictable.entry(kind).or_insert_with(|| Holders::new(self.salt))),
+        }
+    }
+
+    fn digest(&self, key: &Key<'_>) -> u64 {
+        self.hasher.hash_one(Key { scope: held_in(key), ..*key })
+    }
+
+    fn code_digest(&self, key: &Key<'_>) -> u64 {
+        self.hasher.hash_one((key.service, key.code))
+    }
+}
+
+/// What an outcome can name of a condition, or of its operations in `stage`.
+pub(crate) fn labels(head: &Head, stage: u64) -> Labels {
+    Labels { code: Some(Label::code(Code::stored(&head.code))), stage: Label::stage(stage) }
+}
+
+/// A fold's scope widens, so it belongs to the whole service.
+fn held_in<'a>(key: &Key<'a>) -> Scope<&'a str> {
+    if key.folded { Scope::WHOLE_SERVICE } else { key.scope }
+}
+
+fn block_bytes(head: &Head) -> usize {
+    if head.nature() == Nature::Block { head_bytes(head) + OPERATION_BYTES } else { 0 }
+}

@@ -1,0 +1,132 @@
+//! How a condition lives and ends, as pure functions of the condition, the cause and the rules.
+
+use faultgate_proto::{
+    journal::Nature,
+    v1::{EndReason, Loudness, OutcomeKind, StatusLevel, Tier},
+};
+
+use crate::{Millis, settings::Rules, state::Entry};
+
+/// A fold weighs on every scope below it, so one failure's wait keeps it standing for no longer than this.
+const FOLD_WAIT_MAX: Millis = 86_400_000;
+/// A block's `reset_at` must move by this much to be news, since a wait read from text drifts.
+const RESET_DRIFT: Millis = 60_000;
+
+/// What the passing of time does to a condition.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Transition {
+    /// Tier B has failed for so long that someone should look.
+    Escalate,
+    End(EndReason),
+}
+
+pub(crate) fn kind(tier: Tier, warning: bool, fallback: bool) -> Nature {
+    match tier {
+        _ if fallback => Nature::Degraded,
+        _ if warning => Nature::Passing,
+        Tier::A => Nature::Block,
+        Tier::B => Nature::Outage,
+        _ => Nature::Passing,
+    }
+}
+
+pub(crate) fn loudness(kind: Nature, silent: bool) -> Loudness {
+    match kind {
+        Nature::Block => Loudness::Notify,
+        _ if silent => Loudness::Silent,
+        Nature::Passing => Loudness::Inline,
+        _ => Loudness::Status,
+    }
+}
+
+pub(crate) fn status(kind: Nature, throttled: bool) -> StatusLevel {
+    match kind {
+        Nature::Passing | Nature::Unspecified => StatusLevel::Ok,
+        Nature::Degraded => StatusLevel::Degraded,
+        Nature::Outage if throttled => StatusLevel::Throttled,
+        Nature::Outage | Nature::Silence => StatusLevel::Recovering,
+        Nature::Pause => StatusLevel::Paused,
+        Nature::Block => StatusLevel::Blocked,
+    }
+}
+
+/// The status that a condition's next notice gives it. That of tier B follows its latest failure.
+pub(crate) fn next_status(Entry { head, progress }: &Entry) -> StatusLevel {
+    if head.nature() == Nature::Outage && progress.held > 0 {
+        status(Nature::Outage, progress.timing.unwrap_or_default().throttled)
+    } else {
+        head.status()
+    }
+}
+
+/// Whether subscribers should be told of a condition's new `reset_at`.
+pub(crate) fn reset_moved(entry: &Entry) -> bool {
+    let told = entry.head.timing.unwrap_or_default().reset_at;
+    let latest = entry.progress.timing.unwrap_or_default().reset_at;
+    told.abs_diff(latest) > RESET_DRIFT
+}
+
+/// Whether the failures since a condition's last notice have changed it, and not just repeated it.
+pub(crate) fn has_news(entry: &Entry) -> bool {
+    next_status(entry) != entry.head.status() || (entry.head.nature() == Nature::Block && reset_moved(entry))
+}
+
+/// How an outcome ends a condition that has no failing operation left, if it does.
+pub(crate) fn on_outcome(kind: Nature, outcome: OutcomeKind) -> Option<EndReason> {
+    match (outcome, kind) {
+        (OutcomeKind::Recovered, _) => Some(EndReason::Recovered),
+        (OutcomeKind::Closed, _) => Some(EndReason::Closed),
+        (OutcomeKind::Reconnected, Nature::Outage) => Some(EndReason::Reconnected),
+        (OutcomeKind::GaveUp, Nature::Outage) => Some(EndReason::GaveUp),
+        (OutcomeKind::Interrupted, Nature::Outage) => Some(EndReason::Interrupted),
+        _ => None,
+    }
+}
+
+/// What happens next if no more input comes, and when.
+pub(crate) fn next(entry: &Entry, rules: &Rules) -> (Millis, Transition) {
+    let Entry { head, progress } = entry;
+    let (end_at, reason) = end(entry, rules);
+
+    // A blip that nobody reported an end for is not "still failing": that takes a sign of it.
+    let escalate_at = head.first_seen + rules.notify_after.0;
+    let still_failing = match head.nature() {
+        Nature::Outage => active_until(entry) >= escalate_at,
+        kind => kind == Nature::Silence,
+    };
+    if still_failing && progress.ending == 0 && head.loudness() == Loudness::Status && escalate_at < end_at {
+        (escalate_at, Transition::Escalate)
+    } else {
+        (end_at, Transition::End(reason))
+    }
+}
+
+/// When it last failed, or when its next attempt is due if that is later.
+fn active_until(Entry { head, progress }: &Entry) -> Millis {
+    let until = progress.last_seen.max(progress.timing.unwrap_or_default().retry_at);
+    if head.folded { until.min(progress.last_seen + FOLD_WAIT_MAX) } else { until }
+}
+
+fn end(entry: &Entry, rules: &Rules) -> (Millis, EndReason) {
+    let Entry { head, progress } = entry;
+    if progress.ending != 0 {
+        return (progress.ending_since + rules.storm_quiet.0, progress.ending());
+    }
+    let reset_at = match progress.timing.unwrap_or_default().reset_at {
+        // Failures that outlast their reset stay one condition, rather than each opening its own.
+        past if (1..=progress.last_seen).contains(&past) => progress.last_seen + rules.repeat_window.0,
+        reset_at => reset_at,
+    };
+    let resets = (1..=active_until(entry) + rules.tier_a_quiet.0).contains(&reset_at);
+    let quiet = match head.nature() {
+        Nature::Block | Nature::Silence if head.folded => rules.tier_c_quiet,
+        _ if head.folded => rules.storm_quiet,
+        Nature::Pause if reset_at != 0 => return (reset_at, EndReason::Reset),
+        Nature::Block | Nature::Degraded if resets => return (reset_at, EndReason::Reset),
+        Nature::Degraded if reset_at != 0 => rules.tier_a_quiet,
+        Nature::Block => rules.tier_a_quiet,
+        Nature::Outage => rules.tier_b_quiet,
+        _ => rules.tier_c_quiet,
+    };
+    (active_until(entry) + quiet.0, EndReason::Expired)
+}

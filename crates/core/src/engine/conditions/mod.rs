@@ -1,0 +1,395 @@
+//! The open conditions: how they are found, counted, changed and timed.
+//!
+//! This part says nothing to subscribers. It keeps each condition's state, and knows what has changed
+//! since the last frame.
+
+mod gathered;
+mod index;
+mod key;
+pub(super) mod lifecycle;
+pub(super) mod sample;
+#[cfg(test)]
+mod tests;
+pub(super) mod timing;
+mod untracked;
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    mem::take,
+};
+
+use faultgate_proto::{
+    journal::{Frame, Head, Nature, Progress, Timing, Untracked},
+    v1::{EndReason, OutcomeKind, Tier},
+};
+
+pub(super) use self::{gathered::Gathered, index::labels, key::Key, untracked::UntrackedOperation};
+use self::{
+    gathered::Gathering,
+    index::{Index, Shelved},
+};
+use super::{
+    lookup::{Holders, ScopePath, Shelf},
+    reach::Reach,
+    timers::Timers,
+};
+use crate::{
+    Millis,
+    names::{ConditionNumber, Scope},
+    settings::Rules,
+    state::{ConditionTable, Entry},
+};
+
+const WASTED_UNITS_MAX: usize = 8;
+/// How many conditions with untracked operations an outcome with an unknown id is tried against.
+const UNTRACKED_CANDIDATES_MAX: usize = 16;
+
+#[derive(Debug)]
+pub(super) struct Conditions {
+    table: ConditionTable,
+    index: Index,
+    gathering: Gathering,
+    /// When each condition may next escalate or end.
+    timers: Timers<ConditionNumber>,
+    changed_heads: BTreeSet<ConditionNumber>,
+    /// Those whose progress has changed, each with its failures that the metrics have yet to count.
+    changed_progress: HashMap<ConditionNumber, u64, foldhash::fast::RandomState>,
+}
+
+/// One failure, as its condition counts it.
+pub(super) struct Occurrence<'a> {
+    pub timing: Timing,
+    /// The encoded failure and its correlation id. `None` in a fold, which shows no scope's own words.
+    pub words: Option<(&'a [u8], &'a str)>,
+    pub wasted: &'a [(String, f64)],
+}
+
+/// Failures that were waiting for a notice.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Pending {
+    pub count: u64,
+    pub first_seen: Millis,
+    pub last_seen: Millis,
+}
+
+impl Conditions {
+    pub(super) fn new(table: ConditionTable, salt: u64, rules: &Rules) -> Self {
+        let mut index = Index::new(salt);
+        table.all().for_each(|entry| index.add(entry));
+        let mut conditions = Self {
+            table,
+            index,
+            gathering: Gathering::default(),
+            timers: Timers::default(),
+            changed_heads: BTreeSet::new(),
+            changed_progress: HashMap::default(),
+        };
+        conditions.reschedule_all(rules);
+        conditions
+    }
+
+    pub(super) fn get(&self, number: ConditionNumber) -> Option<&Entry> {
+        self.table.get(number)
+    }
+
+    pub(super) fn find(&self, key: &Key<'_>) -> Option<ConditionNumber> {
+        self.index.find(key)
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Entry> {
+        self.table.all()
+    }
+
+    pub(super) fn standing(&self) -> impl Iterator<Item = (&str, Tier, usize)> {
+        self.table.standing()
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.table.bytes()
+    }
+
+    /// The condition to evict first, which is never tier A.
+    pub(super) fn cheapest(&self) -> Option<ConditionNumber> {
+        self.index.cheapest()
+    }
+
+    /// Whether there is a tier C or a one-off warning, which can be evicted at little cost.
+    pub(super) fn has_passing(&self) -> bool {
+        self.index.has_any(Nature::Passing)
+    }
+
+    pub(super) fn block_holders(&self) -> &Holders {
+        &self.index.blocks
+    }
+
+    pub(super) fn block_bytes(&self) -> usize {
+        self.index.block_bytes
+    }
+
+    /// How many tier A conditions have the service and the code of `key`.
+    pub(super) fn blocks_of_code(&self, key: &Key<'_>) -> u32 {
+        self.index.blocks_of_code(key)
+    }
+
+    /// The conditions in an outcome's scope that match its narrowing, and that an outcome of `kind` can end.
+    pub(super) fn endable_by(&self, reach: &Reach<'_>, kind: OutcomeKind) -> impl Iterator<Item = ConditionNumber> {
+        let ends_any_kind = matches!(kind, OutcomeKind::Recovered | OutcomeKind::Closed);
+        let ends_at_once = matches!(kind, OutcomeKind::GaveUp | OutcomeKind::Closed);
+        let states = [(true, false), (false, false), (true, true), (false, true)].into_iter();
+        let states = states.filter(move |&(outage, ending)| (outage || ends_any_kind) && (!ending || ends_at_once));
+        states.flat_map(|(outage, ending)| self.shelved(reach, &reach.scope, Shelved::Condition { outage, ending }))
+    }
+
+    /// The conditions in an outcome's scope whose untracked operations it may be about.
+    pub(super) fn untracked_within(&self, reach: &Reach<'_>) -> impl Iterator<Item = ConditionNumber> {
+        let states = [(true, false), (true, true), (false, false), (false, true)].into_iter();
+        let states = states.filter(|&(outage, _)| outage || reach.kind != OutcomeKind::Reconnected);
+        states.flat_map(|(outage, folded)| self.shelved(reach, &reach.scope, Shelved::Untracked { outage, folded }))
+    }
+
+    /// The likeliest condition of an operation that an outcome names and that is not tracked.
+    pub(super) fn likeliest_untracked(&self, reach: &Reach<'_>) -> Option<ConditionNumber> {
+        let everywhere = ScopePath::of(Scope::WHOLE_SERVICE);
+        let outages = [true, false].into_iter().filter(|&outage| outage || reach.kind != OutcomeKind::Reconnected);
+        let folds =
+            outages.flat_map(|outage| self.shelved(reach, &everywhere, Shelved::Untracked { outage, folded: true }));
+        let folds = folds.take(UNTRACKED_CANDIDATES_MAX).filter_map(|number| self.get(number));
+        let folds_above = folds.filter(|fold| Scope::stored(&fold.head.scope).contains(reach.scope.scope()));
+        let within = self.untracked_within(reach).take(UNTRACKED_CANDIDATES_MAX).filter_map(|number| self.get(number));
+        let has_none_left = |entry: &&Entry| entry.progress.untracked.is_none_or(|untracked| untracked.count == 0);
+        within.chain(folds_above).min_by_key(has_none_left).map(Entry::number)
+    }
+
+    pub(super) fn open(&mut self, head: Head) {
+        let number = ConditionNumber(head.number);
+        self.table.put(head);
+        self.changed_heads.insert(number);
+        if let Some(entry) = self.table.get(number) {
+            self.index.add(entry);
+        }
+    }
+
+    /// Returns the condition, and its failures that the metrics have yet to count.
+    pub(super) fn remove(&mut self, number: ConditionNumber) -> Option<(Entry, u64)> {
+        let entry = self.table.remove(number)?;
+        self.index.remove(&entry);
+        self.timers.cancel(&number);
+        self.gathering.take(number);
+        self.changed_heads.insert(number);
+        Some((entry, self.changed_progress.remove(&number).unwrap_or(0)))
+    }
+
+    pub(super) fn change_head(&mut self, number: ConditionNumber, change: impl FnOnce(&mut Head)) {
+        let Some(old) = self.table.get(number) else { return };
+        let mut head = old.head.clone();
+        change(&mut head);
+        if Key::of(&head) == Key::of(&old.head) && head.stage == old.head.stage {
+            self.index.resize(&old.head, &head);
+            self.table.put(head);
+            self.changed_heads.insert(number);
+        } else {
+            self.index.remove(old);
+            self.open(head);
+        }
+    }
+
+    /// The whole cost of a repeat. Returns whether it is the first failure since the condition's last notice.
+    pub(super) fn count(
+        &mut self,
+        number: ConditionNumber,
+        failure: &Occurrence<'_>,
+        now: Millis,
+        rules: &Rules,
+    ) -> bool {
+        let Some(progress) = self.table.progress_mut(number) else { return false };
+        *self.changed_progress.entry(number).or_default() += 1;
+        let is_first_ever = progress.last_seen == 0;
+        let is_first_pending = progress.held == 0;
+        if is_first_pending {
+            progress.held_since = now;
+        }
+        progress.held += 1;
+        add_wasted(progress, failure.wasted);
+
+        let timing = timing::merged(progress.timing.unwrap_or_default(), failure.timing, now);
+        // More of the same only postpones things, but for an escalation, which can wait a moment.
+        let same_moment = progress.last_seen / 64 == now / 64;
+        let more_of_the_same = same_moment && progress.timing == Some(timing) && progress.ending == 0;
+        progress.last_seen = now;
+        if !more_of_the_same {
+            self.renew(number, timing, now, rules);
+        }
+        if let Some((encoded, correlation_id)) = failure.words {
+            // The first failure is the sample already.
+            self.gathering.add(number, correlation_id, (!is_first_ever).then_some(encoded));
+        }
+        is_first_pending
+    }
+
+    /// Keeps a condition from expiring, and calls off an end that it was waiting for.
+    pub(super) fn renew(&mut self, number: ConditionNumber, timing: Timing, now: Millis, rules: &Rules) {
+        let Some(progress) = self.progress_mut(number) else { return };
+        progress.last_seen = now;
+        progress.timing = Some(timing);
+        if progress.ending != 0 {
+            self.reshelve(number, |progress| progress.ending = 0);
+        }
+        self.reschedule(number, rules);
+    }
+
+    /// Has a flapping condition end for `reason` if it stays quiet from now on.
+    pub(super) fn end_after_quiet(&mut self, number: ConditionNumber, reason: EndReason, now: Millis, rules: &Rules) {
+        if self.get(number).is_some_and(|entry| entry.progress.ending == 0) {
+            self.reshelve(number, |progress| {
+                progress.set_ending(reason);
+                progress.ending_since = now;
+            });
+            self.reschedule(number, rules);
+        }
+    }
+
+    /// Lists an operation in the condition's next notice.
+    pub(super) fn mention(&mut self, number: ConditionNumber, correlation_id: &str) {
+        self.gathering.add(number, correlation_id, None);
+    }
+
+    pub(super) fn take_gathered(&mut self, number: ConditionNumber) -> Gathered {
+        self.gathering.take(number)
+    }
+
+    /// Moves the failures that were waiting for a notice into the condition's total.
+    pub(super) fn take_pending(&mut self, number: ConditionNumber, now: Millis) -> Pending {
+        let Some(progress) = self.progress_mut(number) else { return Pending::default() };
+        let count = take(&mut progress.held);
+        progress.total += count;
+        progress.noticed_at = now;
+        let last_seen = if count > 0 { progress.last_seen } else { 0 };
+        Pending { count, first_seen: take(&mut progress.held_since), last_seen }
+    }
+
+    pub(super) fn add_untracked(&mut self, number: ConditionNumber, operation: UntrackedOperation) {
+        match self.progress_mut(number).and_then(|progress| progress.untracked.as_mut()) {
+            Some(untracked) => untracked::add(untracked, operation),
+            None => self.reshelve(number, |progress| {
+                untracked::add(progress.untracked.insert(Untracked::default()), operation)
+            }),
+        }
+    }
+
+    /// Takes the outcome of an id that may be an untracked operation's. Returns whether it counts in the rate.
+    pub(super) fn settle_untracked(&mut self, number: ConditionNumber, id: u64) -> bool {
+        let Some(untracked) = self.progress_mut(number).and_then(|progress| progress.untracked.as_mut()) else {
+            return false;
+        };
+        let counts = untracked::settle(untracked, id);
+        if untracked::all_settled(untracked) {
+            self.take_untracked(number);
+        }
+        counts
+    }
+
+    pub(super) fn take_untracked(&mut self, number: ConditionNumber) -> Option<Untracked> {
+        let untracked = self.get(number)?.progress.untracked?;
+        self.reshelve(number, |progress| progress.untracked = None);
+        Some(untracked)
+    }
+
+    /// When the untracked operations of a condition have been quiet for too long to be failing still.
+    pub(super) fn untracked_quiet_at(&self, number: ConditionNumber, rules: &Rules) -> Option<Millis> {
+        let entry = self.get(number)?;
+        Some(untracked::quiet_at(&entry.progress.untracked?, entry.head.nature(), rules))
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Millis> {
+        self.timers.next()
+    }
+
+    /// A condition that may be due to escalate or end. Its timer is spent until it is scheduled again.
+    pub(super) fn pop_due(&mut self, now: Millis) -> Option<ConditionNumber> {
+        self.timers.pop(now)
+    }
+
+    /// Makes sure that a condition's timer fires no later than its next transition.
+    pub(super) fn reschedule(&mut self, number: ConditionNumber, rules: &Rules) {
+        if let Some(entry) = self.table.get(number) {
+            let (due, _) = lifecycle::next(entry, rules);
+            self.schedule(number, due);
+        }
+    }
+
+    pub(super) fn schedule(&mut self, number: ConditionNumber, due: Millis) {
+        self.timers.set_no_later_than(number, due);
+    }
+
+    pub(super) fn reschedule_all(&mut self, rules: &Rules) {
+        for entry in self.table.all() {
+            let (due, _) = lifecycle::next(entry, rules);
+            self.timers.set_no_later_than(entry.number(), due);
+        }
+    }
+
+    pub(super) fn write_all(&self, checkpoint: &mut Frame) {
+        self.table.write_all(checkpoint);
+    }
+
+    /// Adds what has changed to `frame`, and calls `tally` with each condition's new failures.
+    pub(super) fn write_changes(&mut self, frame: &mut Frame, mut tally: impl FnMut(&Head, u64)) {
+        for number in take(&mut self.changed_heads) {
+            match self.table.get(number) {
+                Some(entry) => frame.heads.push(entry.head.clone()),
+                None => frame.ended.push(number.0),
+            }
+        }
+        let mut changed = Vec::from_iter(self.changed_progress.drain());
+        changed.sort_unstable();
+        for (number, failures) in changed {
+            if let Some(entry) = self.table.get(number) {
+                frame.progress.push(entry.progress.clone());
+                tally(&entry.head, failures);
+            }
+        }
+    }
+
+    /// The conditions that have something gathered for a notice, and the bytes of their samples.
+    #[cfg(test)]
+    pub(super) fn gathered(&self) -> (Vec<ConditionNumber>, usize) {
+        self.gathering.size()
+    }
+
+    fn shelved(&self, reach: &Reach<'_>, scope: &ScopePath, state: Shelved) -> impl Iterator<Item = ConditionNumber> {
+        self.index.finder.find(Shelf::new(reach.service, state), scope, reach.labels).map(|(_, number)| number)
+    }
+
+    /// A condition's progress, marked for the next frame.
+    fn progress_mut(&mut self, number: ConditionNumber) -> Option<&mut Progress> {
+        let progress = self.table.progress_mut(number)?;
+        self.changed_progress.entry(number).or_default();
+        Some(progress)
+    }
+
+    /// Makes a change to a condition's progress that decides which outcomes look at it.
+    fn reshelve(&mut self, number: ConditionNumber, change: impl FnOnce(&mut Progress)) {
+        if let Some(entry) = self.table.get(number) {
+            self.index.unshelve(entry);
+        }
+        if let Some(progress) = self.progress_mut(number) {
+            change(progress);
+        }
+        if let Some(entry) = self.table.get(number) {
+            self.index.shelve(entry);
+        }
+    }
+}
+
+fn add_wasted(progress: &mut Progress, wasted: &[(String, f64)]) {
+    for (unit, amount) in wasted {
+        if progress.wasted.len() < WASTED_UNITS_MAX || progress.wasted.contains_key(unit) {
+            let sum = progress.wasted.entry(unit.clone()).or_default();
+            *sum = (*sum + amount).min(f64::MAX);
+        }
+    }
+}

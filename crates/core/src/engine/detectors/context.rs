@@ -1,0 +1,34 @@
+//! What a detector may look at.
+
+use std::borrow::Cow;
+
+use crate::{
+    Millis,
+    engine::{admission::TrackerRoom, conditions::Conditions},
+    settings::Rules,
+    text,
+    triage::Triage,
+};
+
+/// The rest of the engine, to read only. A detector changes it by returning findings.
+pub(crate) struct Context<'a> {
+    pub now: Millis,
+    pub rules: &'a Rules,
+    pub triage: &'a Triage,
+    pub conditions: &'a Conditions,
+    pub room: TrackerRoom,
+    pub salt: u64,
+}
+
+impl Context<'_> {
+    /// A producer's name for a quota or a component, without secrets. One that had a secret ends in a
+    /// hash of the original, so that two that look alike when masked stay apart.
+    pub(super) fn distinct_name<'a>(&self, name: &'a str) -> Cow<'a, str> {
+        let masked = self.triage.safe_name(name, text::name);
+        if masked == text::name(name) {
+            return masked;
+        }
+        let hash = xxhash_rust::xxh3::xxh3_64_with_seed(name.as_bytes(), self.salt);
+        format!("{}~{:08x}", text::prefix(&masked, 112), hash >> 32).into()
+    }
+}

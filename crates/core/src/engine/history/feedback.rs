@@ -1,0 +1,219 @@
+//! Records the suggestions that were shown, and learns from the outcome that follows.
+
+use std::{cmp::Reverse, collections::BTreeSet};
+
+use faultgate_proto::{
+    journal::{Audience, Case, CaseKey, Fix, Suggest, feed_item::Item},
+    v1::{Failure, Feedback, FeedbackKind, OutcomeKind},
+};
+
+use super::{History, subject};
+use crate::{
+    Millis, decode,
+    engine::{outbox::Outbox, reach::Reach},
+    history::{self, NOTE_ID, past_of},
+    names::{Code, Scope},
+    report,
+    settings::Policy,
+    state::{Entry, Row},
+    tally::{Counter, Step},
+    text,
+};
+
+/// A success that comes later than this says nothing about the suggestions.
+const SUGGESTIONS_LIFE: Millis = 30 * 86_400_000;
+const SUGGESTIONS_PER_FAILURE_MAX: usize = 12;
+
+/// An outcome, with the conditions that it is about.
+pub(crate) struct Lesson<'a> {
+    pub reach: &'a Reach<'a>,
+    /// The newest first.
+    pub conditions: Vec<&'a Entry>,
+}
+
+/// A failure that an outcome is about.
+struct Failed {
+    key: CaseKey,
+    correlation_id: String,
+    at: Millis,
+    /// Known while its condition lasts.
+    sample: Option<Failure>,
+}
+
+impl History {
+    /// Records that these suggestions were shown for a failure.
+    pub(crate) fn note_suggestions(&mut self, shown: Suggest, policy: &Policy, outbox: &mut Outbox, now: Millis) {
+        let Suggest { case: Some(mut case), mut fixes } = shown else { return };
+        let key = case.key();
+        let known = self.cases.get(&key).filter(|known| is_open(known, now));
+        case.suggestion_ids = known.map(|known| known.suggestion_ids.clone()).unwrap_or_default();
+        fixes.retain(|fix| !case.suggestion_ids.contains(&fix.id));
+        fixes.truncate(SUGGESTIONS_PER_FAILURE_MAX.saturating_sub(case.suggestion_ids.len()));
+        let new_ids: Vec<_> = fixes.iter().map(|fix| fix.id.clone()).collect();
+        case.suggestion_ids.extend_from_slice(&new_ids);
+        case.suggested_at = now;
+        if !new_ids.is_empty() {
+            tell(outbox, Step::Suggested, feedback(&case, FeedbackKind::Suggested, new_ids), now);
+        }
+        self.cases.put(case);
+        self.change_past(past_of(&key), policy, now, |past| {
+            for fix in &fixes {
+                let record = history::record_of(past, fix);
+                record.suggested = record.suggested.saturating_add(1);
+            }
+        });
+    }
+
+    /// Whether an outcome could teach anything. Most do not, and need no [`Lesson`].
+    pub(crate) fn can_learn_from(&self, reach: &Reach<'_>) -> bool {
+        names_a_fix(reach) || (ends_suggestions(reach) && self.cases.len() > 0)
+    }
+
+    /// Credits the fix that an outcome names, and closes the suggestions that were waiting for it.
+    pub(crate) fn learn(&mut self, lesson: &Lesson<'_>, policy: &Policy, outbox: &mut Outbox, now: Millis) {
+        let reach = lesson.reach;
+        if !names_a_fix(reach) && self.cases_within(reach, now).next().is_none() {
+            return;
+        }
+        let mut failed: Vec<_> = lesson.conditions.iter().map(|entry| Failed::of_condition(entry, policy)).collect();
+        let has_condition = |case: &Case| failed.iter().any(|failed| Some(&failed.key) == case.key.as_ref());
+        let ids: BTreeSet<_> = reach.outcome.correlation_ids.iter().map(|id| text::name(id)).collect();
+        let is_meant = |case: &&Case| ids.is_empty() || ids.contains(&*case.correlation_id) || has_condition(case);
+        let cases: Vec<_> = self.cases_within(reach, now).filter(is_meant).cloned().collect();
+        let outlived: Vec<_> = cases.iter().filter(|case| !has_condition(case)).map(Failed::of_case).collect();
+        failed.extend(outlived);
+
+        let applied = if names_a_fix(reach) { self.credit(failed, reach, policy, now) } else { Vec::new() };
+        if !applied.is_empty() {
+            outbox.count(
+                Counter::Suggestions { service: reach.service.into(), step: Step::Applied },
+                applied.len() as f64,
+            );
+        }
+        for case in cases.into_iter().filter(|_| ends_suggestions(reach)) {
+            let key = case.key();
+            self.cases.take(&key);
+            if reach.kind == OutcomeKind::Recovered {
+                let applied_id = applied.iter().find(|(to, _)| to.past == key.past).map(|(_, id)| id.clone());
+                let resolved = feedback(&case, FeedbackKind::Resolved, case.suggestion_ids.clone());
+                tell(outbox, Step::Resolved, Feedback { applied_id: applied_id.unwrap_or_default(), ..resolved }, now);
+            }
+        }
+    }
+
+    /// The open suggestions in an outcome's scope that have its code and stage.
+    fn cases_within(&self, reach: &Reach<'_>, now: Millis) -> impl Iterator<Item = &Case> {
+        let scope = reach.scope.scope();
+        let first = CaseKey { service: reach.service.into(), scope: scope.as_str().into(), ..CaseKey::default() };
+        let keyed = self.cases.range(first..).filter_map(|case| Some((case.key.as_ref()?, case)));
+        let near =
+            keyed.take_while(move |(key, _)| key.service == reach.service && key.scope.starts_with(scope.as_str()));
+        let matches = move |key: &CaseKey| {
+            let code = key.past.as_ref().map(|past| Code::stored(&past.code));
+            scope.contains(Scope::stored(&key.scope))
+                && reach.stage.is_none_or(|stage| key.stage == stage)
+                && reach.code.is_none_or(|wanted| code == Some(wanted))
+        };
+        near.filter(move |(key, case)| matches(key) && is_open(case, now)).map(|(_, case)| case)
+    }
+
+    /// Counts the outcome's fix once for each kind of failure, and returns its id with each. Of an
+    /// operation's failures only the latest gets it, since something else must have ended the earlier ones.
+    fn credit(
+        &mut self,
+        mut failed: Vec<Failed>,
+        reach: &Reach<'_>,
+        policy: &Policy,
+        now: Millis,
+    ) -> Vec<(CaseKey, String)> {
+        failed.sort_by_key(|failed| Reverse(failed.at));
+        let worked = reach.kind == OutcomeKind::Recovered;
+        let mut credited_pasts = BTreeSet::new();
+        let mut applied = Vec::new();
+        for Failed { key, correlation_id, sample, .. } in failed {
+            let is_latest = correlation_id.is_empty() || self.credited.insert((key.service.clone(), correlation_id));
+            if !is_latest || !credited_pasts.insert(past_of(&key)) {
+                continue;
+            }
+            let named = self.named_fix(&key, sample.as_ref(), reach, policy);
+            let noted = history::note(&policy.triage, &reach.outcome.note, reach.scope.scope().as_str());
+            let mut fixes: Vec<_> = named.into_iter().chain(noted).collect();
+            fixes.dedup_by(|one, other| one.id == other.id);
+            let Some(first) = fixes.first() else { continue };
+            self.change_past(past_of(&key), policy, now, |past| {
+                for fix in &fixes {
+                    let record = history::record_of(past, fix);
+                    record.applied = record.applied.saturating_add(1);
+                    record.worked = record.worked.saturating_add(worked.into());
+                }
+            });
+            applied.push((key, first.id.clone()));
+        }
+        applied
+    }
+
+    /// The fix that the outcome's `action` names: an action of the failure's own, a fix that history
+    /// or the catalog knows by that id, or else the id itself as a note.
+    fn named_fix(&self, key: &CaseKey, sample: Option<&Failure>, reach: &Reach<'_>, policy: &Policy) -> Option<Fix> {
+        let id = policy.triage.safe_name(&reach.outcome.action, text::name);
+        if id.is_empty() {
+            return None;
+        }
+        if let Some(action) = sample.and_then(|sample| sample.actions.iter().find(|action| action.id == id)) {
+            return history::note(&policy.triage, &action.label, &key.scope);
+        }
+        let advised = || {
+            let advice = report::draft(policy, sample?).suggestions.into_iter().find(|advice| advice.id == id)?;
+            Some(Fix { id: advice.id, text: advice.text, ..Fix::default() })
+        };
+        // The id of a note that history has forgotten says nothing to anyone.
+        let as_note =
+            || history::note(&policy.triage, &id, reach.scope.scope().as_str()).filter(|_| !id.starts_with(NOTE_ID));
+        self.known_fix(&past_of(key), &id).or_else(advised).or_else(as_note)
+    }
+}
+
+impl Failed {
+    fn of_condition(Entry { head, progress }: &Entry, policy: &Policy) -> Self {
+        let history::Subject { key, correlation_id, .. } = subject(head, policy);
+        Self { key, correlation_id, at: progress.last_seen, sample: Some(decode::failure(&head.sample)) }
+    }
+
+    fn of_case(case: &Case) -> Self {
+        Self { key: case.key(), correlation_id: case.correlation_id.clone(), at: case.suggested_at, sample: None }
+    }
+}
+
+fn names_a_fix(reach: &Reach<'_>) -> bool {
+    let says_what_was_tried = !reach.outcome.action.is_empty() || !reach.outcome.note.is_empty();
+    says_what_was_tried && matches!(reach.kind, OutcomeKind::Recovered | OutcomeKind::GaveUp)
+}
+
+fn ends_suggestions(reach: &Reach<'_>) -> bool {
+    matches!(reach.kind, OutcomeKind::Recovered | OutcomeKind::Closed)
+}
+
+fn is_open(case: &Case, now: Millis) -> bool {
+    now.saturating_sub(case.suggested_at) < SUGGESTIONS_LIFE
+}
+
+fn feedback(case: &Case, kind: FeedbackKind, suggestion_ids: Vec<String>) -> Feedback {
+    let CaseKey { service, scope, stage, past } = case.key();
+    Feedback {
+        kind: kind.into(),
+        service,
+        scope,
+        stage,
+        category: case.category,
+        code: past.unwrap_or_default().code,
+        tier: case.tier,
+        suggestion_ids,
+        applied_id: String::new(),
+    }
+}
+
+fn tell(outbox: &mut Outbox, step: Step, feedback: Feedback, now: Millis) {
+    outbox
+        .count(Counter::Suggestions { service: feedback.service.clone(), step }, feedback.suggestion_ids.len() as f64);
+    outbox.tell(Item::Feedback(feedback), Audience::Unspecified, now);
+}

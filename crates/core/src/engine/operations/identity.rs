@@ -1,0 +1,37 @@
+//! Which operation a failure or an outcome is about.
+
+use faultgate_proto::journal::OperationKey;
+use xxhash_rust::xxh3::xxh3_64_with_seed as xxh3;
+
+use crate::{engine::conditions::Key, names::ConditionNumber, text};
+
+/// An operation, whatever it fails with. The hashes are in the journal, so they must never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Identity {
+    /// A hash of its service and scope.
+    pub scope: u64,
+    /// A hash of its service and correlation id.
+    pub id: u64,
+}
+
+impl Identity {
+    /// Failures without a correlation id are one operation for each kind of failure and stage.
+    pub(crate) fn of(key: &Key<'_>, correlation_id: &str, stage: u64, salt: u64) -> Self {
+        let seed = xxh3(key.service.as_bytes(), salt);
+        let mut id = xxh3(text::name(correlation_id).as_bytes(), seed);
+        if correlation_id.is_empty() {
+            id = xxh3(key.code.as_str().as_bytes(), id ^ key.category as u64);
+            id = xxh3(key.fingerprint.as_bytes(), id) ^ stage;
+        }
+        Self { scope: xxh3(key.scope.as_str().as_bytes(), seed), id }
+    }
+
+    /// The `id` of the operations of `service` that have this correlation id, in whichever scope.
+    pub(crate) fn id_of(service: &str, correlation_id: &str, salt: u64) -> u64 {
+        xxh3(text::name(correlation_id).as_bytes(), xxh3(service.as_bytes(), salt))
+    }
+
+    pub(crate) fn in_condition(self, condition: ConditionNumber) -> OperationKey {
+        OperationKey { condition: condition.0, scope: self.scope, id: self.id }
+    }
+}

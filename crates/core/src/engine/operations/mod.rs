@@ -1,0 +1,382 @@
+//! Tracks operations from their first failure to their outcome, so that each is counted once.
+//!
+//! An operation that fails with several codes has a row in each of their conditions.
+
+mod identity;
+mod index;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use faultgate_proto::{
+    journal::{Frame, Head, Nature, Operation, OperationKey},
+    v1::OutcomeKind,
+};
+
+pub(super) use self::identity::Identity;
+use self::index::{Index, Part, Shelved};
+use super::{
+    conditions::{Conditions, UntrackedOperation, sample},
+    lookup::ScopePath,
+    reach::Reach,
+};
+use crate::{
+    Millis,
+    names::{ConditionNumber, Scope},
+    settings::Rules,
+    state::{Row, Table},
+    tally::Ending,
+};
+
+const SWEEP_EVERY: Millis = 30_000;
+
+#[derive(Debug)]
+pub(super) struct Operations {
+    table: Table<Operation>,
+    index: Index,
+    /// When to look for operations that have gone quiet.
+    sweep_at: Option<Millis>,
+}
+
+/// One failure of an operation.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Attempt<'a> {
+    pub identity: Identity,
+    pub scope: Scope<&'a str>,
+    pub stage: u64,
+    pub has_correlation_id: bool,
+    pub is_first: bool,
+    pub is_last: bool,
+    /// The producer numbers its attempts or names a wait, so an outcome is expected.
+    pub retrying: bool,
+    /// When it failed, or when the next attempt is due if that is later.
+    pub active_until: Millis,
+}
+
+impl Attempt<'_> {
+    pub(super) fn untracked(&self) -> UntrackedOperation {
+        UntrackedOperation {
+            id: self.identity.id,
+            is_new: self.has_correlation_id && self.is_first,
+            retrying: self.retrying,
+            active_until: self.active_until,
+        }
+    }
+}
+
+/// An operation's id in one scope.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Named {
+    pub scope: ScopePath,
+    pub id: u64,
+}
+
+/// A condition, and the scope that an operation failed in. They differ only if the condition is folded.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    pub condition: ConditionNumber,
+    pub scope: ScopePath,
+}
+
+/// What an outcome did to one operation.
+#[derive(Debug, Default)]
+pub(super) struct Settled {
+    /// Where it was failing.
+    pub places: Vec<Place>,
+    /// One of those was an outage.
+    pub was_in_outage: bool,
+    /// Set unless its outcome was counted before, or it is still failing elsewhere.
+    pub ended: Option<Ended>,
+}
+
+/// An operation whose outcome is to be counted.
+#[derive(Debug)]
+pub(super) struct Ended {
+    pub place: Place,
+    pub first_failed: Millis,
+}
+
+impl Operations {
+    /// Also returns the operations in folds that format 1 stored without their scope, which cannot be tracked.
+    pub(super) fn new(
+        table: Table<Operation>,
+        conditions: &Conditions,
+        salt: u64,
+        now: Millis,
+    ) -> (Self, Vec<(ConditionNumber, UntrackedOperation)>) {
+        let stored: Vec<_> = table.range(..).cloned().collect();
+        let sweep_at = (!stored.is_empty()).then(|| next_sweep(now));
+        let mut operations = Self { table, index: Index::default(), sweep_at };
+        let mut untracked = Vec::new();
+        for mut operation in stored {
+            let key = operation.key();
+            let Some(head) = conditions.get(ConditionNumber(key.condition)).map(|entry| &entry.head) else { continue };
+            if head.folded && operation.scope.is_none() {
+                operations.table.take(&key);
+                untracked.extend(as_untracked(&operation));
+                continue;
+            }
+            // Format 1 knew only the stage of the condition's sample.
+            if operation.stage.is_none() && !head.stage.is_empty() {
+                operation.stage = Some(sample::stage_hash(&head.stage, salt));
+                operations.table.put(operation.clone());
+            }
+            operations.index.add(&operation, head);
+        }
+        (operations, untracked)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.table.bytes()
+    }
+
+    pub(super) fn is_tracked(&self, key: OperationKey) -> bool {
+        self.index.contains(key)
+    }
+
+    pub(super) fn has_any_in(&self, condition: ConditionNumber) -> bool {
+        self.index.counts(condition).all > 0
+    }
+
+    pub(super) fn has_failing_in(&self, condition: ConditionNumber) -> bool {
+        self.index.counts(condition).failing > 0
+    }
+
+    /// Whether the operation has given up or was interrupted, and has not failed since.
+    pub(super) fn is_settled(&self, operation: &Named) -> bool {
+        self.parts(operation, Shelved::FAILING).next().is_none()
+            && self.parts(operation, &[Shelved::Settled]).next().is_some()
+    }
+
+    /// Notes a failure in the condition `head`.
+    pub(super) fn track(&mut self, head: &Head, attempt: &Attempt<'_>, now: Millis) {
+        let key = attempt.identity.in_condition(ConditionNumber(head.number));
+        let known = self.table.get(&key).cloned();
+        let mut operation = match &known {
+            // The same last attempt, reported again.
+            Some(known) if known.settled && attempt.is_last && attempt.has_correlation_id => return,
+            Some(known) if !known.settled => known.clone(),
+            _ => Operation {
+                key: Some(key),
+                first_failed: now,
+                scope: head.folded.then(|| attempt.scope.as_str().into()),
+                ..Operation::default()
+            },
+        };
+        operation.active_until = attempt.active_until;
+        operation.retrying |= attempt.retrying;
+        operation.stage = Some(attempt.stage);
+        if known.as_ref() != Some(&operation) {
+            self.store(operation, known.as_ref(), head);
+        }
+        self.sweep_at.get_or_insert_with(|| next_sweep(now));
+    }
+
+    /// The operations that an outcome would change, and the hashes of the ids that it names in vain.
+    pub(super) fn reached_by(&self, reach: &Reach<'_>) -> (BTreeSet<Named>, Vec<u64>) {
+        let states = match reach.kind {
+            OutcomeKind::Recovered | OutcomeKind::Closed => Shelved::ALL,
+            OutcomeKind::Reconnected => &[Shelved::FailingInAnOutage],
+            _ => Shelved::FAILING,
+        };
+        let named = |part: Part<'_>| Named { scope: part.group.filing.scope.clone(), id: part.key.id };
+        let reached = self.parts_within(reach, states).map(named).collect();
+        let is_unknown = |id: &u64| {
+            let mut parts = Shelved::ALL.iter().flat_map(|&state| self.index.with_id(*id, state, &reach.scope));
+            parts.next().is_none()
+        };
+        (reached, reach.ids.keys().copied().filter(is_unknown).collect())
+    }
+
+    /// The conditions of the operations that an outcome is about, whether or not it changes them.
+    pub(super) fn conditions_within<'a>(&'a self, reach: &'a Reach<'a>) -> impl Iterator<Item = ConditionNumber> {
+        self.parts_within(reach, Shelved::ALL).map(|part| part.group.condition)
+    }
+
+    /// Gives an operation its outcome, in every condition that it is failing in.
+    pub(super) fn settle(&mut self, operation: &Named, outcome: OutcomeKind, conditions: &Conditions) -> Settled {
+        let ends_for_good = matches!(outcome, OutcomeKind::Recovered | OutcomeKind::Closed);
+        let states = if ends_for_good { Shelved::ALL } else { Shelved::FAILING };
+        let row = |part: Part<'_>| Some((part.group.state, self.table.get(&part.key)?.clone()));
+        let mut rows: Vec<_> = self.parts(operation, states).filter_map(row).collect();
+        let mut still_failing = false;
+        if outcome == OutcomeKind::Reconnected {
+            still_failing = rows.iter().any(|(state, _)| *state != Shelved::FailingInAnOutage);
+            rows.retain(|(state, _)| *state == Shelved::FailingInAnOutage);
+        }
+
+        let place =
+            |row: &Operation| Place { condition: ConditionNumber(row.key().condition), scope: operation.scope.clone() };
+        let failing = || rows.iter().filter(|(_, row)| !row.settled);
+        // It counts under its outage if it has one, and otherwise under what it failed with last.
+        let latest =
+            failing().max_by_key(|(state, row)| (*state == Shelved::FailingInAnOutage, row.active_until, row.key));
+        let first_failed = failing().map(|(_, row)| row.first_failed).min().unwrap_or(0);
+        let settled = Settled {
+            places: rows.iter().map(|(_, row)| place(row)).collect(),
+            was_in_outage: rows.iter().any(|(state, _)| *state == Shelved::FailingInAnOutage),
+            ended: latest.filter(|_| !still_failing).map(|(_, row)| Ended { place: place(row), first_failed }),
+        };
+
+        for (state, row) in rows {
+            match conditions.get(ConditionNumber(row.key().condition)) {
+                // A row that stays lets a later recovery find its condition, without counting again.
+                Some(entry) if !ends_for_good && state == Shelved::FailingOtherwise => {
+                    self.store(Operation { settled: true, ..row.clone() }, Some(&row), &entry.head);
+                }
+                _ => self.forget(&row),
+            }
+        }
+        settled
+    }
+
+    /// Forgets the operations of a condition that has ended.
+    pub(super) fn forget_all_in(&mut self, condition: ConditionNumber) {
+        for operation in self.table.of(condition).cloned().collect::<Vec<_>>() {
+            self.forget(&operation);
+        }
+    }
+
+    /// The same for one that has gone quiet. Returns how many of them were abandoned.
+    pub(super) fn expire_all_in(&mut self, condition: ConditionNumber, now: Millis) -> u64 {
+        let operations: Vec<_> = self.table.of(condition).cloned().collect();
+        operations.iter().filter(|operation| self.expire(operation, now)).count() as u64
+    }
+
+    /// When the last of a condition's operations failed, or is due to try again.
+    pub(super) fn active_until(&self, condition: ConditionNumber) -> Millis {
+        self.table.of(condition).map(|operation| operation.active_until).max().unwrap_or(0)
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Millis> {
+        self.sweep_at
+    }
+
+    /// Lets go of quiet operations in conditions that others keep alive. Returns `None` if there were none,
+    /// and otherwise the condition of each that was abandoned.
+    pub(super) fn sweep(&mut self, rules: &Rules, now: Millis) -> Option<Vec<ConditionNumber>> {
+        // No operation that fails from now on can be due sooner than this.
+        let mut next_due = now + rules.tier_b_quiet.min(rules.tier_c_quiet).0;
+        let mut quiet = Vec::new();
+        for operation in self.table.range(..) {
+            let patience = match self.index.group_of(operation).map(|group| group.kind) {
+                Some(Nature::Block) => continue,
+                // Work on a fallback goes on, however it came there.
+                Some(Nature::Degraded) => rules.tier_c_quiet,
+                _ if operation.retrying && !operation.settled => rules.tier_b_quiet,
+                _ => rules.tier_c_quiet,
+            };
+            match operation.active_until + patience.0 {
+                due if due <= now => quiet.push(operation.clone()),
+                due => next_due = next_due.min(due),
+            }
+        }
+        let abandoned = quiet.iter().filter(|operation| self.expire(operation, now));
+        let abandoned = abandoned.map(|operation| ConditionNumber(operation.key().condition)).collect();
+        self.sweep_at = (self.table.bytes() > 0).then(|| next_sweep(next_due));
+        (!quiet.is_empty()).then_some(abandoned)
+    }
+
+    /// Drops the older half of the operations of each condition that has its share or more.
+    /// Returns how many it dropped, and those of them that are still failing.
+    pub(super) fn shed(&mut self) -> (usize, Vec<(ConditionNumber, UntrackedOperation)>) {
+        let mut all: Vec<_> = self.table.range(..).map(|operation| (operation.key(), operation.active_until)).collect();
+        let same_condition = |one: &(OperationKey, _), other: &(OperationKey, _)| one.0.condition == other.0.condition;
+        let share = all.len() / all.chunk_by(same_condition).count().max(1);
+        let mut dropped = 0;
+        let mut untracked = Vec::new();
+        for of_condition in all.chunk_by_mut(same_condition).filter(|of_condition| of_condition.len() >= share) {
+            of_condition.sort_by_key(|&(_, active_until)| active_until);
+            for (key, _) in &of_condition[..of_condition.len() / 2] {
+                let Some(operation) = self.table.take(key) else { continue };
+                self.index.remove(&operation);
+                dropped += 1;
+                untracked.extend(as_untracked(&operation));
+            }
+        }
+        (dropped, untracked)
+    }
+
+    pub(super) fn write_all(&self, checkpoint: &mut Frame) {
+        self.table.write_all(&mut checkpoint.operations);
+    }
+
+    pub(super) fn write_changes(&mut self, frame: &mut Frame) {
+        self.table.write_changes(&mut frame.operations, &mut frame.dropped_operations);
+    }
+
+    fn parts_within<'a>(&'a self, reach: &'a Reach<'a>, states: &'a [Shelved]) -> impl Iterator<Item = Part<'a>> {
+        let with_id = move |id| states.iter().flat_map(move |&state| self.index.with_id(id, state, &reach.scope));
+        let by_id = reach.ids.keys().copied().flat_map(with_id);
+        let by_id = by_id.filter(|part| part.group.filing.labels.satisfy(reach.labels));
+        let whole_states = if reach.names_operations() { &[] } else { states };
+        let by_scope = whole_states
+            .iter()
+            .flat_map(|&state| self.index.in_scope(reach.service, state, &reach.scope, reach.labels));
+        by_id.chain(by_scope)
+    }
+
+    fn parts<'a>(&'a self, operation: &'a Named, states: &'a [Shelved]) -> impl Iterator<Item = Part<'a>> {
+        states.iter().flat_map(|&state| {
+            let at_and_below = self.index.with_id(operation.id, state, &operation.scope);
+            at_and_below.take_while(|part| part.group.filing.scope == operation.scope)
+        })
+    }
+
+    fn store(&mut self, operation: Operation, old: Option<&Operation>, head: &Head) {
+        let same_group = old.is_some_and(|old| old.settled == operation.settled && old.stage() == operation.stage());
+        if !same_group {
+            if let Some(old) = old {
+                self.index.remove(old);
+            }
+            self.index.add(&operation, head);
+        }
+        self.table.put(operation);
+    }
+
+    fn forget(&mut self, operation: &Operation) {
+        self.table.take(&operation.key());
+        self.index.remove(operation);
+    }
+
+    /// Forgets a quiet operation, and says whether it was abandoned: its retry is overdue, and it fails nowhere else.
+    fn expire(&mut self, operation: &Operation, now: Millis) -> bool {
+        let scope = self.index.group_of(operation).map(|group| group.filing.scope.clone()).unwrap_or_default();
+        self.forget(operation);
+        let overdue = operation.retrying && !operation.settled && operation.active_until <= now;
+        overdue && self.parts(&Named { scope, id: operation.key().id }, Shelved::FAILING).next().is_none()
+    }
+}
+
+/// How an outcome is counted.
+pub(super) fn ending_of(outcome: OutcomeKind) -> Ending {
+    match outcome {
+        OutcomeKind::Recovered => Ending::Recovered,
+        OutcomeKind::Closed => Ending::Closed,
+        OutcomeKind::Reconnected => Ending::Reconnected,
+        OutcomeKind::GaveUp => Ending::GaveUp,
+        OutcomeKind::Interrupted | OutcomeKind::Unspecified => Ending::Interrupted,
+    }
+}
+
+/// `None` if it is settled, and so no longer failing.
+fn as_untracked(operation: &Operation) -> Option<(ConditionNumber, UntrackedOperation)> {
+    let key = operation.key();
+    let untracked = UntrackedOperation {
+        id: key.id,
+        is_new: true,
+        retrying: operation.retrying,
+        active_until: operation.active_until,
+    };
+    (!operation.settled).then_some((ConditionNumber(key.condition), untracked))
+}
+
+/// On a fixed grid, so that a new owner sweeps when the last one would have.
+fn next_sweep(after: Millis) -> Millis {
+    (after / SWEEP_EVERY + 1) * SWEEP_EVERY
+}

@@ -1,0 +1,106 @@
+//! The state is kept within its budget, by evicting conditions and shedding operations.
+
+use faultgate_proto::v1::EndReason;
+
+use crate::{
+    engine::{
+        Engine,
+        admission::{Admission, BlockDecision, Budget, OperationDecision},
+        conditions::Key,
+        operations::Attempt,
+    },
+    names::ConditionNumber,
+    tally::Counter,
+};
+
+impl Engine {
+    pub(in crate::engine) fn budget(&self) -> Budget {
+        Budget {
+            limit: Budget::limit_of(&self.policy.limits),
+            conditions: self.conditions.bytes(),
+            blocks: self.conditions.block_bytes(),
+            operations: self.operations.bytes(),
+            suppressed_counts: self.outbox.bytes(),
+            trackers: self.detectors.bytes(),
+        }
+    }
+
+    pub(in crate::engine) fn make_room(&mut self) {
+        while self.budget().is_exceeded() {
+            let can_shed = self.budget().has_spare_operations(self.operations.len(), self.conditions.len());
+            if can_shed && !self.conditions.has_passing() {
+                self.shed_operations();
+                continue;
+            }
+            let Some(cheapest) = self.conditions.cheapest() else { return };
+            self.evict(cheapest);
+        }
+    }
+
+    /// Finds room for a new tier A, or returns the key of the overflow condition that counts it instead.
+    pub(super) fn admit_block<'a>(&mut self, key: &Key<'a>) -> Result<(), Key<'a>> {
+        loop {
+            match Admission::admit_block(key, &self.conditions, self.budget(), &self.policy.limits) {
+                BlockDecision::Open => return Ok(()),
+                BlockDecision::Evict(number) => self.evict(number),
+                BlockDecision::Overflow(overflow) => {
+                    self.note_full();
+                    return Err(overflow);
+                }
+            }
+        }
+    }
+
+    /// Tracks an operation in a condition, room permitting, and says whether it did.
+    pub(super) fn track(&mut self, number: ConditionNumber, attempt: &Attempt<'_>) -> bool {
+        let is_known = self.operations.is_tracked(attempt.identity.in_condition(number));
+        if !is_known && !self.find_room_for_operation(number) {
+            self.outbox.count_untracked(1);
+            // A last attempt is over at once, so it never counts as failing.
+            if !attempt.is_last {
+                self.conditions.add_untracked(number, attempt.untracked());
+            }
+            return false;
+        }
+        if let Some(entry) = self.conditions.get(number) {
+            self.operations.track(&entry.head, attempt, self.summary.time);
+        }
+        true
+    }
+
+    /// Says that something was evicted or refused, which the gateway reports as a trouble.
+    pub(super) fn note_full(&mut self) {
+        self.summary.full_at = self.now();
+    }
+
+    fn find_room_for_operation(&mut self, number: ConditionNumber) -> bool {
+        match self.admission.admit_operation(&self.conditions, self.budget(), self.summary.time) {
+            OperationDecision::Track => true,
+            OperationDecision::ShedThenTrack => {
+                self.shed_operations();
+                true
+            }
+            // A condition's first operation always fits, so that an outcome can end it.
+            OperationDecision::NoRoom => !self.operations.has_any_in(number),
+        }
+    }
+
+    fn shed_operations(&mut self) {
+        self.admission.note_shedding(self.summary.time);
+        let (dropped, still_failing) = self.operations.shed();
+        self.outbox.count_untracked(dropped);
+        for (number, operation) in still_failing {
+            self.conditions.add_untracked(number, operation);
+        }
+    }
+
+    fn evict(&mut self, number: ConditionNumber) {
+        let Some(entry) = self.conditions.get(number) else { return };
+        self.outbox.count(Counter::Evictions { tier: entry.head.tier() }, 1.0);
+        // Forgetting old tier C is routine.
+        if entry.standing() {
+            self.note_full();
+        }
+        self.end(number, EndReason::Evicted);
+    }
+}

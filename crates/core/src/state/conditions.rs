@@ -1,0 +1,156 @@
+//! The table of conditions, and the status that they give each scope.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    hash::BuildHasher,
+    sync::Arc,
+};
+
+use faultgate_proto::{
+    journal::{Frame, Head, Progress},
+    v1::{StatusLevel, Tier},
+};
+
+use super::entry::{self, Entry};
+use crate::{names::ConditionNumber, scope, work};
+
+/// A hash of a question about the status, the level that a condition answers it with, and that condition.
+type Answer = (u64, Reverse<i32>, ConditionNumber);
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ConditionTable {
+    /// Shared with the snapshots under way, and copied if it changes meanwhile.
+    entries: foldhash::HashMap<ConditionNumber, Arc<Entry>>,
+    in_order: BTreeSet<ConditionNumber>,
+    bytes: usize,
+    /// Standing conditions, worst first, under each question that they answer:
+    /// their service or any, and their scope or any.
+    worst: BTreeSet<Answer>,
+    hasher: foldhash::quality::RandomState,
+    standing: BTreeMap<(String, Tier), usize>,
+}
+
+impl PartialEq for ConditionTable {
+    fn eq(&self, other: &Self) -> bool {
+        self.entries == other.entries && self.standing == other.standing && self.bytes == other.bytes
+    }
+}
+
+impl ConditionTable {
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(crate) fn get(&self, number: ConditionNumber) -> Option<&Entry> {
+        work::step();
+        self.entries.get(&number).map(|entry| &**entry)
+    }
+
+    /// The conditions numbered `first` and up, oldest first.
+    pub(crate) fn starting_at(&self, first: ConditionNumber) -> impl Iterator<Item = &Arc<Entry>> {
+        let numbers = self.in_order.range(first..).inspect(|_| work::step());
+        numbers.filter_map(|number| self.entries.get(number))
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Entry> {
+        self.starting_at(ConditionNumber(0)).map(|entry| &**entry)
+    }
+
+    /// How many conditions stand, by service and tier.
+    pub(crate) fn standing(&self) -> impl Iterator<Item = (&str, Tier, usize)> {
+        self.standing.iter().map(|((service, tier), &count)| (service.as_str(), *tier, count))
+    }
+
+    /// The worst that stands at or above `scope`, or anywhere without one, in `services` or in any.
+    pub(crate) fn worst(&self, services: &[String], scope: Option<&str>) -> Option<&Entry> {
+        let named = services.iter().map(|service| Some(service.as_str()));
+        let any_service = services.is_empty().then_some(None);
+        let scopes = || {
+            let any_scope = scope.is_none().then_some(None);
+            scope.into_iter().flat_map(scope::at_and_above).map(Some).chain(any_scope)
+        };
+        let questions = named.chain(any_service).flat_map(|service| scopes().map(move |scope| (service, scope)));
+        let answers = questions.filter_map(|question| {
+            let question = self.hasher.hash_one(question);
+            let first = (question, Reverse(i32::MAX), ConditionNumber(0));
+            let &(found, level, number) = self.worst.range(first..).next()?;
+            (found == question).then_some((level, number))
+        });
+        let (_, number) = answers.min()?;
+        self.get(number)
+    }
+
+    pub(crate) fn progress_mut(&mut self, number: ConditionNumber) -> Option<&mut Progress> {
+        work::step();
+        self.entries.get_mut(&number).map(|entry| &mut Arc::make_mut(entry).progress)
+    }
+
+    /// Adds a condition, or replaces its head.
+    pub(crate) fn put(&mut self, head: Head) {
+        let number = ConditionNumber(head.number);
+        let progress = match self.remove(number) {
+            Some(old) => old.progress,
+            None => Progress { number: number.0, ..Progress::default() },
+        };
+        let entry = Arc::new(Entry { head, progress });
+        self.bytes += entry::bytes(&entry.head);
+        if entry.standing() {
+            self.worst.extend(self.answers(&entry.head));
+            *self.standing.entry((entry.head.service.clone(), entry.head.tier())).or_default() += 1;
+        }
+        self.in_order.insert(number);
+        self.entries.insert(number, entry);
+    }
+
+    pub(crate) fn remove(&mut self, number: ConditionNumber) -> Option<Entry> {
+        work::step();
+        let entry = Arc::unwrap_or_clone(self.entries.remove(&number)?);
+        self.in_order.remove(&number);
+        self.bytes -= entry::bytes(&entry.head);
+        if entry.standing() {
+            for answer in self.answers(&entry.head) {
+                self.worst.remove(&answer);
+            }
+            let key = (entry.head.service.clone(), entry.head.tier());
+            if let Some(count) = self.standing.remove(&key).filter(|&count| count > 1) {
+                self.standing.insert(key, count - 1);
+            }
+        }
+        Some(entry)
+    }
+
+    pub(super) fn apply(&mut self, frame: &Frame) {
+        for &number in &frame.ended {
+            self.remove(ConditionNumber(number));
+        }
+        for head in &frame.heads {
+            self.put(head.clone());
+        }
+        for progress in &frame.progress {
+            if let Some(slot) = self.progress_mut(ConditionNumber(progress.number)) {
+                slot.clone_from(progress);
+            }
+        }
+    }
+
+    pub(crate) fn write_all(&self, checkpoint: &mut Frame) {
+        checkpoint.heads = self.all().map(|entry| entry.head.clone()).collect();
+        checkpoint.progress = self.all().map(|entry| entry.progress.clone()).collect();
+    }
+
+    fn answers(&self, head: &Head) -> Vec<Answer> {
+        if head.status() <= StatusLevel::Ok {
+            return Vec::new();
+        }
+        let service = Some(head.service.as_str());
+        let scope = Some(head.scope.as_str());
+        let questions = [(service, scope), (service, None), (None, scope), (None, None)];
+        let answer = |question| (self.hasher.hash_one(question), Reverse(head.status), ConditionNumber(head.number));
+        questions.map(answer).into()
+    }
+}

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod receiver;
+mod secrets;
 mod settings;
 mod webhooks;
 

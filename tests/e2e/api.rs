@@ -86,6 +86,17 @@ async fn an_action_reaches_the_producer_and_the_feed_but_no_retry_of_tier_a() {
 }
 
 #[tokio::test]
+async fn a_long_page_has_each_condition_once_and_in_order() {
+    let gateway = Gateway::in_memory().start().await;
+    let mut feed = gateway.feed().await;
+    let scopes: Vec<_> = (0..600).map(|tenant| format!("t{tenant}")).collect();
+    gateway.send(scopes.iter().map(|scope| block(scope))).await;
+    feed.until_counted(600).await;
+    let listed: Vec<_> = gateway.conditions().await.into_iter().map(|condition| condition.scope).collect();
+    assert_eq!(listed, scopes);
+}
+
+#[tokio::test]
 async fn pages_list_each_condition_once_even_if_the_next_one_ends() {
     let gateway = Gateway::in_memory().start().await;
     let mut feed = gateway.feed().await;

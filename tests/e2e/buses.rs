@@ -22,6 +22,15 @@ async fn the_nats_bus_takes_records_both_ways_without_jetstream() {
     assert_eq!(feed.until_counted(2).await.told(), ["opened B DOWN @acme x1", "opened A UNPAID @acme x1"]);
 }
 
+/// An overflow is reported for a whole connection, so lanes that shared one would all get its gap.
+#[tokio::test]
+async fn the_nats_bus_gives_each_lane_a_connection() {
+    let nats = Nats::with(&[]).await;
+    let gateway = Gateway::on(&nats).flags(&["--bus", "nats"]).config("lanes = ['one', 'two']").start().await;
+    let connections = async || gateway.process.transcript().matches("connected to NATS").count() == 2;
+    eventually("a connection for each lane", connections).await;
+}
+
 #[tokio::test]
 async fn without_nats_it_says_what_it_waits_for_and_starts_when_that_comes() {
     // Bound and not listening: the port is taken, and refuses connections.

@@ -12,6 +12,7 @@ pub mod engine;
 pub mod feed;
 pub mod history;
 pub mod journal;
+pub mod lane_clock;
 pub mod names;
 pub mod ownership;
 pub mod report;

@@ -5,6 +5,17 @@ use std::time::Duration;
 
 use faultgate_proto::journal::Lease;
 
+/// An owner that has not been able to read the input for this long tells the other replicas.
+pub const UNREAD_TELL_AFTER: Duration = Duration::from_secs(3);
+/// After this long it releases the lane, so that another replica can try.
+pub const UNREAD_RELEASE_AFTER: Duration = Duration::from_secs(10);
+/// If the lane comes back to it, nobody could do better, so it keeps the lane for longer.
+pub const UNREAD_RELEASE_AGAIN_AFTER: Duration = Duration::from_secs(30);
+/// A replica that has released a lane for that reason gives the others this head start on each claim.
+pub const HOLD_BACK: Duration = Duration::from_secs(2);
+/// It does so for this long, so that several such replicas cannot keep the lane among themselves.
+pub const HOLD_BACK_FOR: Duration = Duration::from_secs(300);
+
 /// An idle owner writes a frame this often.
 pub const KEEP_ALIVE: Duration = Duration::from_secs(2);
 /// After this much silence, subscribers are told that the feed is stale.

@@ -140,3 +140,30 @@ async fn the_printed_streams_and_permissions_are_enough() {
     producer.publish("faultgate.chat.control", "".into()).await.unwrap();
     nats.process.logged("Violation").await;
 }
+
+#[tokio::test]
+async fn an_owner_that_may_not_read_the_input_says_so_everywhere_and_hands_over() {
+    let server = r#"jetstream {}
+        authorization { users: [
+            { user: sound, password: pw }
+            { user: barred, password: pw, permissions: { publish: { deny: [
+                "$JS.API.CONSUMER.CREATE.FAULTGATE_DEFAULT_INPUT", "$JS.API.CONSUMER.CREATE.FAULTGATE_DEFAULT_INPUT.>"
+            ] } } }
+        ] }"#;
+    let nats = GuardedNats::start(server).await;
+    let gateway = |user: &str| Gateway::with(&["--nats", &format!("nats://{user}:pw@{}", nats.address)]);
+    let barred = gateway("barred").spawn().await;
+    barred.process.logged("now owns the lane").await;
+    let sound = gateway("sound").spawn().await;
+    let mut feed = sound.feed().await;
+    sound.send([block("acme")]).await;
+
+    let says_so = |beat: &FeedHeartbeat| {
+        beat.stale && beat.troubles.iter().any(|trouble| trouble.message.contains("cannot read its input"))
+    };
+    feed.until("word of the unread input", |feed| feed.heartbeat.as_ref().is_some_and(says_so)).await;
+    assert_eq!(feed.until_counted(1).await.told(), ["opened A UNPAID @acme x1"]);
+    sound.process.logged("now owns the lane").await;
+    sound.ready().await;
+    barred.ready().await;
+}

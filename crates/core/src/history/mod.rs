@@ -9,7 +9,7 @@ use faultgate_proto::{
     journal::{Case, CaseKey, Fix, Past, PastKey},
     v1::{Condition, Failure},
 };
-pub use recall::recall;
+pub use recall::{excerpt, recall};
 
 use crate::{
     Millis,

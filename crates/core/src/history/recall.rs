@@ -19,6 +19,15 @@ const PAST_ISSUES_MAX: usize = 3;
 /// The share of all their words that two messages must have in common.
 const LIKENESS_MIN: f64 = 0.6;
 
+/// A copy of all that [`recall`] reads of `state`, so that the slow comparing needs no lock on it.
+pub fn excerpt(state: &State, subject: &Subject) -> State {
+    let mut excerpt = State::default();
+    for past in state.pasts.of_code(&past_of(&subject.key)) {
+        excerpt.pasts.put(past.clone());
+    }
+    excerpt
+}
+
 /// Completes a [`report::draft`] for `reader`. The command records that its suggestions were shown.
 pub fn recall(state: &State, subject: &Subject, reader: &Grant, mut draft: Report) -> (Report, Suggest) {
     let own = state.pasts.get(&past_of(&subject.key));

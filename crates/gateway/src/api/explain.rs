@@ -83,7 +83,8 @@ impl Gateway {
             }
             _ => return Err(unclear()),
         };
-        let (report, shown) = read(lane, |state| Ok(history::recall(state, &subject, grant, draft.clone()))).await?;
+        let known = read(lane, |state| Ok(history::excerpt(state, &subject))).await?;
+        let (report, shown) = history::recall(&known, &subject, grant, draft);
 
         let may_record = grant.can.contains(&Right::Publish) || grant.can.contains(&Right::Act);
         // The report is worth having even if the bus is down.

@@ -45,6 +45,8 @@ const PAGE_SIZE_DEFAULT: usize = 100;
 const PAGE_SIZE_MAX: usize = 1000;
 /// A page ends once it has this many bytes, far below the 4 MiB that gRPC clients accept.
 const PAGE_BYTES: usize = 1 << 20;
+/// A listing goes through this many conditions at a time, so that no frame waits long for the state.
+const LISTED_AT_ONCE: usize = 256;
 const RELAYED_IDS_MAX: usize = 100;
 
 pub(crate) struct Gateway {
@@ -100,7 +102,7 @@ impl Gateway {
         let (lane, filter) = (self.lane(grant, &request.lane)?, narrow(grant, Filter::of_list(&request))?);
         let size =
             if request.page_size == 0 { PAGE_SIZE_DEFAULT } else { PAGE_SIZE_MAX.min(request.page_size as usize) };
-        read(lane, |state| {
+        let start = read(lane, |state| {
             let invalid = || {
                 Status::invalid_argument("page_token is not one that a gateway gave out; leave it out to start over")
             };
@@ -109,23 +111,35 @@ impl Gateway {
             } else {
                 state.number(&request.page_token).ok_or_else(invalid)?
             };
-            let status = Some(state.status(&filter.services, filter.scope.as_deref()));
-            let (mut page, mut bytes) = (ListConditionsResponse { status, ..Default::default() }, 0);
-            for entry in
-                state.entries(from).filter(|entry| (entry.standing() || request.include_recent) && filter.takes(entry))
-            {
-                let mut condition = state.view(entry);
+            Ok((from, state.status(&filter.services, filter.scope.as_deref())))
+        });
+        let (mut from, status) = start.await?;
+        let mut page = ListConditionsResponse { status: Some(status), ..Default::default() };
+        let mut bytes = 0;
+        loop {
+            let stretch = read(lane, |state| {
+                let mut entries = state.entries(from);
+                let looked_at = entries.by_ref().take(LISTED_AT_ONCE);
+                let taken =
+                    looked_at.filter(|entry| (entry.standing() || request.include_recent) && filter.takes(entry));
+                let wanted = size + 1 - page.conditions.len();
+                let conditions: Vec<_> = taken.take(wanted).map(|entry| state.view(entry)).collect();
+                Ok((conditions, entries.next().map(|entry| entry.head.number)))
+            });
+            let (conditions, next) = stretch.await?;
+            for mut condition in conditions {
                 grant.show(&mut condition);
                 if page.conditions.len() == size || bytes >= PAGE_BYTES {
                     page.next_page_token = condition.id;
-                    break;
+                    return Ok(page);
                 }
                 bytes += condition.encoded_len();
                 page.conditions.push(condition);
             }
-            Ok(page)
-        })
-        .await
+            let Some(next) = next else { return Ok(page) };
+            from = next;
+            tokio::task::yield_now().await;
+        }
     }
 
     async fn dismiss_condition(

@@ -14,12 +14,14 @@ use super::{
     memory::{self, INPUT_BYTES_MAX, MemoryLog},
     reader,
 };
-use crate::lane::Clock;
+use crate::{config::Config, lane::Clock};
 
-pub(super) fn lane(connection: &Connection, layout: Layout) -> LaneBus {
+pub(super) async fn lane(config: &Config, layout: Layout) -> Result<LaneBus, String> {
+    // Each lane has its own, since the client library does not tell which subscription has overflowed.
+    let connection = Connection::open(config, "main").await?;
     let input = MemoryLog::new(INPUT_BYTES_MAX, Clock::system());
     let (outage, outages) = tokio::sync::watch::channel(connection.outage().borrow().clone());
-    let (connection, peers) = (connection.clone(), connection.peers(&layout));
+    let peers = connection.peers(&layout);
     let bus = LaneBus { input: Arc::new(input.clone()), peers, outage: outages, ..memory::lane(layout.clone()) };
     tokio::spawn(async move {
         let subscribed = connection.client.subscribe(layout.records(">")).await;
@@ -43,13 +45,13 @@ pub(super) fn lane(connection: &Connection, layout: Layout) -> LaneBus {
                 Ok(()) = overflows.changed() => {
                     let count = *overflows.borrow_and_update();
                     input.skip(count - std::mem::replace(&mut reported, count));
-                    warn!("records came faster than they could be read, and some were dropped; use --bus jetstream");
+                    warn!(lane = layout.lane, "records came faster than they could be read, and some were dropped; use --bus jetstream");
                 }
                 else => return,
             }
         }
     });
-    bus
+    Ok(bus)
 }
 
 async fn copy(connection: &Connection, input: &MemoryLog, message: async_nats::Message) {

@@ -73,7 +73,10 @@ impl MemoryLog {
             Some(Guard::Id(id)) if !log.is_new(id, now) => return Ok(Appended { sequence: log.last, duplicate: true }),
             _ => {}
         }
-        (log.last, log.last_nanos) = (log.last + 1, (now * 1_000_000).max(log.last_nanos + 1));
+        // Timestamps rise within a millisecond, but follow a clock that is set back, as those of NATS do.
+        let same_millisecond = log.last_nanos / 1_000_000 == now;
+        log.last_nanos = if same_millisecond { log.last_nanos + 1 } else { now * 1_000_000 };
+        log.last += 1;
         let (sequence, nanos) = (log.last, log.last_nanos);
         log.bytes += payload.len() + MESSAGE_OVERHEAD;
         log.stored

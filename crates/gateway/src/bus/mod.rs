@@ -119,10 +119,10 @@ pub(crate) async fn open(config: &Config) -> Result<Vec<LaneBus>, String> {
     if config.bus == BusKind::Memory {
         return Ok(layouts.map(memory::lane).collect());
     }
-    let main = Connection::open(config, "main").await?;
     if config.bus == BusKind::Nats {
-        return Ok(layouts.map(|layout| bridge::lane(&main, layout)).collect());
+        return futures_util::future::try_join_all(layouts.map(|layout| bridge::lane(config, layout))).await;
     }
+    let main = Connection::open(config, "main").await?;
     // A stored message that the client cannot parse drops the connection that reads it.
     let reading = Connection::open(config, "input").await?;
     let lane = |layout: Layout| LaneBus {

@@ -52,6 +52,7 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
     });
     let lanes: Vec<_> = bus::open(&config).await?.into_iter().map(|bus| Lane::new(bus, Arc::clone(&replica))).collect();
     let mut running: Vec<_> = lanes.iter().map(|lane| tokio::spawn(Arc::clone(lane).run())).collect();
+    running.extend(lanes.iter().map(|lane| tokio::spawn(Arc::clone(lane).watch_health())));
     let gateway = Arc::new(Gateway {
         config: config.clone(),
         lanes: lanes.clone(),

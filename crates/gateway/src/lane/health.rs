@@ -1,7 +1,7 @@
 //! The gateway's own troubles. They reach the feed, the metrics and the log from here, not through
 //! the journal, which may be what is broken.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use faultgate_core::ownership::STALE_AFTER;
 use faultgate_proto::{
@@ -11,7 +11,7 @@ use faultgate_proto::{
 use tokio::{sync::watch, time::Instant};
 use tracing::{info, warn};
 
-use super::{Clock, Lane};
+use super::{Lane, clock::LaneTime};
 use crate::telemetry::LaneMetrics;
 
 /// The state counts as full for this long after something was last evicted or refused.
@@ -21,11 +21,11 @@ pub(crate) struct Health {
     lane: String,
     troubles: watch::Sender<Vec<Trouble>>,
     metrics: LaneMetrics,
-    clock: Clock,
+    clock: Arc<LaneTime>,
 }
 
 impl Health {
-    pub(super) fn new(lane: &str, metrics: LaneMetrics, clock: Clock) -> Self {
+    pub(super) fn new(lane: &str, metrics: LaneMetrics, clock: Arc<LaneTime>) -> Self {
         Self { lane: lane.into(), troubles: watch::Sender::default(), metrics, clock }
     }
 
@@ -81,13 +81,21 @@ pub(super) fn stalls(kind: TroubleKind) -> bool {
 /// Keeps up the troubles that no failed request reports. Never returns.
 pub(super) async fn watch(lane: &Lane) {
     let (started, mut outage, mut frames) = (Instant::now(), lane.bus.outage.clone(), lane.hub.changes());
+    let mut was_unread = false;
     loop {
         let cause = outage.borrow_and_update().clone();
         lane.metrics.bus_connected(cause.is_none());
-        // The first connection gets a moment, so that a healthy start logs no trouble.
-        if let Some(cause) = cause.filter(|_| started.elapsed() >= Duration::from_millis(500)) {
-            lane.health.raise(TroubleKind::Bus, cause);
+        let unread = lane.hub.read(|folded| folded.lease.input_trouble.clone()).unwrap_or_default();
+        let is_unread = !unread.is_empty();
+        match cause {
+            // The first connection gets a moment, so that a healthy start logs no trouble.
+            Some(_) if started.elapsed() < Duration::from_millis(500) => {}
+            Some(cause) => lane.health.raise(TroubleKind::Bus, cause),
+            None if is_unread => lane.health.raise(TroubleKind::Bus, unread),
+            None if was_unread => lane.health.clear(TroubleKind::Bus),
+            None => {}
         }
+        was_unread = is_unread;
 
         let seen = lane.hub.read(|folded| {
             let summary = &folded.state.summary;
@@ -101,7 +109,7 @@ pub(super) async fn watch(lane: &Lane) {
         lane.health.set(
             TroubleKind::StateFull,
             full,
-            "the lane's state is full; raise limits.state_bytes or add lanes",
+            "the lane's state is full; raise limits.state_bytes or limits.tier_a_conditions, or add lanes",
         );
         let failing = lane.hub.read(|folded| folded.lease.output_trouble.clone()).unwrap_or_default();
         lane.health.set(TroubleKind::Output, !failing.is_empty(), &failing);

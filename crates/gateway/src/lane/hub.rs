@@ -2,6 +2,9 @@
 //!
 //! Nothing is queued for a subscriber. It has a cursor and fetches pages at its own pace, so a slow
 //! one costs little memory and delays nobody.
+//!
+//! Readers share the state, and only the lane's own task changes it. So that task may read for as long as it
+//! likes, while any other keeps each look short: a frame that waits for it holds up the readers behind.
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -15,15 +18,17 @@ use faultgate_core::{
     state::State,
 };
 use faultgate_proto::{
-    journal::{Frame, Lease},
+    journal::{FeedItem, Frame, Lease},
     v1::Status,
 };
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use prost::Message;
 use tokio::{
     sync::{Notify, watch},
     time::Instant,
 };
+
+use super::replay;
 
 /// The pages kept in memory. A subscriber that is further behind reads from the journal.
 const PAGES_BYTES_MAX: usize = if cfg!(test) { 32 << 10 } else { 4 << 20 };
@@ -62,15 +67,15 @@ impl Folded {
 
 #[derive(Default)]
 pub(crate) struct Hub {
+    /// `None` until the journal has been read. Whoever needs both locks takes this one first.
+    folded: RwLock<Option<Folded>>,
     inner: Mutex<Inner>,
     changed: watch::Sender<()>,
 }
 
 #[derive(Default)]
 struct Inner {
-    /// `None` until the journal has been read.
-    folded: Option<Folded>,
-    /// Consecutive, the last one being `folded`'s. Each has its size.
+    /// Consecutive, the last one being that of the hub's state. Each has its size.
     pages: VecDeque<(Arc<Page>, usize)>,
     page_bytes: usize,
     /// By their service and scope, so that a page wakes only those whom it may concern.
@@ -102,7 +107,7 @@ pub(super) enum Next {
 impl Hub {
     /// Looks at the state, unless the journal has not been read yet.
     pub(crate) fn read<T>(&self, look: impl FnOnce(&Folded) -> T) -> Option<T> {
-        self.inner.lock().folded.as_ref().map(look)
+        self.folded.read().as_ref().map(look)
     }
 
     /// Fires after every frame.
@@ -116,30 +121,44 @@ impl Hub {
 
     /// Replaces everything with what was read from the journal, whose last frame had `page`.
     pub(super) fn install(&self, folded: Folded, page: Page) {
+        let bytes = page_bytes(&page.items);
+        let mut current = self.folded.write();
         let mut inner = self.inner.lock();
-        let before = inner.folded.replace(folded).map(|old| old.cursor);
+        let old_state = current.replace(folded);
+        let before = old_state.as_ref().map(|old| old.cursor);
         inner.watchers.values_mut().for_each(|watcher| watcher.wake(before));
-        (inner.pages, inner.page_bytes) = Default::default();
-        inner.keep(page);
+        let old_pages = std::mem::take(&mut inner.pages);
+        inner.page_bytes = 0;
+        inner.keep(Arc::new(page), bytes);
+        // Freeing a whole state takes long, so the locks go first.
+        drop((inner, current));
         self.changed.send_replace(());
+        drop((old_state, old_pages));
     }
 
     /// Folds in the next frame. `live` says that it was written just now.
-    pub(super) fn apply(&self, cursor: Cursor, sequence: u64, frame: Frame, live: bool) {
-        let inner = &mut *self.inner.lock();
-        let Some(folded) = &mut inner.folded else { return };
-        let before = Some(folded.cursor);
+    pub(super) fn apply(&self, cursor: Cursor, sequence: u64, mut frame: Frame, live: bool) {
+        let Some((before, summary)) = self.read(|folded| (folded.cursor, folded.state.summary)) else { return };
+        let time = frame.summary.unwrap_or(summary).time;
+        let page = Arc::new(Page { cursor, time, items: std::mem::take(&mut frame.feed) });
+        let bytes = page_bytes(&page.items);
+        let concerned = concerned(&page);
+
+        let mut current = self.folded.write();
+        let Some(folded) = &mut *current else { return };
         folded.apply(cursor, sequence, &frame);
         folded.seen_at = live.then(Instant::now).or(folded.seen_at);
-        let page = Page { cursor, time: folded.state.summary.time, items: frame.feed };
-
-        inner.wake_concerned(&page, before);
-        inner.keep(page);
+        let mut inner = self.inner.lock();
+        drop(current);
+        inner.wake(concerned, Some(before));
+        let old_pages = inner.keep(page, bytes);
+        drop(inner);
         self.changed.send_replace(());
+        drop(old_pages);
     }
 
     pub(super) fn note_owner_alive(&self) {
-        if let Some(folded) = &mut self.inner.lock().folded {
+        if let Some(folded) = &mut *self.folded.write() {
             folded.seen_at = Some(Instant::now());
         }
         self.changed.send_replace(());
@@ -170,12 +189,14 @@ impl Hub {
 
     /// Moves `cursor` past what does not concern the subscriber, and says what comes then.
     pub(super) fn next(&self, seat: &Seat, filter: &Filter, cursor: &mut Cursor) -> Option<Next> {
-        let Inner { folded, pages, watchers, .. } = &mut *self.inner.lock();
+        let folded = self.folded.read();
+        let mut inner = self.inner.lock();
+        let Inner { pages, watchers, .. } = &mut *inner;
         let (folded, watcher) = (folded.as_ref()?, watchers.get_mut(seat)?);
         *cursor = if watcher.current { folded.cursor } else { watcher.woken_at.take().unwrap_or(*cursor) };
 
         let at = cursor.frame.number.wrapping_sub(pages.front()?.0.cursor.frame.number) as usize;
-        if pages.get(at).is_none_or(|(page, _)| page.cursor.frame != cursor.frame) {
+        if pages.get(at).is_none_or(|(page, _)| !replay::has_place(page, *cursor)) {
             return Some(Next::Replay);
         }
         let unread = pages.range(at + usize::from(cursor.next_item.is_none())..).map(|(page, _)| page);
@@ -190,20 +211,11 @@ impl Hub {
 }
 
 impl Inner {
-    fn wake_concerned(&mut self, page: &Page, before: Option<Cursor>) {
-        // Each range of seats, and whether it takes in the scopes below.
-        let mut ranges = BTreeSet::new();
-        for (service, scope, below) in page.places() {
-            let Some(service) = service else {
-                return self.watchers.values_mut().for_each(|watcher| watcher.wake(before));
-            };
-            for service in [service, ANY_SERVICE] {
-                ranges.extend(scope::at_and_above(scope).map(|scope| (service, scope, false)));
-                ranges.extend(below.then_some((service, scope, true)));
-            }
-        }
-        for (service, scope, below) in ranges {
-            let prefix = place(service, scope);
+    fn wake(&mut self, concerned: Concerned, before: Option<Cursor>) {
+        let Concerned::Places(places) = concerned else {
+            return self.watchers.values_mut().for_each(|watcher| watcher.wake(before));
+        };
+        for (prefix, below) in places {
             let from = self.watchers.range_mut((prefix.clone(), 0)..);
             let reached =
                 from.take_while(|((own, _), _)| if below { own.starts_with(&prefix) } else { *own == prefix });
@@ -211,15 +223,44 @@ impl Inner {
         }
     }
 
-    fn keep(&mut self, page: Page) {
-        let bytes = PAGE_OVERHEAD + page.items.iter().map(|item| ITEM_OVERHEAD + item.encoded_len()).sum::<usize>();
-        self.pages.push_back((Arc::new(page), bytes));
+    /// Returns the pages that made way, to be freed once the lock is released.
+    fn keep(&mut self, page: Arc<Page>, bytes: usize) -> Vec<Arc<Page>> {
+        self.pages.push_back((page, bytes));
         self.page_bytes += bytes;
+        let mut old_pages = Vec::new();
         // The page before the newest stays too, since a subscriber that keeps up has its cursor there.
-        while self.page_bytes > PAGES_BYTES_MAX && self.pages.len() > 2 {
-            self.page_bytes -= self.pages.pop_front().map_or(0, |(_, bytes)| bytes);
+        while self.page_bytes > PAGES_BYTES_MAX
+            && self.pages.len() > 2
+            && let Some((page, bytes)) = self.pages.pop_front()
+        {
+            self.page_bytes -= bytes;
+            old_pages.push(page);
+        }
+        old_pages
+    }
+}
+
+/// The subscribers that a page may concern.
+enum Concerned {
+    Everyone,
+    /// Those at each of these places and, where it says so, those below it.
+    Places(Vec<(String, bool)>),
+}
+
+fn concerned(page: &Page) -> Concerned {
+    let mut ranges = BTreeSet::new();
+    for (service, scope, below) in page.places() {
+        let Some(service) = service else { return Concerned::Everyone };
+        for service in [service, ANY_SERVICE] {
+            ranges.extend(scope::at_and_above(scope).map(|scope| (service, scope, false)));
+            ranges.extend(below.then_some((service, scope, true)));
         }
     }
+    Concerned::Places(ranges.into_iter().map(|(service, scope, below)| (place(service, scope), below)).collect())
+}
+
+fn page_bytes(items: &[FeedItem]) -> usize {
+    PAGE_OVERHEAD + items.iter().map(|item| ITEM_OVERHEAD + item.encoded_len()).sum::<usize>()
 }
 
 impl Watcher {

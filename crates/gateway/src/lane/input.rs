@@ -1,24 +1,17 @@
 //! Finds the owner's place in the input stream again, and says what went missing meanwhile.
 
-use std::time::Duration;
-
-use faultgate_core::engine::Engine;
+use faultgate_core::{decode::Unread, engine::Engine};
 use faultgate_proto::{
     journal::Position,
     v1::{Gap, GapReason},
 };
-use tokio::time::Instant;
 use tracing::warn;
 
 use super::Lane;
-use crate::bus::{Bounds, BusError, Log, Reader, Stored};
+use crate::bus::{Bounds, BusError, Log, Stored};
 
-/// How long messages are fetched singly after one that stopped a reader. Its producer will have sent
-/// more like it, and each would cost a connection.
-const FETCH_FOR: Duration = Duration::from_millis(250);
-
-/// Reads on from the engine's position. `stuck` says that the last reader could not get past it.
-pub(super) async fn open(lane: &Lane, engine: &mut Engine, stuck: bool) -> Result<Reader, BusError> {
+/// Moves the engine's position past what the input stream no longer has.
+pub(super) async fn find_place(lane: &Lane, engine: &mut Engine) -> Result<(), BusError> {
     let input = &*lane.bus.input;
     let bounds = input.bounds().await?;
     let read = position(engine);
@@ -28,31 +21,23 @@ pub(super) async fn open(lane: &Lane, engine: &mut Engine, stuck: bool) -> Resul
         report(lane, engine, start, Gap { reason: GapReason::InputReset.into(), lost_messages: 0, message });
     }
     skip_to(lane, engine, bounds.first);
-
-    // The server stores headers that the client library cannot parse, and fetching one message
-    // does not go through that parser.
-    let started = Instant::now();
-    while stuck && let Some(message) = input.get(position(engine).sequence + 1).await? {
-        engine.advance(message.nanos / 1_000_000);
-        handle(lane, engine, &message);
-        if engine.frame_full() || started.elapsed() >= FETCH_FOR {
-            break;
-        }
-    }
-    input.read(None, position(engine).sequence + 1).await
+    Ok(())
 }
 
-/// Gives the engine one message, whose time it has reached.
-pub(super) fn handle(lane: &Lane, engine: &mut Engine, message: &Stored) {
+/// Starts the engine on a message whose time it has reached. Returns its service and records, if it has any.
+pub(super) fn begin<'a>(lane: &Lane, engine: &mut Engine, message: &'a Stored) -> Option<(&'a str, Unread<'a>)> {
     if message.sequence <= position(engine).sequence {
-        return;
+        return None;
     }
     skip_to(lane, engine, message.sequence);
     let at = Position { sequence: message.sequence, nanos: message.nanos };
-    match lane.bus.layout.service_of(&message.subject) {
-        None if *message.subject == *lane.bus.layout.control => engine.handle_control(at, &message.payload),
-        service => engine.handle_records(at, service.unwrap_or(""), message.content_type.as_deref(), &message.payload),
+    let service = lane.bus.layout.service_of(&message.subject);
+    if service.is_none() && *message.subject == *lane.bus.layout.control {
+        engine.handle_control(at, &message.payload);
+        return None;
     }
+    engine.begin_message(at);
+    Some((service.unwrap_or(""), Unread::of(&message.payload, message.content_type.as_deref())))
 }
 
 pub(super) fn position(engine: &Engine) -> Position {

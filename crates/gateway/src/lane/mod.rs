@@ -7,6 +7,7 @@ mod health;
 mod hub;
 mod input;
 mod owner;
+mod pace;
 mod replay;
 #[cfg(test)]
 mod simulation;
@@ -19,15 +20,23 @@ use std::{
 };
 
 pub(crate) use clock::Clock;
+use clock::LaneTime;
 pub(crate) use delivery::Delivery;
-use faultgate_core::settings::Policy;
+use faultgate_core::{
+    ownership::{HOLD_BACK, HOLD_BACK_FOR, UNREAD_RELEASE_AFTER, UNREAD_RELEASE_AGAIN_AFTER},
+    settings::Policy,
+};
 use faultgate_proto::v1::{self, TroubleKind};
 use follower::Follower;
 use health::Health;
 use hub::Hub;
+use owner::Ending;
 use parking_lot::Mutex;
 pub(crate) use subscription::subscribe;
-use tokio::sync::{Semaphore, watch};
+use tokio::{
+    sync::{Semaphore, watch},
+    time::{Instant, sleep},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{bus::LaneBus, output::Outputs, telemetry::LaneMetrics};
@@ -59,6 +68,7 @@ pub(crate) struct Lane {
     pub hub: Hub,
     pub health: Health,
     replica: Arc<Replica>,
+    clock: Arc<LaneTime>,
     metrics: LaneMetrics,
     replays: Semaphore,
     unsent: replay::Unsent,
@@ -70,15 +80,17 @@ pub(crate) struct Lane {
 impl Lane {
     pub(crate) fn new(bus: LaneBus, replica: Arc<Replica>) -> Arc<Self> {
         let metrics = LaneMetrics::new(&bus.layout.lane);
+        let clock = Arc::new(LaneTime::new(replica.clock.clone()));
         Arc::new(Self {
             hub: Hub::default(),
-            health: Health::new(&bus.layout.lane, metrics.clone(), replica.clock.clone()),
+            health: Health::new(&bus.layout.lane, metrics.clone(), Arc::clone(&clock)),
             unsent: Default::default(),
             steps: Default::default(),
             replays: Semaphore::new(REPLAYS_MAX),
             stopped: CancellationToken::new(),
             bus,
             replica,
+            clock,
             metrics,
         })
     }
@@ -90,16 +102,26 @@ impl Lane {
     /// Runs until the replica stops.
     pub(crate) async fn run(self: Arc<Self>) {
         let _stopped = self.stopped.clone().drop_guard();
-        let work = async {
-            while let Some(claim) = self.replica.stop.run_until_cancelled(Follower::new(&self).follow()).await {
-                owner::own(&self, claim).await;
+        let stop = &self.replica.stop;
+        // When it last released the lane because it could not read the input.
+        let mut gave_up_at: Option<Instant> = None;
+        while let Some(claim) = stop.run_until_cancelled(Follower::new(&self).follow()).await {
+            let mut patience = UNREAD_RELEASE_AFTER;
+            if gave_up_at.is_some_and(|at| at.elapsed() < HOLD_BACK_FOR) {
+                // If another replica takes the lane meanwhile, the fence refuses this claim.
+                stop.run_until_cancelled(sleep(HOLD_BACK)).await;
+                patience = UNREAD_RELEASE_AGAIN_AFTER;
             }
-        };
-        tokio::select! {
-            biased;
-            () = work => {}
-            () = health::watch(&self) => {}
+            if owner::own(&self, claim, patience).await == Ending::CannotRead {
+                gave_up_at = Some(Instant::now());
+            }
         }
+    }
+
+    /// Keeps the lane's troubles up to date until `run` ends. It needs a task of its own, so that it can
+    /// speak of an owner that is stuck.
+    pub(crate) async fn watch_health(self: Arc<Self>) {
+        self.stopped.run_until_cancelled(health::watch(&self)).await;
     }
 
     /// It has the journal's state, and someone is keeping that up to date.
@@ -133,7 +155,7 @@ impl Lane {
 
     /// The time that subscribers are told.
     pub(crate) fn time(&self) -> faultgate_core::Millis {
-        self.hub.read(|folded| folded.state.summary.time).unwrap_or(0).max(self.replica.clock.now())
+        self.hub.read(|folded| folded.state.summary.time).unwrap_or(0).max(self.clock.now())
     }
 
     fn random(&self) -> u64 {
@@ -145,12 +167,13 @@ impl Lane {
         let kind =
             if matches!(error, crate::bus::BusError::Unavailable(_)) { TroubleKind::Bus } else { TroubleKind::Journal };
         self.health.raise(kind, error.to_string());
-        tokio::time::sleep(RETRY).await;
+        sleep(RETRY).await;
     }
 
     /// The bus works again.
     fn back_to_work(&self) {
-        if self.bus.outage.borrow().is_none() {
+        let input_unread = self.hub.read(|folded| !folded.lease.input_trouble.is_empty()) == Some(true);
+        if self.bus.outage.borrow().is_none() && !input_unread {
             self.health.clear(TroubleKind::Bus);
         }
         self.health.clear(TroubleKind::Journal);

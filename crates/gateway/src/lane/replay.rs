@@ -1,8 +1,9 @@
 //! Reads frames back from the journal.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, sync::Arc};
 
 use faultgate_core::{
+    Millis,
     feed::{Cursor, Page},
     journal::{self, Assembled, Assembler, NewerFormat},
 };
@@ -13,7 +14,7 @@ use faultgate_proto::{
 use futures_util::StreamExt;
 use parking_lot::Mutex;
 
-use super::{Lane, hub::Folded};
+use super::{Lane, clock::LaneTime, hub::Folded};
 use crate::bus::{Bounds, BusError, Reader};
 
 /// How much of the journal a subscriber reads in one turn.
@@ -58,13 +59,24 @@ pub(super) struct Frames {
     assembler: Assembler,
     /// The last message that was read, whatever it was.
     pub sequence: u64,
+    /// Its timestamp.
+    stored_at: Millis,
     bytes: usize,
+    clock: Arc<LaneTime>,
 }
 
 impl Frames {
     pub(super) async fn open(lane: &Lane, subject: &str, from: u64) -> Result<Self, BusError> {
         let reader = lane.bus.journal.read(Some(subject), from).await?;
-        Ok(Self { reader, assembler: Assembler::default(), sequence: from.saturating_sub(1), bytes: 0 })
+        let clock = Arc::clone(&lane.clock);
+        Ok(Self {
+            reader,
+            assembler: Assembler::default(),
+            sequence: from.saturating_sub(1),
+            stored_at: 0,
+            bytes: 0,
+            clock,
+        })
     }
 
     pub(super) fn caught_up(&self) -> bool {
@@ -74,6 +86,10 @@ impl Frames {
     /// Waits for one message, and returns the frame that it completes, if any.
     pub(super) async fn step(&mut self) -> Result<Option<(Cursor, Frame)>, ReadError> {
         let message = self.reader.messages.next().await.ok_or(ReadError::Interrupted)?;
+        if self.caught_up() {
+            self.clock.hear(message.nanos / 1_000_000);
+        }
+        self.stored_at = message.nanos / 1_000_000;
         (self.reader.pending, self.sequence) = (message.pending, message.sequence);
         self.bytes += message.payload.len();
         let whole = self.assembler.push(message.sequence, &message.payload)?;
@@ -113,18 +129,32 @@ pub(super) async fn load(lane: &Lane) -> Result<Option<(Folded, Page)>, ReadErro
             items = frame.feed;
         }
     }
+    lane.clock.start_from(checkpoints.stored_at.max(frames.stored_at));
     let page = Page { cursor: folded.cursor, time: folded.state.summary.time, items };
     Ok(Some((folded, page)))
 }
 
 /// Some pages from `cursor`'s own on, or why the journal does not have them.
 pub(super) async fn pages(lane: &Lane, cursor: Cursor) -> Result<Result<Vec<Page>, GapReason>, ReadError> {
-    let Some(head) = lane.hub.read(|folded| folded.cursor.frame) else { return Err(ReadError::Interrupted) };
-    match read_pages(lane, cursor, head).await? {
+    let Some(head) = lane.hub.read(|folded| folded.cursor) else { return Err(ReadError::Interrupted) };
+    let is_ahead = head.frame.number < cursor.frame.number;
+    // Within a journal, numbers and sequences rise together.
+    if is_ahead && cursor.sequence <= head.sequence {
+        return Ok(Err(GapReason::JournalReset));
+    }
+    match read_pages(lane, cursor, head.frame).await? {
         // A snapshot from this replica would take the subscriber back in time, so that waits until it has caught up.
-        Err(GapReason::CursorExpired) if head.number < cursor.frame.number => Ok(Ok(Vec::new())),
+        Err(GapReason::CursorExpired) if is_ahead => Ok(Ok(Vec::new())),
+        Ok(pages) if pages.first().is_some_and(|page| !has_place(page, cursor)) => Ok(Err(GapReason::JournalReset)),
         found => Ok(found),
     }
+}
+
+/// Whether `cursor` is a place in `page`, in every one of its parts.
+pub(super) fn has_place(page: &Page, cursor: Cursor) -> bool {
+    page.cursor.frame == cursor.frame
+        && page.cursor.sequence == cursor.sequence
+        && cursor.next_item.is_none_or(|item| item <= page.items.len())
 }
 
 async fn read_pages(lane: &Lane, cursor: Cursor, head: FrameId) -> Result<Result<Vec<Page>, GapReason>, ReadError> {
@@ -132,7 +162,7 @@ async fn read_pages(lane: &Lane, cursor: Cursor, head: FrameId) -> Result<Result
     let expired = |bounds: Bounds| cursor.sequence < bounds.first && cursor.frame.generation == head.generation;
     let bounds = lane.bus.journal.bounds().await?;
     let (mut pages, mut from) = (Vec::<Page>::new(), cursor.sequence);
-    if cursor.frame.number == 0 && cursor.frame.generation == head.generation {
+    if cursor.frame.number == 0 && cursor.sequence == 0 && cursor.frame.generation == head.generation {
         // A journal begins with a checkpoint, so this cursor names no stored frame.
         pages.push(Page { cursor, ..Page::default() });
         from = bounds.first;

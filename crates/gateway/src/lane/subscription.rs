@@ -175,7 +175,7 @@ impl Subscription {
         self.cursor = None;
         let cause = match reason {
             GapReason::CursorExpired => "the journal no longer reaches back to the cursor",
-            _ => "the cursor is from a journal that was since recreated or rolled back",
+            _ => "the cursor is damaged, or is from a journal that was since recreated or rolled back",
         };
         let message = format!("{cause}; a fresh snapshot follows");
         self.deliver(Event::Gap(Gap { reason: reason.into(), lost_messages: 0, message }))

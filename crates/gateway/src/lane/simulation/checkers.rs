@@ -1,4 +1,4 @@
-//! One checker for each of the gateway's promises, and two for the ownership that they rest on.
+//! One checker for each of the gateway's promises, and three for the ownership and the time that they rest on.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -24,16 +24,17 @@ use super::{
     link::TIMEOUT,
     subscriber::{Diary, Heard},
     traffic::{Accepted, BLOCK, LAST_SCOPE, RARE},
-    world::{Record, World},
+    world::{EPOCH, Record, World},
 };
 use crate::bus::Log;
 
 type Verdict = Result<(), String>;
 type Checker = fn(&Evidence) -> Verdict;
 
-const CHECKERS: [(&str, Checker); 8] = [
+const CHECKERS: [(&str, Checker); 9] = [
     ("one_writer", one_writer),
     ("claims_have_cause", claims_have_cause),
+    ("time_comes_from_the_bus", time_comes_from_the_bus),
     ("counted_once", counted_once),
     ("no_storm_hides_the_news", no_storm_hides_the_news),
     ("subscribers_converge", subscribers_converge),
@@ -162,6 +163,17 @@ fn claims_have_cause(Evidence { history, record, .. }: &Evidence) -> Verdict {
         let free = last.frame.lease.as_ref().unwrap().released || record.gone.contains(&term) || silence >= LEASE;
         ensure!(free || next.page.cursor.frame.term == term, "{} claims after only {silence:?}", next.page.cursor);
     }
+    Ok(())
+}
+
+/// However the replicas' clocks are set, no frame is dated later than the bus stored it, and the last is not late.
+fn time_comes_from_the_bus(Evidence { history, started, .. }: &Evidence) -> Verdict {
+    let stored_at = |step: &Step| EPOCH + (step.at - *started).as_millis() as u64;
+    for (number, step) in history.steps.iter().enumerate() {
+        ensure!(step.page.time <= stored_at(step), "frame {number} is {} ms ahead", step.page.time - stored_at(step));
+    }
+    let lag = history.steps.last().map_or(0, |step| stored_at(step) - step.page.time);
+    ensure!(lag < 1000, "the last frame is {lag} ms behind");
     Ok(())
 }
 

@@ -100,7 +100,8 @@ impl Link {
 
     fn deliver(&self, message: Stored) -> Stored {
         if !self.is_input {
-            return message;
+            let lead = if self.world.sabotaged(Sabotage::FastClock) { 60_000_000_000 } else { 0 };
+            return Stored { nanos: message.nanos + lead, ..message };
         }
         let term = self.process.state.lock().term;
         self.world.record.lock().delivered.insert((term, message.sequence));

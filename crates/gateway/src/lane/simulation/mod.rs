@@ -8,6 +8,7 @@ mod history;
 mod link;
 mod process;
 mod scheduler;
+mod scripted;
 mod subscriber;
 mod tests;
 mod traffic;

@@ -76,6 +76,10 @@ pub(super) async fn supervise(world: Arc<World>, slot: usize) {
         let node = start(&world, slot, life);
         world.nodes.lock().insert(slot, node.clone());
         let Node { process, lane } = node;
+        let (host, health) = (Arc::clone(&process), Arc::clone(&lane).watch_health());
+        world.spawn(async move {
+            host.host(health).await;
+        });
         let run = tracing::Instrument::instrument(lane.run(), tracing::info_span!("gateway", id = process.id));
         if process.host(run).await.is_some() {
             world.note("clean exit", &process);

@@ -98,6 +98,11 @@ fn a_claim_over_an_owner_at_work_is_caught() {
 }
 
 #[test]
+fn a_lane_that_runs_ahead_of_the_bus_is_caught() {
+    assert_caught(Sabotage::FastClock, &["time_comes_from_the_bus"]);
+}
+
+#[test]
 fn a_batch_counted_twice_is_caught() {
     assert_caught(Sabotage::CountTwice, &["counted_once"]);
 }

@@ -25,7 +25,7 @@ use crate::{
     lane::{Clock, Lane},
 };
 
-const EPOCH: Millis = 1_800_000_000_000;
+pub(super) const EPOCH: Millis = 1_800_000_000_000;
 /// Notices of one kind that may come at once.
 pub(super) const BURST: u32 = 4;
 
@@ -62,6 +62,8 @@ pub(super) enum Sabotage {
     IgnoreFence,
     /// Replicas take every owner for gone.
     Impatience,
+    /// A gateway reads the journal's timestamps as a minute later than they are.
+    FastClock,
     /// The owner is given some batches with their records twice.
     CountTwice,
     /// Tier A failures reach the owner as tier C.

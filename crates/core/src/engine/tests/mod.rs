@@ -9,6 +9,7 @@ mod history;
 mod kinds;
 mod lifecycle;
 mod limits;
+mod model;
 mod outcomes;
 mod promises;
 mod records;
@@ -16,6 +17,7 @@ mod room;
 mod scenario;
 mod signals;
 mod subscribers;
+mod tenants;
 mod work;
 
 use faultgate_proto::{

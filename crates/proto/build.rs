@@ -22,6 +22,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .ignore_unknown_fields()
         .ignore_unknown_enum_variants()
         .build(&[".faultgate.v1"])?;
+    let json_mapping = out.join("faultgate.v1.serde.rs");
+    fs::write(&json_mapping, tolerate_unknown_enum_values(&fs::read_to_string(&json_mapping)?))?;
 
     let mut config = prost_build::Config::new();
     config.btree_map(["."]).bytes([".faultgate.journal"]).compile_well_known_types();
@@ -33,4 +35,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     config.service_generator(tonic_prost_build::configure().build_transport(false).service_generator());
     config.compile_fds(protox::compile(FILES, [&root])?)?;
     Ok(())
+}
+
+/// pbjson refuses to write a whole message if it holds one enum value from a later release, and has no option
+/// for that. This rewrites each such refusal in its code, so that the value is written as unspecified.
+fn tolerate_unknown_enum_values(code: &str) -> String {
+    const REFUSAL: &str = r#".map_err(|_| serde::ser::Error::custom(format!("Invalid variant"#;
+    const FALLBACK: &str = ".or_else(|_| Ok::<_, S::Error>(Default::default()))";
+    let rewrite = |line: &str| match line.rsplit_once(")))") {
+        Some((call, rest)) if call.trim_start().starts_with(REFUSAL) => format!("{FALLBACK}{rest}\n"),
+        _ => format!("{line}\n"),
+    };
+    code.lines().map(rewrite).collect()
 }

@@ -1,11 +1,15 @@
 //! The journal's format: frames cut into chunks, and the chain that links them.
+//!
+//! Each format is a superset of the one before. `docs/upgrading.md` says how a lane moves to the next.
 
 use bytes::{Bytes, BytesMut};
-use faultgate_proto::journal::{Chunk, Frame, FrameId};
+use faultgate_proto::journal::{Chunk, Frame, FrameId, Lease};
 use prost::Message;
 
-/// The format that this build writes, and the newest that it reads.
-pub const FORMAT: u32 = 1;
+/// The newest format that this build knows. It begins lanes in this format, and raises older ones to it.
+pub const FORMAT: u32 = 2;
+/// The format of the first release, which names it in neither its leases nor its readers.
+pub const FIRST_FORMAT: u32 = 1;
 /// Well below the 1 MiB that NATS allows a message by default.
 pub const CHUNK_BYTES: usize = 256 << 10;
 
@@ -14,15 +18,20 @@ pub const CHUNK_BYTES: usize = 256 << 10;
 #[error("the journal has format {0}, and this release reads up to {FORMAT}; run the newer release")]
 pub struct NewerFormat(pub u32);
 
+/// The format of the lane that has this lease.
+pub fn lane_format(lease: &Lease) -> u32 {
+    lease.format.max(FIRST_FORMAT)
+}
+
 /// The messages that store `frame`, each with up to `bytes` of it, to be appended in order.
+/// They are marked with the format that the frame's lease names.
 pub fn chunks(id: FrameId, writer: u64, frame: &Frame, bytes: usize) -> impl Iterator<Item = Bytes> + use<> {
+    let format = frame.lease.as_ref().map_or(FORMAT, lane_format);
     let body = Bytes::from(frame.encode_to_vec());
     let count = body.len().div_ceil(bytes).max(1);
     (0..count).map(move |index| {
         let body = body.slice(index * bytes..body.len().min((index + 1) * bytes));
-        Chunk { format: FORMAT, id: Some(id), index: index as u32, count: count as u32, body, writer }
-            .encode_to_vec()
-            .into()
+        Chunk { format, id: Some(id), index: index as u32, count: count as u32, body, writer }.encode_to_vec().into()
     })
 }
 

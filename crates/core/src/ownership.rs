@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use faultgate_proto::journal::Lease;
 
+use crate::journal::FORMAT;
+
 /// An owner that has not been able to read the input for this long tells the other replicas.
 pub const UNREAD_TELL_AFTER: Duration = Duration::from_secs(3);
 /// After this long it releases the lane, so that another replica can try.
@@ -45,6 +47,19 @@ pub fn next_move(lease: &Lease, silence: Option<Duration>, watching_for: Duratio
         Some(silence) if silence < PROBE_EVERY => Move::Wait,
         _ => Move::Probe,
     }
+}
+
+/// A lane whose state this build could not carry whole.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "this replica will not take the lane over: its state has format {0}, and this release would erase \
+     whatever is newer than format {FORMAT}; run the newer release"
+)]
+pub struct NewerState(pub u32);
+
+/// Whether this build knows all the state that the last owner kept.
+pub fn check_state(lease: &Lease) -> Result<(), NewerState> {
+    if lease.state_format > FORMAT { Err(NewerState(lease.state_format)) } else { Ok(()) }
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@
 //! message reads and writes canonical proto3 JSON. The `grpc` feature adds the client and server stubs.
 //!
 //! Later releases add fields and enum values, so build messages with `..Default::default()` and give
-//! each `match` a wildcard arm.
+//! each `match` a wildcard arm. An enum value that this release does not know is unspecified in JSON.
 
 mod names;
 mod time;

@@ -128,7 +128,10 @@ impl Link {
                     .replace("IO error", "no answer, or an untrusted certificate"),
             ),
             Event::ServerError(error) => {
-                warn!(%error, "NATS refused something");
+                // The owner of an older journal asks for this list every minute, and reports a refusal once.
+                if !error.to_string().to_uppercase().contains("$JS.API.CONSUMER.LIST.") {
+                    warn!(%error, "NATS refused something");
+                }
                 *self.refusal.lock() = Some((Instant::now(), error.to_string()));
                 return;
             }

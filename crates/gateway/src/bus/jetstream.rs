@@ -94,8 +94,11 @@ impl Stream {
 
     /// Calls the stream API. The error code `absent` gives `None`.
     async fn call(&self, api: &str, body: &Value, absent: u32) -> Result<Option<Value>, BusError> {
+        self.request(format!("$JS.API.STREAM.{api}.{}", self.name), body, absent).await
+    }
+
+    async fn request(&self, subject: String, body: &Value, absent: u32) -> Result<Option<Value>, BusError> {
         let payload = if body.is_null() { Bytes::new() } else { body.to_string().into() };
-        let subject = format!("$JS.API.STREAM.{api}.{}", self.name);
         let answer = self.connection.request(subject, Request::new().payload(payload)).await?;
         match parse(&answer.ok_or_else(|| BusError::Unavailable(NO_JETSTREAM.into()))?) {
             Err(error) if error.err_code == absent => Ok(None),
@@ -225,5 +228,23 @@ impl Log for Stream {
 
     async fn delete(&self, sequence: u64) -> Result<(), BusError> {
         self.call("MSG.DELETE", &json!({ "seq": sequence, "no_erase": true }), MESSAGE_NOT_FOUND).await.map(drop)
+    }
+
+    async fn oldest_reader_format(&self) -> Result<Option<u32>, BusError> {
+        let incomplete = || BusError::Unavailable(format!("stream {} did not list all its consumers", self.name));
+        let mut formats = Vec::new();
+        let mut offset = 0;
+        loop {
+            let subject = format!("$JS.API.CONSUMER.LIST.{}", self.name);
+            let page = self.request(subject, &json!({ "offset": offset }), STREAM_NOT_FOUND).await?;
+            // A cluster names the consumers whose servers did not answer as missing.
+            let page = page.filter(|page| page["missing"][0].is_null()).ok_or_else(incomplete)?;
+            let consumers = page["consumers"].as_array().map_or(&[][..], Vec::as_slice);
+            formats.extend(consumers.iter().filter_map(|consumer| reader::format_of(&consumer["config"])));
+            offset += consumers.len() as u64;
+            if consumers.is_empty() || page["total"].as_u64() <= Some(offset) {
+                return Ok(formats.into_iter().min());
+            }
+        }
     }
 }

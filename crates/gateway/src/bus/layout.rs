@@ -105,9 +105,10 @@ impl Layout {
             Role::Gateway => {
                 let journal = self.stream_name("JOURNAL");
                 let trimming = ["PURGE", "MSG.DELETE"].map(|api| format!("$JS.API.STREAM.{api}.{journal}"));
+                let listing = [format!("$JS.API.CONSUMER.LIST.{journal}")];
                 let owning = [self.frames.clone(), self.checkpoints.clone(), self.owner("*"), self.actions(">")];
                 (
-                    serving().chain(reading("INPUT").concat()).chain(trimming).chain(owning).collect(),
+                    serving().chain(reading("INPUT").concat()).chain(trimming).chain(listing).chain(owning).collect(),
                     vec![self.owner("*")],
                 )
             }

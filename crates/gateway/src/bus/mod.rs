@@ -34,6 +34,10 @@ pub(crate) trait Log: Send + Sync {
     async fn last_on(&self, subject: &str) -> Result<Option<Stored>, BusError>;
     async fn purge(&self, subject: Option<&str>, below: u64) -> Result<(), BusError>;
     async fn delete(&self, sequence: u64) -> Result<(), BusError>;
+    /// The oldest journal format among the replicas that are reading the log, if other processes can read it.
+    async fn oldest_reader_format(&self) -> Result<Option<u32>, BusError> {
+        Ok(None)
+    }
     /// Says that messages below `sequence` will not be read again.
     fn release(&self, _sequence: u64) {}
 }

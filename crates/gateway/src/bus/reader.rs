@@ -13,6 +13,7 @@ use async_nats::{
     },
 };
 use bytes::Bytes;
+use faultgate_core::journal::{FIRST_FORMAT, FORMAT};
 use futures_util::{FutureExt, StreamExt, stream};
 use tokio::{sync::watch, time::timeout};
 use tracing::debug;
@@ -29,6 +30,8 @@ const ENVELOPE_BYTES: usize = 128 << 10;
 const PULL_EXPIRES: Duration = Duration::from_secs(3600);
 /// A reader that is owed messages and gets none for this long gives up.
 const STALL: Duration = Duration::from_secs(2);
+/// A consumer's description is this and the newest journal format that its replica knows. Every release reads it.
+const DESCRIPTION: &str = "faultgate journal format ";
 
 struct Consumer {
     messages: pull::Stream,
@@ -48,6 +51,7 @@ pub(super) async fn open(
     connection.connected().await?;
     let (client, outage) = (connection.client.clone(), connection.outage());
     let config = pull::Config {
+        description: Some(format!("{DESCRIPTION}{FORMAT}")),
         deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: from.max(1) },
         filter_subject: subject.unwrap_or_default().into(),
         ack_policy: AckPolicy::None,
@@ -107,9 +111,36 @@ impl Drop for Consumer {
     }
 }
 
+/// The journal format of the replica whose consumer has this config. `None` if the consumer is no replica's.
+pub(super) fn format_of(config: &serde_json::Value) -> Option<u32> {
+    // Replicas never make durable consumers.
+    if config["durable_name"].is_string() {
+        return None;
+    }
+    match config["description"].as_str() {
+        Some(description) => description.strip_prefix(DESCRIPTION)?.parse().ok(),
+        None => Some(FIRST_FORMAT),
+    }
+}
+
 pub(super) fn content_type(headers: Option<HeaderMap>) -> Option<String> {
     let headers = headers?;
     let (_, values) =
         headers.iter().find(|(name, _)| AsRef::<str>::as_ref(name).eq_ignore_ascii_case("content-type"))?;
     Some(values.first()?.as_str().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_consumer_shows_the_format_of_its_replica() {
+        assert_eq!(format_of(&json!({ "name": "x" })), Some(1));
+        assert_eq!(format_of(&json!({ "description": "faultgate journal format 3" })), Some(3));
+        assert_eq!(format_of(&json!({ "durable_name": "backup" })), None);
+        assert_eq!(format_of(&json!({ "description": "somebody's viewer" })), None);
+    }
 }

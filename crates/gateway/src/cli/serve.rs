@@ -43,6 +43,7 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
         instance: config.instance(),
         follow: config.follow,
         checkpoint_bytes: checkpoint_bytes(&config),
+        upgrade_after: Duration::from_millis(config.nats.journal_upgrade_after.0),
         policy: live.policy.subscribe(),
         outputs,
         clock: Clock::system(),

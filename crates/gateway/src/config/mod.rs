@@ -228,6 +228,7 @@ pub(crate) struct Nats {
     pub input_max_bytes: Size,
     pub input_max_age: Span,
     pub journal_max_bytes: Size,
+    pub journal_upgrade_after: Span,
 }
 
 impl Default for Nats {
@@ -250,6 +251,7 @@ impl Default for Nats {
             input_max_bytes: Size(256 << 20),
             input_max_age: Span(86_400_000),
             journal_max_bytes: Size(128 << 20),
+            journal_upgrade_after: Span(600_000),
         }
     }
 }

@@ -65,7 +65,7 @@ impl Delivery {
             };
             let cursor = &self.response.cursor;
             let id = if cursor.is_empty() { String::new() } else { format!("id: {cursor}\n") };
-            // This fails only on an enum value from a newer release, which JSON cannot name. It has no line breaks.
+            // This cannot fail, even on an enum value from a later release. The text has no line breaks.
             let data = serde_json::to_string(&self.response).unwrap_or_default();
             format!("event: {name}\n{id}data: {data}\n\n").into()
         };

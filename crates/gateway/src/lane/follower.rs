@@ -4,7 +4,7 @@ use std::{sync::atomic::Ordering, time::Duration};
 
 use faultgate_core::{
     journal::{self, Assembler},
-    ownership::{self, Move, PROBE_EVERY},
+    ownership::{self, LEASE, Move, NewerState, PROBE_EVERY, STALE_AFTER},
 };
 use faultgate_proto::v1::TroubleKind;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -52,6 +52,7 @@ impl<'a> Follower<'a> {
                 Err(ReadError::Format(error)) => {
                     self.lane.health.raise(TroubleKind::Journal, error.to_string());
                     sleep(Duration::from_secs(5)).await;
+                    self.since = Instant::now();
                 }
             }
         }
@@ -66,7 +67,9 @@ impl<'a> Follower<'a> {
                 Assembler::default().push(last.sequence, &last.payload)?;
             }
             lane.back_to_work();
-            if lane.replica.follow {
+            // A replica of a newer release remembers more of the lost journal, so it gets time to begin the next.
+            let defers = self.check_state().is_err() && self.since.elapsed() < LEASE;
+            if lane.replica.follow || defers {
                 return Ok(None);
             }
             self.wait_turn().await;
@@ -99,7 +102,7 @@ impl<'a> Follower<'a> {
                 }
                 () = sleep_until(look_at), if frames.caught_up() && !lane.replica.follow => {
                     look_at = Instant::now() + PROBE_EVERY;
-                    if self.lane_is_free(heard_at).await {
+                    if self.lane_is_free(heard_at).await && self.may_take_over() {
                         self.wait_turn().await;
                         // In this order: a frame that lands in between fails one check or the other.
                         let after = lane.bus.journal.bounds().await?.last;
@@ -139,6 +142,19 @@ impl<'a> Follower<'a> {
             Move::Probe => self.lane.bus.peers.is_gone(term).await,
             Move::Claim => true,
         }
+    }
+
+    fn check_state(&self) -> Result<(), NewerState> {
+        self.lane.hub.read(|folded| ownership::check_state(&folded.lease)).unwrap_or(Ok(()))
+    }
+
+    /// A refusal becomes a trouble only if no replica of the newer release takes the lane meanwhile.
+    fn may_take_over(&self) -> bool {
+        let Err(refusal) = self.check_state() else { return true };
+        if self.since.elapsed() >= STALE_AFTER {
+            self.lane.health.raise(TroubleKind::Journal, refusal.to_string());
+        }
+        false
     }
 
     async fn wait_turn(&self) {

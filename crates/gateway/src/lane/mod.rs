@@ -12,6 +12,7 @@ mod replay;
 #[cfg(test)]
 mod simulation;
 mod subscription;
+mod upgrade;
 mod writer;
 
 use std::{
@@ -53,6 +54,8 @@ pub(crate) struct Replica {
     pub follow: bool,
     /// A checkpoint is due after this many bytes of frames.
     pub checkpoint_bytes: u64,
+    /// A journal's format is raised once no older replica has read it for this long.
+    pub upgrade_after: Duration,
     pub policy: watch::Receiver<Arc<Policy>>,
     pub outputs: Outputs,
     pub clock: Clock,

@@ -3,16 +3,16 @@
 use bytes::Bytes;
 use faultgate_core::{
     feed::{Cursor, Page},
-    journal,
+    journal::{self, FORMAT},
     ownership::STALE_AFTER,
     state::State,
 };
 use faultgate_proto::journal::{Frame, FrameId, Lease};
 use prost::Message;
 use tokio::time::Instant;
-use tracing::warn;
+use tracing::{info, warn};
 
-use super::{Lane, follower::Claim, hub::Folded};
+use super::{Lane, follower::Claim, hub::Folded, upgrade::Lookout};
 use crate::bus::{BusError, Guard};
 
 /// A checkpoint is due after this many frames at the latest, which bounds the time to start.
@@ -32,14 +32,26 @@ pub(super) struct Writer<'a> {
     pub lease: Lease,
     /// An append had to be retried, so time may have passed unseen.
     pub stumbled: bool,
+    /// Present while the lane's format is older than this build's.
+    lookout: Option<Lookout>,
 }
 
 impl<'a> Writer<'a> {
     /// Writes the first frame of `term`. Afterwards the hub's state is the one to go on from.
     pub(super) async fn claim(lane: &'a Lane, claim: Claim, term: u64) -> Result<Self, Fenced> {
-        let (last, lease) = lane.hub.read(|folded| (folded.cursor, folded.lease.clone())).unwrap_or_default();
-        let lease = Lease { owner: lane.replica.instance.clone(), released: false, ..lease };
-        let mut writer = Self { lane, term, sequence: claim.after, last, lease, stumbled: false };
+        let last = lane.hub.read(|folded| folded.cursor).unwrap_or_default();
+        // A lane keeps its format, even if its journal was lost. Only a new lane starts at this build's.
+        let inherited = lane.hub.read(|folded| folded.lease.clone());
+        let format = inherited.as_ref().map_or(FORMAT, journal::lane_format);
+        let lease = Lease {
+            owner: lane.replica.instance.clone(),
+            released: false,
+            format,
+            state_format: FORMAT,
+            ..inherited.unwrap_or_default()
+        };
+        let lookout = (format < FORMAT).then(|| Lookout::start(lane));
+        let mut writer = Self { lane, term, sequence: claim.after, last, lease, stumbled: false, lookout };
         if claim.begin {
             // If the journal was lost while this replica ran, what it remembers lives on.
             let state = lane.hub.read(|folded| folded.state.clone()).unwrap_or_else(|| State::new(lane.random()));
@@ -64,8 +76,18 @@ impl<'a> Writer<'a> {
 
     /// Stores `frame`, and only then lets subscribers see it.
     pub(super) async fn commit(&mut self, frame: Frame) -> Result<(), Fenced> {
+        let raising = self.lookout.take_if(|lookout| lookout.all_clear()).is_some();
+        if raising {
+            // A frame goes first, since a running replica skips checkpoints and would not see the raise in one.
+            // It makes a checkpoint due, also for the next owner if this one dies before writing it.
+            self.lease.format = FORMAT;
+            self.lease.frames_since = CHECKPOINT_FRAMES;
+        }
         let (cursor, frame) = self.write_frame(frame).await?;
         self.lane.hub.apply(cursor, self.sequence, frame, true);
+        if raising {
+            info!(lane = self.lane.name(), "raised the journal to format {FORMAT}; older releases now refuse it");
+        }
         Ok(())
     }
 

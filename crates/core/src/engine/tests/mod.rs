@@ -7,6 +7,7 @@ mod fast_path;
 mod guard;
 mod history;
 mod kinds;
+mod later_releases;
 mod lifecycle;
 mod limits;
 mod model;

@@ -1,11 +1,17 @@
 //! Journals that earlier builds wrote, which this one must open, resume from and take over.
 
-use std::{env, fs, path::Path, pin::pin, sync::Arc, time::Duration};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use faultgate_core::{
     Millis,
-    journal::FORMAT,
+    journal::{self, FORMAT},
     settings::{Limits, Policy, Rules},
     triage::TriageSettings,
 };
@@ -36,9 +42,10 @@ use crate::{
 };
 
 const DIRECTORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures");
+pub(super) const UPGRADE_AFTER: Duration = Duration::from_secs(600);
 
 #[derive(Deserialize, Serialize)]
-struct Fixture {
+pub(super) struct Fixture {
     /// When the owner died.
     time: Millis,
     /// The input messages and the failures that it had read.
@@ -54,15 +61,25 @@ struct Fixture {
     standing: Vec<Condition>,
 }
 
+impl Fixture {
+    pub(super) fn of_format(format: u32) -> Self {
+        serde_json::from_str(&fs::read_to_string(path(format)).unwrap()).unwrap()
+    }
+}
+
+fn path(format: u32) -> PathBuf {
+    Path::new(DIRECTORY).join(format!("journal-format-{format}.json"))
+}
+
 /// A lane's two logs.
-struct Bench {
+pub(super) struct Bench {
     input: MemoryLog,
-    journal: MemoryLog,
+    pub journal: MemoryLog,
     clock: Clock,
 }
 
 impl Bench {
-    fn at(time: Millis) -> Self {
+    pub(super) fn at(time: Millis) -> Self {
         let started = Instant::now();
         let clock = Clock(Arc::new(move || time + started.elapsed().as_millis() as Millis));
         let log = || MemoryLog::new(usize::MAX, clock.clone());
@@ -70,7 +87,7 @@ impl Bench {
     }
 
     /// The logs as the fixture's owner left them, with the input that it had read gone.
-    async fn of(fixture: &Fixture) -> Self {
+    pub(super) async fn of(fixture: &Fixture) -> Self {
         let bench = Self::at(fixture.time);
         bench.input.skip(fixture.input);
         for (sequence, subject, payload) in &fixture.journal {
@@ -80,13 +97,19 @@ impl Bench {
         bench
     }
 
-    fn lane(&self, follow: bool, seed: u64) -> Arc<Lane> {
+    pub(super) fn lane(&self, follow: bool, seed: u64) -> Arc<Lane> {
+        self.lane_over(Arc::new(self.journal.clone()), follow, seed)
+    }
+
+    /// A lane that reaches the journal through `journal`.
+    pub(super) fn lane_over(&self, journal: Arc<dyn Log>, follow: bool, seed: u64) -> Arc<Lane> {
         let limits = Limits { rate: 1.try_into().unwrap(), burst: 2.try_into().unwrap(), ..Limits::default() };
         let policy = Policy::new(Rules::default(), limits, &TriageSettings::default()).unwrap();
         let replica = Replica {
             instance: format!("gateway-{seed}"),
             follow,
             checkpoint_bytes: u64::MAX,
+            upgrade_after: UPGRADE_AFTER,
             policy: watch::channel(Arc::new(policy)).1,
             clock: self.clock.clone(),
             random: fastrand::Rng::with_seed(seed).into(),
@@ -94,12 +117,12 @@ impl Bench {
             owned: 0.into(),
             stop: CancellationToken::new(),
         };
-        let (input, journal) = (Arc::new(self.input.clone()), Arc::new(self.journal.clone()));
+        let input = Arc::new(self.input.clone());
         Lane::new(LaneBus { input, journal, ..memory::lane(Layout::new("default")) }, replica.into())
     }
 
     /// Returns once the records' batch has closed.
-    async fn publish(&self, records: impl IntoIterator<Item = Kind>) {
+    pub(super) async fn publish(&self, records: impl IntoIterator<Item = Kind>) {
         let payload = batch(records.into_iter().collect()).into();
         self.input.store(&Layout::new("default").records("api"), None, payload, None).unwrap();
         sleep(Duration::from_millis(150)).await;
@@ -107,7 +130,7 @@ impl Bench {
 }
 
 /// What a subscriber hears within `millis`: the feed, its snapshot if it has no cursor, and its last cursor.
-async fn listen(lane: &Arc<Lane>, cursor: Option<&str>, millis: u64) -> (Told, Vec<Condition>, String) {
+pub(super) async fn listen(lane: &Arc<Lane>, cursor: Option<&str>, millis: u64) -> (Told, Vec<Condition>, String) {
     let mut events = pin!(
         lane::subscribe(Arc::clone(lane), everything(), cursor.map(|text| text.parse().unwrap()))
             .map(|delivery| delivery.response.clone())
@@ -207,8 +230,12 @@ async fn open(fixture: &Fixture) {
 #[tokio::test(start_paused = true)]
 async fn the_journal_of_every_format_opens() {
     for format in 1..=FORMAT {
-        let text = fs::read_to_string(Path::new(DIRECTORY).join(format!("journal-format-{format}.json"))).unwrap();
-        open(&serde_json::from_str(&text).unwrap()).await;
+        let fixture = Fixture::of_format(format);
+        for (_, _, payload) in &fixture.journal {
+            let chunk = journal::peek(&BASE64_STANDARD.decode(payload).unwrap().into()).unwrap();
+            assert_eq!(chunk.format, format, "the fixture was overwritten in another format");
+        }
+        open(&fixture).await;
     }
 }
 
@@ -219,6 +246,6 @@ async fn a_journal_written_now_opens() {
     open(&fixture).await;
     if env::var_os("FIXTURE_WRITE").is_some() {
         let text = serde_json::to_string_pretty(&fixture).unwrap() + "\n";
-        fs::write(Path::new(DIRECTORY).join(format!("journal-format-{FORMAT}.json")), text).unwrap();
+        fs::write(path(FORMAT), text).unwrap();
     }
 }

@@ -4,6 +4,7 @@
 mod checkers;
 mod faults;
 mod fixture;
+mod formats;
 mod history;
 mod link;
 mod process;

@@ -103,6 +103,7 @@ fn start(world: &Arc<World>, slot: usize, life: u64) -> Node {
         instance: process.to_string(),
         follow: slot > 0 && world.one_in(6),
         checkpoint_bytes: plan.checkpoint_bytes,
+        upgrade_after: Duration::MAX,
         policy: watch::channel(Arc::clone(&plan.policy)).1,
         clock: world::clock(world.started, world.below(2 * plan.skew + 1) as i64 - plan.skew as i64),
         random: fastrand::Rng::with_seed(world.below(u64::MAX)).into(),

@@ -81,6 +81,7 @@ impl Nats {
             instance: name.into(),
             follow: quirks.follow,
             checkpoint_bytes: u64::MAX,
+            upgrade_after: Duration::MAX,
             policy: watch::channel(Arc::new(policy)).1,
             clock: world::clock(self.started, quirks.skew),
             random: fastrand::Rng::with_seed(xxhash_rust::xxh3::xxh3_64(name.as_bytes())).into(),

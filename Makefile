@@ -23,7 +23,7 @@ INTEROP_DEPS := tests/interop/python/faultgate/v1/gateway_pb2.py tests/interop/n
 
 .DEFAULT_GOAL := help
 .PHONY: help build demo test test-metrics chaos-short chaos soak interop simulate baseline bench bench-stages lint lint-interop package
-.PHONY: test-browser lint-browser test-install
+.PHONY: test-browser lint-browser test-install test-upgrade
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -52,6 +52,10 @@ chaos: ## Inject each fault many times, flood a gateway, and check the times
 
 soak: ## Check over 20 minutes that memory, descriptors and consumers stay flat
 	$(WITH_NATS) && $(WITH_RELEASE) && $(CHAOS_TESTS) -- chaos::soak --nocapture
+
+test-upgrade: ## Run the previous release beside this build; OLD_GATEWAY=path saves building it
+	$(WITH_NATS) && OLD_GATEWAY="$(or $(abspath $(OLD_GATEWAY)),$$(CARGO="$(CARGO)" tests/scripts/old-gateway))" && export OLD_GATEWAY && \
+		$(CARGO) test --workspace --locked --features faultgate-tests/upgrade --test e2e -- chaos::upgrade --test-threads 2 --nocapture
 
 interop: build $(INTEROP_DEPS) ## Run real clients, SDKs and Alertmanager against the binary
 	$(WITH_NATS) && grpcurl="$$($(TOOL) grpcurl)" && PATH="$$PATH:$$(dirname "$$grpcurl")" \
@@ -100,7 +104,7 @@ bench: ## Measure the release binary beside three references; ROWS="storm idle" 
 
 lint: ## Run rustfmt, clippy, rustdoc, buf lint, buf breaking and shellcheck
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --workspace --locked --all-targets --features faultgate-tests/promtool,faultgate-tests/chaos,faultgate-tests/bench -- -D warnings
+	$(CARGO) clippy --workspace --locked --all-targets --features faultgate-tests/promtool,faultgate-tests/chaos,faultgate-tests/upgrade,faultgate-tests/bench -- -D warnings
 	$(CARGO) fmt $(FUZZ) --check
 	$(CARGO) clippy $(FUZZ) --locked --no-default-features --target-dir "$(TARGET_DIR)" -- -D warnings
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc --workspace --locked --no-deps

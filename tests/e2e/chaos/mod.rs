@@ -13,3 +13,5 @@ mod resume;
 mod rig;
 mod soak;
 mod storage;
+#[cfg(feature = "upgrade")]
+mod upgrade;

@@ -1,6 +1,6 @@
 //! Runs a command to its end, and keeps the files that it is given.
 
-use std::process::Stdio;
+use std::{ffi::OsStr, process::Stdio};
 
 use tempfile::TempDir;
 use tokio::{io::AsyncWriteExt, process::Command};
@@ -16,7 +16,12 @@ pub(crate) struct Run {
 
 /// `faultgate` with these arguments, split at spaces, and no variables but the given ones.
 pub(crate) async fn run(arguments: &str, variables: &[(&str, &str)], input: &[u8]) -> Run {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_faultgate-under-test"));
+    run_program(env!("CARGO_BIN_EXE_faultgate-under-test").as_ref(), arguments, variables, input).await
+}
+
+/// Like `run`, with any build of `faultgate`.
+pub(crate) async fn run_program(program: &OsStr, arguments: &str, variables: &[(&str, &str)], input: &[u8]) -> Run {
+    let mut command = Command::new(program);
     command.env_clear().envs(variables.iter().copied()).args(arguments.split(' ')).kill_on_drop(true);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(input).await.unwrap();

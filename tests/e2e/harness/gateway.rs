@@ -1,6 +1,10 @@
 //! `faultgate serve`, and clients of its two ports.
 
-use std::{collections::BTreeMap, process::Command};
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+    process::Command,
+};
 
 use faultgate_proto::v1::gateway_service_client::GatewayServiceClient;
 use serde_json::Value;
@@ -37,10 +41,19 @@ impl Gateway {
     }
 
     pub(crate) fn with(flags: &[&str]) -> Builder {
+        Self::of(&Self::program(), flags)
+    }
+
+    /// The binary under test.
+    pub(crate) fn program() -> OsString {
         // Tests of load name an optimised build. So must the benchmark, for which Cargo names none.
         let built = option_env!("CARGO_BIN_EXE_faultgate-under-test").map(Into::into);
         let program = std::env::var_os("GATEWAY_UNDER_TEST").or(built);
-        let mut command = Command::new(program.expect("GATEWAY_UNDER_TEST must name the gateway's binary"));
+        program.expect("GATEWAY_UNDER_TEST must name the gateway's binary")
+    }
+
+    pub(crate) fn of(program: &OsStr, flags: &[&str]) -> Builder {
+        let mut command = Command::new(program);
         let config = tempfile::Builder::new().suffix(".toml").tempfile().unwrap();
         // The developer's own FAULTGATE_* and OTEL_* variables must not reach it.
         command.env_clear().args(["serve", "--listen", "127.0.0.1:0", "--ops-listen", "127.0.0.1:0"]);

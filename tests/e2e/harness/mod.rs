@@ -14,6 +14,8 @@ use std::time::Duration;
 
 pub(crate) use faultgate_proto::v1::{subscribe_response::Event, *};
 
+#[cfg(feature = "upgrade")]
+pub(crate) use self::command::run_program;
 pub(crate) use self::{
     collector::Collector,
     command::{Files, run},

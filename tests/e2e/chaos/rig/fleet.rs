@@ -1,5 +1,7 @@
 //! The replicas of one deployment.
 
+use std::ffi::OsStr;
+
 use tokio::sync::watch;
 use tonic::transport::Channel;
 
@@ -22,8 +24,16 @@ impl Fleet {
 
     /// Returns once it listens.
     pub(crate) async fn add(&mut self, flags: &[&str]) -> &Gateway {
+        self.add_of(&Gateway::program(), flags, &[]).await
+    }
+
+    /// Like `add`, with any build of `faultgate` and with these variables.
+    pub(crate) async fn add_of(&mut self, program: &OsStr, flags: &[&str], variables: &[(&str, &str)]) -> &Gateway {
         self.started += 1;
-        let builder = Gateway::with(&["--nats", &self.url]).flags(flags).config(&self.config);
+        let mut builder = Gateway::of(program, &["--nats", &self.url]).flags(flags).config(&self.config);
+        for (name, value) in variables {
+            builder = builder.env(name, value);
+        }
         let gateway = builder.env("FAULTGATE_INSTANCE", &format!("gateway-{}", self.started)).spawn().await;
         self.channels.send_modify(|channels| channels.push(gateway.channel.clone()));
         self.gateways.push(gateway);

@@ -2,6 +2,7 @@
 
 mod clients;
 mod permissions;
+mod records;
 mod rollback;
 mod rolling;
 

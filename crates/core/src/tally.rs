@@ -35,7 +35,7 @@ pub enum Counter {
     Notices { kind: NoticeKind },
     /// Conditions ended for want of room.
     Evictions { tier: Tier },
-    /// Operations left out of the recovery rate for want of room.
+    /// Operations that had no room to be tracked one by one.
     Untracked,
     /// Input messages that were never read.
     InputLost { reason: GapReason },

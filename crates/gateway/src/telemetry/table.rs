@@ -103,7 +103,7 @@ table! {
     EVICTIONS: Counter "faultgate_evictions_total" [lane, tier]
         "Conditions ended for want of room.";
     UNTRACKED: Counter "faultgate_untracked_operations_total" [lane]
-        "Operations left out of the recovery rate for want of room.";
+        "Operations that had no room to be tracked one by one.";
     STATE_BYTES: Gauge "faultgate_state_bytes" [lane]
         "Size of the lane's state.";
     TROUBLE: Gauge "faultgate_trouble" [lane, kind]

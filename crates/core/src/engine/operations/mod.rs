@@ -159,7 +159,9 @@ impl Operations {
         let known = self.table.get(&key).cloned();
         let mut operation = match &known {
             // The same last attempt, reported again.
-            Some(known) if known.settled && attempt.is_last && attempt.has_correlation_id => return,
+            Some(known) if known.settled && attempt.is_last && attempt.has_correlation_id => {
+                return self.store(Operation { stage: Some(attempt.stage), ..known.clone() }, Some(known), head);
+            }
             Some(known) if !known.settled => known.clone(),
             _ => Operation {
                 key: Some(key),

@@ -49,6 +49,7 @@ impl Engine {
                 let is_opening = self.outbox.queued(number) == Some(NoticeKind::Opened);
                 self.conditions.change_head(number, |head| {
                     head.sample = new.sample;
+                    head.stage = new.stage;
                     head.announced |= is_opening;
                 });
                 self.outbox.enqueue(number, NoticeKind::Changed, self.summary.time);

@@ -95,7 +95,9 @@ impl Engine {
         if !attempt.is_first && !settled.was_in_outage && !was_counted {
             let own_outage = key.as_outage();
             let outages = [own_outage, Key { folded: true, ..own_outage }];
-            if let Some(outage) = outages.iter().find_map(|outage| self.conditions.find(outage)) {
+            let outage = outages.iter().find_map(|outage| self.conditions.find(outage));
+            let has_untracked = |&outage: &_| self.conditions.untracked_quiet_at(outage, &self.policy.rules).is_some();
+            if let Some(outage) = outage.filter(has_untracked) {
                 self.conditions.settle_untracked(outage, attempt.identity.id);
                 conditions.insert(outage);
             }
@@ -169,6 +171,9 @@ impl Engine {
         for number in conditions {
             if self.own_place(number).is_some() && !self.has_failing_operations(number) {
                 self.end_by_outcome(number, outcome);
+            } else {
+                // The operation that has ended may be the one whose retry it was waiting for.
+                self.conditions.reschedule(number, &self.policy.rules);
             }
         }
     }

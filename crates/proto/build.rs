@@ -10,7 +10,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let manifest = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     // `proto` is a link, which `cargo package` flattens. A checkout without links has the original.
-    let root = Some(manifest.join("proto")).filter(|link| link.is_dir()).unwrap_or(manifest.join("../../proto"));
+    let root = Some(manifest.join("proto"))
+        .filter(|link| link.is_dir())
+        .unwrap_or(manifest.join("../../proto"));
     println!("cargo::rerun-if-changed={}", root.display());
 
     let public = protox::compile(&FILES[..1], [&root])?.encode_to_vec();
@@ -23,16 +25,34 @@ fn main() -> Result<(), Box<dyn Error>> {
         .ignore_unknown_enum_variants()
         .build(&[".faultgate.v1"])?;
     let json_mapping = out.join("faultgate.v1.serde.rs");
-    fs::write(&json_mapping, tolerate_unknown_enum_values(&fs::read_to_string(&json_mapping)?))?;
+    fs::write(
+        &json_mapping,
+        tolerate_unknown_enum_values(&fs::read_to_string(&json_mapping)?),
+    )?;
 
     let mut config = prost_build::Config::new();
-    config.btree_map(["."]).bytes([".faultgate.journal"]).compile_well_known_types();
-    config.extern_path(".google.protobuf", "crate").boxed(".faultgate.journal.v1.FeedItem.item.notice");
-    for key in ["OperationKey", "HeldKey", "TrackerKey", "PastKey", "CaseKey"] {
+    config
+        .btree_map(["."])
+        .bytes([".faultgate.journal"])
+        .compile_well_known_types();
+    config
+        .extern_path(".google.protobuf", "crate")
+        .boxed(".faultgate.journal.v1.FeedItem.item.notice");
+    for key in [
+        "OperationKey",
+        "PendingCountKey",
+        "TrackerKey",
+        "HistoryKey",
+        "SuggestionsKey",
+    ] {
         config.type_attribute(format!(".faultgate.journal.v1.{key}"), "#[derive(PartialOrd, Ord)]");
     }
     #[cfg(feature = "grpc")]
-    config.service_generator(tonic_prost_build::configure().build_transport(false).service_generator());
+    config.service_generator(
+        tonic_prost_build::configure()
+            .build_transport(false)
+            .service_generator(),
+    );
     config.compile_fds(protox::compile(FILES, [&root])?)?;
     Ok(())
 }

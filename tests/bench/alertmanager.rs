@@ -35,7 +35,13 @@ pub(crate) struct Alertmanager {
 /// The median CPU seconds for each record.
 pub(crate) async fn measure(workload: Workload) -> f64 {
     let body = |(service, failures): (String, Vec<Failure>)| {
-        Bytes::from(failures.iter().map(|failure| alert(&service, failure)).collect::<Value>().to_string())
+        Bytes::from(
+            failures
+                .iter()
+                .map(|failure| alert(&service, failure))
+                .collect::<Value>()
+                .to_string(),
+        )
     };
     let bodies: Vec<_> = workload.batches().map(body).collect();
     let mut rounds = Vec::new();
@@ -64,11 +70,26 @@ impl Alertmanager {
         let config = store.path().join("alertmanager.yml");
         std::fs::write(&config, CONFIG).unwrap();
         let mut command = Command::new(std::env::var_os("ALERTMANAGER").unwrap_or("prometheus-alertmanager".into()));
-        command.args(["--web.listen-address=127.0.0.1:0", "--cluster.listen-address=", "--log.format=json"]);
-        let process = spawn(command.arg("--config.file").arg(config).arg("--storage.path").arg(store.path()));
+        command.args([
+            "--web.listen-address=127.0.0.1:0",
+            "--cluster.listen-address=",
+            "--log.format=json",
+        ]);
+        let process = spawn(
+            command
+                .arg("--config.file")
+                .arg(config)
+                .arg("--storage.path")
+                .arg(store.path()),
+        );
         let line: Value = serde_json::from_str(&process.logged("Listening on").await).unwrap();
         let url = format!("http://{}", line["address"].as_str().unwrap());
-        Self { process, url, http: reqwest::Client::builder().no_proxy().build().unwrap(), _store: store }
+        Self {
+            process,
+            url,
+            http: reqwest::Client::builder().no_proxy().build().unwrap(),
+            _store: store,
+        }
     }
 
     pub(crate) fn rss(&self) -> f64 {
@@ -79,7 +100,11 @@ impl Alertmanager {
         let before = usage::cpu(self.process.id());
         for body in bodies {
             let request = self.http.post(format!("{}/api/v2/alerts", self.url)).body(body.clone());
-            let response = within("Alertmanager", request.header("content-type", "application/json").send()).await;
+            let response = within(
+                "Alertmanager",
+                request.header("content-type", "application/json").send(),
+            )
+            .await;
             response.unwrap().error_for_status().unwrap();
         }
         // Read before the checks, so that it is not charged for them.
@@ -93,6 +118,8 @@ impl Alertmanager {
         let response = within("Alertmanager", self.http.get(format!("{}/metrics", self.url)).send()).await;
         let text = response.unwrap().text().await.unwrap();
         let series = text.lines().filter(|line| line.starts_with(name));
-        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+        series
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
+            .sum()
     }
 }

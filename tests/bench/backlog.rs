@@ -31,7 +31,10 @@ pub(crate) struct Comparison {
 
 impl Cost {
     pub(crate) fn of(records: usize, cpu: f64, time: Duration) -> Self {
-        Self { cpu: cpu / records as f64, rate: records as f64 / time.as_secs_f64() }
+        Self {
+            cpu: cpu / records as f64,
+            rate: records as f64 / time.as_secs_f64(),
+        }
     }
 }
 
@@ -72,7 +75,10 @@ async fn round(messages: &[Message], records: usize) -> Comparison {
     let subscriber = Subscriber::resume(&gateway, cursor).await;
     let time = subscriber.arrival("end").await - started;
     subscriber.counts(records).await;
-    let (cpu, peak_rss) = (usage::cpu(gateway.process.id()) - starting, usage::peak_rss(gateway.process.id()));
+    let (cpu, peak_rss) = (
+        usage::cpu(gateway.process.id()) - starting,
+        usage::peak_rss(gateway.process.id()),
+    );
     let server_cpu = (usage::cpu(nats.id()) - server_before) / records as f64;
     check_totals(&gateway, records).await;
     drop((subscriber, gateway));

@@ -24,7 +24,9 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Ends the run, naming `what`, if `future` takes too long.
 pub(crate) async fn within<T>(what: &str, future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, future).await.unwrap_or_else(|_| panic!("timed out waiting for {what}"))
+    tokio::time::timeout(PATIENCE, future)
+        .await
+        .unwrap_or_else(|_| panic!("timed out waiting for {what}"))
 }
 
 /// Polls more often than the tests do, because the wait for readiness is measured.
@@ -43,5 +45,8 @@ pub(crate) fn spawn(command: &mut std::process::Command) -> Process {
 
 /// A gateway that is ready, with the default settings but for room for more subscribers.
 pub(crate) async fn serve(nats: &Nats) -> Gateway {
-    Gateway::on(nats).config("[api]\nsubscribers_max = 11000\n").start().await
+    Gateway::on(nats)
+        .config("[api]\nsubscribers_max = 11000\n")
+        .start()
+        .await
 }

@@ -18,7 +18,11 @@ use std::{process::ExitCode, time::Instant};
 fn main() -> ExitCode {
     // The same threads as the gateway, since the reference readers are this program too.
     let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .enable_all()
+        .build()
+        .unwrap();
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
     match arguments[..] {
@@ -42,7 +46,10 @@ fn main() -> ExitCode {
 }
 
 async fn measure(names: &[&str]) {
-    #[allow(deprecated, reason = "reqwest needs a provider, and this is the one that the gateway builds")]
+    #[allow(
+        deprecated,
+        reason = "reqwest needs a provider, and this is the one that the gateway builds"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let (started, mut run) = (Instant::now(), rows::Run::default());
     println!("{}\n", usage::machine());

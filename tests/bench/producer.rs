@@ -21,14 +21,19 @@ pub(crate) async fn publish(client: &Client, messages: &[Message], spacing: Dura
             store(client, message.clone()).await;
             bytes = 0;
         } else {
-            client.publish(message.subject.clone(), message.payload.clone()).await.unwrap();
+            client
+                .publish(message.subject.clone(), message.payload.clone())
+                .await
+                .unwrap();
         }
     }
 }
 
 pub(crate) async fn store(client: &Client, message: Message) {
     let request = Request::new().timeout(None).payload(message.payload);
-    let ack = within("the input stream", client.send_request(message.subject, request)).await.unwrap();
+    let ack = within("the input stream", client.send_request(message.subject, request))
+        .await
+        .unwrap();
     let ack: serde_json::Value = serde_json::from_slice(&ack.payload).unwrap();
     assert!(ack["seq"].as_u64() > Some(0), "{ack}");
 }

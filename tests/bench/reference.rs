@@ -23,7 +23,11 @@ pub(crate) async fn measure(reader: &str, nats: &Nats, messages: &[Message], rec
 
     let bytes: usize = messages.iter().map(|message| message.payload.len()).sum();
     assert_eq!(report["bytes"], bytes, "bytes that {reader} read");
-    assert_eq!(report["records"], if reader == "naive" { records } else { 0 }, "records that {reader} counted");
+    assert_eq!(
+        report["records"],
+        if reader == "naive" { records } else { 0 },
+        "records that {reader} counted"
+    );
     Cost::of(records, report["cpu"].as_f64().unwrap(), time)
 }
 
@@ -40,10 +44,18 @@ pub(crate) async fn read(decode: bool, url: String, messages: u64) {
         ..pull::Config::default()
     };
     let context = jetstream::new(client);
-    let consumer = context.create_consumer_on_stream(config, "FAULTGATE_DEFAULT_INPUT").await.unwrap();
+    let consumer = context
+        .create_consumer_on_stream(config, "FAULTGATE_DEFAULT_INPUT")
+        .await
+        .unwrap();
     let before = usage::cpu(std::process::id());
-    let pulls = consumer.stream().max_messages_per_batch(2048).max_bytes_per_batch(max_bytes);
-    let pulls = pulls.heartbeat(Duration::from_secs(2)).expires(Duration::from_secs(3600));
+    let pulls = consumer
+        .stream()
+        .max_messages_per_batch(2048)
+        .max_bytes_per_batch(max_bytes);
+    let pulls = pulls
+        .heartbeat(Duration::from_secs(2))
+        .expires(Duration::from_secs(3600));
     let mut stream = pulls.messages().await.unwrap();
 
     let (mut bytes, mut services, mut counts) = (0, HashMap::new(), HashMap::<_, u64>::new());
@@ -55,12 +67,18 @@ pub(crate) async fn read(decode: bool, url: String, messages: u64) {
             let next = services.len();
             let service = *services.entry(message.subject.to_string()).or_insert(next);
             for record in RecordBatch::decode(&message.payload[..]).unwrap().records {
-                if let Some(record::Kind::Failure(Failure { scope, category, code, .. })) = record.kind {
+                if let Some(record::Kind::Failure(Failure {
+                    scope, category, code, ..
+                })) = record.kind
+                {
                     *counts.entry((service, scope, category, code)).or_default() += 1;
                 }
             }
         }
     }
     let cpu = usage::cpu(std::process::id()) - before;
-    eprintln!("{}", json!({ "cpu": cpu, "bytes": bytes, "records": counts.values().sum::<u64>() }));
+    eprintln!(
+        "{}",
+        json!({ "cpu": cpu, "bytes": bytes, "records": counts.values().sum::<u64>() })
+    );
 }

@@ -39,7 +39,11 @@ impl Subscriber {
     pub(crate) async fn many(gateway: &Gateway, count: usize, request: fn(usize) -> SubscribeRequest) -> Vec<Self> {
         let mut subscribers = Vec::new();
         for first in (0..count).step_by(STREAMS_PER_CONNECTION) {
-            let channel = Endpoint::from_shared(gateway.api.clone()).unwrap().connect().await.unwrap();
+            let channel = Endpoint::from_shared(gateway.api.clone())
+                .unwrap()
+                .connect()
+                .await
+                .unwrap();
             let numbers: Vec<_> = (first..count.min(first + STREAMS_PER_CONNECTION)).collect();
             for numbers in numbers.chunks(100) {
                 subscribers.extend(join_all(numbers.iter().map(|&n| Self::open(channel.clone(), request(n)))).await);
@@ -50,13 +54,23 @@ impl Subscriber {
 
     /// Subscribers of scopes in which nothing ever fails.
     pub(crate) async fn idle(gateway: &Gateway, count: usize) -> Vec<Self> {
-        Self::many(gateway, count, |n| SubscribeRequest { scope: Some(format!("idle-{n}")), ..everything() }).await
+        Self::many(gateway, count, |n| SubscribeRequest {
+            scope: Some(format!("idle-{n}")),
+            ..everything()
+        })
+        .await
     }
 
     async fn open(channel: Channel, request: SubscribeRequest) -> Self {
-        let (writer, seen) = watch::channel(Seen { cursor: request.cursor.clone(), ..Seen::default() });
+        let (writer, seen) = watch::channel(Seen {
+            cursor: request.cursor.clone(),
+            ..Seen::default()
+        });
         let mut client = GatewayServiceClient::new(channel);
-        let mut stream = within("a subscription", client.subscribe(request)).await.unwrap().into_inner();
+        let mut stream = within("a subscription", client.subscribe(request))
+            .await
+            .unwrap()
+            .into_inner();
         let reading = tokio::spawn(async move {
             while let Ok(Some(response)) = stream.message().await {
                 writer.send_modify(|seen| seen.enter(response));
@@ -89,7 +103,10 @@ impl Subscriber {
 
     async fn until(&self, what: &str, holds: impl FnMut(&Seen) -> bool) {
         let mut seen = self.seen.clone();
-        assert!(within(what, seen.wait_for(holds)).await.is_ok(), "the feed ended before {what}");
+        assert!(
+            within(what, seen.wait_for(holds)).await.is_ok(),
+            "the feed ended before {what}"
+        );
     }
 }
 
@@ -123,6 +140,12 @@ impl Drop for Subscriber {
 /// Checks that the journal's totals and the metrics agree with the feed, and that no record was unreadable.
 pub(crate) async fn check_totals(gateway: &Gateway, failures: usize) {
     let totals = gateway.totals().await;
-    assert_eq!((totals.failures, totals.flawed), (failures as u64, 0), "failures and flawed records in the journal");
-    gateway.metric_reaches("faultgate_failures_total", failures as f64).await;
+    assert_eq!(
+        (totals.failures, totals.flawed),
+        (failures as u64, 0),
+        "failures and flawed records in the journal"
+    );
+    gateway
+        .metric_reaches("faultgate_failures_total", failures as f64)
+        .await;
 }

@@ -29,7 +29,10 @@ pub(crate) fn line(work: &str, measured: &str, result: f64, unit: &str, target: 
     let verdict = match met {
         Some(true) => "met",
         Some(false) => {
-            MISSED.lock().unwrap().push(format!("{work}: {result}, and the target is {target}"));
+            MISSED
+                .lock()
+                .unwrap()
+                .push(format!("{work}: {result}, and the target is {target}"));
             "**missed**"
         }
         None => "",

@@ -53,7 +53,10 @@ pub(crate) struct Message {
 impl Message {
     pub(crate) fn new(service: &str, failures: impl IntoIterator<Item = Failure>) -> Self {
         let subject = format!("faultgate.default.records.{service}").into();
-        Self { subject, payload: batch(failures).encode_to_vec().into() }
+        Self {
+            subject,
+            payload: batch(failures).encode_to_vec().into(),
+        }
     }
 
     /// One tier A, which leaves the gateway at once and so shows that it has read this far.
@@ -64,12 +67,18 @@ impl Message {
 
 impl Workload {
     pub(crate) fn messages(self) -> Vec<Message> {
-        self.batches().map(|(service, failures)| Message::new(&service, failures)).collect()
+        self.batches()
+            .map(|(service, failures)| Message::new(&service, failures))
+            .collect()
     }
 
     /// Each with the service that sends it.
     pub(crate) fn batches(self) -> impl Iterator<Item = (String, Vec<Failure>)> {
-        let conditions = if let Shape::Storm { conditions } = self.shape { conditions } else { 200 };
+        let conditions = if let Shape::Storm { conditions } = self.shape {
+            conditions
+        } else {
+            200
+        };
         let (services, mut random) = (conditions / CODES.len() / SCOPES, Rng::with_seed(1));
         (0..self.records / self.batch).map(move |index| {
             let numbers = index * self.batch..(index + 1) * self.batch;
@@ -85,9 +94,16 @@ impl Shape {
             Self::NewScopes => format!("acme/session-{number}"),
             _ => format!("acme/region-{}", random.usize(..SCOPES)),
         };
-        let failure = Failure { scope, correlation_id: format!("{:032x}", random.u128(..)), ..Failure::default() };
+        let failure = Failure {
+            scope,
+            correlation_id: format!("{:032x}", random.u128(..)),
+            ..Failure::default()
+        };
         if let Self::RawText = self {
-            return Failure { message: raw_text(number, random), ..failure };
+            return Failure {
+                message: raw_text(number, random),
+                ..failure
+            };
         }
         let (code, category) = CODES[random.usize(..CODES.len())];
         let (host, millis) = (random.u8(..), random.u32(100..30_000));

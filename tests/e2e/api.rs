@@ -18,10 +18,23 @@ async fn a_publish_that_is_retried_with_its_id_counts_once() {
     let (_nats, gateway) = stack().await;
     let mut feed = gateway.feed().await;
     let records = batch([outage("acme"), Failure::default()]).records;
-    let request = PublishRequest { records, service: "api".into(), id: "once".into(), ..Default::default() };
+    let request = PublishRequest {
+        records,
+        service: "api".into(),
+        id: "once".into(),
+        ..Default::default()
+    };
     for duplicate in [false, true] {
         let response = gateway.grpc().publish(request.clone()).await.unwrap().into_inner();
-        assert_eq!(response, PublishResponse { accepted: 2, flawed: 1, duplicate, ..Default::default() });
+        assert_eq!(
+            response,
+            PublishResponse {
+                accepted: 2,
+                flawed: 1,
+                duplicate,
+                ..Default::default()
+            }
+        );
     }
     gateway.send([block("marker")]).await;
     feed.until_told("opened A UNPAID @marker x1").await;
@@ -32,13 +45,27 @@ async fn a_publish_that_is_retried_with_its_id_counts_once() {
 async fn requests_whose_services_and_ids_only_join_alike_are_not_duplicates() {
     let (_nats, gateway) = stack().await;
     // Enough for two messages, the second of which has the suffix `:part1`.
-    let large = vec![Failure { message: "x ".repeat(2000), ..outage("acme") }; 150];
+    let large = vec![
+        Failure {
+            message: "x ".repeat(2000),
+            ..outage("acme")
+        };
+        150
+    ];
     let small = vec![outage("acme")];
-    for (service, id, failures) in
-        [("a", "b:c", &small), ("a:b", "c", &small), ("a", "d:part1", &small), ("a", "d", &large)]
-    {
+    for (service, id, failures) in [
+        ("a", "b:c", &small),
+        ("a:b", "c", &small),
+        ("a", "d:part1", &small),
+        ("a", "d", &large),
+    ] {
         let records = batch(failures.clone()).records;
-        let request = PublishRequest { records, service: service.into(), id: id.into(), ..Default::default() };
+        let request = PublishRequest {
+            records,
+            service: service.into(),
+            id: id.into(),
+            ..Default::default()
+        };
         for duplicate in [false, true] {
             let response = gateway.grpc().publish(request.clone()).await.unwrap().into_inner();
             assert_eq!(response.duplicate, duplicate, "{service} {id}");
@@ -53,18 +80,30 @@ async fn a_dismissal_on_any_replica_ends_a_condition_for_everyone() {
     let other = Gateway::on(&nats).start().await;
     let mut feeds = [owner.feed().await, other.feed().await];
     nats.send([block("acme")]).await;
-    let request = DismissConditionRequest { id: feeds[1].until_counted(1).await.latest().id, ..Default::default() };
+    let request = DismissConditionRequest {
+        id: feeds[1].until_counted(1).await.latest().id,
+        ..Default::default()
+    };
     other.grpc().dismiss_condition(request.clone()).await.unwrap();
     for feed in &mut feeds {
-        assert_eq!(feed.until_told("dismissed A UNPAID @acme").await.status.level(), StatusLevel::Ok);
+        assert_eq!(
+            feed.until_told("dismissed A UNPAID @acme").await.status.level(),
+            StatusLevel::Ok
+        );
     }
-    assert_eq!(owner.grpc().dismiss_condition(request).await.unwrap_err().code(), Code::NotFound);
+    assert_eq!(
+        owner.grpc().dismiss_condition(request).await.unwrap_err().code(),
+        Code::NotFound
+    );
 }
 
 #[tokio::test]
 async fn an_action_reaches_the_producer_and_the_feed_but_no_retry_of_tier_a() {
     let (nats, gateway) = stack().await;
-    let (mut feed, mut producer) = (gateway.feed().await, nats.subscribe("faultgate.default.actions.api").await);
+    let (mut feed, mut producer) = (
+        gateway.feed().await,
+        nats.subscribe("faultgate.default.actions.api").await,
+    );
     let retry = |id| RelayActionRequest {
         id,
         action_id: "retry".into(),
@@ -72,17 +111,39 @@ async fn an_action_reaches_the_producer_and_the_feed_but_no_retry_of_tier_a() {
         ..Default::default()
     };
     nats.send([block("acme")]).await;
-    let refusal = gateway.grpc().relay_action(retry(feed.until_counted(1).await.latest().id)).await.unwrap_err();
+    let refusal = gateway
+        .grpc()
+        .relay_action(retry(feed.until_counted(1).await.latest().id))
+        .await
+        .unwrap_err();
     assert_eq!(refusal.code(), Code::FailedPrecondition);
 
     nats.send([mistake("acme/chat")]).await;
     let request = retry(feed.until_counted(2).await.latest().id);
-    let action = gateway.grpc().relay_action(request).await.unwrap().into_inner().action.unwrap();
-    assert_eq!((action.kind(), &*action.scope, &*action.correlation_ids[0]), (ActionKind::Retry, "acme/chat", "job7"));
+    let action = gateway
+        .grpc()
+        .relay_action(request)
+        .await
+        .unwrap()
+        .into_inner()
+        .action
+        .unwrap();
+    assert_eq!(
+        (action.kind(), &*action.scope, &*action.correlation_ids[0]),
+        (ActionKind::Retry, "acme/chat", "job7")
+    );
     let message = within("the action", producer.next()).await.unwrap();
     assert_eq!(RelayedAction::decode(message.payload).unwrap(), action);
-    let actions = |feed: &Feed| feed.updates.iter().flat_map(|update| update.actions.clone()).collect::<Vec<_>>();
-    assert_eq!(actions(feed.until("the action", |feed| !actions(feed).is_empty()).await), [action]);
+    let actions = |feed: &Feed| {
+        feed.updates
+            .iter()
+            .flat_map(|update| update.actions.clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        actions(feed.until("the action", |feed| !actions(feed).is_empty()).await),
+        [action]
+    );
 }
 
 #[tokio::test]
@@ -92,7 +153,12 @@ async fn a_long_page_has_each_condition_once_and_in_order() {
     let scopes: Vec<_> = (0..600).map(|tenant| format!("t{tenant}")).collect();
     gateway.send(scopes.iter().map(|scope| block(scope))).await;
     feed.until_counted(600).await;
-    let listed: Vec<_> = gateway.conditions().await.into_iter().map(|condition| condition.scope).collect();
+    let listed: Vec<_> = gateway
+        .conditions()
+        .await
+        .into_iter()
+        .map(|condition| condition.scope)
+        .collect();
     assert_eq!(listed, scopes);
 }
 
@@ -100,15 +166,26 @@ async fn a_long_page_has_each_condition_once_and_in_order() {
 async fn pages_list_each_condition_once_even_if_the_next_one_ends() {
     let gateway = Gateway::in_memory().start().await;
     let mut feed = gateway.feed().await;
-    gateway.send((0..6).map(|n| block(&n.to_string())).chain([mistake("recent")])).await;
+    gateway
+        .send((0..6).map(|n| block(&n.to_string())).chain([mistake("recent")]))
+        .await;
     feed.until_counted(7).await;
     let page = async |page_token: &str, include_recent| {
         let page_token = page_token.into();
-        let request = ListConditionsRequest { page_size: 3, page_token, include_recent, ..Default::default() };
+        let request = ListConditionsRequest {
+            page_size: 3,
+            page_token,
+            include_recent,
+            ..Default::default()
+        };
         let page = gateway.grpc().list_conditions(request).await.unwrap().into_inner();
         assert_eq!(page.status.unwrap().level(), StatusLevel::Blocked);
         (
-            page.conditions.into_iter().map(|condition| condition.scope).collect::<Vec<_>>().join(" "),
+            page.conditions
+                .into_iter()
+                .map(|condition| condition.scope)
+                .collect::<Vec<_>>()
+                .join(" "),
             page.next_page_token,
         )
     };
@@ -123,16 +200,34 @@ async fn pages_list_each_condition_once_even_if_the_next_one_ends() {
 #[tokio::test]
 async fn lanes_keep_apart_and_a_call_must_name_one() {
     let nats = Nats::start().await;
-    let gateway = Gateway::on(&nats).flags(&["--lane", "default", "--lane", "batch"]).start().await;
-    let mut feed = gateway.feed_of(SubscribeRequest { lane: "default".into(), ..everything() }).await;
+    let gateway = Gateway::on(&nats)
+        .flags(&["--lane", "default", "--lane", "batch"])
+        .start()
+        .await;
+    let mut feed = gateway
+        .feed_of(SubscribeRequest {
+            lane: "default".into(),
+            ..everything()
+        })
+        .await;
     nats.send([block("acme")]).await;
     feed.until_counted(1).await;
     let list = async |lane: &str| {
-        let request = ListConditionsRequest { lane: lane.into(), ..Default::default() };
+        let request = ListConditionsRequest {
+            lane: lane.into(),
+            ..Default::default()
+        };
         let listed = gateway.grpc().list_conditions(request).await;
-        listed.map(|page| page.into_inner().conditions.len()).map_err(|status| status.code())
+        listed
+            .map(|page| page.into_inner().conditions.len())
+            .map_err(|status| status.code())
     };
-    let answers = [list("default").await, list("batch").await, list("").await, list("nope").await];
+    let answers = [
+        list("default").await,
+        list("batch").await,
+        list("").await,
+        list("nope").await,
+    ];
     assert_eq!(answers, [Ok(1), Ok(0), Err(Code::InvalidArgument), Err(Code::NotFound)]);
 }
 
@@ -142,19 +237,38 @@ async fn health_and_reflection_name_the_service() {
     let mut health = HealthClient::new(gateway.channel.clone());
     for service in ["", SERVICE] {
         eventually("SERVING", async || {
-            let answer = health.check(HealthCheckRequest { service: service.into() }).await;
+            let answer = health
+                .check(HealthCheckRequest {
+                    service: service.into(),
+                })
+                .await;
             answer.is_ok_and(|answer| answer.get_ref().status() == ServingStatus::Serving)
         })
         .await;
     }
 
-    let questions = [MessageRequest::ListServices(String::new()), MessageRequest::FileContainingSymbol(SERVICE.into())];
-    let questions = questions.map(|ask| ServerReflectionRequest { message_request: Some(ask), ..Default::default() });
+    let questions = [
+        MessageRequest::ListServices(String::new()),
+        MessageRequest::FileContainingSymbol(SERVICE.into()),
+    ];
+    let questions = questions.map(|ask| ServerReflectionRequest {
+        message_request: Some(ask),
+        ..Default::default()
+    });
     let mut reflection = ServerReflectionClient::new(gateway.channel.clone());
-    let answers = reflection.server_reflection_info(stream::iter(questions)).await.unwrap().into_inner();
-    let answers = answers.map(|answer| answer.unwrap().message_response.unwrap()).collect::<Vec<_>>();
+    let answers = reflection
+        .server_reflection_info(stream::iter(questions))
+        .await
+        .unwrap()
+        .into_inner();
+    let answers = answers
+        .map(|answer| answer.unwrap().message_response.unwrap())
+        .collect::<Vec<_>>();
     match &within("reflection", answers).await[..] {
-        [MessageResponse::ListServicesResponse(list), MessageResponse::FileDescriptorResponse(files)] => {
+        [
+            MessageResponse::ListServicesResponse(list),
+            MessageResponse::FileDescriptorResponse(files),
+        ] => {
             assert!(list.service.iter().any(|service| service.name == SERVICE));
             assert!(String::from_utf8_lossy(&files.file_descriptor_proto.concat()).contains("RelayAction"));
         }

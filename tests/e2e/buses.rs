@@ -19,14 +19,21 @@ async fn the_nats_bus_takes_records_both_ways_without_jetstream() {
     nats.send([outage("acme")]).await;
     feed.until_counted(1).await;
     gateway.send([block("acme")]).await;
-    assert_eq!(feed.until_counted(2).await.told(), ["opened B DOWN @acme x1", "opened A UNPAID @acme x1"]);
+    assert_eq!(
+        feed.until_counted(2).await.told(),
+        ["opened B DOWN @acme x1", "opened A UNPAID @acme x1"]
+    );
 }
 
 /// An overflow is reported for a whole connection, so lanes that shared one would all get its gap.
 #[tokio::test]
 async fn the_nats_bus_gives_each_lane_a_connection() {
     let nats = Nats::with(&[]).await;
-    let gateway = Gateway::on(&nats).flags(&["--bus", "nats"]).config("lanes = ['one', 'two']").start().await;
+    let gateway = Gateway::on(&nats)
+        .flags(&["--bus", "nats"])
+        .config("lanes = ['one', 'two']")
+        .start()
+        .await;
     let connections = async || gateway.process.transcript().matches("connected to NATS").count() == 2;
     eventually("a connection for each lane", connections).await;
 }
@@ -42,8 +49,12 @@ async fn without_nats_it_says_what_it_waits_for_and_starts_when_that_comes() {
     gateway.process.logged(&waiting).await;
     let mut feed = Feed::open(&gateway, everything()).await;
     let says_so = |beat: &FeedHeartbeat| beat.stale && beat.troubles.iter().any(|one| one.message.contains(&waiting));
-    feed.until("word of the bus", |feed| feed.heartbeat.as_ref().is_some_and(says_so)).await;
-    assert_eq!((gateway.probe("/healthz").await.0, gateway.probe("/readyz").await.0), (200, 503));
+    feed.until("word of the bus", |feed| feed.heartbeat.as_ref().is_some_and(says_so))
+        .await;
+    assert_eq!(
+        (gateway.probe("/healthz").await.0, gateway.probe("/readyz").await.0),
+        (200, 503)
+    );
     assert_eq!(gateway.post("/v1/records", "disk full").await.0, 503);
     assert_eq!(gateway.metric("faultgate_bus_connected").await, 0.0);
 

@@ -27,7 +27,10 @@ impl Front {
     async fn of(url: &str) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (server, current) = watch::channel(String::new());
-        let front = Self { address: listener.local_addr().unwrap().to_string(), server };
+        let front = Self {
+            address: listener.local_addr().unwrap().to_string(),
+            server,
+        };
         front.point_at(url);
         tokio::spawn(async move {
             while let Ok((mut near, _)) = listener.accept().await {
@@ -73,16 +76,30 @@ fn is(level: StatusLevel) -> impl Fn(&Subscriber) -> bool {
 async fn retries_make_the_recovery_rate_over_either_transport() {
     let (nats, gateway) = stack().await;
     let policy = RetryPolicy::default().backoff(MOMENT, MOMENT);
-    for reporter in
-        [Reporter::builder("one").nats(nats.client.clone()), Reporter::builder("two").grpc(connect(&gateway))]
-    {
+    for reporter in [
+        Reporter::builder("one").nats(nats.client.clone()),
+        Reporter::builder("two").grpc(connect(&gateway)),
+    ] {
         let reporter = reporter.unwrap().scoped("acme");
         let mut results = [Err(refused()), Ok(())].into_iter();
-        reporter.operation("heals").retry(policy, failure, || ready(results.next().unwrap())).await.unwrap();
-        reporter.operation("fails").retry(policy, failure, || ready(Err::<(), _>(refused()))).await.unwrap_err();
+        reporter
+            .operation("heals")
+            .retry(policy, failure, || ready(results.next().unwrap()))
+            .await
+            .unwrap();
+        reporter
+            .operation("fails")
+            .retry(policy, failure, || ready(Err::<(), _>(refused())))
+            .await
+            .unwrap_err();
         reporter.flush(DEADLINE).await.unwrap();
     }
-    let expected = Totals { failures: 8, recovered: 2, gave_up: 2, ..Totals::default() };
+    let expected = Totals {
+        failures: 8,
+        recovered: 2,
+        gave_up: 2,
+        ..Totals::default()
+    };
     eventually("the totals", async || gateway.totals().await.failures == 8).await;
     assert_eq!((gateway.totals().await, gateway.conditions().await), (expected, vec![]));
 }
@@ -96,7 +113,10 @@ async fn a_storm_during_a_nats_outage_spares_the_block_and_its_losses_are_counte
     let url = format!("nats://{}", front.address);
     let gateway = Gateway::with(&["--nats", &url]).start().await;
     let mut feed = gateway.feed().await;
-    let reporter = Reporter::builder("api").queue_bytes_max(16 << 10).nats(connect_nats(&url).await.unwrap()).unwrap();
+    let reporter = Reporter::builder("api")
+        .queue_bytes_max(16 << 10)
+        .nats(connect_nats(&url).await.unwrap())
+        .unwrap();
     reporter.error(&refused());
     reporter.flush(DEADLINE).await.unwrap();
     feed.until_counted(1).await;
@@ -105,7 +125,11 @@ async fn a_storm_during_a_nats_outage_spares_the_block_and_its_losses_are_counte
     drop(nats);
     reporter.report(block("acme"));
     for _ in 0..1000 {
-        reporter.report(Failure { code: "TOO_LONG".into(), category: Category::Context.into(), ..Failure::default() });
+        reporter.report(Failure {
+            code: "TOO_LONG".into(),
+            category: Category::Context.into(),
+            ..Failure::default()
+        });
     }
     assert!(reporter.flush(MOMENT).await.unwrap_err().pending > 0);
 
@@ -115,7 +139,10 @@ async fn a_storm_during_a_nats_outage_spares_the_block_and_its_losses_are_counte
     let stats = reporter.stats();
     assert!(stats.dropped > 800 && stats.stored + stats.dropped == 1002, "{stats:?}");
     feed.until_counted(stats.stored + 1).await;
-    let (_, loss) = feed.notices().find(|(_, condition)| condition.code == "REPORTS_DROPPED").unwrap();
+    let (_, loss) = feed
+        .notices()
+        .find(|(_, condition)| condition.code == "REPORTS_DROPPED")
+        .unwrap();
     assert_eq!((loss.tier(), loss.wasted["records"]), (Tier::C, stats.dropped as f64));
     assert_eq!(feed.status.level(), StatusLevel::Blocked);
 }
@@ -143,7 +170,10 @@ async fn a_reporter_and_a_subscriber_ride_out_a_killed_gateway() {
     front.point_at(&gateway.api);
     let caught_up = |feed: &Subscriber| !feed.is_stale() && feed.conditions().map(|it| &it.scope).eq(["during"]);
     assert_eq!(until(&mut feed, "what came meanwhile", caught_up).await, 1);
-    assert_eq!(feed.conditions().cloned().collect::<Vec<_>>(), gateway.conditions().await);
+    assert_eq!(
+        feed.conditions().cloned().collect::<Vec<_>>(),
+        gateway.conditions().await
+    );
 }
 
 #[tokio::test]
@@ -152,9 +182,19 @@ async fn reports_wait_for_the_first_gateway_and_fit_a_small_payload_limit() {
     std::fs::write(config.path(), "max_payload: 65536").unwrap();
     let nats = Nats::with(&["-js", "-c", config.path().to_str().unwrap()]).await;
     let reporter = Reporter::builder("api").nats(nats.client.clone()).unwrap();
-    (0..200).for_each(|_| reporter.report(Failure { detail: "x".repeat(1000), ..block("acme") }));
-    eventually("the cause", async || reporter.stats().last_error.is_some_and(|cause| cause.contains("no stream")))
-        .await;
+    (0..200).for_each(|_| {
+        reporter.report(Failure {
+            detail: "x".repeat(1000),
+            ..block("acme")
+        })
+    });
+    eventually("the cause", async || {
+        reporter
+            .stats()
+            .last_error
+            .is_some_and(|cause| cause.contains("no stream"))
+    })
+    .await;
 
     let gateway = Gateway::on(&nats).start().await;
     reporter.flush(DEADLINE).await.unwrap();
@@ -166,7 +206,12 @@ async fn reports_wait_for_the_first_gateway_and_fit_a_small_payload_limit() {
 async fn a_service_whose_phase_fails_is_ready_degraded_and_healed() {
     let gateway = Gateway::in_memory().start().await;
     let mut lines = Vec::new();
-    within("the example", three_phases::run(connect(&gateway), |line| lines.push(line))).await.unwrap();
+    within(
+        "the example",
+        three_phases::run(connect(&gateway), |line| lines.push(line)),
+    )
+    .await
+    .unwrap();
     let manual = include_str!("../../docs/clients.md");
     assert!(lines.len() == 3 && manual.contains(&lines.join("\n")), "{lines:#?}");
     assert_eq!(gateway.totals().await.recovered, 1);
@@ -204,8 +249,12 @@ async fn each_relayed_action_reaches_one_of_two_replicas() {
     let (mut sent, mut taken) = (Vec::new(), Vec::new());
     for number in 0..20 {
         let correlation_ids = vec![format!("op-{number}")];
-        let request =
-            RelayActionRequest { id: id.clone(), action_id: "retry".into(), correlation_ids, ..Default::default() };
+        let request = RelayActionRequest {
+            id: id.clone(),
+            action_id: "retry".into(),
+            correlation_ids,
+            ..Default::default()
+        };
         sent.push(chooser.relay_action(request).await.unwrap());
         let either = async {
             tokio::select! { action = one.next() => action, action = two.next() => action }
@@ -214,17 +263,35 @@ async fn each_relayed_action_reaches_one_of_two_replicas() {
     }
     assert_eq!(taken, sent);
 
-    chooser.dismiss_condition(DismissConditionRequest { id, ..Default::default() }).await.unwrap();
+    chooser
+        .dismiss_condition(DismissConditionRequest {
+            id,
+            ..Default::default()
+        })
+        .await
+        .unwrap();
     feed.until_told("dismissed B DOWN @acme").await;
 }
 
 #[tokio::test]
 async fn an_unknown_lane_is_named_to_subscribers_and_reporters() {
     let gateway = Gateway::in_memory().start().await;
-    let mut feed = connect(&gateway).subscribe(SubscribeRequest { lane: "typo".into(), ..Default::default() });
-    assert!(within("a refusal", feed.next()).await.unwrap_err().message().contains("typo"));
+    let mut feed = connect(&gateway).subscribe(SubscribeRequest {
+        lane: "typo".into(),
+        ..Default::default()
+    });
+    assert!(
+        within("a refusal", feed.next())
+            .await
+            .unwrap_err()
+            .message()
+            .contains("typo")
+    );
 
     let reporter = Reporter::builder("api").lane("typo").grpc(connect(&gateway)).unwrap();
     reporter.error(&refused());
-    eventually("the cause", async || reporter.stats().last_error.is_some_and(|cause| cause.contains("typo"))).await;
+    eventually("the cause", async || {
+        reporter.stats().last_error.is_some_and(|cause| cause.contains("typo"))
+    })
+    .await;
 }

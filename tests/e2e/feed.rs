@@ -12,14 +12,21 @@ async fn a_burst_is_one_update_and_keeps_its_tiers() {
     feed.until_counted(5).await;
     nats.send(vec![mistake("hundred"); 100]).await;
     feed.until_counted(105).await;
-    nats.send([block("a"), outage("a"), mistake("a"), mistake("b"), mistake("c")]).await;
+    nats.send([block("a"), outage("a"), mistake("a"), mistake("b"), mistake("c")])
+        .await;
     feed.until_counted(110).await;
 
     let mixed = ["A UNPAID @a", "B DOWN @a", "C TYPO @a", "C TYPO @b", "C TYPO @c"];
     let mixed = mixed.map(|name| format!("opened {name} x1")).join(", ");
     let updates: Vec<_> = feed.updates.iter().map(|update| told(update).join(", ")).collect();
-    assert_eq!(updates, ["opened B DOWN @five x5", "opened C TYPO @hundred x100", &mixed]);
-    assert_eq!((feed.status.level(), &*feed.latest().service), (StatusLevel::Blocked, "api"));
+    assert_eq!(
+        updates,
+        ["opened B DOWN @five x5", "opened C TYPO @hundred x100", &mixed]
+    );
+    assert_eq!(
+        (feed.status.level(), &*feed.latest().service),
+        (StatusLevel::Blocked, "api")
+    );
 }
 
 #[tokio::test]
@@ -28,25 +35,38 @@ async fn a_storm_keeps_to_the_limit_is_counted_exactly_and_hides_no_rare_code() 
     let mut feed = gateway.feed().await;
     let failure = |n: u32| {
         let kind = if n.is_multiple_of(2) { outage } else { mistake };
-        Failure { code: format!("CODE_{}", n % 20), ..kind(&format!("tenant{}", n / 20 % 1000)) }
+        Failure {
+            code: format!("CODE_{}", n % 20),
+            ..kind(&format!("tenant{}", n / 20 % 1000))
+        }
     };
     for batch in 0..200 {
         nats.store((batch * 500..(batch + 1) * 500).map(failure)).await;
         if batch == 100 {
-            nats.store([Failure { code: "RARE".into(), ..mistake("acme") }]).await;
+            nats.store([Failure {
+                code: "RARE".into(),
+                ..mistake("acme")
+            }])
+            .await;
         }
     }
     feed.until_counted(100_001).await;
     assert!(feed.told().contains(&"opened C RARE @acme x1".into()));
 
     // By the gateway's own clock, however slowly the storm was sent.
-    let seen = || feed.notices().map(|(_, condition)| condition.last_seen.unwrap().millis());
+    let seen = || {
+        feed.notices()
+            .map(|(_, condition)| condition.last_seen.unwrap().millis())
+    };
     let seconds = (seen().max().unwrap() - seen().min().unwrap()) / 1000 + 3;
     let mut by_code = BTreeMap::new();
     for (_, condition) in feed.notices().filter(|(notice, _)| notice.kind() != NoticeKind::Ended) {
         *by_code.entry(&condition.code).or_insert(0) += 1;
     }
-    assert!(by_code.values().all(|&notices| notices <= 50 + 10 * seconds), "in {seconds} s: {by_code:?}");
+    assert!(
+        by_code.values().all(|&notices| notices <= 50 + 10 * seconds),
+        "in {seconds} s: {by_code:?}"
+    );
     gateway.metric_reaches("faultgate_failures_total", 100_001.0).await;
     assert_eq!(gateway.totals().await.failures, 100_001);
 }
@@ -60,7 +80,9 @@ async fn seven_of_ten_recover_however_often_that_is_said() {
         nats.send(outcomes.clone()).await;
         // Once this is counted, so is all before it.
         nats.send([mistake("marker")]).await;
-        gateway.metric_reaches("faultgate_failures_total", f64::from(10 + round)).await;
+        gateway
+            .metric_reaches("faultgate_failures_total", f64::from(10 + round))
+            .await;
         gateway.metric_reaches("faultgate_recovery_ratio", 0.7).await;
         let totals = gateway.totals().await;
         assert_eq!((totals.recovered, totals.gave_up, totals.abandoned), (7, 3, 0));
@@ -120,7 +142,12 @@ async fn a_subscriber_of_a_scope_gets_its_own_snapshot_news_and_status() {
     let mut all = gateway.feed().await;
     nats.send([outage(""), block("other")]).await;
     all.until_counted(2).await;
-    let mut feed = gateway.feed_of(SubscribeRequest { scope: Some("acme".into()), ..everything() }).await;
+    let mut feed = gateway
+        .feed_of(SubscribeRequest {
+            scope: Some("acme".into()),
+            ..everything()
+        })
+        .await;
     assert_eq!(feed.snapshot.iter().map(name).collect::<Vec<_>>(), ["B DOWN @"]);
     assert_eq!(feed.status.level(), StatusLevel::Recovering);
 
@@ -128,6 +155,7 @@ async fn a_subscriber_of_a_scope_gets_its_own_snapshot_news_and_status() {
     feed.until_counted(1).await;
     assert_eq!(feed.updates[0].status, None);
     nats.send([outcome(OutcomeKind::Reconnected, "")]).await;
-    feed.until("the status to clear", |feed| feed.status.level() == StatusLevel::Ok).await;
+    feed.until("the status to clear", |feed| feed.status.level() == StatusLevel::Ok)
+        .await;
     assert_eq!(feed.told(), ["opened C TYPO @acme/chat x1", "reconnected B DOWN @"]);
 }

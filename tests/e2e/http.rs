@@ -12,20 +12,36 @@ fn unpaid(scope: &str) -> Value {
 async fn a_block_is_published_listed_acted_on_and_dismissed_in_json() {
     let (_nats, gateway) = stack().await;
     let mut feed = gateway.feed().await;
-    assert_eq!(gateway.post("/v1/records?service=billing", unpaid("acme")).await, (200, json!({"accepted": 1})));
+    assert_eq!(
+        gateway.post("/v1/records?service=billing", unpaid("acme")).await,
+        (200, json!({"accepted": 1}))
+    );
     let id = feed.until_counted(1).await.latest().id;
 
-    let (_, listed) = gateway.get("/v1/conditions?scope=acme/chat&tiers=A&services=billing").await;
+    let (_, listed) = gateway
+        .get("/v1/conditions?scope=acme/chat&tiers=A&services=billing")
+        .await;
     let condition = &listed["conditions"][0];
-    assert_eq!([&condition["id"], &condition["tier"], &condition["total"]], [&*id, "TIER_A", "1"]);
+    assert_eq!(
+        [&condition["id"], &condition["tier"], &condition["total"]],
+        [&*id, "TIER_A", "1"]
+    );
     assert_eq!(listed["status"]["level"], "STATUS_LEVEL_BLOCKED");
-    assert_eq!(gateway.get("/v1/conditions?scope=beta").await.1["conditions"], Value::Null);
+    assert_eq!(
+        gateway.get("/v1/conditions?scope=beta").await.1["conditions"],
+        Value::Null
+    );
     let (_, about) = gateway.get("/v1/gateway").await;
-    assert_eq!([&about["bus"], &about["lanes"][0]["totals"]["failures"]], ["jetstream", "1"]);
+    assert_eq!(
+        [&about["bus"], &about["lanes"][0]["totals"]["failures"]],
+        ["jetstream", "1"]
+    );
 
     let [actions, dismiss] = ["actions", "dismiss"].map(|call| format!("/v1/conditions/{id}/{call}"));
     assert_eq!(gateway.post(&actions, json!({"actionId": "retry"})).await.0, 409);
-    let (status, relayed) = gateway.post(&actions, json!({"actionId": "switch_model", "value": "small"})).await;
+    let (status, relayed) = gateway
+        .post(&actions, json!({"actionId": "switch_model", "value": "small"}))
+        .await;
     assert_eq!((status, &relayed["action"]["value"]), (200, &json!("small")));
     assert_eq!(gateway.post(&dismiss, "").await, (200, json!({})));
     feed.until_told("dismissed A UNPAID @acme").await;
@@ -47,7 +63,10 @@ async fn events_resume_from_the_last_event_id_which_wins_over_the_query() {
     let from_the_start = format!("?tiers=A&cursor={}", snapshot.cursor);
     let mut events = Events::open(&gateway, &from_the_start, Some(&id)).await;
     assert_eq!(events.update().await.0, ["opened A UNPAID @second x1"]);
-    assert_eq!(Events::open(&gateway, &from_the_start, None).await.update().await.0, lines);
+    assert_eq!(
+        Events::open(&gateway, &from_the_start, None).await.update().await.0,
+        lines
+    );
 }
 
 #[tokio::test]
@@ -57,7 +76,10 @@ async fn a_cursor_from_another_journal_gets_a_gap_and_a_snapshot() {
     let gateway = Gateway::in_memory().start().await;
     let mut events = Events::open(&gateway, "", Some(&snapshot.cursor)).await;
     let (name, gap) = events.next().await.unwrap();
-    assert!(matches!(&gap.event, Some(Event::Gap(gap)) if gap.reason() == GapReason::JournalReset), "{gap:?}");
+    assert!(
+        matches!(&gap.event, Some(Event::Gap(gap)) if gap.reason() == GapReason::JournalReset),
+        "{gap:?}"
+    );
     assert_eq!([name, events.next().await.unwrap().0], ["gap", "snapshot"]);
 }
 
@@ -70,6 +92,9 @@ async fn a_wrong_path_is_404_and_a_wrong_parameter_is_named() {
     assert_eq!(gateway.probe("/v1/conditions").await.0, 404);
     for (query, named) in [("tiers=Z", "tiers"), ("scop=acme", "scop"), ("cursor=junk", "cursor")] {
         let (status, refusal) = gateway.get(&format!("/v1/events?{query}")).await;
-        assert!(status == 400 && refusal["message"].as_str().unwrap().contains(named), "{status} {refusal}");
+        assert!(
+            status == 400 && refusal["message"].as_str().unwrap().contains(named),
+            "{status} {refusal}"
+        );
     }
 }

@@ -39,7 +39,10 @@ async fn a_cursor_from_before_a_restart_resumes_with_what_came_meanwhile() {
     let gateway = Gateway::on(&nats).spawn().await;
     feed.resume(&gateway).await;
     feed.until_counted(3).await;
-    assert_eq!(feed.told(), ["read", "unread", "meanwhile"].map(|scope| format!("opened A UNPAID @{scope} x1")));
+    assert_eq!(
+        feed.told(),
+        ["read", "unread", "meanwhile"].map(|scope| format!("opened A UNPAID @{scope} x1"))
+    );
     assert_eq!((feed.snapshots, feed.gaps.len()), (1, 0));
 }
 
@@ -50,7 +53,10 @@ async fn a_restart_from_a_checkpoint_keeps_conditions_and_totals_and_expires_old
     let (mut feed, mut sleeper) = (gateway.feed().await, gateway.feed().await);
     nats.send([block("acme"), outage("acme")]).await;
     for round in 1..=5 {
-        let wordy = |n| Failure { message: "word ".repeat(200), ..block(&format!("churn/{round}/{n}")) };
+        let wordy = |n| Failure {
+            message: "word ".repeat(200),
+            ..block(&format!("churn/{round}/{n}"))
+        };
         nats.send((0..60).map(wordy)).await;
         feed.until_counted(2 + round * 60).await;
         nats.send([outcome(OutcomeKind::Recovered, "churn")]).await;
@@ -65,7 +71,10 @@ async fn a_restart_from_a_checkpoint_keeps_conditions_and_totals_and_expires_old
     assert_eq!((gateway.conditions().await, gateway.totals().await), before);
     sleeper.resume(&gateway).await;
     sleeper.until("a fresh snapshot", |feed| feed.snapshots == 2).await;
-    assert_eq!(sleeper.gaps.iter().map(Gap::reason).collect::<Vec<_>>(), [GapReason::CursorExpired]);
+    assert_eq!(
+        sleeper.gaps.iter().map(Gap::reason).collect::<Vec<_>>(),
+        [GapReason::CursorExpired]
+    );
     assert_eq!(sleeper.snapshot, before.0);
 }
 
@@ -74,7 +83,10 @@ async fn a_second_replica_takes_over_from_a_killed_owner_and_counts_each_failure
     let nats = Nats::start().await;
     let owner = Gateway::on(&nats).config("instance = 'first'").start().await;
     let second = Gateway::on(&nats).config("instance = 'second'").start().await;
-    assert_eq!((&*second.lane().await.owner, second.metric("faultgate_owner").await), ("first", 0.0));
+    assert_eq!(
+        (&*second.lane().await.owner, second.metric("faultgate_owner").await),
+        ("first", 0.0)
+    );
     let (mut moving, mut staying) = (owner.feed().await, second.feed().await);
     let storm = async || {
         for _ in 0..10 {
@@ -89,9 +101,15 @@ async fn a_second_replica_takes_over_from_a_killed_owner_and_counts_each_failure
     storm().await;
 
     moving.resume(&second).await;
-    assert_eq!(moving.until_counted(6001).await.told(), staying.until_counted(6001).await.told());
+    assert_eq!(
+        moving.until_counted(6001).await.told(),
+        staying.until_counted(6001).await.told()
+    );
     assert_eq!((moving.snapshots, moving.gaps.len()), (1, 0));
-    assert_eq!((&*second.lane().await.owner, second.totals().await.failures), ("second", 6001));
+    assert_eq!(
+        (&*second.lane().await.owner, second.totals().await.failures),
+        ("second", 6001)
+    );
     second.metric_reaches("faultgate_conditions", 1.0).await;
 }
 
@@ -104,8 +122,15 @@ async fn a_follower_serves_the_feed_and_never_claims() {
     feed.until_counted(1).await;
 
     owner.process.terminate().await;
-    let ownerless = |beat: &FeedHeartbeat| beat.troubles.iter().any(|trouble| trouble.kind() == TroubleKind::NoOwner);
-    feed.until("word of the missing owner", |feed| feed.heartbeat.as_ref().is_some_and(ownerless)).await;
+    let ownerless = |beat: &FeedHeartbeat| {
+        beat.troubles
+            .iter()
+            .any(|trouble| trouble.kind() == TroubleKind::NoOwner)
+    };
+    feed.until("word of the missing owner", |feed| {
+        feed.heartbeat.as_ref().is_some_and(ownerless)
+    })
+    .await;
     assert_eq!(follower.metric("faultgate_owner").await, 0.0);
     follower.send([block("beta")]).await;
     let _owner = Gateway::on(&nats).start().await;
@@ -125,7 +150,11 @@ async fn sigterm_flushes_to_open_streams_and_exits_in_five_seconds() {
 
     let asked = Instant::now();
     assert!(gateway.process.terminate().await.success());
-    assert!(asked.elapsed() < Duration::from_secs(5), "it took {:?}", asked.elapsed());
+    assert!(
+        asked.elapsed() < Duration::from_secs(5),
+        "it took {:?}",
+        asked.elapsed()
+    );
     assert_eq!(feed.until_closed().await.code(), tonic::Code::Unavailable);
     assert_eq!(feed.told(), ["opened B DOWN @acme x1", "repeated B DOWN @acme x4"]);
     assert_eq!(events.update().await.0, ["repeated B DOWN @acme x4"]);

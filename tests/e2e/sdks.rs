@@ -36,17 +36,31 @@ fn typed_logs(scope: &str) -> ExportLogsServiceRequest {
 
 fn envelope(id: u32) -> Vec<u8> {
     let event = json!({"exception": {"values": [{"type": "Error", "value": REFUSED}]}});
-    format!("{}\n{}\n{event}", json!({"event_id": format!("{id:032x}")}), json!({"type": "event"})).into()
+    format!(
+        "{}\n{}\n{event}",
+        json!({"event_id": format!("{id:032x}")}),
+        json!({"type": "event"})
+    )
+    .into()
 }
 
 fn packed(encoding: &str, plain: &[u8]) -> Vec<u8> {
     let (mut out, size) = (Vec::new(), plain.len() as u32);
     match encoding {
         "gzip" => GzEncoder::new(&mut out, Compression::fast()).write_all(plain).unwrap(),
-        "deflate" => ZlibEncoder::new(&mut out, Compression::fast()).write_all(plain).unwrap(),
+        "deflate" => ZlibEncoder::new(&mut out, Compression::fast())
+            .write_all(plain)
+            .unwrap(),
         // One stored block, as RFC 7932 and RFC 8878 lay it out.
         "br" => out = [&((size - 1) << 4 | 1 << 20).to_le_bytes()[..3], plain, &[3]].concat(),
-        "zstd" => out = [&[0x28, 0xb5, 0x2f, 0xfd, 0, 0x50], &(size << 3 | 1).to_le_bytes()[..3], plain].concat(),
+        "zstd" => {
+            out = [
+                &[0x28, 0xb5, 0x2f, 0xfd, 0, 0x50],
+                &(size << 3 | 1).to_le_bytes()[..3],
+                plain,
+            ]
+            .concat()
+        }
         _ => out = plain.into(),
     }
     out
@@ -54,7 +68,11 @@ fn packed(encoding: &str, plain: &[u8]) -> Vec<u8> {
 
 /// The answer's status, content type and body.
 async fn post(gateway: &Gateway, path: &str, header: (&str, &str), body: Vec<u8>) -> (u16, String, String) {
-    let request = gateway.http.post(format!("{}{path}", gateway.api)).header(header.0, header.1).body(body);
+    let request = gateway
+        .http
+        .post(format!("{}{path}", gateway.api))
+        .header(header.0, header.1)
+        .body(body);
     let answer = request.send().await.unwrap();
     let kind = answer.headers()["content-type"].to_str().unwrap().into();
     (answer.status().as_u16(), kind, answer.text().await.unwrap())
@@ -70,41 +88,91 @@ async fn otlp_arrives_in_three_encodings_redacted_and_a_retry_counts_once() {
     let (_nats, gateway) = stack().await;
     let mut feed = gateway.feed().await;
     for _ in 0..2 {
-        LogsServiceClient::new(gateway.channel.clone()).export(typed_logs("grpc")).await.unwrap();
+        LogsServiceClient::new(gateway.channel.clone())
+            .export(typed_logs("grpc"))
+            .await
+            .unwrap();
         let kind = "application/x-protobuf";
-        let answer = post(&gateway, "/v1/logs", ("content-type", kind), typed_logs("protobuf").encode_to_vec()).await;
+        let answer = post(
+            &gateway,
+            "/v1/logs",
+            ("content-type", kind),
+            typed_logs("protobuf").encode_to_vec(),
+        )
+        .await;
         assert_eq!(answer, (200, kind.into(), String::new()));
         assert_eq!(gateway.post("/v1/logs", logs("json")).await, (200, json!({})));
     }
-    eventually("the retries", async || items(&gateway, "otlp", "duplicate").await == 3.0).await;
+    eventually("the retries", async || {
+        items(&gateway, "otlp", "duplicate").await == 3.0
+    })
+    .await;
     let told = feed.until_counted(3).await.told();
-    assert_eq!(told, ["grpc", "protobuf", "json"].map(|scope| format!("opened B CONNECTION_REFUSED @{scope} x1")));
+    assert_eq!(
+        told,
+        ["grpc", "protobuf", "json"].map(|scope| format!("opened B CONNECTION_REFUSED @{scope} x1"))
+    );
     let condition = feed.latest();
     assert_eq!(condition.service, "shop");
     assert!(condition.sample.unwrap().attributes["password"].starts_with("[redacted"));
-    assert_eq!([items(&gateway, "otlp", "stored").await, items(&gateway, "otlp", "ignored").await], [3.0, 6.0]);
+    assert_eq!(
+        [
+            items(&gateway, "otlp", "stored").await,
+            items(&gateway, "otlp", "ignored").await
+        ],
+        [3.0, 6.0]
+    );
 }
 
 #[tokio::test]
 async fn envelopes_arrive_in_every_compression_once_and_expire_outside_the_recovery_rate() {
-    let gateway = Gateway::in_memory().config("rules.tier_b_quiet = '300ms'").start().await;
+    let gateway = Gateway::in_memory()
+        .config("rules.tier_b_quiet = '300ms'")
+        .start()
+        .await;
     let mut feed = gateway.feed().await;
-    for (id, encoding) in [1, 2, 3, 4, 5, 1].into_iter().zip(["identity", "gzip", "deflate", "br", "zstd", "gzip"]) {
-        let (status, _, body) =
-            post(&gateway, ENVELOPES, ("content-encoding", encoding), packed(encoding, &envelope(id))).await;
-        assert_eq!((status, body), (200, json!({"id": format!("{id:032x}")}).to_string()), "{encoding}");
+    for (id, encoding) in [1, 2, 3, 4, 5, 1]
+        .into_iter()
+        .zip(["identity", "gzip", "deflate", "br", "zstd", "gzip"])
+    {
+        let (status, _, body) = post(
+            &gateway,
+            ENVELOPES,
+            ("content-encoding", encoding),
+            packed(encoding, &envelope(id)),
+        )
+        .await;
+        assert_eq!(
+            (status, body),
+            (200, json!({"id": format!("{id:032x}")}).to_string()),
+            "{encoding}"
+        );
     }
-    eventually("the repeat", async || items(&gateway, "sentry", "duplicate").await == 1.0).await;
+    eventually("the repeat", async || {
+        items(&gateway, "sentry", "duplicate").await == 1.0
+    })
+    .await;
     feed.until_counted(5).await;
-    feed.until("its end", |feed| feed.latest().end_reason() == EndReason::Expired).await;
-    assert_eq!(gateway.totals().await, Totals { failures: 5, ..Totals::default() });
+    feed.until("its end", |feed| feed.latest().end_reason() == EndReason::Expired)
+        .await;
+    assert_eq!(
+        gateway.totals().await,
+        Totals {
+            failures: 5,
+            ..Totals::default()
+        }
+    );
 }
 
 #[tokio::test]
 async fn a_malformed_or_oversized_body_gets_its_own_protocols_error() {
     let gateway = Gateway::in_memory().start().await;
     let bomb = packed("gzip", &vec![b' '; LIMIT + 1]);
-    for (path, field) in [("/v1/logs", "message"), ("/v1/traces", "message"), (ENVELOPES, "detail")] {
+    for (path, field) in [
+        ("/v1/logs", "message"),
+        ("/v1/traces", "message"),
+        (ENVELOPES, "detail"),
+    ] {
         for (encoding, body, expected) in [
             ("identity", b"{\"half".to_vec(), 400),
             ("gzip", b"not gzip".to_vec(), 400),
@@ -113,15 +181,28 @@ async fn a_malformed_or_oversized_body_gets_its_own_protocols_error() {
         ] {
             let (status, _, body) = post(&gateway, path, ("content-encoding", encoding), body).await;
             assert_eq!(status, expected, "{path} {encoding} {body}");
-            assert!(serde_json::from_str::<Value>(&body).unwrap()[field].is_string(), "{path} {body}");
+            assert!(
+                serde_json::from_str::<Value>(&body).unwrap()[field].is_string(),
+                "{path} {body}"
+            );
         }
     }
     // A google.rpc.Status, whose first field is the code.
-    let (status, kind, body) =
-        post(&gateway, "/v1/logs", ("content-type", "application/x-protobuf"), vec![0x0a, 9]).await;
-    assert_eq!((status, &*kind, &body.as_bytes()[..2]), (400, "application/x-protobuf", &[8, 3][..]));
+    let (status, kind, body) = post(
+        &gateway,
+        "/v1/logs",
+        ("content-type", "application/x-protobuf"),
+        vec![0x0a, 9],
+    )
+    .await;
+    assert_eq!(
+        (status, &*kind, &body.as_bytes()[..2]),
+        (400, "application/x-protobuf", &[8, 3][..])
+    );
     // A code that exporters do not retry.
-    let refusal = LogsServiceClient::new(gateway.channel.clone()).export(typed_logs(&"x".repeat(LIMIT))).await;
+    let refusal = LogsServiceClient::new(gateway.channel.clone())
+        .export(typed_logs(&"x".repeat(LIMIT)))
+        .await;
     assert_eq!(refusal.unwrap_err().code(), tonic::Code::InvalidArgument);
     assert_eq!(gateway.metric("faultgate_sdk_refusals_total").await, 14.0);
     assert_eq!(gateway.totals().await.failures, 0);
@@ -133,7 +214,10 @@ async fn an_outage_of_the_bus_is_ridden_out_and_what_overflows_is_counted() {
     reserved.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let address = reserved.local_addr().unwrap();
     let flags = ["--nats", &format!("nats://{address}")];
-    let gateway = Gateway::with(&flags).config("api.sdk_buffer_bytes = '16KiB'").spawn().await;
+    let gateway = Gateway::with(&flags)
+        .config("api.sdk_buffer_bytes = '16KiB'")
+        .spawn()
+        .await;
     for id in 1..=20 {
         assert_eq!(post(&gateway, ENVELOPES, ("accept", "*/*"), envelope(id)).await.0, 200);
     }
@@ -145,7 +229,9 @@ async fn an_outage_of_the_bus_is_ridden_out_and_what_overflows_is_counted() {
 
     drop(reserved);
     let _nats = Nats::with(&["-js", "-p", &address.port().to_string()]).await;
-    gateway.metric_reaches("faultgate_failures_total", 20.0 - overflow).await;
+    gateway
+        .metric_reaches("faultgate_failures_total", 20.0 - overflow)
+        .await;
     gateway.metric_reaches("faultgate_sdk_buffer_bytes", 0.0).await;
     assert_eq!(items(&gateway, "sentry", "stored").await, 20.0 - overflow);
 }

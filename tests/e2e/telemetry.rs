@@ -7,7 +7,11 @@ const PROTOCOLS: [&str; 2] = ["grpc", "http/protobuf"];
 /// A gateway that exports every `interval` milliseconds.
 async fn exporting(nats: &Nats, collector: &Collector, protocol: &str, interval: &str) -> Gateway {
     let gateway = Gateway::on(nats).env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
-    gateway.env("OTEL_EXPORTER_OTLP_PROTOCOL", protocol).env("OTEL_METRIC_EXPORT_INTERVAL", interval).start().await
+    gateway
+        .env("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
+        .env("OTEL_METRIC_EXPORT_INTERVAL", interval)
+        .start()
+        .await
 }
 
 /// Gives every metric about producers a series.
@@ -15,8 +19,19 @@ async fn exercise(nats: &Nats, gateway: &Gateway) {
     let (failures, outcomes) = seven_of_ten();
     nats.send(failures).await;
     nats.send(outcomes).await;
-    let fallback = Some(Fallback { component: "models".into(), name: "cache".into() });
-    nats.send([block("acme"), Failure { fallback, wasted: [("tokens".into(), 12.0)].into(), ..outage("a") }]).await;
+    let fallback = Some(Fallback {
+        component: "models".into(),
+        name: "cache".into(),
+    });
+    nats.send([
+        block("acme"),
+        Failure {
+            fallback,
+            wasted: [("tokens".into(), 12.0)].into(),
+            ..outage("a")
+        },
+    ])
+    .await;
     nats.send_bytes(b"null".to_vec()).await;
     nats.send((0..60).map(|n| mistake(&n.to_string()))).await;
     gateway.metric_reaches("faultgate_suppressed_total", 10.0).await;
@@ -26,10 +41,16 @@ async fn exercise(nats: &Nats, gateway: &Gateway) {
 async fn otlp_and_prometheus_report_the_same_values() {
     // An idle owner keeps writing frames, and buckets have another shape in OTLP.
     let comparable = |mut samples: Samples| {
-        let skipped = ["faultgate_frames_total", "faultgate_journal_bytes_total", "faultgate_recovery_seconds_bucket"];
+        let skipped = [
+            "faultgate_frames_total",
+            "faultgate_journal_bytes_total",
+            "faultgate_recovery_seconds_bucket",
+        ];
         samples.retain(|series, _| !skipped.iter().any(|name| series.starts_with(name)));
         // The two sides may add a histogram's values up in a different order.
-        samples.values_mut().for_each(|value| *value = (*value * 1e6).round() / 1e6);
+        samples
+            .values_mut()
+            .for_each(|value| *value = (*value * 1e6).round() / 1e6);
         samples
     };
     for protocol in PROTOCOLS {
@@ -40,7 +61,9 @@ async fn otlp_and_prometheus_report_the_same_values() {
         eventually("equal values", async || {
             let (scraped, pushed) = (comparable(gateway.metrics().await), comparable(collector.latest().1));
             let all = scraped.keys().chain(pushed.keys());
-            let unequal: Vec<_> = all.filter(|series| scraped.get(*series) != pushed.get(*series)).collect();
+            let unequal: Vec<_> = all
+                .filter(|series| scraped.get(*series) != pushed.get(*series))
+                .collect();
             if std::mem::replace(&mut printed, format!("{unequal:?}")) != printed {
                 println!("unequal over {protocol}: {printed}");
             }
@@ -49,7 +72,10 @@ async fn otlp_and_prometheus_report_the_same_values() {
         .await;
         let (used, pushed) = collector.latest();
         assert_eq!(used, protocol);
-        assert_eq!(pushed[r#"faultgate_recovery_ratio{category="network",lane="default",producer="api"}"#], 0.7);
+        assert_eq!(
+            pushed[r#"faultgate_recovery_ratio{category="network",lane="default",producer="api"}"#],
+            0.7
+        );
     }
 }
 

@@ -16,7 +16,12 @@ const UNREADABLE: [&str; 7] = [
 async fn blocks_stand_as_they_were_and_no_tenant_is_told() {
     let (nats, gateway) = stack().await;
     let mut feed = gateway.feed().await;
-    let mut tenant = gateway.feed_of(SubscribeRequest { scope: Some("gamma".into()), ..everything() }).await;
+    let mut tenant = gateway
+        .feed_of(SubscribeRequest {
+            scope: Some("gamma".into()),
+            ..everything()
+        })
+        .await;
     nats.store([block("acme"), block("beta")]).await;
     for payload in UNREADABLE {
         nats.send_bytes(payload.into()).await;
@@ -26,7 +31,11 @@ async fn blocks_stand_as_they_were_and_no_tenant_is_told() {
     nats.store([mistake("gamma")]).await;
     feed.until_counted(17).await;
 
-    let standing = gateway.conditions().await.into_iter().filter(|condition| condition.standing);
+    let standing = gateway
+        .conditions()
+        .await
+        .into_iter()
+        .filter(|condition| condition.standing);
     let mut scopes: Vec<_> = standing.map(|condition| condition.scope).collect();
     scopes.sort();
     assert_eq!(scopes, ["acme", "beta"]);

@@ -36,7 +36,9 @@ impl Actions {
     /// repeats of a recent one, are passed over. Cancel safe.
     pub async fn next(&mut self) -> Option<RelayedAction> {
         loop {
-            let Ok(action) = RelayedAction::decode(self.messages.next().await?.payload) else { continue };
+            let Ok(action) = RelayedAction::decode(self.messages.next().await?.payload) else {
+                continue;
+            };
             if !action.id.is_empty() && !self.seen.contains(&action.id) {
                 self.seen.truncate(SEEN_MAX - 1);
                 self.seen.push_front(action.id.clone());

@@ -27,8 +27,16 @@ pub fn failure<E: Error + ?Sized>(error: &E) -> Failure {
         }
     }
     let name = std::any::type_name::<E>().trim_start_matches('&');
-    let error_type = if name.starts_with("dyn ") { "" } else { name.split('<').next().unwrap_or(name) };
-    Failure { message, error_type: error_type.into(), ..Failure::default() }
+    let error_type = if name.starts_with("dyn ") {
+        ""
+    } else {
+        name.split('<').next().unwrap_or(name)
+    };
+    Failure {
+        message,
+        error_type: error_type.into(),
+        ..Failure::default()
+    }
 }
 
 /// Shortens the free text of a failure that would otherwise be too large to send.
@@ -43,14 +51,19 @@ pub(crate) fn fit(failure: &mut Failure) {
         keep_ends(text, 4 << 10);
     }
     failure.attributes = std::mem::take(&mut failure.attributes).into_iter().take(32).collect();
-    failure.attributes.values_mut().for_each(|value| keep_ends(value, 1 << 10));
+    failure
+        .attributes
+        .values_mut()
+        .for_each(|value| keep_ends(value, 1 << 10));
 }
 
 /// The root cause and the last lines of a log are at the end, so the middle goes.
 fn keep_ends(text: &mut String, bytes: usize) {
     if text.len() > bytes {
         let from = (0..=bytes / 2).rev().find(|&at| text.is_char_boundary(at)).unwrap_or(0);
-        let to = (text.len() - bytes / 2..text.len()).find(|&at| text.is_char_boundary(at)).unwrap_or(text.len());
+        let to = (text.len() - bytes / 2..text.len())
+            .find(|&at| text.is_char_boundary(at))
+            .unwrap_or(text.len());
         text.replace_range(from..to, " … ");
     }
 }

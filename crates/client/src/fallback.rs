@@ -46,7 +46,10 @@ impl Reporter {
         FallbackBuilder {
             reporter: self.clone(),
             component: component.into(),
-            served: Served { value: default, source: Source::Default },
+            served: Served {
+                value: default,
+                source: Source::Default,
+            },
             timeout: Duration::from_secs(10),
             backoff: Backoff::WORK,
         }
@@ -56,7 +59,13 @@ impl Reporter {
 impl<T: Clone + Send + Sync + 'static> FallbackBuilder<T> {
     /// A value from an earlier run, if there is one. Each live value then takes its place.
     pub fn cached(self, value: Option<T>) -> Self {
-        Self { served: value.map_or(self.served, |value| Served { value, source: Source::Cached }), ..self }
+        Self {
+            served: value.map_or(self.served, |value| Served {
+                value,
+                source: Source::Cached,
+            }),
+            ..self
+        }
     }
 
     /// How long one try of the primary may take, 10 s by default.
@@ -66,7 +75,10 @@ impl<T: Clone + Send + Sync + 'static> FallbackBuilder<T> {
 
     /// The waits between tries of a failing primary, as in [`RetryPolicy::backoff`](crate::RetryPolicy::backoff).
     pub fn backoff(self, first: Duration, longest: Duration) -> Self {
-        Self { backoff: Backoff { first, longest }, ..self }
+        Self {
+            backoff: Backoff { first, longest },
+            ..self
+        }
     }
 
     /// Finishes the chain. The primary is first called by [`FallbackChain::get`].
@@ -97,10 +109,16 @@ impl<T: Clone + Send + Sync + 'static> FallbackBuilder<T> {
             operation: self.reporter.operation(&format!("fallback:{}", self.component)),
             component: self.component,
             timeout: self.timeout,
-            state: watch::Sender::new(State { served: self.served, phase: Phase::Untried }),
+            state: watch::Sender::new(State {
+                served: self.served,
+                phase: Phase::Untried,
+            }),
         });
         let healer = self.reporter.runtime().spawn(Arc::clone(&chain).heal(self.backoff));
-        FallbackChain { chain, healer: healer.abort_handle() }
+        FallbackChain {
+            chain,
+            healer: healer.abort_handle(),
+        }
     }
 }
 
@@ -131,7 +149,12 @@ impl<T: Clone> FallbackChain<T> {
         if self.chain.phase() == Phase::Untried {
             self.chain.try_primary().await;
         }
-        _ = self.chain.state.subscribe().wait_for(|state| state.phase == Phase::Live).await;
+        _ = self
+            .chain
+            .state
+            .subscribe()
+            .wait_for(|state| state.phase == Phase::Live)
+            .await;
         self.current().value
     }
 }
@@ -150,7 +173,9 @@ impl<T> Drop for FallbackChain<T> {
 
 impl<T> fmt::Debug for FallbackChain<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FallbackChain").field("component", &self.chain.component).finish_non_exhaustive()
+        f.debug_struct("FallbackChain")
+            .field("component", &self.chain.component)
+            .finish_non_exhaustive()
     }
 }
 
@@ -196,7 +221,10 @@ impl<T> Chain<T> {
     async fn try_primary(&self) {
         let result = time::timeout(self.timeout, (self.fetch)()).await.unwrap_or_else(|_| {
             let message = format!("{} timed out after {:?}", self.component, self.timeout);
-            Err(Box::new(Failure { message, ..Failure::default() }))
+            Err(Box::new(Failure {
+                message,
+                ..Failure::default()
+            }))
         });
         // Reports are made under the state's lock, so that they are in the order of its changes.
         self.state.send_modify(|state| match result {
@@ -205,7 +233,13 @@ impl<T> Chain<T> {
                 if state.phase != Phase::Live {
                     self.operation.recovered();
                 }
-                *state = State { served: Served { value, source: Source::Live }, phase: Phase::Live };
+                *state = State {
+                    served: Served {
+                        value,
+                        source: Source::Live,
+                    },
+                    phase: Phase::Live,
+                };
             }
             Err(failure) => {
                 let (source, name) = match state.served.source {
@@ -213,8 +247,15 @@ impl<T> Chain<T> {
                     _ => (Source::Cached, "cache"),
                 };
                 (state.served.source, state.phase) = (source, Phase::Failing);
-                let fallback = Some(v1::Fallback { component: self.component.clone(), name: name.into() });
-                self.operation.report(Failure { fallback, scope: String::new(), ..*failure });
+                let fallback = Some(v1::Fallback {
+                    component: self.component.clone(),
+                    name: name.into(),
+                });
+                self.operation.report(Failure {
+                    fallback,
+                    scope: String::new(),
+                    ..*failure
+                });
             }
         });
     }

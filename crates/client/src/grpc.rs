@@ -35,26 +35,41 @@ impl Gateway {
     /// The gateway at a plain-text URL, such as a sidecar's `http://127.0.0.1:7477`.
     pub fn new(url: &str) -> Result<Self, SetupError> {
         if !url.starts_with("http://") {
-            return Err(SetupError::Address("expected http://HOST:PORT; for TLS use Gateway::from_channel".into()));
+            return Err(SetupError::Address(
+                "expected http://HOST:PORT; for TLS use Gateway::from_channel".into(),
+            ));
         }
         let endpoint =
             Endpoint::from_shared(url.to_owned()).map_err(|error| SetupError::Address(failure(&error).message))?;
         tokio::runtime::Handle::try_current().map_err(|_| SetupError::NoRuntime)?;
-        let endpoint = endpoint.connect_timeout(Duration::from_secs(3)).keep_alive_timeout(Duration::from_secs(10));
-        Ok(Self::from_channel(endpoint.http2_keep_alive_interval(Duration::from_secs(10)).connect_lazy()))
+        let endpoint = endpoint
+            .connect_timeout(Duration::from_secs(3))
+            .keep_alive_timeout(Duration::from_secs(10));
+        Ok(Self::from_channel(
+            endpoint
+                .http2_keep_alive_interval(Duration::from_secs(10))
+                .connect_lazy(),
+        ))
     }
 
     /// The gateway behind a channel of your own, with TLS for example.
     pub fn from_channel(channel: Channel) -> Self {
-        Self { channel, authorization: None }
+        Self {
+            channel,
+            authorization: None,
+        }
     }
 
     /// Sends a bearer token with every call.
     pub fn token(self, token: &str) -> Result<Self, SetupError> {
-        let mut value: AsciiMetadataValue =
-            format!("Bearer {}", token.trim()).parse().map_err(|_| SetupError::Token)?;
+        let mut value: AsciiMetadataValue = format!("Bearer {}", token.trim())
+            .parse()
+            .map_err(|_| SetupError::Token)?;
         value.set_sensitive(true);
-        Ok(Self { authorization: Some(value), ..self })
+        Ok(Self {
+            authorization: Some(value),
+            ..self
+        })
     }
 
     /// Follows the feed. The first call of [`Subscriber::next`] connects.
@@ -113,12 +128,20 @@ impl Transport for Grpc {
     async fn publish(&self, id: &str, batch: &[u8]) -> Result<(), PublishError> {
         let records = PublishRequest::decode(batch).map_err(|error| PublishError::Failed(error.to_string()))?;
         let Route { lane, service } = self.route.clone();
-        let request = self.gateway.request(PublishRequest { lane, service, id: id.into(), ..records });
+        let request = self.gateway.request(PublishRequest {
+            lane,
+            service,
+            id: id.into(),
+            ..records
+        });
         match self.gateway.stub().publish(request).await {
             Ok(response) if response.get_ref().refused == 0 => Ok(()),
             Ok(response) => {
                 let response = response.into_inner();
-                let refusal = Refusal { records: response.refused.into(), reason: response.first_refusal };
+                let refusal = Refusal {
+                    records: response.refused.into(),
+                    reason: response.first_refusal,
+                };
                 Err(PublishError::Permanent(Fault::RecordsRefused(refusal)))
             }
             Err(status) => Err(refusal::judge(&status, batch)),

@@ -47,7 +47,11 @@ impl Reporter {
                 }
             }
         });
-        Heartbeat { reporter: self.clone(), beat, task: task.abort_handle() }
+        Heartbeat {
+            reporter: self.clone(),
+            beat,
+            task: task.abort_handle(),
+        }
     }
 }
 
@@ -56,7 +60,8 @@ impl Heartbeat {
     pub fn stop(self) {
         let beat = lock(&self.beat).take();
         if let Some(beat) = beat {
-            self.reporter.push(Kind::Heartbeat(v1::Heartbeat { stopping: true, ..beat }));
+            self.reporter
+                .push(Kind::Heartbeat(v1::Heartbeat { stopping: true, ..beat }));
         }
     }
 }

@@ -49,12 +49,19 @@ impl<S: Subscriber> Layer<S> for ReportLayer {
         event.record(&mut fields);
         let Fields { mut failure, error } = fields;
         if !error.is_empty() {
-            _ = write!(failure.message, "{}{error}", if failure.message.is_empty() { "" } else { ": " });
+            _ = write!(
+                failure.message,
+                "{}{error}",
+                if failure.message.is_empty() { "" } else { ": " }
+            );
         }
         if failure.message.is_empty() {
             failure.message = event.metadata().name().into();
         }
-        failure.attributes.entry("target".into()).or_insert_with(|| target.into());
+        failure
+            .attributes
+            .entry("target".into())
+            .or_insert_with(|| target.into());
         self.reporter.report(failure);
     }
 }

@@ -24,7 +24,10 @@ impl Route {
         if lane.len() > LANE_BYTES_MAX || !lane.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_')) {
             return Err(SetupError::Lane(lane.into()));
         }
-        Ok(Self { lane: lane.into(), service: service.into() })
+        Ok(Self {
+            lane: lane.into(),
+            service: service.into(),
+        })
     }
 
     #[cfg(feature = "nats")]

@@ -22,12 +22,17 @@ use crate::{
 pub async fn connect_nats(urls: &str) -> Result<Client, SetupError> {
     let unusable = |error: &dyn Error| SetupError::Address(error.to_string());
     let servers: Result<Vec<ServerAddr>, _> = urls.split(',').map(|url| url.trim().parse()).collect();
-    let options = ConnectOptions::new().retry_on_initial_connect().ping_interval(Duration::from_secs(5));
+    let options = ConnectOptions::new()
+        .retry_on_initial_connect()
+        .ping_interval(Duration::from_secs(5));
     let options = options.reconnect_delay_callback(|attempt| {
         let mut waits = Backoff::LINK.start();
         (1..attempt.min(8)).fold(Duration::ZERO, |_, _| waits.next())
     });
-    options.connect(servers.map_err(|error| unusable(&error))?).await.map_err(|error| unusable(&error))
+    options
+        .connect(servers.map_err(|error| unusable(&error))?)
+        .await
+        .map_err(|error| unusable(&error))
 }
 
 impl Builder {
@@ -59,16 +64,24 @@ impl Transport for Nats {
         let mut headers = HeaderMap::new();
         headers.insert("Nats-Msg-Id", format!("{}:{id}", self.id_prefix));
         headers.insert("Content-Type", "application/protobuf");
-        let sent = self.stream.publish_with_headers(self.subject.clone(), headers, batch.to_vec().into());
-        let Err(error) = async { sent.await?.await }.await else { return Ok(()) };
+        let sent = self
+            .stream
+            .publish_with_headers(self.subject.clone(), headers, batch.to_vec().into());
+        let Err(error) = async { sent.await?.await }.await else {
+            return Ok(());
+        };
 
-        let code = error.source().and_then(|cause| cause.downcast_ref()).map(jetstream::Error::error_code);
+        let code = error
+            .source()
+            .and_then(|cause| cause.downcast_ref())
+            .map(jetstream::Error::error_code);
         Err(match error.kind() {
             PublishErrorKind::MaxPayloadExceeded => PublishError::Permanent(Fault::TooLarge),
             _ if code == Some(ErrorCode::STREAM_MESSAGE_EXCEEDS_MAXIMUM) => PublishError::Permanent(Fault::TooLarge),
-            PublishErrorKind::StreamNotFound => {
-                PublishError::Failed(format!("no stream takes {}; has a gateway served this lane?", self.subject))
-            }
+            PublishErrorKind::StreamNotFound => PublishError::Failed(format!(
+                "no stream takes {}; has a gateway served this lane?",
+                self.subject
+            )),
             _ => PublishError::Failed(failure(&error).message),
         })
     }

@@ -15,8 +15,15 @@ impl Reporter {
     /// The operation with this correlation id, in this scope. An empty id is replaced by a unique one.
     #[must_use]
     pub fn operation(&self, correlation_id: &str) -> Operation {
-        let id = if correlation_id.trim().is_empty() { unique_id() } else { correlation_id.into() };
-        Operation { reporter: self.clone(), id }
+        let id = if correlation_id.trim().is_empty() {
+            unique_id()
+        } else {
+            correlation_id.into()
+        };
+        Operation {
+            reporter: self.clone(),
+            id,
+        }
     }
 }
 
@@ -28,7 +35,10 @@ impl Operation {
 
     /// Reports a failure of this operation.
     pub fn report(&self, failure: Failure) {
-        self.reporter.report(Failure { correlation_id: self.id.clone(), ..failure });
+        self.reporter.report(Failure {
+            correlation_id: self.id.clone(),
+            ..failure
+        });
     }
 
     /// It works again. Raises the recovery rate.
@@ -48,6 +58,10 @@ impl Operation {
 
     pub(crate) fn end(&self, kind: OutcomeKind) {
         let correlation_ids = vec![self.id.clone()];
-        self.reporter.outcome(Outcome { kind: kind.into(), correlation_ids, ..Outcome::default() });
+        self.reporter.outcome(Outcome {
+            kind: kind.into(),
+            correlation_ids,
+            ..Outcome::default()
+        });
     }
 }

@@ -49,12 +49,23 @@ pub(crate) struct Entry {
 impl Entry {
     pub(crate) fn new(kind: Kind) -> Self {
         let gauge = match &kind {
-            Kind::Heartbeat(it) => Some(Gauge::Heartbeat { scope: it.scope.clone(), component: it.component.clone() }),
-            Kind::Quota(it) => Some(Gauge::Quota { scope: it.scope.clone(), name: it.name.clone() }),
+            Kind::Heartbeat(it) => Some(Gauge::Heartbeat {
+                scope: it.scope.clone(),
+                component: it.component.clone(),
+            }),
+            Kind::Quota(it) => Some(Gauge::Quota {
+                scope: it.scope.clone(),
+                name: it.name.clone(),
+            }),
             _ => None,
         };
         let barrier = matches!(&kind, Kind::Outcome(outcome) if outcome.correlation_ids.is_empty());
-        Self { rank: Rank::of(&kind), gauge: gauge.map(Box::new), barrier, encoded: encode(kind) }
+        Self {
+            rank: Rank::of(&kind),
+            gauge: gauge.map(Box::new),
+            barrier,
+            encoded: encode(kind),
+        }
     }
 
     fn bytes(&self) -> usize {
@@ -64,7 +75,13 @@ impl Entry {
 }
 
 pub(crate) fn encode(kind: Kind) -> Vec<u8> {
-    RecordBatch { records: vec![Record { kind: Some(kind), ..Record::default() }] }.encode_to_vec()
+    RecordBatch {
+        records: vec![Record {
+            kind: Some(kind),
+            ..Record::default()
+        }],
+    }
+    .encode_to_vec()
 }
 
 /// Drops that the gateway has not been told of.
@@ -100,7 +117,10 @@ pub(crate) struct Queue {
 
 impl Queue {
     pub(crate) fn new(bytes_max: usize) -> Self {
-        Self { bytes_max, ..Self::default() }
+        Self {
+            bytes_max,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn push(&mut self, entry: Entry) {
@@ -191,7 +211,11 @@ impl Queue {
         let entry = self.entries.remove(&number)?;
         self.by_rank.remove(&(entry.rank, number));
         self.bytes -= entry.bytes();
-        if let Some(gauge) = entry.gauge.as_deref().filter(|&gauge| self.gauges.get(gauge) == Some(&number)) {
+        if let Some(gauge) = entry
+            .gauge
+            .as_deref()
+            .filter(|&gauge| self.gauges.get(gauge) == Some(&number))
+        {
             self.gauges.remove(gauge);
         }
         Some(entry)

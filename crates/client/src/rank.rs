@@ -41,7 +41,9 @@ impl Rank {
                 _ => false,
             };
         // A later last attempt is tier C too, but it ends the tier B of those before it.
-        let only_attempt = failure.retry.is_some_and(|retry| (retry.attempt, retry.max_attempts) == (1, 1));
+        let only_attempt = failure
+            .retry
+            .is_some_and(|retry| (retry.attempt, retry.max_attempts) == (1, 1));
         let may_be_outage =
             failure.retryable != Some(false) && matches!(category, Unspecified | Network | System) && !only_attempt;
 

@@ -34,7 +34,10 @@ fn outside_the_scope(reason: String, batch: &[u8]) -> Fault {
     let records = RecordBatch::decode(batch).unwrap_or_default().records;
     match records.split_first() {
         Some((first, rest)) if rest.iter().all(|record| scope(record) == scope(first)) => {
-            Fault::RecordsRefused(Refusal { records: records.len() as u64, reason })
+            Fault::RecordsRefused(Refusal {
+                records: records.len() as u64,
+                reason,
+            })
         }
         _ => Fault::BatchRefused(reason),
     }

@@ -31,23 +31,43 @@ pub struct Builder {
 impl Builder {
     /// The lane to report on. Without one it is `default` over NATS, and the gateway's only lane over gRPC.
     pub fn lane(self, lane: impl Into<String>) -> Self {
-        Self { lane: lane.into(), ..self }
+        Self {
+            lane: lane.into(),
+            ..self
+        }
     }
 
     /// The memory for records that wait, 4 MiB by default. One batch of up to 256 KiB is held besides.
     pub fn queue_bytes_max(self, queue_bytes_max: usize) -> Self {
-        Self { queue_bytes_max, ..self }
+        Self {
+            queue_bytes_max,
+            ..self
+        }
     }
 
     pub(crate) fn start<T: Transport>(self, transport: impl FnOnce(Route) -> T) -> Result<Reporter, SetupError> {
         let route = Route::new(&self.lane, &self.service)?;
         let runtime = Handle::try_current().map_err(|_| SetupError::NoRuntime)?;
         let queue = Mutex::new(Queue::new(self.queue_bytes_max));
-        let outbox = Arc::new(Outbox { queue, wake: Notify::new(), done_below: watch::Sender::new(0) });
+        let outbox = Arc::new(Outbox {
+            queue,
+            wake: Notify::new(),
+            done_below: watch::Sender::new(0),
+        });
         let (alive, gone) = oneshot::channel();
-        let sender = Sender { outbox: Arc::clone(&outbox), transport: transport(route) };
+        let sender = Sender {
+            outbox: Arc::clone(&outbox),
+            transport: transport(route),
+        };
         runtime.spawn(sender.run(gone));
-        Ok(Reporter { link: Arc::new(Link { outbox, runtime, _alive: alive }), scope: "".into() })
+        Ok(Reporter {
+            link: Arc::new(Link {
+                outbox,
+                runtime,
+                _alive: alive,
+            }),
+            scope: "".into(),
+        })
     }
 }
 
@@ -72,14 +92,21 @@ pub struct Reporter {
 impl Reporter {
     /// Starts a reporter for `service`.
     pub fn builder(service: impl Into<String>) -> Builder {
-        Builder { service: service.into(), lane: String::new(), queue_bytes_max: 4 << 20 }
+        Builder {
+            service: service.into(),
+            lane: String::new(),
+            queue_bytes_max: 4 << 20,
+        }
     }
 
     /// A reporter for a scope below this one's: `acme`, then `chat7`, make `acme/chat7`.
     /// A scope in a record is likewise taken to be below its reporter's.
     #[must_use]
     pub fn scoped(&self, scope: &str) -> Self {
-        Self { link: Arc::clone(&self.link), scope: self.below(scope).into() }
+        Self {
+            link: Arc::clone(&self.link),
+            scope: self.below(scope).into(),
+        }
     }
 
     /// Reports an error with its causes. See [`failure()`].
@@ -99,20 +126,34 @@ impl Reporter {
     /// An empty code names nothing, so nothing is sent.
     pub fn recovered(&self, code: &str) {
         if !code.trim().is_empty() {
-            self.outcome(Outcome { kind: OutcomeKind::Recovered.into(), code: code.into(), ..Outcome::default() });
+            self.outcome(Outcome {
+                kind: OutcomeKind::Recovered.into(),
+                code: code.into(),
+                ..Outcome::default()
+            });
         }
     }
 
     /// Reports any outcome. One without ids, code or stage **ends everything** in its scope and
     /// below; [`operation`](Self::operation) and [`recovered`](Self::recovered) cannot.
     pub fn outcome(&self, outcome: Outcome) {
-        self.push(Kind::Outcome(Outcome { scope: self.below(&outcome.scope), ..outcome }));
+        self.push(Kind::Outcome(Outcome {
+            scope: self.below(&outcome.scope),
+            ..outcome
+        }));
     }
 
     /// Reports a reading of an allowance. It replaces an earlier one that is still queued.
     pub fn quota(&self, name: &str, used: f64, limit: f64, reset_at: Option<SystemTime>) {
         let (scope, reset_at) = (self.below(""), reset_at.map(Into::into));
-        self.push(Kind::Quota(Quota { scope, name: name.into(), used, limit, reset_at, ..Quota::default() }));
+        self.push(Kind::Quota(Quota {
+            scope,
+            name: name.into(),
+            used,
+            limit,
+            reset_at,
+            ..Quota::default()
+        }));
     }
 
     /// Waits until all that was reported before is stored, or has been reported as dropped.
@@ -124,10 +165,18 @@ impl Reporter {
         let mut queue = lock(&self.link.outbox.queue);
         let pending = queue.stats.pending;
         if waited.is_err() {
-            return Err(FlushError { pending, refused: 0, cause: queue.stats.last_error.clone() });
+            return Err(FlushError {
+                pending,
+                refused: 0,
+                cause: queue.stats.last_error.clone(),
+            });
         }
         match queue.take_refusal() {
-            Some(Refusal { records, reason }) => Err(FlushError { pending, refused: records, cause: Some(reason) }),
+            Some(Refusal { records, reason }) => Err(FlushError {
+                pending,
+                refused: records,
+                cause: Some(reason),
+            }),
             None => Ok(()),
         }
     }
@@ -148,7 +197,11 @@ impl Reporter {
     }
 
     pub(crate) fn below(&self, scope: &str) -> String {
-        let slash = if self.scope.is_empty() || scope.is_empty() { "" } else { "/" };
+        let slash = if self.scope.is_empty() || scope.is_empty() {
+            ""
+        } else {
+            "/"
+        };
         [&self.scope, slash, scope].concat()
     }
 }
@@ -156,6 +209,8 @@ impl Reporter {
 // By hand, because the queue holds text that has not been redacted.
 impl std::fmt::Debug for Reporter {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Reporter").field("scope", &self.scope).finish_non_exhaustive()
+        f.debug_struct("Reporter")
+            .field("scope", &self.scope)
+            .finish_non_exhaustive()
     }
 }

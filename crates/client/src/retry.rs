@@ -20,19 +20,28 @@ pub struct RetryPolicy {
 
 impl Default for RetryPolicy {
     fn default() -> Self {
-        Self { attempts: 3, backoff: Backoff::WORK }
+        Self {
+            attempts: 3,
+            backoff: Backoff::WORK,
+        }
     }
 }
 
 impl RetryPolicy {
     /// The attempts in all, the first included. Zero is taken as one.
     pub fn attempts(self, attempts: u32) -> Self {
-        Self { attempts: attempts.max(1), ..self }
+        Self {
+            attempts: attempts.max(1),
+            ..self
+        }
     }
 
     /// Waits double from `first` to `longest` (1 s and 30 s). Jitter adds up to as much again.
     pub fn backoff(self, first: Duration, longest: Duration) -> Self {
-        Self { backoff: Backoff { first, longest }, ..self }
+        Self {
+            backoff: Backoff { first, longest },
+            ..self
+        }
     }
 }
 

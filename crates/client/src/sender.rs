@@ -42,7 +42,10 @@ pub(crate) enum PublishError {
 
 /// What is wrong with a batch's records.
 #[derive(Debug, PartialEq)]
-#[cfg_attr(not(feature = "grpc"), allow(dead_code, reason = "only a gateway refuses a record for what it holds"))]
+#[cfg_attr(
+    not(feature = "grpc"),
+    allow(dead_code, reason = "only a gateway refuses a record for what it holds")
+)]
 pub(crate) enum Fault {
     /// Nothing was stored, and never will be at this size.
     TooLarge,
@@ -114,7 +117,11 @@ impl<T: Transport> Sender<T> {
     async fn send_batch(&self, batch: &[(u64, Vec<u8>)]) {
         let mut parts = vec![batch];
         while let Some(part @ &[(first, _), ..]) = parts.pop() {
-            let payload = part.iter().map(|(_, record)| record.as_slice()).collect::<Vec<_>>().concat();
+            let payload = part
+                .iter()
+                .map(|(_, record)| record.as_slice())
+                .collect::<Vec<_>>()
+                .concat();
             let delivered = self.deliver(&payload).await;
             let records = part.len() as u64;
             let mut queue = lock(&self.outbox.queue);

@@ -67,7 +67,12 @@ impl Subscriber {
         open: impl FnMut(SubscribeRequest) -> Opening + Send + 'static,
     ) -> Self {
         let cursor = request.cursor.clone();
-        let link = Link { open: Box::new(open), request, responses: None, waits: None };
+        let link = Link {
+            open: Box::new(open),
+            request,
+            responses: None,
+            waits: None,
+        };
         let feed = stream::unfold(link, |mut link| async { Some((link.next().await, link)) }).boxed();
         let (conditions, chunks) = Default::default();
         Self {
@@ -143,7 +148,10 @@ impl Subscriber {
             Wire::Snapshot(snapshot) => {
                 self.chunks.extend(snapshot.conditions);
                 snapshot.last.then(|| {
-                    self.conditions = take(&mut self.chunks).into_iter().map(|it| (it.id.clone(), it)).collect();
+                    self.conditions = take(&mut self.chunks)
+                        .into_iter()
+                        .map(|it| (it.id.clone(), it))
+                        .collect();
                     (self.status, self.current) = (snapshot.status, true);
                     Event::Snapshot
                 })
@@ -174,7 +182,10 @@ impl Subscriber {
 
 impl fmt::Debug for Subscriber {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Subscriber").field("cursor", &self.cursor).field("status", &self.status).finish_non_exhaustive()
+        f.debug_struct("Subscriber")
+            .field("cursor", &self.cursor)
+            .field("status", &self.status)
+            .finish_non_exhaustive()
     }
 }
 
@@ -220,5 +231,8 @@ fn ended() -> Status {
 
 fn is_refusal(code: Code) -> bool {
     use Code::{FailedPrecondition, InvalidArgument, NotFound, PermissionDenied, Unauthenticated, Unimplemented};
-    matches!(code, InvalidArgument | NotFound | PermissionDenied | Unauthenticated | Unimplemented | FailedPrecondition)
+    matches!(
+        code,
+        InvalidArgument | NotFound | PermissionDenied | Unauthenticated | Unimplemented | FailedPrecondition
+    )
 }

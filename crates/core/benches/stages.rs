@@ -4,10 +4,10 @@
 use std::{hint::black_box, sync::Arc, time::Instant};
 
 use faultgate_core::{
-    decode::{self, Item},
     engine::Engine,
-    settings::Policy,
+    ingest::{self, Item},
     state::State,
+    triage::Policy,
 };
 use faultgate_proto::{
     journal::Position,
@@ -33,33 +33,66 @@ fn typed(n: usize) -> Failure {
             n % 250,
             n % 9000
         ),
-        correlation_id: format!("{:032x}", (n as u128).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835)),
+        correlation_id: format!(
+            "{:032x}",
+            (n as u128).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835)
+        ),
         ..Failure::default()
     }
 }
 
 fn raw(n: usize) -> Failure {
     let message = match n % 4 {
-        0 => format!("TypeError: Cannot read properties of undefined (reading 'id') in order {n} of user {}", n % 977),
-        1 => format!("fetch failed: connect ECONNREFUSED 10.0.{}.{}:5432 while loading order {n}", n % 7, n % 250),
-        2 => format!("the ledger of shop {} disagrees with invoice {n} by {} cents", n % 977, n % 9000),
+        0 => format!(
+            "TypeError: Cannot read properties of undefined (reading 'id') in order {n} of user {}",
+            n % 977
+        ),
+        1 => format!(
+            "fetch failed: connect ECONNREFUSED 10.0.{}.{}:5432 while loading order {n}",
+            n % 7,
+            n % 250
+        ),
+        2 => format!(
+            "the ledger of shop {} disagrees with invoice {n} by {} cents",
+            n % 977,
+            n % 9000
+        ),
         _ => typed(n).message,
     };
     let message = format!("while the worker was handling job {n}: {message}");
-    Failure { message, scope: typed(n).scope, correlation_id: typed(n).correlation_id, ..Failure::default() }
+    Failure {
+        message,
+        scope: typed(n).scope,
+        correlation_id: typed(n).correlation_id,
+        ..Failure::default()
+    }
 }
 
 fn new_scope(n: usize) -> Failure {
-    Failure { scope: format!("acme/session-{n}"), ..typed(n) }
+    Failure {
+        scope: format!("acme/session-{n}"),
+        ..typed(n)
+    }
 }
 
 /// Prints the median of five runs. `start` makes what reads the batches of one run.
 fn row<Reader: FnMut(&[u8])>(name: &str, records: usize, failure: fn(usize) -> Failure, start: impl Fn() -> Reader) {
-    if std::env::args().skip(1).any(|wanted| wanted != "--bench" && !name.contains(&wanted)) {
+    if std::env::args()
+        .skip(1)
+        .any(|wanted| wanted != "--bench" && !name.contains(&wanted))
+    {
         return;
     }
-    let record = |n| Record { kind: Some(Kind::Failure(failure(n))), ..Record::default() };
-    let batch = |first| RecordBatch { records: (first..first + BATCH).map(record).collect() }.encode_to_vec();
+    let record = |n| Record {
+        kind: Some(Kind::Failure(failure(n))),
+        ..Record::default()
+    };
+    let batch = |first| {
+        RecordBatch {
+            records: (first..first + BATCH).map(record).collect(),
+        }
+        .encode_to_vec()
+    };
     let batches: Vec<_> = (0..records).step_by(BATCH).map(batch).collect();
     let mut runs = [0; 5].map(|_| timed(&batches, start()) / records as u128);
     runs.sort_unstable();
@@ -87,10 +120,14 @@ fn engine(policy: &Arc<Policy>) -> impl FnMut(&[u8]) + use<> {
 }
 
 fn main() -> Result<(), String> {
-    let policy = &Arc::new(Policy::new(Default::default(), Default::default(), &Default::default())?);
-    let each = |stage: fn(&Policy, &decode::FailureView<'_>)| {
+    let policy = &Arc::new(Policy::new(
+        Default::default(),
+        Default::default(),
+        &Default::default(),
+    )?);
+    let each = |stage: fn(&Policy, &ingest::FailureView<'_>)| {
         move |batch: &[u8]| {
-            decode::scan(batch, PROTOBUF, |item, _| {
+            ingest::scan(batch, PROTOBUF, |item, _| {
                 if let Item::Failure(failure) = item {
                     stage(policy, failure);
                 }
@@ -98,9 +135,11 @@ fn main() -> Result<(), String> {
         }
     };
     let judge = || each(|policy, failure| drop(black_box(policy.triage.judge("checkout", &failure.evidence))));
-    let sample = || each(|policy, failure| policy.triage.sanitize(black_box(&mut decode::failure(failure.raw))));
+    let sample = || each(|policy, failure| policy.triage.sanitize(black_box(&mut ingest::failure(failure.raw))));
 
-    row("prost, for comparison", 100_000, typed, || |batch: &[u8]| drop(black_box(RecordBatch::decode(batch))));
+    row("prost, for comparison", 100_000, typed, || {
+        |batch: &[u8]| drop(black_box(RecordBatch::decode(batch)))
+    });
     row("scan", 100_000, typed, || each(|_, failure| _ = black_box(failure)));
     row("scan and judge, typed", 100_000, typed, judge);
     row("scan and judge, raw text", 10_000, raw, judge);

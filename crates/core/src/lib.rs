@@ -6,25 +6,14 @@
 //!
 //! This crate exists for the gateway and has no stable API. Services use `faultgate-proto`.
 
-pub mod access;
-pub mod decode;
 pub mod engine;
+pub mod explain;
 pub mod feed;
-pub mod history;
+pub mod ingest;
 pub mod journal;
-pub mod lane_clock;
-pub mod names;
-pub mod ownership;
-pub mod report;
-pub mod scope;
-pub mod settings;
+pub mod model;
 pub mod state;
-pub mod tally;
-pub mod text;
-pub mod tier;
 pub mod triage;
-pub mod units;
-mod work;
 
 /// Milliseconds: since the Unix epoch for a time, and plain for a span.
 pub type Millis = u64;

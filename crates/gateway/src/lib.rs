@@ -11,7 +11,7 @@ mod auth;
 mod bus;
 mod cli;
 mod config;
-mod lane;
+mod lanes;
 mod output;
 mod telemetry;
 

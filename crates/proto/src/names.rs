@@ -21,7 +21,9 @@ pub trait Named: Copy + Default + Into<i32> + TryFrom<i32> {
     /// Finds a value by its short or full name, in any case and with any separators.
     fn from_name(name: &str) -> Option<Self> {
         fn letters(text: &str) -> impl Iterator<Item = char> {
-            text.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase())
+            text.chars()
+                .filter(|c| c.is_alphanumeric())
+                .map(|c| c.to_ascii_lowercase())
         }
         let prefix = Self::default().full_name().trim_end_matches("UNSPECIFIED");
         Self::all().chain([Self::default()]).find(|value| {
@@ -33,7 +35,10 @@ pub trait Named: Copy + Default + Into<i32> + TryFrom<i32> {
     /// Like [`from_name`](Self::from_name), but never unspecified, and the error lists the choices.
     fn parse(name: &str) -> Result<Self, String> {
         Self::from_name(name).filter(|&value| value.into() != 0).ok_or_else(|| {
-            format!("{name:?} is not one of {}", Self::all().map(Self::name).collect::<Vec<_>>().join(", "))
+            format!(
+                "{name:?} is not one of {}",
+                Self::all().map(Self::name).collect::<Vec<_>>().join(", ")
+            )
         })
     }
 }
@@ -48,7 +53,16 @@ macro_rules! named {
     )*};
 }
 
-named!(ActionKind, Category, EndReason, Flaw, GapReason, Loudness, NoticeKind, OutcomeKind);
+named!(
+    ActionKind,
+    Category,
+    EndReason,
+    Flaw,
+    GapReason,
+    Loudness,
+    NoticeKind,
+    OutcomeKind
+);
 named!(Severity, StatusLevel, Tier, TroubleKind);
 named!(CauseKind, FeedbackKind, SuggestionSource);
 
@@ -59,7 +73,11 @@ mod tests {
     #[test]
     fn names_are_found_however_they_are_written() {
         for name in ["gave_up", "Gave Up", "gave-up", "gaveUp", " OUTCOME_KIND_GAVE_UP "] {
-            assert_eq!(v1::OutcomeKind::from_name(name), Some(v1::OutcomeKind::GaveUp), "{name}");
+            assert_eq!(
+                v1::OutcomeKind::from_name(name),
+                Some(v1::OutcomeKind::GaveUp),
+                "{name}"
+            );
         }
         assert_eq!(v1::OutcomeKind::GaveUp.name(), "gave_up");
         assert_eq!(v1::Tier::parse("d"), Err(r#""d" is not one of a, b, c"#.into()));

@@ -109,6 +109,13 @@ mod tests {
         assert_eq!(Timestamp::from_millis(1_500).to_string(), "1970-01-01T00:00:01.500Z");
         assert_eq!(Timestamp::from_millis(u64::MAX).to_string(), "9999-12-31T23:59:59.999Z");
         assert_eq!(Duration::from_millis(1_500).to_string(), "1.500s");
-        assert_eq!(Timestamp { seconds: i64::MIN, nanos: -1 }.millis(), 0);
+        assert_eq!(
+            Timestamp {
+                seconds: i64::MIN,
+                nanos: -1
+            }
+            .millis(),
+            0
+        );
     }
 }

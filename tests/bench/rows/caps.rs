@@ -27,21 +27,53 @@ pub(super) async fn measure() {
         sent = flood(&nats, &subscriber, sent, failure).await;
     }
     check_totals(&gateway, sent).await;
-    assert!(gateway.metric("faultgate_evictions_total").await > 0.0, "the state is not full");
-    let (state, metrics) = (gateway.metric("faultgate_state_bytes").await / MIB, gateway.metrics().await);
-    assert!(metrics.keys().any(|series| series.contains("producer=\"_other\"")), "the labels are not at their cap");
-    let measured = format!("peak RSS with {} MiB of state and {} series", figure(state), metrics.len());
-    line("Memory at the caps of state and labels", &measured, usage::peak_rss(id), " MiB", Target::AtMost(128.0));
+    assert!(
+        gateway.metric("faultgate_evictions_total").await > 0.0,
+        "the state is not full"
+    );
+    let (state, metrics) = (
+        gateway.metric("faultgate_state_bytes").await / MIB,
+        gateway.metrics().await,
+    );
+    assert!(
+        metrics.keys().any(|series| series.contains("producer=\"_other\"")),
+        "the labels are not at their cap"
+    );
+    let measured = format!(
+        "peak RSS with {} MiB of state and {} series",
+        figure(state),
+        metrics.len()
+    );
+    line(
+        "Memory at the caps of state and labels",
+        &measured,
+        usage::peak_rss(id),
+        " MiB",
+        Target::AtMost(128.0),
+    );
 
     // Of another service, since the flood folds into conditions above every scope.
-    let quiet =
-        |n| SubscribeRequest { services: vec!["quiet".into()], scope: Some(format!("idle-{n}")), ..everything() };
+    let quiet = |n| SubscribeRequest {
+        services: vec!["quiet".into()],
+        scope: Some(format!("idle-{n}")),
+        ..everything()
+    };
     let idle = Subscriber::many(&gateway, SUBSCRIBERS - 1, quiet).await;
     sent = flood(&nats, &subscriber, sent, new_scope).await;
     check_totals(&gateway, sent).await;
-    assert_eq!(gateway.metric("faultgate_subscribers").await, SUBSCRIBERS as f64, "subscribers that had no gap");
+    assert_eq!(
+        gateway.metric("faultgate_subscribers").await,
+        SUBSCRIBERS as f64,
+        "subscribers that had no gap"
+    );
     let measured = "peak RSS with 10,000 subscribers as well";
-    line("Memory at every cap", measured, usage::peak_rss(id), " MiB", Target::AtMost(128.0));
+    line(
+        "Memory at every cap",
+        measured,
+        usage::peak_rss(id),
+        " MiB",
+        Target::AtMost(128.0),
+    );
     drop((idle, subscriber));
 
     let mut millis = Vec::new();
@@ -52,10 +84,21 @@ pub(super) async fn measure() {
         millis.push(started.elapsed().as_secs_f64() * 1e3);
         assert_eq!(gateway.totals().await.failures, sent as u64, "failures after a restart");
     }
-    let journal =
-        async_nats::jetstream::new(nats.client.clone()).get_stream("FAULTGATE_DEFAULT_JOURNAL").await.unwrap();
-    let measured = format!("{} MiB of journal", figure(journal.cached_info().state.bytes as f64 / MIB));
-    line("Ready, full journal", &measured, median(millis), " ms", Target::AtMost(1000.0));
+    let journal = async_nats::jetstream::new(nats.client.clone())
+        .get_stream("FAULTGATE_DEFAULT_JOURNAL")
+        .await
+        .unwrap();
+    let measured = format!(
+        "{} MiB of journal",
+        figure(journal.cached_info().state.bytes as f64 / MIB)
+    );
+    line(
+        "Ready, full journal",
+        &measured,
+        median(millis),
+        " ms",
+        Target::AtMost(1000.0),
+    );
 }
 
 /// Sends failures numbered from `first`, waits until all are in the feed, and returns the next number.
@@ -73,15 +116,24 @@ async fn flood(nats: &Nats, subscriber: &Subscriber, first: usize, failure: fn(u
 
 fn of_any_tier(number: usize, scope: &str) -> Failure {
     let message = format!("request {number} failed: the upstream gave no usable answer in time");
-    Failure { message, ..[block, outage, mistake][number % 3](scope) }
+    Failure {
+        message,
+        ..[block, outage, mistake][number % 3](scope)
+    }
 }
 
 fn new_code(number: usize) -> Failure {
-    Failure { code: format!("CODE_{number}"), ..of_any_tier(number, "acme") }
+    Failure {
+        code: format!("CODE_{number}"),
+        ..of_any_tier(number, "acme")
+    }
 }
 
 fn new_operation(number: usize) -> Failure {
-    Failure { correlation_id: format!("job-{number}"), ..of_any_tier(number, "acme") }
+    Failure {
+        correlation_id: format!("job-{number}"),
+        ..of_any_tier(number, "acme")
+    }
 }
 
 fn new_scope(number: usize) -> Failure {

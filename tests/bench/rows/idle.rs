@@ -19,7 +19,13 @@ pub(super) async fn measure() {
         let _gateway = serve(&nats).await;
         millis.push(started.elapsed().as_secs_f64() * 1e3);
     }
-    line("Ready, empty journal", "from exec to `/readyz`", median(millis), " ms", Target::AtMost(200.0));
+    line(
+        "Ready, empty journal",
+        "from exec to `/readyz`",
+        median(millis),
+        " ms",
+        Target::AtMost(200.0),
+    );
 
     let (nats, alertmanager) = (Nats::start().await, Alertmanager::start().await);
     let gateway = serve(&nats).await;
@@ -28,7 +34,19 @@ pub(super) async fn measure() {
     let (before, started) = (usage::cpu(id), Instant::now());
     tokio::time::sleep(WATCH).await;
     let share = (usage::cpu(id) - before) / started.elapsed().as_secs_f64();
-    line("Idle CPU", &format!("of a core, over {WATCH:?}"), share * 100.0, "%", Target::AtMost(0.2));
+    line(
+        "Idle CPU",
+        &format!("of a core, over {WATCH:?}"),
+        share * 100.0,
+        "%",
+        Target::AtMost(0.2),
+    );
     let measured = format!("RSS; Alertmanager {} MiB", figure(alertmanager.rss()));
-    line("Memory when idle", &measured, usage::rss(id), " MiB", Target::AtMost(16.0));
+    line(
+        "Memory when idle",
+        &measured,
+        usage::rss(id),
+        " MiB",
+        Target::AtMost(16.0),
+    );
 }

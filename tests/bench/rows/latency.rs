@@ -17,15 +17,33 @@ const PROBE_CODES: u32 = 25;
 
 pub(super) async fn measure() {
     for (name, storm) in [
-        ("batches of 100", Workload { records: 500_000, ..STORM }),
-        ("one record a message", Workload { records: 100_000, ..SINGLY }),
+        (
+            "batches of 100",
+            Workload {
+                records: 500_000,
+                ..STORM
+            },
+        ),
+        (
+            "one record a message",
+            Workload {
+                records: 100_000,
+                ..SINGLY
+            },
+        ),
     ] {
         let full = full_load(storm).await;
         let batches = full / 2.0 * (PROBE_SPACING * PROBES).as_secs_f64() / storm.batch as f64;
-        let storm = Workload { records: batches.ceil() as usize * storm.batch, ..storm };
+        let storm = Workload {
+            records: batches.ceil() as usize * storm.batch,
+            ..storm
+        };
         let messages = storm.messages();
         // Apart, because a tier A closes the window early for the others too.
-        for (tier, probe, limit) in [("tier A", tier_a as fn(u32) -> Failure, 10.0), ("other tiers", other, 110.0)] {
+        for (tier, probe, limit) in [
+            ("tier A", tier_a as fn(u32) -> Failure, 10.0),
+            ("other tiers", other, 110.0),
+        ] {
             let (millis, acks, rate) = probe_during(&messages, storm.records, probe).await;
             let middle = figure(median(millis.iter().copied()));
             let ack = figure(percentile(acks, 99));
@@ -42,7 +60,10 @@ fn tier_a(number: u32) -> Failure {
 
 fn other(number: u32) -> Failure {
     let of_tier = [outage, mistake][number as usize % 2];
-    Failure { code: format!("PROBE_{}", number % PROBE_CODES), ..of_tier(&format!("probe-{number}")) }
+    Failure {
+        code: format!("PROBE_{}", number % PROBE_CODES),
+        ..of_tier(&format!("probe-{number}"))
+    }
 }
 
 /// Records a second from a producer that sends as fast as they are stored, through to the subscriber.

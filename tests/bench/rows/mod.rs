@@ -8,8 +8,17 @@ mod storms;
 
 use crate::backlog::{self, Comparison};
 
-pub(crate) const NAMES: [&str; 9] =
-    ["storm", "single", "raw", "scopes", "scale", "latency", "subscribers", "idle", "caps"];
+pub(crate) const NAMES: [&str; 9] = [
+    "storm",
+    "single",
+    "raw",
+    "scopes",
+    "scale",
+    "latency",
+    "subscribers",
+    "idle",
+    "caps",
+];
 
 #[derive(Default)]
 pub(crate) struct Run {

@@ -7,59 +7,145 @@ use crate::{
     workload::{STANDARD, Shape, Workload},
 };
 
-pub(super) const STORM: Workload = Workload { shape: STANDARD, records: 1_000_000, batch: 100 };
-pub(super) const SINGLY: Workload = Workload { records: 400_000, batch: 1, ..STORM };
+pub(super) const STORM: Workload = Workload {
+    shape: STANDARD,
+    records: 1_000_000,
+    batch: 100,
+};
+pub(super) const SINGLY: Workload = Workload {
+    records: 400_000,
+    batch: 1,
+    ..STORM
+};
 
 pub(super) async fn batched(storm: Comparison) {
     against_naive("Storm, batches of 100", storm, Target::AtMost(1.0));
-    against_alertmanager("Storm, batches of 100", storm, Workload { records: 20_000, ..STORM }, Target::AtLeast(50.0))
-        .await;
-    let measured = format!("peak RSS at {:.0} records/s of {:.0} bytes", storm.gateway.rate, storm.record_bytes);
-    line("Memory in the storm", &measured, storm.peak_rss, " MiB", Target::AtMost(32.0));
+    against_alertmanager(
+        "Storm, batches of 100",
+        storm,
+        Workload {
+            records: 20_000,
+            ..STORM
+        },
+        Target::AtLeast(50.0),
+    )
+    .await;
+    let measured = format!(
+        "peak RSS at {:.0} records/s of {:.0} bytes",
+        storm.gateway.rate, storm.record_bytes
+    );
+    line(
+        "Memory in the storm",
+        &measured,
+        storm.peak_rss,
+        " MiB",
+        Target::AtMost(32.0),
+    );
 }
 
 pub(super) async fn single() {
     let (work, storm) = ("Storm, one record a message", compare(SINGLY).await);
     let [gateway, bare, naive] = [storm.gateway, storm.bare, storm.naive].map(|cost| cost.rate);
     let measured = format!("records/s: gateway {gateway:.0}, bare {bare:.0}, naive {naive:.0}");
-    line(&format!("{work}: throughput over bare's"), &measured, gateway / bare, "×", Target::AtLeast(0.8));
+    line(
+        &format!("{work}: throughput over bare's"),
+        &measured,
+        gateway / bare,
+        "×",
+        Target::AtLeast(0.8),
+    );
     against_naive(work, storm, Target::None);
-    against_alertmanager(work, storm, Workload { records: 2000, ..SINGLY }, Target::None).await;
+    against_alertmanager(
+        work,
+        storm,
+        Workload {
+            records: 2000,
+            ..SINGLY
+        },
+        Target::None,
+    )
+    .await;
 }
 
 pub(super) async fn raw_text() {
-    let storm = compare(Workload { shape: Shape::RawText, records: 200_000, ..STORM }).await;
+    let storm = compare(Workload {
+        shape: Shape::RawText,
+        records: 200_000,
+        ..STORM
+    })
+    .await;
     against_naive("Raw text", storm, Target::AtMost(6.0));
 }
 
 pub(super) async fn new_scopes() {
-    let storm = compare(Workload { shape: Shape::NewScopes, records: 200_000, ..STORM }).await;
+    let storm = compare(Workload {
+        shape: Shape::NewScopes,
+        records: 200_000,
+        ..STORM
+    })
+    .await;
     against_naive("Every record a new scope", storm, Target::AtMost(5.0));
 }
 
 pub(super) async fn scale(storm: Comparison) {
-    let shorter = compare(Workload { records: STORM.records / 10, ..STORM }).await;
+    let shorter = compare(Workload {
+        records: STORM.records / 10,
+        ..STORM
+    })
+    .await;
     growth("records", ("100,000", shorter), ("1,000,000", storm));
-    let wider = compare(Workload { shape: Shape::Storm { conditions: 2000 }, ..STORM }).await;
+    let wider = compare(Workload {
+        shape: Shape::Storm { conditions: 2000 },
+        ..STORM
+    })
+    .await;
     growth("conditions", ("200", storm), ("2,000", wider));
 }
 
 fn growth(what: &str, (few, small): (&str, Comparison), (many, large): (&str, Comparison)) {
     let (small, large) = (small.gateway.cpu, large.gateway.cpu);
-    let measured = format!("CPU per record: {} with {few}, {} with {many}", micros(small), micros(large));
-    line(&format!("Ten times the {what}"), &measured, large / small, "×", Target::AtMost(1.5));
+    let measured = format!(
+        "CPU per record: {} with {few}, {} with {many}",
+        micros(small),
+        micros(large)
+    );
+    line(
+        &format!("Ten times the {what}"),
+        &measured,
+        large / small,
+        "×",
+        Target::AtMost(1.5),
+    );
 }
 
 fn against_naive(work: &str, storm: Comparison, target: Target) {
     let [gateway, bare, naive] = [storm.gateway, storm.bare, storm.naive].map(|cost| micros(cost.cpu));
     let measured = format!("CPU per record: gateway {gateway}, bare {bare}, naive {naive}");
-    line(&format!("{work}: CPU over naive's"), &measured, storm.gateway.cpu / storm.naive.cpu, "×", target);
+    line(
+        &format!("{work}: CPU over naive's"),
+        &measured,
+        storm.gateway.cpu / storm.naive.cpu,
+        "×",
+        target,
+    );
 }
 
 async fn against_alertmanager(work: &str, storm: Comparison, workload: Workload, target: Target) {
     let (theirs, ours) = (alertmanager::measure(workload).await, storm.gateway.cpu);
     let measured = format!("CPU per record: Alertmanager {}", micros(theirs));
-    line(&format!("{work}: records per CPU-second over Alertmanager's"), &measured, theirs / ours, "×", target);
+    line(
+        &format!("{work}: records per CPU-second over Alertmanager's"),
+        &measured,
+        theirs / ours,
+        "×",
+        target,
+    );
     let measured = format!("CPU per record: nats-server {}", micros(storm.server_cpu));
-    line("The same with nats-server's CPU counted", &measured, theirs / (ours + storm.server_cpu), "×", Target::None);
+    line(
+        "The same with nats-server's CPU counted",
+        &measured,
+        theirs / (ours + storm.server_cpu),
+        "×",
+        Target::None,
+    );
 }

@@ -8,7 +8,10 @@ use super::rig::*;
 async fn a_backlog_is_no_storm_and_expires_nothing_early() {
     let nats = Nats::start().await;
     let mut rig = Rig::start(&nats.url, 1, "rules.tier_b_quiet = '6s'").await;
-    let steady = SubscribeRequest { services: vec!["steady".into()], ..everything() };
+    let steady = SubscribeRequest {
+        services: vec!["steady".into()],
+        ..everything()
+    };
     let mut feed = rig.fleet.gateways[0].feed_of(steady).await;
     rig.producer.store("steady", [outage("acme")]).await;
     feed.until_counted(1).await;
@@ -26,7 +29,9 @@ async fn a_backlog_is_no_storm_and_expires_nothing_early() {
     let (mut ticks, turns) = (every(Duration::from_millis(125)), short_or_full(80, 480));
     let mut trickle = async |producer: &Producer| {
         ticks.tick().await;
-        producer.store("steady", [outage("acme"), mistake(&format!("user-{sent}"))]).await;
+        producer
+            .store("steady", [outage("acme"), mistake(&format!("user-{sent}"))])
+            .await;
         sent += 2;
     };
     rig.producer.start();
@@ -44,12 +49,17 @@ async fn a_backlog_is_no_storm_and_expires_nothing_early() {
         }
     };
     let time = within("the backlog to be read", catching_up).await;
-    report(format!("read a backlog of {} failures in {time:.2?}", rig.producer.sent()));
+    report(format!(
+        "read a backlog of {} failures in {time:.2?}",
+        rig.producer.sent()
+    ));
 
     feed.resume(&rig.fleet.gateways[0]).await;
     feed.until_counted(sent).await;
     assert!(feed.updates.iter().all(|update| update.suppressed.is_empty()));
-    let openings = feed.notices().filter(|(notice, one)| notice.kind() == NoticeKind::Opened && one.tier() == Tier::B);
+    let openings = feed
+        .notices()
+        .filter(|(notice, one)| notice.kind() == NoticeKind::Opened && one.tier() == Tier::B);
     assert_eq!(openings.count(), 1, "the outage expired while its failures were unread");
     rig.settle_without_gaps().await;
     assert!(rig.ledger.book().troubles.contains_key(&TroubleKind::Backlog));

@@ -9,7 +9,9 @@ async fn nats_is_restarted() {
     rig.producer.start();
     let mut times = Vec::new();
     for signal in ["KILL", "TERM"].repeat(short_or_full(1, 5)) {
-        rig.producer.run_for(Duration::from_millis(fastrand::u64(500..1000))).await;
+        rig.producer
+            .run_for(Duration::from_millis(fastrand::u64(500..1000)))
+            .await;
         server.stop(signal).await;
         rig.ledger.until("word of a stale feed", |book| book.stale).await;
         assert!(rig.ledger.book().troubles.contains_key(&TroubleKind::Bus));
@@ -29,8 +31,14 @@ async fn lose_leaders(signal: &str) {
     let (mut servers, urls) = Server::cluster().await;
     let mut rig = Rig::start(&urls, 2, "nats.replicas = 3").await;
     let version = rig.producer.client().server_info().version;
-    let numbers: Vec<u32> = version.split(['.', '-']).map_while(|number| number.parse().ok()).collect();
-    let warned = rig.fleet.gateways[0].process.times_logged("replicated streams can lose writes") > 0;
+    let numbers: Vec<u32> = version
+        .split(['.', '-'])
+        .map_while(|number| number.parse().ok())
+        .collect();
+    let warned = rig.fleet.gateways[0]
+        .process
+        .times_logged("replicated streams can lose writes")
+        > 0;
     assert_eq!(warned, numbers < vec![2, 10, 23], "nats-server {version}");
 
     rig.producer.start();
@@ -40,12 +48,17 @@ async fn lose_leaders(signal: &str) {
         for stream in [JOURNAL, INPUT] {
             eventually("three current copies", async || {
                 let copies = rig.producer.info(stream).await["cluster"]["replicas"].take();
-                copies.as_array().is_some_and(|all| all.iter().filter(|copy| copy["current"] == true).count() == 2)
+                copies
+                    .as_array()
+                    .is_some_and(|all| all.iter().filter(|copy| copy["current"] == true).count() == 2)
             })
             .await;
         }
         let leader = rig.producer.info(stream).await["cluster"]["leader"].take();
-        let (server, since) = (servers.iter_mut().find(|server| leader == server.name).unwrap(), Instant::now());
+        let (server, since) = (
+            servers.iter_mut().find(|server| leader == server.name).unwrap(),
+            Instant::now(),
+        );
         server.stop(signal).await;
         rig.flows().await;
         times.push(since.elapsed());
@@ -54,7 +67,11 @@ async fn lose_leaders(signal: &str) {
     rig.settle_without_gaps().await;
     rig.check_metrics().await;
     // The promise is only that it heals. This is as long as a producer's retries are safe.
-    check_times(&format!("resumed after SIG{signal} to a leader"), times, Duration::from_secs(30));
+    check_times(
+        &format!("resumed after SIG{signal} to a leader"),
+        times,
+        Duration::from_secs(30),
+    );
 }
 
 #[tokio::test]

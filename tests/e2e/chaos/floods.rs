@@ -35,9 +35,16 @@ async fn flood(send: impl AsyncFn(&Producer, std::ops::Range<u64>)) {
     let time = started.elapsed();
     rig.settle_without_gaps().await;
     rig.check_metrics().await;
-    let peaks: Vec<_> = rig.fleet.gateways.iter().map(|gateway| memory(gateway, "VmHWM")).collect();
+    let peaks: Vec<_> = rig
+        .fleet
+        .gateways
+        .iter()
+        .map(|gateway| memory(gateway, "VmHWM"))
+        .collect();
     let series = rig.fleet.gateways[0].metrics().await.len();
-    report(format!("took {time:.0?}; peak MiB of owner and follower {peaks:.0?}; {series} series"));
+    report(format!(
+        "took {time:.0?}; peak MiB of owner and follower {peaks:.0?}; {series} series"
+    ));
     check_times("another service's tier A arrived", times, Duration::from_secs(5));
     assert!(peaks.iter().all(|&peak| peak < MEMORY_MAX_MIB) && series < SERIES_MAX);
 }
@@ -53,12 +60,20 @@ async fn a_million_scopes() {
 
 #[tokio::test]
 async fn a_million_codes() {
-    flood_with(|key| Failure { code: format!("CODE_{key}"), ..of_any_tier(key, "acme") }).await;
+    flood_with(|key| Failure {
+        code: format!("CODE_{key}"),
+        ..of_any_tier(key, "acme")
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn a_million_correlation_ids() {
-    flood_with(|key| Failure { correlation_id: format!("job-{key}"), ..of_any_tier(key, "acme") }).await;
+    flood_with(|key| Failure {
+        correlation_id: format!("job-{key}"),
+        ..of_any_tier(key, "acme")
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -68,9 +83,15 @@ async fn a_million_services() {
     flood(async |producer, keys| {
         let (payload, last) = (|key| payloads[key as usize % 3].clone(), keys.end - 1);
         for key in keys.start..last {
-            producer.client().publish(format!("faultgate.default.records.s{key}"), payload(key)).await.unwrap();
+            producer
+                .client()
+                .publish(format!("faultgate.default.records.s{key}"), payload(key))
+                .await
+                .unwrap();
         }
-        producer.store_bytes(&format!("s{last}"), payload(last), KEYS_PER_TURN).await;
+        producer
+            .store_bytes(&format!("s{last}"), payload(last), KEYS_PER_TURN)
+            .await;
     })
     .await;
 }
@@ -84,7 +105,9 @@ async fn subscribers_that_lag_behind_a_flood_fit_in_memory() {
     let nats = Nats::start().await;
     let mut rig = Rig::start(&nats.url, 1, "").await;
     let gateway = &rig.fleet.gateways[0];
-    let channel = Channel::from_shared(gateway.api.clone()).unwrap().initial_stream_window_size(64 << 10);
+    let channel = Channel::from_shared(gateway.api.clone())
+        .unwrap()
+        .initial_stream_window_size(64 << 10);
     let (mut client, mut laggards) = (GatewayServiceClient::new(channel.connect_lazy()), Vec::new());
     for _ in 0..LAGGARDS {
         let mut stream = client.subscribe(everything()).await.unwrap().into_inner();
@@ -99,7 +122,9 @@ async fn subscribers_that_lag_behind_a_flood_fit_in_memory() {
     while gateway.metric("faultgate_subscriber_resets_total").await < LAGGARDS as f64 {
         assert!(!keys.is_empty(), "not every subscriber fell behind the journal");
         let turn = keys.by_ref().take(KEYS_PER_TURN as usize);
-        rig.producer.store("flood", turn.map(|key| of_any_tier(key, &format!("tenant-{key}")))).await;
+        rig.producer
+            .store("flood", turn.map(|key| of_any_tier(key, &format!("tenant-{key}"))))
+            .await;
         rig.flows().await;
     }
     let peak = memory(gateway, "VmHWM");
@@ -116,7 +141,9 @@ async fn a_subscriber_that_stops_reading_delays_nobody() {
     let mut rig = Rig::start(&nats.url, 1, "").await;
     let gateway = &rig.fleet.gateways[0];
     // With a small window, the gateway meets the stall within seconds.
-    let channel = Channel::from_shared(gateway.api.clone()).unwrap().initial_stream_window_size(16 << 10);
+    let channel = Channel::from_shared(gateway.api.clone())
+        .unwrap()
+        .initial_stream_window_size(16 << 10);
     let mut client = GatewayServiceClient::new(channel.connect_lazy());
     let mut stopped = client.subscribe(everything()).await.unwrap().into_inner();
     stopped.message().await.unwrap();
@@ -137,7 +164,12 @@ async fn a_subscriber_that_stops_reading_delays_nobody() {
 
     let mut book = Book::default();
     while book.counted < rig.producer.sent() {
-        book.enter(within("the stopped subscriber's events", stopped.message()).await.unwrap().unwrap());
+        book.enter(
+            within("the stopped subscriber's events", stopped.message())
+                .await
+                .unwrap()
+                .unwrap(),
+        );
     }
     assert_eq!((book.counted, book.gaps.len()), (rig.producer.sent(), 0));
     report(format!("MiB halfway {:.1}, at the end {:.1}", sizes[15], sizes[29]));

@@ -21,10 +21,16 @@ async fn the_lanes_of_a_lost_replica_spread_over_the_others() {
     assert_eq!(fleet.each("faultgate_owner").await, [10.0, 0.0, 0.0]);
 
     assert!(fleet.remove(0).process.terminate().await.success());
-    eventually("every lane to have an owner", async || fleet.metric("faultgate_owner").await == 10.0).await;
+    eventually("every lane to have an owner", async || {
+        fleet.metric("faultgate_owner").await == 10.0
+    })
+    .await;
     let spread = fleet.each("faultgate_owner").await;
     report(format!("lanes on each replica: {spread:?}"));
-    assert!(spread.iter().all(|&lanes| lanes >= short_or_full(1.0, 3.0)), "{spread:?}");
+    assert!(
+        spread.iter().all(|&lanes| lanes >= short_or_full(1.0, 3.0)),
+        "{spread:?}"
+    );
 
     fleet.kill(0);
     for (producer, _) in &mut lanes {
@@ -44,11 +50,20 @@ async fn a_follower_serves_but_never_owns() {
     let nats = Nats::start().await;
     let mut fleet = Fleet::new(&nats.url, "");
     let follower = fleet.add(&["--follow"]).await;
-    eventually("a reason", async || follower.probe("/readyz").await.1.contains("without --follow")).await;
+    eventually("a reason", async || {
+        follower.probe("/readyz").await.1.contains("without --follow")
+    })
+    .await;
     let ledger = Ledger::resume(follower, "");
     fleet.add(&[]).await.ready().await;
     ledger.until("a snapshot", |book| book.snapshots > 0).await;
-    let mut rig = Rig { fleet, producer: Producer::connect(&nats.url, "default").await, ledger, lost: 0, missed: 0 };
+    let mut rig = Rig {
+        fleet,
+        producer: Producer::connect(&nats.url, "default").await,
+        ledger,
+        lost: 0,
+        missed: 0,
+    };
     rig.producer.start();
     rig.flows().await;
     rig.ledger.until("a live feed", |book| !book.stale).await;
@@ -65,5 +80,8 @@ async fn a_follower_serves_but_never_owns() {
     rig.ledger.until("a live feed", |book| !book.stale).await;
     rig.settle_without_gaps().await;
     let follower = &rig.fleet.gateways[0];
-    assert_eq!((claims(follower), follower.metric("faultgate_failures_total").await), (0, 0.0));
+    assert_eq!(
+        (claims(follower), follower.metric("faultgate_failures_total").await),
+        (0, 0.0)
+    );
 }

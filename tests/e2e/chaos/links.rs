@@ -29,7 +29,10 @@ async fn lose_the_link(fault: Link) {
         }
         told.push(since.elapsed());
         for gateway in &rig.fleet.gateways {
-            assert_eq!((gateway.probe("/readyz").await.0, gateway.probe("/healthz").await.0), (503, 200));
+            assert_eq!(
+                (gateway.probe("/readyz").await.0, gateway.probe("/healthz").await.0),
+                (503, 200)
+            );
             assert!(gateway.metric("faultgate_trouble").await >= 1.0);
         }
         // The last outage outlasts the lease.
@@ -86,10 +89,20 @@ async fn the_link_drops_in_the_middle_of_a_delivery() {
 async fn store_raw(nats: &Nats, service: &[u8], headers: &[u8], payload: &[u8]) {
     let sizes = format!(" ack {} {}\r\n", headers.len(), headers.len() + payload.len());
     let start = b"CONNECT {\"headers\":true,\"verbose\":false}\r\nSUB ack 1\r\nHPUB faultgate.default.records.";
-    let mut socket = TcpStream::connect(nats.url.trim_start_matches("nats://")).await.unwrap();
-    socket.write_all(&[start, service, sizes.as_bytes(), headers, payload, b"\r\n"].concat()).await.unwrap();
+    let mut socket = TcpStream::connect(nats.url.trim_start_matches("nats://"))
+        .await
+        .unwrap();
+    socket
+        .write_all(&[start, service, sizes.as_bytes(), headers, payload, b"\r\n"].concat())
+        .await
+        .unwrap();
     let mut lines = BufReader::new(socket).lines();
-    while !within("an acknowledgement", lines.next_line()).await.unwrap().unwrap().contains(INPUT) {}
+    while !within("an acknowledgement", lines.next_line())
+        .await
+        .unwrap()
+        .unwrap()
+        .contains(INPUT)
+    {}
 }
 
 #[tokio::test]

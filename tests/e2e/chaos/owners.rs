@@ -67,7 +67,10 @@ async fn a_rolling_restart_hands_the_lane_over() {
 async fn an_owner_paused_past_its_lease_steps_down() {
     let nats = Nats::start().await;
     let mut rig = Rig::start(&nats.url, 2, SMALL).await;
-    let ledgers = [Ledger::on(&rig.fleet.gateways[0]).await, Ledger::on(&rig.fleet.gateways[1]).await];
+    let ledgers = [
+        Ledger::on(&rig.fleet.gateways[0]).await,
+        Ledger::on(&rig.fleet.gateways[1]).await,
+    ];
     rig.producer.start();
     let mut times = Vec::new();
     for round in 0..short_or_full(1, 4) {
@@ -83,7 +86,10 @@ async fn an_owner_paused_past_its_lease_steps_down() {
         let claimed = claims(paused);
         paused.process.signal("CONT");
         ledgers[owner].until_open(&rig.producer.mark().await).await;
-        assert_eq!(paused.process.times_logged("the journal has another writer"), round / 2 + 1);
+        assert_eq!(
+            paused.process.times_logged("the journal has another writer"),
+            round / 2 + 1
+        );
         assert_eq!((claims(paused), paused.metric("faultgate_owner").await), (claimed, 0.0));
         assert_eq!(paused.metric("faultgate_conditions").await, 0.0);
     }
@@ -105,7 +111,9 @@ async fn a_healthy_owner_keeps_its_lane_whether_idle_or_busy() {
     }
     rig.producer.start();
     rig.fleet.add(&[]).await.ready().await;
-    rig.producer.run_for(short_or_full(Duration::from_secs(2), 2 * LEASE)).await;
+    rig.producer
+        .run_for(short_or_full(Duration::from_secs(2), 2 * LEASE))
+        .await;
     rig.settle_without_gaps().await;
     rig.check_metrics().await;
     assert_eq!(rig.fleet.gateways.iter().map(claims).collect::<Vec<_>>(), [1, 0, 0, 0]);

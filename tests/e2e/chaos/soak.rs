@@ -13,8 +13,11 @@ struct Held {
 }
 
 async fn held(rig: &Rig) -> Held {
-    let descriptors =
-        |gateway: &Gateway| std::fs::read_dir(format!("/proc/{}/fd", gateway.process.id())).unwrap().count();
+    let descriptors = |gateway: &Gateway| {
+        std::fs::read_dir(format!("/proc/{}/fd", gateway.process.id()))
+            .unwrap()
+            .count()
+    };
     Held {
         mib: rig.fleet.gateways.iter().map(|gateway| memory(gateway, "VmRSS")).sum(),
         descriptors: rig.fleet.gateways.iter().map(descriptors).sum::<usize>() as f64,
@@ -56,7 +59,9 @@ async fn memory_descriptors_and_consumers_stay_flat() {
             values.sort_by(f64::total_cmp);
             values[quarter / 2]
         });
-        report(format!("{what}: median {early:.1} in the second quarter, {late:.1} in the last"));
+        report(format!(
+            "{what}: median {early:.1} in the second quarter, {late:.1} in the last"
+        ));
         late / early
     };
     let mib = change("MiB", |held| held.mib);

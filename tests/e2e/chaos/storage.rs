@@ -15,13 +15,22 @@ async fn input_evicted_unread_is_a_gap_of_the_right_size() {
     rig.producer.start();
     rig.producer.run_for(SECOND).await;
     rig.fleet.kill(0);
-    let wordy = Failure { detail: "words ".repeat(2000), ..mistake("wordy") };
+    let wordy = Failure {
+        detail: "words ".repeat(2000),
+        ..mistake("wordy")
+    };
     for _ in 0..30 {
-        rig.producer.store("wordy", vec![wordy.clone(); FAILURES_PER_MESSAGE as usize]).await;
+        rig.producer
+            .store("wordy", vec![wordy.clone(); FAILURES_PER_MESSAGE as usize])
+            .await;
     }
     rig.fleet.add(&[]).await;
     rig.flows().await;
-    assert!(reasons(&rig.ledger).iter().all(|&reason| reason == GapReason::InputEvicted));
+    assert!(
+        reasons(&rig.ledger)
+            .iter()
+            .all(|&reason| reason == GapReason::InputEvicted)
+    );
     let lost: u64 = rig.ledger.book().gaps.iter().map(|gap| gap.lost_messages).sum();
     assert!(lost >= 10, "{lost}");
     rig.lost = lost * FAILURES_PER_MESSAGE;
@@ -47,7 +56,11 @@ async fn the_input_stream_is_deleted() {
     // What the stream held unread went with it, and no gateway can know how much that was.
     rig.producer.stop().await;
     rig.flows().await;
-    rig.lost = rig.producer.sent().checked_sub(rig.fleet.gateways[0].totals().await.failures).unwrap();
+    rig.lost = rig
+        .producer
+        .sent()
+        .checked_sub(rig.fleet.gateways[0].totals().await.failures)
+        .unwrap();
     assert!(rig.lost <= stored_before - read_before);
     report(format!("{} failures were lost with the stream", rig.lost));
     rig.producer.start();
@@ -87,7 +100,11 @@ async fn the_journal_is_deleted() {
 
 /// Waits for the feed to name the cause, then checks that nothing is lost once `make_room` has run.
 async fn recover_from_no_room(mut rig: Rig, make_room: &str, body: Value) {
-    rig.ledger.until("word of a full journal", |book| book.troubles.contains_key(&TroubleKind::Journal)).await;
+    rig.ledger
+        .until("word of a full journal", |book| {
+            book.troubles.contains_key(&TroubleKind::Journal)
+        })
+        .await;
     assert!(rig.ledger.book().troubles[&TroubleKind::Journal].contains("give JetStream more storage"));
     rig.producer.streams(make_room, body).await;
     let since = Instant::now();
@@ -104,11 +121,20 @@ async fn a_neighbour_fills_the_server() {
     let config = "limits = { state_bytes = '896KiB', history_bytes = '128KiB' }\n[nats]\njournal_max_bytes = '4MiB'\ninput_max_bytes = '4MiB'";
     let mut rig = Rig::start(&server.url, 2, config).await;
     rig.producer.start();
-    rig.producer.streams("CREATE.NEIGHBOUR", json!({ "name": "NEIGHBOUR", "subjects": ["neighbour"] })).await;
+    rig.producer
+        .streams(
+            "CREATE.NEIGHBOUR",
+            json!({ "name": "NEIGHBOUR", "subjects": ["neighbour"] }),
+        )
+        .await;
     for size in [512 << 10, 16 << 10, 512, 16] {
         for _ in 0..40 {
             // The last of each size are refused.
-            rig.producer.client().request("neighbour", vec![0; size].into()).await.unwrap();
+            rig.producer
+                .client()
+                .request("neighbour", vec![0; size].into())
+                .await
+                .unwrap();
         }
     }
     recover_from_no_room(rig, "DELETE.NEIGHBOUR", Value::Null).await;
@@ -118,7 +144,10 @@ async fn a_neighbour_fills_the_server() {
 async fn the_journal_is_full() {
     let nats = Nats::start().await;
     let mut rig = Rig::start(&nats.url, 2, "").await;
-    let (roomy, update) = (rig.producer.info(JOURNAL).await["config"].take(), format!("UPDATE.{JOURNAL}"));
+    let (roomy, update) = (
+        rig.producer.info(JOURNAL).await["config"].take(),
+        format!("UPDATE.{JOURNAL}"),
+    );
     let mut tight = roomy.clone();
     tight["max_bytes"] = json!(32 << 10);
     rig.producer.streams(&update, tight).await;
@@ -137,7 +166,10 @@ async fn a_crash_loop_in_checkpoints_does_not_fill_the_journal() {
     rig.producer.start();
     proxy.set(THIRD_CHUNK);
     for round in 0..25 {
-        let wordy = |n| Failure { detail: "words ".repeat(300), ..block(&format!("wordy/{round}/{n}")) };
+        let wordy = |n| Failure {
+            detail: "words ".repeat(300),
+            ..block(&format!("wordy/{round}/{n}"))
+        };
         rig.producer.store("wordy", (0..30).map(wordy)).await;
     }
 
@@ -146,12 +178,20 @@ async fn a_crash_loop_in_checkpoints_does_not_fill_the_journal() {
         proxy.until(Link::Stalled).await;
         rig.fleet.kill(0);
         proxy.reset(THIRD_CHUNK).await;
-        let info = rig.producer.streams(&format!("INFO.{JOURNAL}"), json!({ "subjects_filter": CHECKPOINTS })).await;
-        assert_eq!(info["state"]["subjects"][CHECKPOINTS], 3, "the first checkpoint, and two chunks of the last try");
+        let info = rig
+            .producer
+            .streams(&format!("INFO.{JOURNAL}"), json!({ "subjects_filter": CHECKPOINTS }))
+            .await;
+        assert_eq!(
+            info["state"]["subjects"][CHECKPOINTS], 3,
+            "the first checkpoint, and two chunks of the last try"
+        );
         rig.fleet.add(&[]).await;
     }
     proxy.set(Link::Up);
-    rig.fleet.gateways[0].metric_reaches("faultgate_checkpoints_total", 1.0).await;
+    rig.fleet.gateways[0]
+        .metric_reaches("faultgate_checkpoints_total", 1.0)
+        .await;
     rig.fleet.add(&[]).await;
     rig.settle_without_gaps().await;
 }

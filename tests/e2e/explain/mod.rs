@@ -23,20 +23,37 @@ impl Shell {
     fn without_gateway() -> Self {
         let (home, port) = (TempDir::new().unwrap(), TcpSocket::new_v4().unwrap());
         port.bind(([127, 0, 0, 1], 0).into()).unwrap();
-        std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_faultgate-under-test"), home.path().join("faultgate")).unwrap();
-        Self { home, gateway: port.local_addr().unwrap().to_string(), _port: port }
+        std::os::unix::fs::symlink(
+            env!("CARGO_BIN_EXE_faultgate-under-test"),
+            home.path().join("faultgate"),
+        )
+        .unwrap();
+        Self {
+            home,
+            gateway: port.local_addr().unwrap().to_string(),
+            _port: port,
+        }
     }
 
     fn at(gateway: &Gateway) -> Self {
-        Self { gateway: gateway.api.clone(), ..Self::without_gateway() }
+        Self {
+            gateway: gateway.api.clone(),
+            ..Self::without_gateway()
+        }
     }
 
     fn command(&self, script: &str) -> Command {
         let path = format!("{}:{}", self.home.path().display(), std::env::var("PATH").unwrap());
         let mut command = Command::new("sh");
         command.args(["-c", script]).current_dir(&self.home).kill_on_drop(true);
-        command.env_clear().env("PATH", path).env("FAULTGATE_GATEWAY", &self.gateway);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .env_clear()
+            .env("PATH", path)
+            .env("FAULTGATE_GATEWAY", &self.gateway);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -53,7 +70,11 @@ impl Shell {
 
     /// The report of a `faultgate exec` that fails.
     async fn fails(&self, arguments: &str) -> Report {
-        let output = self.run(&format!("rm -f report.json; faultgate exec --report report.json {arguments}")).await;
+        let output = self
+            .run(&format!(
+                "rm -f report.json; faultgate exec --report report.json {arguments}"
+            ))
+            .await;
         assert!(!output.status.success(), "{arguments}: {output:?}");
         serde_json::from_str(&self.output("cat report.json").await).unwrap()
     }
@@ -69,5 +90,7 @@ fn text(bytes: &[u8]) -> String {
 }
 
 fn assert_has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "expected {part:?} in:\n{text}"));
+    parts
+        .iter()
+        .for_each(|part| assert!(text.contains(part), "expected {part:?} in:\n{text}"));
 }

@@ -15,13 +15,20 @@ async fn commands_that_fail_in_eight_ways_get_eight_kinds() {
         ("function_error", "no-such-program"),
         ("syntax_error", "sh -c 'if then'"),
         ("timeout", "timeout 0.1 sleep 60"),
-        ("memory_error", "sh -c 'ulimit -v 100000; dd if=/dev/zero of=/dev/null bs=1000000000 count=1'"),
+        (
+            "memory_error",
+            "sh -c 'ulimit -v 100000; dd if=/dev/zero of=/dev/null bs=1000000000 count=1'",
+        ),
         ("network_error", "faultgate status"),
         ("resource_error", "dd if=/dev/zero of=/dev/full count=1"),
         ("unknown", "sh -c 'exit 3'"),
     ] {
         let report = shell.fails(&format!("-- {command}")).await;
-        assert_eq!((&*report.why.as_ref().unwrap().kind().name(), report.suggestions.len()), (kind, 3), "{report:?}");
+        assert_eq!(
+            (&*report.why.as_ref().unwrap().kind().name(), report.suggestions.len()),
+            (kind, 3),
+            "{report:?}"
+        );
     }
 }
 
@@ -35,11 +42,34 @@ async fn a_report_goes_to_standard_error_a_file_and_the_step_summary_without_sec
     let output = shell.run(script).await;
     let (shown, file) = (text(&output.stderr), shell.output("cat report.md").await);
     for report in [&shown, &file] {
-        assert_has(report, &["What Failed", "ship it", "PAY-7", "Why", "Similar Past Issues", "Suggested Actions"]);
-        assert_has(report, &["History is missing: cannot reach a gateway", "stage.build.first-error", "[redacted"]);
+        assert_has(
+            report,
+            &[
+                "What Failed",
+                "ship it",
+                "PAY-7",
+                "Why",
+                "Similar Past Issues",
+                "Suggested Actions",
+            ],
+        );
+        assert_has(
+            report,
+            &[
+                "History is missing: cannot reach a gateway",
+                "stage.build.first-error",
+                "[redacted",
+            ],
+        );
         assert!(!report.contains("hunter2") && !report.contains('\x1b'), "{report}");
     }
-    assert_has(&shown, &["cannot write the report to nowhere/report.md", "the failure was not reported"]);
+    assert_has(
+        &shown,
+        &[
+            "cannot write the report to nowhere/report.md",
+            "the failure was not reported",
+        ],
+    );
     assert_has(&file, &["<summary>Log (", "````text\n", "\n```\nerror"]);
     assert_eq!(shell.output("cat summary").await, format!("earlier step\n\n{file}"));
 }
@@ -55,21 +85,49 @@ async fn explain_takes_an_id_a_text_json_or_a_log_and_reports_nothing() {
         format!(r#"faultgate explain '{{"service": "shop", "message": "{error}"}}'"#),
         format!("({noise}; echo {error}; echo bye) | faultgate explain --service shop"),
     ] {
-        let Report { what_failed: Some(what), why: Some(why), .. } = shell.explains(&script).await else { panic!() };
-        assert_eq!((&*what.service, &*what.message, why.kind()), ("shop", error, CauseKind::NetworkError), "{script}");
+        let Report {
+            what_failed: Some(what),
+            why: Some(why),
+            ..
+        } = shell.explains(&script).await
+        else {
+            panic!()
+        };
+        assert_eq!(
+            (&*what.service, &*what.message, why.kind()),
+            ("shop", error, CauseKind::NetworkError),
+            "{script}"
+        );
     }
 
     shell.output(&format!("faultgate send --service shop '{error}'")).await;
     let id = feed.until_counted(1).await.latest().id;
     assert_eq!(feedback_count(&feed), 0);
     assert_has(&shell.output("faultgate status").await, &[&format!("id {id}")]);
-    assert_has(&shell.output(&format!("faultgate explain --markdown {id}")).await, &["### Why", error]);
-    let past = shell.explains("faultgate explain --service shop connect ECONNREFUSED 10.1.1.1:80").await.past_issues;
-    assert_eq!(past.iter().map(|issue| (&*issue.message, issue.count)).collect::<Vec<_>>(), [(error, 1)]);
+    assert_has(
+        &shell.output(&format!("faultgate explain --markdown {id}")).await,
+        &["### Why", error],
+    );
+    let past = shell
+        .explains("faultgate explain --service shop connect ECONNREFUSED 10.1.1.1:80")
+        .await
+        .past_issues;
+    assert_eq!(
+        past.iter()
+            .map(|issue| (&*issue.message, issue.count))
+            .collect::<Vec<_>>(),
+        [(error, 1)]
+    );
 
-    for (script, cause) in [("explain 0123456789abcdef", "no condition"), ("explain", "nothing to explain")] {
+    for (script, cause) in [
+        ("explain 0123456789abcdef", "no condition"),
+        ("explain", "nothing to explain"),
+    ] {
         let output = shell.run(&format!("faultgate {script}")).await;
-        assert!(output.status.code() == Some(1) && text(&output.stderr).contains(cause), "{output:?}");
+        assert!(
+            output.status.code() == Some(1) && text(&output.stderr).contains(cause),
+            "{output:?}"
+        );
     }
 }
 

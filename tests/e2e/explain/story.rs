@@ -11,7 +11,11 @@ fn stage(run: u32, flags: &str) -> String {
 }
 
 fn feedback(feed: &Feed, kind: FeedbackKind) -> Vec<&Feedback> {
-    feed.updates.iter().flat_map(|update| &update.feedback).filter(|item| item.kind() == kind).collect()
+    feed.updates
+        .iter()
+        .flat_map(|update| &update.feedback)
+        .filter(|item| item.kind() == kind)
+        .collect()
 }
 
 /// Run 1 fails, and run 2 succeeds with a note.
@@ -19,8 +23,15 @@ async fn learn(shell: &Shell, feed: &mut Feed) -> Report {
     shell.output("echo build-17/settings.yaml > which").await;
     let first = shell.fails(&stage(1, "")).await;
     let fixed = stage(2, &format!("--note '{NOTE}'"));
-    shell.output(&format!("mkdir build-17 && touch build-17/settings.yaml && faultgate exec {fixed}")).await;
-    feed.until("the resolution", |feed| !feedback(feed, FeedbackKind::Resolved).is_empty()).await;
+    shell
+        .output(&format!(
+            "mkdir build-17 && touch build-17/settings.yaml && faultgate exec {fixed}"
+        ))
+        .await;
+    feed.until("the resolution", |feed| {
+        !feedback(feed, FeedbackKind::Resolved).is_empty()
+    })
+    .await;
     shell.output("echo /nonexistent/job-90210/app.yaml > which").await;
     first
 }
@@ -32,27 +43,59 @@ async fn a_noted_fix_outlives_the_gateway_and_leads_the_report_on_the_same_fault
     let start: SubscribeResponse =
         serde_json::from_str(&shell.output("faultgate tail --json --exit-after 0").await).unwrap();
     let first = learn(&shell, &mut feed).await;
-    assert_eq!((first.past_issues.len(), first.suggestions.len(), &*first.history_missing), (0, 3, ""));
+    assert_eq!(
+        (
+            first.past_issues.len(),
+            first.suggestions.len(),
+            &*first.history_missing
+        ),
+        (0, 3, "")
+    );
     feed.until_told("recovered C FILE_NOT_FOUND @main/run-1").await;
-    gateway.metric_reaches("faultgate_suggestions_total", 3.0 + 1.0 + 3.0).await;
+    gateway
+        .metric_reaches("faultgate_suggestions_total", 3.0 + 1.0 + 3.0)
+        .await;
 
     drop(gateway);
     let gateway = Gateway::on(&nats).start().await;
     shell.gateway.clone_from(&gateway.api);
     let again = shell.fails(&stage(3, "")).await;
-    let ([issue], best) = (&again.past_issues[..], &again.suggestions[0]) else { panic!("{again:?}") };
+    let ([issue], best) = (&again.past_issues[..], &again.suggestions[0]) else {
+        panic!("{again:?}")
+    };
     assert_eq!((&*best.text, best.worked, best.applied), (NOTE, 1, 1));
-    assert!(issue.same_fingerprint && issue.count == 1 && issue.message.contains("build-17"), "{issue:?}");
+    assert!(
+        issue.same_fingerprint && issue.count == 1 && issue.message.contains("build-17"),
+        "{issue:?}"
+    );
 
     for other in ["sh -c 'if then'", "ls /nonexistent/job-90210/app.yaml/.."] {
-        let report = shell.fails(&format!("--service ci --scope main/run-4 --stage test -- {other}")).await;
-        assert!(report.past_issues.is_empty() && !format!("{report:?}").contains(NOTE), "{report:?}");
+        let report = shell
+            .fails(&format!("--service ci --scope main/run-4 --stage test -- {other}"))
+            .await;
+        assert!(
+            report.past_issues.is_empty() && !format!("{report:?}").contains(NOTE),
+            "{report:?}"
+        );
     }
     let log = format!("sh -c '{SCRIPT}' 2>&1 | faultgate explain --service ci");
-    assert_has(&shell.output(&log).await, &["Same fault", &format!("Fix: {NOTE} (worked 1 of 1 time)")]);
+    assert_has(
+        &shell.output(&log).await,
+        &["Same fault", &format!("Fix: {NOTE} (worked 1 of 1 time)")],
+    );
 
-    let tail = shell.output(&format!("faultgate tail --cursor {} --exit-after 2", start.cursor)).await;
-    assert_has(&tail, &["C suggested", "stage.test.rerun-one", "C resolved", &format!("by {}", best.id)]);
+    let tail = shell
+        .output(&format!("faultgate tail --cursor {} --exit-after 2", start.cursor))
+        .await;
+    assert_has(
+        &tail,
+        &[
+            "C suggested",
+            "stage.test.rerun-one",
+            "C resolved",
+            &format!("by {}", best.id),
+        ],
+    );
 }
 
 #[tokio::test]
@@ -72,7 +115,10 @@ async fn a_fix_that_is_applied_in_vain_sinks() {
     let report = shell.fails(&stage(5, "")).await;
     let fix = report.past_issues[0].fix.as_ref().unwrap();
     assert_eq!((&fix.id, fix.worked, fix.applied), (&id, 1, 3));
-    assert!(report.suggestions.iter().all(|suggestion| suggestion.id != id), "{report:?}");
+    assert!(
+        report.suggestions.iter().all(|suggestion| suggestion.id != id),
+        "{report:?}"
+    );
 }
 
 #[tokio::test]
@@ -94,9 +140,19 @@ async fn a_success_ends_its_stage_here_and_only_its_own_command_elsewhere() {
         .await;
     shell.fails("--scope last -- false").await;
     feed.until_counted(6).await;
-    let mut ended: Vec<_> = feed.told().into_iter().filter(|told| !told.starts_with("opened")).collect();
+    let mut ended: Vec<_> = feed
+        .told()
+        .into_iter()
+        .filter(|told| !told.starts_with("opened"))
+        .collect();
     ended.sort();
-    assert_eq!(ended, ["recovered C FILE_NOT_FOUND @main/1", "recovered C FILE_NOT_FOUND @main/3"]);
+    assert_eq!(
+        ended,
+        [
+            "recovered C FILE_NOT_FOUND @main/1",
+            "recovered C FILE_NOT_FOUND @main/3"
+        ]
+    );
 }
 
 #[tokio::test]
@@ -104,10 +160,24 @@ async fn a_token_that_may_only_publish_in_one_scope_reports_both_failure_and_suc
     let files = Files::new();
     let tokens = "[[tokens]]\ntoken = 'a-token-for-one-run'\ncan = ['publish']\nscope = 'main/1'\n\
         [[tokens]]\ntoken = 'a-token-for-the-reader'\ncan = ['subscribe']";
-    let gateway = Gateway::in_memory().env("FAULTGATE_AUTH_TOKENS_FILE", &files.write("tokens", tokens)).start().await;
-    let (shell, arguments) = (Shell::at(&gateway), "--token a-token-for-one-run --scope main/1 -- cat file");
+    let gateway = Gateway::in_memory()
+        .env("FAULTGATE_AUTH_TOKENS_FILE", &files.write("tokens", tokens))
+        .start()
+        .await;
+    let (shell, arguments) = (
+        Shell::at(&gateway),
+        "--token a-token-for-one-run --scope main/1 -- cat file",
+    );
     assert_has(&shell.fails(arguments).await.history_missing, &["subscribe"]);
-    assert_eq!(shell.output(&format!("touch file && faultgate exec {arguments} 2>&1")).await, "");
+    assert_eq!(
+        shell
+            .output(&format!("touch file && faultgate exec {arguments} 2>&1"))
+            .await,
+        ""
+    );
     let status = "faultgate status --token a-token-for-the-reader";
-    eventually("the recovery", async || shell.output(status).await.contains("1 recovered")).await;
+    eventually("the recovery", async || {
+        shell.output(status).await.contains("1 recovered")
+    })
+    .await;
 }

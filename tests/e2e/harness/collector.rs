@@ -54,7 +54,10 @@ impl MetricsService for OverGrpc {
 /// A histogram gives its `_count` and `_sum`.
 fn samples(export: Export) -> Samples {
     let mut samples = Samples::new();
-    let scopes = export.resource_metrics.into_iter().flat_map(|resource| resource.scope_metrics);
+    let scopes = export
+        .resource_metrics
+        .into_iter()
+        .flat_map(|resource| resource.scope_metrics);
     for metric in scopes.flat_map(|scope| scope.metrics) {
         let name = &metric.name;
         let number = |point: &NumberDataPoint| match point.value.unwrap() {

@@ -16,18 +16,37 @@ pub(crate) struct Run {
 
 /// `faultgate` with these arguments, split at spaces, and no variables but the given ones.
 pub(crate) async fn run(arguments: &str, variables: &[(&str, &str)], input: &[u8]) -> Run {
-    run_program(env!("CARGO_BIN_EXE_faultgate-under-test").as_ref(), arguments, variables, input).await
+    run_program(
+        env!("CARGO_BIN_EXE_faultgate-under-test").as_ref(),
+        arguments,
+        variables,
+        input,
+    )
+    .await
 }
 
 /// Like `run`, with any build of `faultgate`.
 pub(crate) async fn run_program(program: &OsStr, arguments: &str, variables: &[(&str, &str)], input: &[u8]) -> Run {
     let mut command = Command::new(program);
-    command.env_clear().envs(variables.iter().copied()).args(arguments.split(' ')).kill_on_drop(true);
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    command
+        .env_clear()
+        .envs(variables.iter().copied())
+        .args(arguments.split(' '))
+        .kill_on_drop(true);
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     child.stdin.take().unwrap().write_all(input).await.unwrap();
     let output = within(arguments, child.wait_with_output()).await.unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Run { ok: output.status.success(), out, err }
+    Run {
+        ok: output.status.success(),
+        out,
+        err,
+    }
 }
 
 impl Run {

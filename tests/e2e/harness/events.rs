@@ -15,7 +15,10 @@ impl Events {
         }
         let response = request.send().await.unwrap().error_for_status().unwrap();
         assert_eq!(response.headers()["content-type"], "text/event-stream");
-        Self { response, unread: Vec::new() }
+        Self {
+            response,
+            unread: Vec::new(),
+        }
     }
 
     /// The name and the data of the next event that is no heartbeat and no bare change of status,
@@ -23,11 +26,17 @@ impl Events {
     pub(crate) async fn next(&mut self) -> Option<(String, SubscribeResponse)> {
         loop {
             let Some(end) = self.unread.windows(2).position(|pair| pair == b"\n\n") else {
-                self.unread.extend(within("an event", self.response.chunk()).await.unwrap()?);
+                self.unread
+                    .extend(within("an event", self.response.chunk()).await.unwrap()?);
                 continue;
             };
             let text = String::from_utf8(self.unread.drain(..end + 2).collect()).unwrap();
-            let field = |name| text.lines().find_map(|line| line.strip_prefix(name)).unwrap_or("").trim_start();
+            let field = |name| {
+                text.lines()
+                    .find_map(|line| line.strip_prefix(name))
+                    .unwrap_or("")
+                    .trim_start()
+            };
             let data: SubscribeResponse = serde_json::from_str(field("data:")).unwrap();
             assert_eq!(field("id:"), data.cursor);
             match &data.event {
@@ -41,9 +50,14 @@ impl Events {
     /// The next event, which must be an update, as its lines and its id.
     pub(crate) async fn update(&mut self) -> (Vec<String>, String) {
         match self.next().await.unwrap() {
-            (name, SubscribeResponse { event: Some(Event::Update(update)), cursor, .. }) if name == "update" => {
-                (told(&update), cursor)
-            }
+            (
+                name,
+                SubscribeResponse {
+                    event: Some(Event::Update(update)),
+                    cursor,
+                    ..
+                },
+            ) if name == "update" => (told(&update), cursor),
             other => panic!("expected an update, got {other:?}"),
         }
     }

@@ -19,18 +19,34 @@ impl Feed {
     pub(crate) async fn open(gateway: &Gateway, request: SubscribeRequest) -> Self {
         let stream = gateway.grpc().subscribe(request.clone()).await.unwrap().into_inner();
         let (snapshots, snapshot, updates, gaps, heartbeat, status) = Default::default();
-        Self { stream, request, snapshots, snapshot, updates, gaps, heartbeat, status }
+        Self {
+            stream,
+            request,
+            snapshots,
+            snapshot,
+            updates,
+            gaps,
+            heartbeat,
+            status,
+        }
     }
 
     /// Drops the stream, with whatever was not read yet, and goes on from the last cursor.
     pub(crate) async fn resume(&mut self, gateway: &Gateway) {
-        self.stream = gateway.grpc().subscribe(self.request.clone()).await.unwrap().into_inner();
+        self.stream = gateway
+            .grpc()
+            .subscribe(self.request.clone())
+            .await
+            .unwrap()
+            .into_inner();
     }
 
     pub(crate) async fn until(&mut self, what: &str, holds: impl Fn(&Self) -> bool) -> &mut Self {
         within(what, async {
             while !holds(self) {
-                self.read().await.unwrap_or_else(|status| panic!("the feed ended before {what}: {status}"));
+                self.read()
+                    .await
+                    .unwrap_or_else(|status| panic!("the feed ended before {what}: {status}"));
             }
         })
         .await;
@@ -39,14 +55,16 @@ impl Feed {
 
     /// Reads until notices and suppressed entries account for `failures`, and checks that it is no more.
     pub(crate) async fn until_counted(&mut self, failures: u64) -> &mut Self {
-        self.until(&format!("{failures} failures"), |feed| feed.counted() >= failures).await;
+        self.until(&format!("{failures} failures"), |feed| feed.counted() >= failures)
+            .await;
         assert_eq!(self.counted(), failures);
         self
     }
 
     /// Reads until there is this line in `told`.
     pub(crate) async fn until_told(&mut self, line: &str) -> &mut Self {
-        self.until(line, |feed| feed.told().iter().any(|told| told == line)).await
+        self.until(line, |feed| feed.told().iter().any(|told| told == line))
+            .await
     }
 
     /// Reads to the end, and returns the status with which the stream ended.
@@ -76,7 +94,11 @@ impl Feed {
     }
 
     pub(crate) fn counted(&self) -> u64 {
-        let suppressed = self.updates.iter().flat_map(|update| &update.suppressed).map(|entry| entry.count);
+        let suppressed = self
+            .updates
+            .iter()
+            .flat_map(|update| &update.suppressed)
+            .map(|entry| entry.count);
         self.notices().map(|(notice, _)| notice.count).chain(suppressed).sum()
     }
 

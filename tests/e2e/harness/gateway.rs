@@ -56,8 +56,13 @@ impl Gateway {
         let mut command = Command::new(program);
         let config = tempfile::Builder::new().suffix(".toml").tempfile().unwrap();
         // The developer's own FAULTGATE_* and OTEL_* variables must not reach it.
-        command.env_clear().args(["serve", "--listen", "127.0.0.1:0", "--ops-listen", "127.0.0.1:0"]);
-        command.env("FAULTGATE_CONFIG", config.path()).args(["--log-format", "json"]).args(flags);
+        command
+            .env_clear()
+            .args(["serve", "--listen", "127.0.0.1:0", "--ops-listen", "127.0.0.1:0"]);
+        command
+            .env("FAULTGATE_CONFIG", config.path())
+            .args(["--log-format", "json"])
+            .args(flags);
         Builder { command, config }
     }
 
@@ -71,7 +76,11 @@ impl Gateway {
 
     /// Publishes over gRPC as the service `api`.
     pub(crate) async fn send(&self, records: impl IntoIterator<Item: IntoRecord>) {
-        let request = PublishRequest { records: batch(records).records, service: "api".into(), ..Default::default() };
+        let request = PublishRequest {
+            records: batch(records).records,
+            service: "api".into(),
+            ..Default::default()
+        };
         self.grpc().publish(request).await.unwrap();
     }
 
@@ -87,12 +96,26 @@ impl Gateway {
     }
 
     pub(crate) async fn conditions(&self) -> Vec<Condition> {
-        let request = ListConditionsRequest { page_size: 1000, ..Default::default() };
-        self.grpc().list_conditions(request).await.unwrap().into_inner().conditions
+        let request = ListConditionsRequest {
+            page_size: 1000,
+            ..Default::default()
+        };
+        self.grpc()
+            .list_conditions(request)
+            .await
+            .unwrap()
+            .into_inner()
+            .conditions
     }
 
     pub(crate) async fn lane(&self) -> Lane {
-        self.grpc().get_gateway(GetGatewayRequest::default()).await.unwrap().into_inner().lanes.remove(0)
+        self.grpc()
+            .get_gateway(GetGatewayRequest::default())
+            .await
+            .unwrap()
+            .into_inner()
+            .lanes
+            .remove(0)
     }
 
     pub(crate) async fn totals(&self) -> Totals {
@@ -121,18 +144,32 @@ impl Gateway {
             labels.sort_unstable();
             (format!("{name}{{{}}}", labels.join(",")), value.parse().unwrap())
         };
-        self.probe("/metrics").await.1.lines().filter(|line| line.starts_with("faultgate_")).map(sample).collect()
+        self.probe("/metrics")
+            .await
+            .1
+            .lines()
+            .filter(|line| line.starts_with("faultgate_"))
+            .map(sample)
+            .collect()
     }
 
     /// The sum over a metric's series.
     pub(crate) async fn metric(&self, name: &str) -> f64 {
         let prefix = format!("{name}{{");
-        self.metrics().await.iter().filter(|(series, _)| series.starts_with(&prefix)).map(|(_, value)| value).sum()
+        self.metrics()
+            .await
+            .iter()
+            .filter(|(series, _)| series.starts_with(&prefix))
+            .map(|(_, value)| value)
+            .sum()
     }
 
     /// Metrics follow their frame, so they can be a moment behind the feed.
     pub(crate) async fn metric_reaches(&self, name: &str, value: f64) {
-        eventually(&format!("{name} to be {value}"), async || self.metric(name).await == value).await;
+        eventually(&format!("{name} to be {value}"), async || {
+            self.metric(name).await == value
+        })
+        .await;
     }
 }
 
@@ -164,15 +201,31 @@ impl Builder {
         let process = Process::spawn(&mut self.command).unwrap();
         let line: Value = serde_json::from_str(&process.logged("\"listening\"").await).unwrap();
         let [api, ops] = ["api", "ops"].map(|port| format!("http://{}", line[port].as_str().unwrap()));
-        #[allow(deprecated, reason = "reqwest needs a provider, and this is the one that the gateway builds")]
+        #[allow(
+            deprecated,
+            reason = "reqwest needs a provider, and this is the one that the gateway builds"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let http = reqwest::Client::builder().no_proxy().timeout(PATIENCE).build().unwrap();
-        let channel = Endpoint::from_shared(api.clone()).unwrap().timeout(PATIENCE).connect_lazy();
-        Gateway { process, channel, http, api, ops, _config: self.config }
+        let channel = Endpoint::from_shared(api.clone())
+            .unwrap()
+            .timeout(PATIENCE)
+            .connect_lazy();
+        Gateway {
+            process,
+            channel,
+            http,
+            api,
+            ops,
+            _config: self.config,
+        }
     }
 }
 
 async fn json(request: reqwest::RequestBuilder) -> (u16, Value) {
     let response = request.send().await.unwrap();
-    (response.status().as_u16(), serde_json::from_str(&response.text().await.unwrap()).unwrap())
+    (
+        response.status().as_u16(),
+        serde_json::from_str(&response.text().await.unwrap()).unwrap(),
+    )
 }

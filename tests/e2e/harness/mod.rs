@@ -32,7 +32,9 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Fails the test, naming `what`, if `future` takes too long.
 pub(crate) async fn within<T>(what: &str, future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, future).await.unwrap_or_else(|_| panic!("timed out waiting for {what}"))
+    tokio::time::timeout(PATIENCE, future)
+        .await
+        .unwrap_or_else(|_| panic!("timed out waiting for {what}"))
 }
 
 /// Polls something that has no event to wait for.

@@ -24,14 +24,22 @@ impl Nats {
         let program = std::env::var_os("NATS_SERVER").unwrap_or("nats-server".into());
         let store = TempDir::new().unwrap();
         let mut command = Command::new(&program);
-        command.args(["-a", "127.0.0.1", "-p", "-1", "-sd"]).arg(store.path()).args(flags);
+        command
+            .args(["-a", "127.0.0.1", "-p", "-1", "-sd"])
+            .arg(store.path())
+            .args(flags);
         let process = Process::spawn(&mut command)
             .unwrap_or_else(|error| panic!("cannot run {program:?}: {error}; run `make test`, which fetches it"));
         let line = process.logged("Listening for client connections on").await;
         process.logged("Server is ready").await;
         let url = format!("nats://{}", line.rsplit(' ').next().unwrap());
         let client = async_nats::connect(&url).await.unwrap();
-        Self { url, client, _process: process, _store: store }
+        Self {
+            url,
+            client,
+            _process: process,
+            _store: store,
+        }
     }
 
     /// Sends a signal by its name, and waits for the server to end.
@@ -59,8 +67,12 @@ impl Nats {
 
     /// Like `send`, but returns only once the input stream has the batch.
     pub(crate) async fn store(&self, records: impl IntoIterator<Item: IntoRecord>) {
-        let request = async_nats::Request::new().timeout(None).payload(batch(records).encode_to_vec().into());
-        let ack = within("the input stream", self.client.send_request(RECORDS, request)).await.unwrap();
+        let request = async_nats::Request::new()
+            .timeout(None)
+            .payload(batch(records).encode_to_vec().into());
+        let ack = within("the input stream", self.client.send_request(RECORDS, request))
+            .await
+            .unwrap();
         let ack: serde_json::Value = serde_json::from_slice(&ack.payload).unwrap();
         assert!(ack["seq"].as_u64() > Some(0), "{ack}");
     }

@@ -17,8 +17,14 @@ pub(crate) struct Process {
 
 impl Process {
     pub(super) fn spawn(command: &mut Command) -> std::io::Result<Self> {
-        let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-        let lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let mut child = command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let lines = BufReader::new(child.stderr.take().unwrap())
+            .lines()
+            .map_while(Result::ok);
         let (writer, log) = watch::channel(Vec::new());
         std::thread::spawn(move || lines.for_each(|line| writer.send_modify(|log| log.push(line))));
         Ok(Self { child, log })
@@ -71,7 +77,11 @@ impl Drop for Process {
         let _ = self.child.kill();
         let _ = self.child.wait();
         if std::thread::panicking() {
-            eprintln!("--- log of process {}\n{}", self.child.id(), self.log.borrow().join("\n"));
+            eprintln!(
+                "--- log of process {}\n{}",
+                self.child.id(),
+                self.log.borrow().join("\n")
+            );
         }
     }
 }

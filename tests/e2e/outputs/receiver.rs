@@ -43,7 +43,15 @@ impl Receiver {
         let ((answer, chosen), (log, requests)) = (watch::channel(answer), watch::channel(Vec::new()));
         let handle = async move |uri: Uri, headers: HeaderMap, bytes: Bytes| {
             let (answer, json) = (*chosen.borrow(), serde_json::from_slice(&bytes).unwrap());
-            log.send_modify(|log| log.push(Request { path: uri.path().into(), bytes, json, answer, headers }));
+            log.send_modify(|log| {
+                log.push(Request {
+                    path: uri.path().into(),
+                    bytes,
+                    json,
+                    answer,
+                    headers,
+                })
+            });
             let status = match answer {
                 Answer::Accept => StatusCode::NO_CONTENT,
                 Answer::Refuse(status) => StatusCode::from_u16(status).unwrap(),
@@ -68,11 +76,18 @@ impl Receiver {
 
     /// Waits for the first request that is `wanted`.
     pub(super) async fn gets(&self, what: &str, wanted: impl Fn(&Request) -> bool) -> Request {
-        self.until(what, |all| all.iter().any(&wanted)).await.into_iter().find(wanted).unwrap()
+        self.until(what, |all| all.iter().any(&wanted))
+            .await
+            .into_iter()
+            .find(wanted)
+            .unwrap()
     }
 
     pub(super) async fn until(&self, what: &str, holds: impl Fn(&[Request]) -> bool) -> Vec<Request> {
-        within(what, self.requests.clone().wait_for(|all| holds(all))).await.unwrap().clone()
+        within(what, self.requests.clone().wait_for(|all| holds(all)))
+            .await
+            .unwrap()
+            .clone()
     }
 }
 

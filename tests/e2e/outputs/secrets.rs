@@ -29,7 +29,10 @@ type Place = (String, Value);
 
 fn message_named(full_name: &str) -> DescriptorProto {
     let files = FileDescriptorSet::decode(faultgate_proto::DESCRIPTORS).unwrap().file;
-    let ours = files.into_iter().filter(|file| file.package() == "faultgate.v1").flat_map(|file| file.message_type);
+    let ours = files
+        .into_iter()
+        .filter(|file| file.package() == "faultgate.v1")
+        .flat_map(|file| file.message_type);
     let mut candidates: Vec<_> = ours.collect();
     let mut found = DescriptorProto::default();
     for name in full_name.trim_start_matches(".faultgate.v1.").split('.') {
@@ -44,7 +47,10 @@ fn places_in(message: &DescriptorProto) -> Vec<Place> {
     for field in &message.field {
         let is_ours = field.r#type() == Type::Message && field.type_name().starts_with(".faultgate.");
         let inner = is_ours.then(|| message_named(field.type_name()));
-        let is_map = inner.iter().flat_map(|inner| &inner.options).any(|options| options.map_entry());
+        let is_map = inner
+            .iter()
+            .flat_map(|inner| &inner.options)
+            .any(|options| options.map_entry());
         let inside = match &inner {
             Some(entry) if is_map => places_in_map(entry),
             Some(inner) => places_in(inner),
@@ -52,7 +58,11 @@ fn places_in(message: &DescriptorProto) -> Vec<Place> {
             None => Vec::new(),
         };
         for (path, value) in inside {
-            let value = if field.label() == Label::Repeated && !is_map { json!([value]) } else { value };
+            let value = if field.label() == Label::Repeated && !is_map {
+                json!([value])
+            } else {
+                value
+            };
             places.push((format!(".{}{path}", field.name()), json!({ field.name(): value })));
         }
     }
@@ -62,7 +72,10 @@ fn places_in(message: &DescriptorProto) -> Vec<Place> {
 fn places_in_map(entry: &DescriptorProto) -> Vec<Place> {
     match entry.field[1].r#type() {
         Type::String => {
-            vec![(".key".into(), json!({"SECRET": "plain"})), (".value".into(), json!({"plain": "SECRET"}))]
+            vec![
+                (".key".into(), json!({"SECRET": "plain"})),
+                (".value".into(), json!({"plain": "SECRET"})),
+            ]
         }
         Type::Double => vec![(".key".into(), json!({"SECRET": 1}))],
         other => panic!("say how to plant a secret in a map of {other:?}"),
@@ -81,9 +94,14 @@ fn story(service: &str, planted: &Value) -> Vec<Record> {
     let block = json!({"code": "DISK_FULL", "message": "no space left"});
     match planted.as_object().unwrap().keys().next().unwrap().as_str() {
         // The second is a repeat, and the third is classified and gets a fingerprint of ours.
-        "failure" => [block.clone(), block, json!({"message": "odd"})].map(|body| record("failure", body)).into(),
+        "failure" => [block.clone(), block, json!({"message": "odd"})]
+            .map(|body| record("failure", body))
+            .into(),
         "outcome" => {
-            let recovered = record("outcome", json!({"kind": "OUTCOME_KIND_RECOVERED", "note": "freed space"}));
+            let recovered = record(
+                "outcome",
+                json!({"kind": "OUTCOME_KIND_RECOVERED", "note": "freed space"}),
+            );
             vec![record("failure", block.clone()), recovered, record("failure", block)]
         }
         "quota" => vec![record("quota", json!({"used": 1, "limit": 1}))],
@@ -103,7 +121,11 @@ fn plants() -> Vec<Plant> {
             let secret = shape.replace("SECRET", &format!("{MARK}{number:03}Kd83hF02mQp7Lw5Rt9Vb"));
             let planted = serde_json::from_str(&template.to_string().replace("SECRET", &secret)).unwrap();
             let service = format!("service{number}");
-            plants.push(Plant { path: path[1..].into(), records: story(&service, &planted), service });
+            plants.push(Plant {
+                path: path[1..].into(),
+                records: story(&service, &planted),
+                service,
+            });
         }
     }
     plants
@@ -111,18 +133,31 @@ fn plants() -> Vec<Plant> {
 
 async fn publish(nats: &Nats, gateway: &Gateway, through_api: bool, service: &str, records: Vec<Record>) {
     if through_api {
-        let request = PublishRequest { records, service: service.into(), ..Default::default() };
+        let request = PublishRequest {
+            records,
+            service: service.into(),
+            ..Default::default()
+        };
         gateway.grpc().publish(request).await.unwrap();
     } else {
         let payload = RecordBatch { records }.encode_to_vec();
-        nats.client.request(format!("faultgate.default.records.{service}"), payload.into()).await.unwrap();
+        nats.client
+            .request(format!("faultgate.default.records.{service}"), payload.into())
+            .await
+            .unwrap();
     }
 }
 
 /// The reports on every condition, and on every planted failure.
 async fn reports(gateway: &Gateway, plants: &[Plant]) -> String {
-    let ids = gateway.conditions().await.into_iter().map(|condition| json!({"id": condition.id}));
-    let failures = plants.iter().filter_map(|plant| json!(plant.records[0]).get("failure").cloned());
+    let ids = gateway
+        .conditions()
+        .await
+        .into_iter()
+        .map(|condition| json!({"id": condition.id}));
+    let failures = plants
+        .iter()
+        .filter_map(|plant| json!(plant.records[0]).get("failure").cloned());
     let mut reports = String::new();
     for request in ids.chain(failures.map(|failure| json!({"failure": failure, "reported": true}))) {
         let (status, report) = gateway.post("/v1/explain", request).await;
@@ -134,15 +169,28 @@ async fn reports(gateway: &Gateway, plants: &[Plant]) -> String {
 
 async fn no_secret_comes_out(through_api: bool) {
     let plants = plants();
-    for path in ["failure.fallback.component", "failure.wasted.key", "outcome.correlation_ids", "quota.name"] {
-        assert!(plants.iter().any(|plant| plant.path == path), "nothing is planted in {path}");
+    for path in [
+        "failure.fallback.component",
+        "failure.wasted.key",
+        "outcome.correlation_ids",
+        "quota.name",
+    ] {
+        assert!(
+            plants.iter().any(|plant| plant.path == path),
+            "nothing is planted in {path}"
+        );
     }
     let nats = Nats::start().await;
     let mut bus = nats.subscribe("faultgate.>").await;
     let hook = Receiver::start(Answer::Accept).await;
     let alertmanager = Receiver::start(Answer::Accept).await;
-    let config = format!("[rules]\nnotify_after = '1s'\n{}", webhook("all", &hook, "filter.min_loudness = 'silent'"));
-    let gateway = Gateway::on(&nats).config(&config).env("FAULTGATE_ALERTMANAGER_URL", &alertmanager.url);
+    let config = format!(
+        "[rules]\nnotify_after = '1s'\n{}",
+        webhook("all", &hook, "filter.min_loudness = 'silent'")
+    );
+    let gateway = Gateway::on(&nats)
+        .config(&config)
+        .env("FAULTGATE_ALERTMANAGER_URL", &alertmanager.url);
     let gateway = gateway.flags(&["--log-level", "debug"]).start().await;
     let mut feed = gateway.feed().await;
 
@@ -153,14 +201,25 @@ async fn no_secret_comes_out(through_api: bool) {
         let is_told = |(_, condition): &(&Notice, &Condition)| {
             condition.code != "PRODUCER_SILENT" || condition.loudness() == Loudness::Notify
         };
-        let told: BTreeSet<_> = feed.notices().filter(is_told).map(|(_, condition)| &condition.service).collect();
+        let told: BTreeSet<_> = feed
+            .notices()
+            .filter(is_told)
+            .map(|(_, condition)| &condition.service)
+            .collect();
         plants.iter().all(|plant| told.contains(&plant.service))
     })
     .await;
     let reports = reports(&gateway, &plants).await;
 
     // Each output keeps the order of the feed, so it has had everything once it has had this.
-    publish(&nats, &gateway, through_api, "api", vec![block("the-end").into_record()]).await;
+    publish(
+        &nats,
+        &gateway,
+        through_api,
+        "api",
+        vec![block("the-end").into_record()],
+    )
+    .await;
     feed.until_told("opened A UNPAID @the-end x1").await;
     let has_the_end = |request: &Request| request.json.to_string().contains("the-end");
     hook.gets("the end", has_the_end).await;
@@ -174,7 +233,13 @@ async fn no_secret_comes_out(through_api: bool) {
         }
     }
 
-    let bodies = |receiver: &Receiver| receiver.requests().iter().map(|request| request.json.to_string()).collect();
+    let bodies = |receiver: &Receiver| {
+        receiver
+            .requests()
+            .iter()
+            .map(|request| request.json.to_string())
+            .collect()
+    };
     let outputs: [(&str, String, &str); 8] = [
         ("the feed", format!("{:?}", feed.updates), "[redacted:"),
         ("the listing", format!("{:?}", gateway.conditions().await), "[redacted:"),
@@ -218,8 +283,17 @@ async fn names_that_are_masked_alike_stay_apart() {
         let beat = json!({"component": component, "interval": "0.1s", "stopping": stopping});
         serde_json::from_value::<Record>(json!({ "heartbeat": beat })).unwrap()
     };
-    let failed = |id: &str| Failure { correlation_id: id.into(), ..block("acme") }.into_record();
-    let recovered = |id: &str| Outcome { correlation_ids: vec![id.into()], ..outcome(OutcomeKind::Recovered, "acme") };
+    let failed = |id: &str| {
+        Failure {
+            correlation_id: id.into(),
+            ..block("acme")
+        }
+        .into_record()
+    };
+    let recovered = |id: &str| Outcome {
+        correlation_ids: vec![id.into()],
+        ..outcome(OutcomeKind::Recovered, "acme")
+    };
     let records = vec![
         failed(ann),
         failed(bob),
@@ -228,10 +302,19 @@ async fn names_that_are_masked_alike_stay_apart() {
         beat(bob, false),
         beat(bob, true),
     ];
-    let request = PublishRequest { records, service: "api".into(), ..Default::default() };
+    let request = PublishRequest {
+        records,
+        service: "api".into(),
+        ..Default::default()
+    };
     gateway.grpc().publish(request).await.unwrap();
 
     feed.until_told("opened B PRODUCER_SILENT @").await;
-    let codes: BTreeSet<_> = gateway.conditions().await.into_iter().map(|condition| condition.code).collect();
+    let codes: BTreeSet<_> = gateway
+        .conditions()
+        .await
+        .into_iter()
+        .map(|condition| condition.code)
+        .collect();
     assert_eq!(codes, ["PRODUCER_SILENT".to_owned(), "UNPAID".to_owned()].into());
 }

@@ -19,7 +19,10 @@ impl Request {
             "gap" => vec![format!("gap {}", data["reason"].as_str().unwrap())],
             kind => {
                 let Snapshot { conditions, .. } = serde_json::from_value(data).unwrap();
-                vec![format!("{kind} [{}]", conditions.iter().map(name).collect::<Vec<_>>().join(", "))]
+                vec![format!(
+                    "{kind} [{}]",
+                    conditions.iter().map(name).collect::<Vec<_>>().join(", ")
+                )]
             }
         }
     }
@@ -29,15 +32,22 @@ impl Request {
     }
 
     fn is_signed_with(&self, key: &[u8]) -> bool {
-        let content = [format!("{}.{}.", self.id(), self.header("webhook-timestamp")).as_bytes(), &self.bytes].concat();
+        let content = [
+            format!("{}.{}.", self.id(), self.header("webhook-timestamp")).as_bytes(),
+            &self.bytes,
+        ]
+        .concat();
         let signature = BASE64_STANDARD.encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), &content));
-        self.header("webhook-signature").split(' ').any(|given| given == format!("v1,{signature}"))
+        self.header("webhook-signature")
+            .split(' ')
+            .any(|given| given == format!("v1,{signature}"))
     }
 }
 
 impl Receiver {
     async fn accepts(&self, line: &str) -> Request {
-        self.gets(line, |request| request.answer == Answer::Accept && request.says(line)).await
+        self.gets(line, |request| request.answer == Answer::Accept && request.says(line))
+            .await
     }
 
     /// The accepted messages, without those whose id had been accepted before.
@@ -66,14 +76,23 @@ async fn a_webhook_gets_what_passes_its_filter_signed_with_the_secrets_that_its_
     gateway.send([outage("acme"), mistake("acme"), block("acme")]).await;
     let opened = receiver.accepts("opened A UNPAID @acme x1").await;
     assert!(opened.is_signed_with(&KEY) && !opened.is_signed_with(&[8; 32]));
-    assert_eq!([&opened.path, opened.header("authorization")], ["/hook", "Bearer sesame"]);
-    assert_eq!((opened.header("content-type"), opened.json["lane"].as_str()), ("application/json", Some("default")));
+    assert_eq!(
+        [&opened.path, opened.header("authorization")],
+        ["/hook", "Bearer sesame"]
+    );
+    assert_eq!(
+        (opened.header("content-type"), opened.json["lane"].as_str()),
+        ("application/json", Some("default"))
+    );
 
     files.write("secret", format!("{}\n{}\n", secret(&KEY), secret(&[8; 32])));
     gateway.send([outcome(OutcomeKind::Recovered, "acme")]).await;
     let ended = receiver.accepts("recovered A UNPAID @acme").await;
     assert!(ended.is_signed_with(&KEY) && ended.is_signed_with(&[8; 32]));
-    assert_eq!(receiver.story(), ["snapshot []", "opened A UNPAID @acme x1", "recovered A UNPAID @acme"]);
+    assert_eq!(
+        receiver.story(),
+        ["snapshot []", "opened A UNPAID @acme x1", "recovered A UNPAID @acme"]
+    );
 }
 
 #[tokio::test]
@@ -86,7 +105,11 @@ async fn dead_receivers_delay_nobody_show_everywhere_and_catch_up_in_order() {
     let mut owner = Gateway::on(&nats).config(&config).start().await;
     let follower = Gateway::on(&nats).flags(&["--follow"]).start().await;
     let mut feed = follower.feed().await;
-    for (receiver, answer) in [(&live, Answer::Accept), (&broken, Answer::Refuse(500)), (&hung, Answer::Hang)] {
+    for (receiver, answer) in [
+        (&live, Answer::Accept),
+        (&broken, Answer::Refuse(500)),
+        (&hung, Answer::Hang),
+    ] {
         receiver.accepts("snapshot []").await;
         receiver.answer(answer);
     }
@@ -97,8 +120,12 @@ async fn dead_receivers_delay_nobody_show_everywhere_and_catch_up_in_order() {
         feed.until_told(&line).await;
         live.accepts(&line).await;
     }
-    feed.until("word of the receiver", |feed| !trouble(feed).is_empty()).await;
-    assert_eq!(trouble(&feed), "webhook/broken fails: it answers 500 Internal Server Error; see the receiver's log");
+    feed.until("word of the receiver", |feed| !trouble(feed).is_empty())
+        .await;
+    assert_eq!(
+        trouble(&feed),
+        "webhook/broken fails: it answers 500 Internal Server Error; see the receiver's log"
+    );
     assert!(!feed.heartbeat.as_ref().unwrap().stale && owner.probe("/readyz").await.0 == 200);
     owner.process.logged("webhook/broken fails").await;
     let metrics = owner.metrics().await;
@@ -111,8 +138,17 @@ async fn dead_receivers_delay_nobody_show_everywhere_and_catch_up_in_order() {
     broken.answer(Answer::Accept);
     broken.accepts("opened A UNPAID @three x1").await;
     assert_eq!(broken.story(), live.story());
-    let tries: Vec<_> = broken.requests().into_iter().filter(|one| one.says("opened A UNPAID @one x1")).collect();
-    assert!(tries.len() >= 3 && tries.iter().all(|one| (one.id(), &one.bytes) == (tries[0].id(), &tries[0].bytes)));
+    let tries: Vec<_> = broken
+        .requests()
+        .into_iter()
+        .filter(|one| one.says("opened A UNPAID @one x1"))
+        .collect();
+    assert!(
+        tries.len() >= 3
+            && tries
+                .iter()
+                .all(|one| (one.id(), &one.bytes) == (tries[0].id(), &tries[0].bytes))
+    );
     feed.until("the trouble to end", |feed| trouble(feed).is_empty()).await;
     owner.metric_reaches("faultgate_output_failing", 0.0).await;
 
@@ -133,12 +169,19 @@ async fn after_a_kill_the_next_owner_repeats_only_what_was_unanswered_and_under_
     receiver.accepts("opened A UNPAID @before x1").await;
     receiver.answer(Answer::Hang);
     nats.send([block("unanswered")]).await;
-    let unanswered = receiver.gets("a request", |request| request.answer == Answer::Hang).await;
+    let unanswered = receiver
+        .gets("a request", |request| request.answer == Answer::Hang)
+        .await;
     // Tier C is in no snapshot, so only the position can bring it.
     nats.send([mistake("unsent")]).await;
     feed.until_counted(3).await;
     journaled(&owner).await;
-    assert!(receiver.requests().iter().all(|request| request.header("authorization") == "Bearer first"));
+    assert!(
+        receiver
+            .requests()
+            .iter()
+            .all(|request| request.header("authorization") == "Bearer first")
+    );
 
     drop(owner);
     receiver.answer(Answer::Accept);
@@ -146,9 +189,16 @@ async fn after_a_kill_the_next_owner_repeats_only_what_was_unanswered_and_under_
     receiver.accepts("recovered A UNPAID @before").await;
     let mut again = receiver.requests();
     again.retain(|request| request.header("authorization") == "Bearer second");
-    let expected = ["opened A UNPAID @unanswered x1", "opened C TYPO @unsent x1", "recovered A UNPAID @before"];
+    let expected = [
+        "opened A UNPAID @unanswered x1",
+        "opened C TYPO @unsent x1",
+        "recovered A UNPAID @before",
+    ];
     assert_eq!(again.iter().flat_map(Request::lines).collect::<Vec<_>>(), expected);
-    assert_eq!((again[0].id(), &again[0].json["data"]), (unanswered.id(), &unanswered.json["data"]));
+    assert_eq!(
+        (again[0].id(), &again[0].json["data"]),
+        (unanswered.id(), &unanswered.json["data"])
+    );
 }
 
 #[tokio::test]
@@ -182,7 +232,14 @@ async fn a_storm_across_a_kill_is_counted_once_by_a_receiver_that_drops_repeated
             .chain(update.suppressed.iter().map(|one| one.count))
             .sum::<u64>()
     };
-    assert_eq!(receiver.messages()[1..].iter().map(Request::update).map(count).sum::<u64>(), 3001);
+    assert_eq!(
+        receiver.messages()[1..]
+            .iter()
+            .map(Request::update)
+            .map(count)
+            .sum::<u64>(),
+        3001
+    );
 }
 
 #[tokio::test]
@@ -196,7 +253,8 @@ async fn an_end_follows_its_opening_past_a_changed_filter_and_a_stopping_owner_s
     assert_eq!(receiver.story(), ["snapshot []", "opened A UNPAID @acme x1"]);
 
     let _gateway = scoped("beta").start().await;
-    nats.store(["unheard", "acme"].map(|scope| outcome(OutcomeKind::Recovered, scope))).await;
+    nats.store(["unheard", "acme"].map(|scope| outcome(OutcomeKind::Recovered, scope)))
+        .await;
     receiver.accepts("recovered A UNPAID @acme").await;
     assert_eq!(receiver.story()[2..], ["recovered A UNPAID @acme"]);
 }
@@ -204,7 +262,11 @@ async fn an_end_follows_its_opening_past_a_changed_filter_and_a_stopping_owner_s
 #[tokio::test]
 async fn a_receiver_that_falls_out_of_the_journal_gets_a_gap_the_ends_that_it_missed_and_a_snapshot() {
     let (nats, receiver) = (Nats::start().await, Receiver::start(Answer::Accept).await);
-    let config = format!("{}\n{}", crate::restarts::SMALL_JOURNAL, webhook("pager", &receiver, ""));
+    let config = format!(
+        "{}\n{}",
+        crate::restarts::SMALL_JOURNAL,
+        webhook("pager", &receiver, "")
+    );
     let gateway = Gateway::on(&nats).config(&config).start().await;
     let mut feed = gateway.feed().await;
     receiver.accepts("snapshot []").await;
@@ -212,10 +274,15 @@ async fn a_receiver_that_falls_out_of_the_journal_gets_a_gap_the_ends_that_it_mi
     let opened = receiver.accepts("opened A UNPAID @healed x1").await.update();
     receiver.answer(Answer::Refuse(503));
     nats.send([block("kept")]).await;
-    receiver.gets("a request", |request| request.answer != Answer::Accept).await;
+    receiver
+        .gets("a request", |request| request.answer != Answer::Accept)
+        .await;
     nats.send([outcome(OutcomeKind::Recovered, "healed")]).await;
     for round in 1..=5 {
-        let wordy = |n| Failure { message: "word ".repeat(200), ..block(&format!("churn/{round}/{n}")) };
+        let wordy = |n| Failure {
+            message: "word ".repeat(200),
+            ..block(&format!("churn/{round}/{n}"))
+        };
         nats.send((0..60).map(wordy)).await;
         feed.until_counted(2 + round * 60).await;
         nats.send([outcome(OutcomeKind::Recovered, "churn")]).await;
@@ -227,11 +294,18 @@ async fn a_receiver_that_falls_out_of_the_journal_gets_a_gap_the_ends_that_it_mi
     receiver.answer(Answer::Accept);
     let _gateway = Gateway::on(&nats).config(&config).start().await;
     receiver.accepts("snapshot [A UNPAID @kept]").await;
-    let [_, _, gap, ends, _] = &receiver.messages()[..] else { panic!("{:?}", receiver.story()) };
+    let [_, _, gap, ends, _] = &receiver.messages()[..] else {
+        panic!("{:?}", receiver.story())
+    };
     assert_eq!(gap.lines(), ["gap GAP_REASON_CURSOR_EXPIRED"]);
     let ids = |update: &Update, kind| {
-        let notices = update.notices.iter().inspect(move |notice| assert_eq!(notice.kind(), kind));
-        notices.map(|notice| notice.condition.clone().unwrap().id).collect::<Vec<_>>()
+        let notices = update
+            .notices
+            .iter()
+            .inspect(move |notice| assert_eq!(notice.kind(), kind));
+        notices
+            .map(|notice| notice.condition.clone().unwrap().id)
+            .collect::<Vec<_>>()
     };
     assert_eq!(ids(&ends.update(), NoticeKind::Ended), ids(&opened, NoticeKind::Opened));
     nats.send([outcome(OutcomeKind::Recovered, "kept")]).await;
@@ -243,13 +317,29 @@ async fn a_redirect_is_not_followed_and_no_report_of_it_shows_a_secret() {
     let receiver = Receiver::start(Answer::Refuse(307)).await;
     let url = format!("{}/hunter2", receiver.url.replace("//", "//me:hunter2@"));
     let gateway = Gateway::in_memory().config("[[webhooks]]\nname = 'on-call'");
-    let gateway = gateway.env("FAULTGATE_WEBHOOKS_ON_CALL_URL", &url).flags(&["--log-level", "debug"]);
-    let gateway = gateway.env("FAULTGATE_WEBHOOKS_ON_CALL_SECRET", &secret(&KEY)).start().await;
+    let gateway = gateway
+        .env("FAULTGATE_WEBHOOKS_ON_CALL_URL", &url)
+        .flags(&["--log-level", "debug"]);
+    let gateway = gateway
+        .env("FAULTGATE_WEBHOOKS_ON_CALL_SECRET", &secret(&KEY))
+        .start()
+        .await;
     let mut feed = gateway.feed().await;
-    feed.until("word of the receiver", |feed| trouble(feed).contains("redirects are not followed")).await;
+    feed.until("word of the receiver", |feed| {
+        trouble(feed).contains("redirects are not followed")
+    })
+    .await;
     for request in receiver.until("a second try", |all| all.len() >= 2).await {
-        assert_eq!([&request.path, request.header("authorization")], ["/hunter2", "Basic bWU6aHVudGVyMg=="]);
+        assert_eq!(
+            [&request.path, request.header("authorization")],
+            ["/hunter2", "Basic bWU6aHVudGVyMg=="]
+        );
     }
-    let shown = [trouble(&feed), gateway.process.transcript(), gateway.probe("/metrics").await.1].concat();
+    let shown = [
+        trouble(&feed),
+        gateway.process.transcript(),
+        gateway.probe("/metrics").await.1,
+    ]
+    .concat();
     assert!(!shown.contains("hunter2") && !shown.contains(&secret(&KEY)), "{shown}");
 }

@@ -4,10 +4,16 @@ use super::*;
 
 #[tokio::test]
 async fn only_listed_origins_reach_a_loopback_gateway() {
-    let gateway = Gateway::in_memory().config("api.allowed_origins = ['https://app.example']").start().await;
+    let gateway = Gateway::in_memory()
+        .config("api.allowed_origins = ['https://app.example']")
+        .start()
+        .await;
     let mut feed = gateway.feed().await;
     let post = |code: &str| {
-        let request = gateway.http.post(format!("{}/v1/records", gateway.api)).header("content-type", "text/plain");
+        let request = gateway
+            .http
+            .post(format!("{}/v1/records", gateway.api))
+            .header("content-type", "text/plain");
         request.body(code.to_owned())
     };
     let get = |url: &str, path| gateway.http.get(format!("{url}{path}"));
@@ -16,40 +22,84 @@ async fn only_listed_origins_reach_a_loopback_gateway() {
         post("forged").header("origin", "https://app.example.evil.example"),
         post("forged").header("origin", "http://127.0.0.1:1"),
         post("forged").header("origin", "null"),
-        post("forged").header("host", "evil.example").header("origin", "http://evil.example"),
+        post("forged")
+            .header("host", "evil.example")
+            .header("origin", "http://evil.example"),
         get(&gateway.api, "/v1/conditions").header("host", "evil.example:7477"),
-        get(&gateway.api, "/v1/events").header("sec-fetch-site", "cross-site").header("sec-fetch-dest", "image"),
+        get(&gateway.api, "/v1/events")
+            .header("sec-fetch-site", "cross-site")
+            .header("sec-fetch-dest", "image"),
         get(&gateway.ops, "/metrics").header("host", "evil.example"),
     ];
     for (row, request) in refused.into_iter().enumerate() {
         let response = request.send().await.unwrap();
         assert_eq!(
-            (response.status().as_u16(), response.headers().get("access-control-allow-origin")),
+            (
+                response.status().as_u16(),
+                response.headers().get("access-control-allow-origin")
+            ),
             (403, None),
             "row {row}"
         );
     }
 
-    let preflight = gateway.http.request(reqwest::Method::OPTIONS, format!("{}/v1/records", gateway.api));
+    let preflight = gateway
+        .http
+        .request(reqwest::Method::OPTIONS, format!("{}/v1/records", gateway.api));
     let preflight = preflight.header("origin", "https://app.example").send().await.unwrap();
-    assert!(preflight.headers()["access-control-allow-headers"].to_str().unwrap().contains("authorization"));
-    let listed =
-        post("listed").header("origin", "https://app.example").send().await.unwrap().error_for_status().unwrap();
+    assert!(
+        preflight.headers()["access-control-allow-headers"]
+            .to_str()
+            .unwrap()
+            .contains("authorization")
+    );
+    let listed = post("listed")
+        .header("origin", "https://app.example")
+        .send()
+        .await
+        .unwrap()
+        .error_for_status()
+        .unwrap();
     assert_eq!(listed.headers()["access-control-allow-origin"], "https://app.example");
-    post("own page").header("origin", &gateway.api).send().await.unwrap().error_for_status().unwrap();
+    post("own page")
+        .header("origin", &gateway.api)
+        .send()
+        .await
+        .unwrap()
+        .error_for_status()
+        .unwrap();
 
-    let messages =
-        feed.until_counted(2).await.notices().map(|(_, condition)| condition.sample.clone().unwrap().message);
+    let messages = feed
+        .until_counted(2)
+        .await
+        .notices()
+        .map(|(_, condition)| condition.sample.clone().unwrap().message);
     assert_eq!(messages.collect::<Vec<_>>(), ["listed", "own page"]);
 }
 
 #[tokio::test]
 async fn an_action_links_only_to_the_web() {
     let (gateway, _files) = closed("").await;
-    let link = |url: &str| Action { url: url.into(), label: "Open".into(), ..Action::default() };
-    let actions = ["javascript:alert(1)", " JaVaScRiPt:alert(1)", "data:text/html,x", "https://example.com/plans"]
-        .map(link)
-        .into();
-    let urls = open(&gateway, Failure { actions, ..block("") }).await.actions.into_iter().map(|action| action.url);
-    assert_eq!(urls.filter(|url| !url.is_empty()).collect::<Vec<_>>(), ["https://example.com/plans"]);
+    let link = |url: &str| Action {
+        url: url.into(),
+        label: "Open".into(),
+        ..Action::default()
+    };
+    let actions = [
+        "javascript:alert(1)",
+        " JaVaScRiPt:alert(1)",
+        "data:text/html,x",
+        "https://example.com/plans",
+    ]
+    .map(link)
+    .into();
+    let urls = open(&gateway, Failure { actions, ..block("") })
+        .await
+        .actions
+        .into_iter()
+        .map(|action| action.url);
+    assert_eq!(
+        urls.filter(|url| !url.is_empty()).collect::<Vec<_>>(),
+        ["https://example.com/plans"]
+    );
 }

@@ -31,22 +31,58 @@ async fn by_grpc(gateway: &Gateway, method: &str, token: &str, id: &str) -> Code
     let (mut client, scope, id) = (gateway.grpc(), Some("acme".into()), id.to_owned());
     let refusal = match method {
         "Publish" => client.publish(with(token, publishing([mistake("acme")]))).await.err(),
-        "Subscribe" => client.subscribe(with(token, SubscribeRequest { scope, ..everything() })).await.err(),
-        "ListConditions" => {
-            client.list_conditions(with(token, ListConditionsRequest { scope, ..Default::default() })).await.err()
-        }
-        "RelayAction" => client
-            .relay_action(with(token, RelayActionRequest { id, action_id: "retry".into(), ..Default::default() }))
+        "Subscribe" => client
+            .subscribe(with(token, SubscribeRequest { scope, ..everything() }))
             .await
             .err(),
-        "DismissCondition" => {
-            client.dismiss_condition(with(token, DismissConditionRequest { id, ..Default::default() })).await.err()
-        }
+        "ListConditions" => client
+            .list_conditions(with(
+                token,
+                ListConditionsRequest {
+                    scope,
+                    ..Default::default()
+                },
+            ))
+            .await
+            .err(),
+        "RelayAction" => client
+            .relay_action(with(
+                token,
+                RelayActionRequest {
+                    id,
+                    action_id: "retry".into(),
+                    ..Default::default()
+                },
+            ))
+            .await
+            .err(),
+        "DismissCondition" => client
+            .dismiss_condition(with(
+                token,
+                DismissConditionRequest {
+                    id,
+                    ..Default::default()
+                },
+            ))
+            .await
+            .err(),
         "Explain" => {
             let subject = Some(explain_request::Subject::Id(id));
-            client.explain(with(token, ExplainRequest { subject, ..Default::default() })).await.err()
+            client
+                .explain(with(
+                    token,
+                    ExplainRequest {
+                        subject,
+                        ..Default::default()
+                    },
+                ))
+                .await
+                .err()
         }
-        "GetGateway" => client.get_gateway(with(token, GetGatewayRequest::default())).await.err(),
+        "GetGateway" => client
+            .get_gateway(with(token, GetGatewayRequest::default()))
+            .await
+            .err(),
         other => panic!("no request for {other}"),
     };
     refusal.map_or(Allowed, |status| status.code())
@@ -61,7 +97,14 @@ async fn by_http(gateway: &Gateway, route: &str, token: &str, id: &str) -> Code 
         "/v1/explain" => gateway.http.post(url).body(json!({"id": id}).to_string()),
         _ => gateway.http.post(url).body(r#"{"action_id": "retry"}"#),
     };
-    let response = if token.is_empty() { request } else { request.bearer_auth(token) }.send().await.unwrap();
+    let response = if token.is_empty() {
+        request
+    } else {
+        request.bearer_auth(token)
+    }
+    .send()
+    .await
+    .unwrap();
     match response.status().as_u16() {
         200 => Allowed,
         401 => Unauthenticated,
@@ -78,15 +121,25 @@ async fn each_call_answers_each_token_as_it_should() {
     for grpc in [true, false] {
         let id = open(&gateway, outage("acme")).await.id;
         for (method, route, right, for_another_tenant) in CALLS {
-            let other_rights: Vec<_> =
-                ["publish", "subscribe", "act", "details"].into_iter().filter(|own| *own != right).collect();
+            let other_rights: Vec<_> = ["publish", "subscribe", "act", "details"]
+                .into_iter()
+                .filter(|own| *own != right)
+                .collect();
             let tokens = [
                 ("no", String::new(), Unauthenticated),
-                ("a wrong", hs256("another secret, just as long as ours", &claims(all.clone(), 3600)), Unauthenticated),
+                (
+                    "a wrong",
+                    hs256("another secret, just as long as ours", &claims(all.clone(), 3600)),
+                    Unauthenticated,
+                ),
                 ("an expired", hs256(SECRET, &claims(all.clone(), -1)), Unauthenticated),
                 ("another tenant's", tenant("acme2"), for_another_tenant),
                 ("a prefix's", tenant("acm"), for_another_tenant),
-                ("another lane's", token(json!({"can": all["can"], "lanes": ["other"]})), PermissionDenied),
+                (
+                    "another lane's",
+                    token(json!({"can": all["can"], "lanes": ["other"]})),
+                    PermissionDenied,
+                ),
                 (
                     "a lesser",
                     token(json!({"can": other_rights})),
@@ -104,7 +157,10 @@ async fn each_call_answers_each_token_as_it_should() {
         }
     }
     let mut health = tonic_health::pb::health_client::HealthClient::new(gateway.channel.clone());
-    health.check(tonic_health::pb::HealthCheckRequest::default()).await.unwrap();
+    health
+        .check(tonic_health::pb::HealthCheckRequest::default())
+        .await
+        .unwrap();
 }
 
 #[tokio::test]
@@ -113,16 +169,34 @@ async fn the_doors_for_sdks_take_the_same_tokens_and_keep_a_tenant_in_its_scope(
     let scope = json!([{"key": "faultgate.scope", "value": {"stringValue": "acme"}}]);
     let logs =
         json!({"resourceLogs": [{"scopeLogs": [{"logRecords": [{"severityNumber": 17, "attributes": scope}]}]}]});
-    let event =
-        format!("{{}}\n{}\n{}", json!({"type": "event"}), json!({"message": "x", "tags": {"faultgate.scope": "acme"}}));
+    let event = format!(
+        "{{}}\n{}\n{}",
+        json!({"type": "event"}),
+        json!({"message": "x", "tags": {"faultgate.scope": "acme"}})
+    );
     let reader = token(json!({"can": ["subscribe"]}));
-    for (token, expected) in
-        [("", [401, 403]), (&reader, [403; 2]), (&tenant("beta"), [403; 2]), (&tenant("acme"), [200; 2])]
-    {
-        let otlp = gateway.http.post(format!("{}/v1/logs", gateway.api)).bearer_auth(token).body(logs.to_string());
-        let sentry =
-            gateway.http.post(format!("{}/api/1/envelope/?sentry_key={token}", gateway.api)).body(event.clone());
-        assert_eq!([otlp.send().await.unwrap().status(), sentry.send().await.unwrap().status()], expected);
+    for (token, expected) in [
+        ("", [401, 403]),
+        (&reader, [403; 2]),
+        (&tenant("beta"), [403; 2]),
+        (&tenant("acme"), [200; 2]),
+    ] {
+        let otlp = gateway
+            .http
+            .post(format!("{}/v1/logs", gateway.api))
+            .bearer_auth(token)
+            .body(logs.to_string());
+        let sentry = gateway
+            .http
+            .post(format!("{}/api/1/envelope/?sentry_key={token}", gateway.api))
+            .body(event.clone());
+        assert_eq!(
+            [
+                otlp.send().await.unwrap().status(),
+                sentry.send().await.unwrap().status()
+            ],
+            expected
+        );
     }
     for path in ["/v1/traces", "/v1/metrics"] {
         assert_eq!(gateway.post(path, "{}").await.0, 401, "{path}");
@@ -140,7 +214,12 @@ fn every_route_has_a_row() {
                 .unwrap()
                 .replace(".route_service(", ".route(")
                 .replace(".nest(", ".route(");
-            routes.extend(source.split(".route(").skip(1).map(|rest| rest.split('"').nth(1).unwrap().to_owned()));
+            routes.extend(
+                source
+                    .split(".route(")
+                    .skip(1)
+                    .map(|rest| rest.split('"').nth(1).unwrap().to_owned()),
+            );
         }
     }
     let rows = CALLS.iter().flat_map(|call| [call.0, call.1]).chain(PUBLIC);

@@ -25,10 +25,19 @@ async fn subscribers_are_capped_for_each_token_and_in_all() {
     let subscribe = async |token: &str| gateway.grpc().subscribe(with(token, everything())).await;
     let [one, two, three] = ["one", "two", "three"].map(tenant);
     let first = subscribe(&one).await.unwrap();
-    assert!(subscribe(&one).await.unwrap_err().message().contains("api.subscribers_per_token_max"));
+    assert!(
+        subscribe(&one)
+            .await
+            .unwrap_err()
+            .message()
+            .contains("api.subscribers_per_token_max")
+    );
     let _second = subscribe(&two).await.unwrap();
     let full = subscribe(&three).await.unwrap_err();
-    assert!(full.code() == Code::ResourceExhausted && full.message().contains("api.subscribers_max"), "{full}");
+    assert!(
+        full.code() == Code::ResourceExhausted && full.message().contains("api.subscribers_max"),
+        "{full}"
+    );
     drop(first);
     eventually("a free place", async || subscribe(&one).await.is_ok()).await;
 }
@@ -38,22 +47,34 @@ async fn a_connection_beyond_the_cap_is_told_why() {
     let gateway = Gateway::in_memory().config("api.connections_max = 1").start().await;
     let _feed = gateway.feed().await;
     let answer = exchange(&gateway, "GET /v1/gateway HTTP/1.1\r\nHost: localhost\r\n\r\n").await;
-    assert!(answer.starts_with("HTTP/1.1 429") && answer.contains("api.connections_max"), "{answer}");
+    assert!(
+        answer.starts_with("HTTP/1.1 429") && answer.contains("api.connections_max"),
+        "{answer}"
+    );
     assert_eq!(gateway.probe("/healthz").await.0, 200);
 }
 
 #[tokio::test]
 async fn slow_and_idle_connections_are_closed_but_a_quiet_stream_is_not() {
-    let gateway = Gateway::in_memory().config("api = { request_timeout = '2s', idle_timeout = '200ms' }").start().await;
+    let gateway = Gateway::in_memory()
+        .config("api = { request_timeout = '2s', idle_timeout = '200ms' }")
+        .start()
+        .await;
     let mut feed = gateway.feed().await;
     let (silent, headless, bodiless, idle) = tokio::join!(
         exchange(&gateway, ""),
         exchange(&gateway, "GET /v1/gateway HTTP/1.1\r\nHost: loc"),
-        exchange(&gateway, "POST /v1/records HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{"),
+        exchange(
+            &gateway,
+            "POST /v1/records HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{"
+        ),
         exchange(&gateway, "GET /v1/gateway HTTP/1.1\r\nHost: localhost\r\n\r\n"),
     );
     assert_eq!([silent, headless], ["", ""]);
-    assert!(bodiless.starts_with("HTTP/1.1 408") && idle.starts_with("HTTP/1.1 200"), "{bodiless} {idle}");
+    assert!(
+        bodiless.starts_with("HTTP/1.1 408") && idle.starts_with("HTTP/1.1 200"),
+        "{bodiless} {idle}"
+    );
     gateway.send([block("")]).await;
     feed.until_counted(1).await;
 }
@@ -64,11 +85,22 @@ async fn the_size_limit_holds_after_decompression() {
     for (size, http, grpc) in [(1000, 200, None), (4 << 20, 413, Some(Code::ResourceExhausted))] {
         let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         packed.write_all(&vec![b'a'; size]).unwrap();
-        let request = gateway.http.post(format!("{}/v1/records", gateway.api)).header("content-encoding", "gzip");
-        assert_eq!(request.body(packed.finish().unwrap()).send().await.unwrap().status(), http);
+        let request = gateway
+            .http
+            .post(format!("{}/v1/records", gateway.api))
+            .header("content-encoding", "gzip");
+        assert_eq!(
+            request.body(packed.finish().unwrap()).send().await.unwrap().status(),
+            http
+        );
 
         let mut client = GatewayServiceClient::new(gateway.channel.clone()).send_compressed(CompressionEncoding::Gzip);
-        let answer = client.publish(publishing([Failure { message: "a".repeat(size), ..Failure::default() }])).await;
+        let answer = client
+            .publish(publishing([Failure {
+                message: "a".repeat(size),
+                ..Failure::default()
+            }]))
+            .await;
         assert_eq!(answer.err().map(|status| status.code()), grpc);
     }
 }

@@ -15,7 +15,11 @@ async fn gets_in(server: &str, settings: &[(&str, &str)], secret: &str) {
     without.refused("; check ");
 
     let gateway = Gateway::with(&["--bus", "nats", "--log-level", "debug", "--nats", &nats.address]);
-    let gateway = settings.iter().fold(gateway, |gateway, (name, value)| gateway.env(name, value)).start().await;
+    let gateway = settings
+        .iter()
+        .fold(gateway, |gateway, (name, value)| gateway.env(name, value))
+        .start()
+        .await;
     let said = format!("{}{}", with.output(), gateway.process.transcript());
     assert!(said.contains("connected to NATS") && !said.contains(secret), "{said}");
 }
@@ -23,9 +27,22 @@ async fn gets_in(server: &str, settings: &[(&str, &str)], secret: &str) {
 #[tokio::test]
 async fn by_password_or_token() {
     let file = Files::new();
-    let (server, path) = ("authorization { user: gw, password: hunter2 }", file.write("secret", "hunter2\n"));
-    gets_in(server, &[("FAULTGATE_NATS_USER", "gw"), ("FAULTGATE_NATS_PASSWORD_FILE", &path)], "hunter2").await;
-    gets_in("authorization { token: hunter2 }", &[("FAULTGATE_NATS_TOKEN", "hunter2")], "hunter2").await;
+    let (server, path) = (
+        "authorization { user: gw, password: hunter2 }",
+        file.write("secret", "hunter2\n"),
+    );
+    gets_in(
+        server,
+        &[("FAULTGATE_NATS_USER", "gw"), ("FAULTGATE_NATS_PASSWORD_FILE", &path)],
+        "hunter2",
+    )
+    .await;
+    gets_in(
+        "authorization { token: hunter2 }",
+        &[("FAULTGATE_NATS_TOKEN", "hunter2")],
+        "hunter2",
+    )
+    .await;
 
     let nats = GuardedNats::start(server).await;
     let wrong = run(&format!("check --nats nats://gw:hunter3@{}", nats.address), &[], b"").await;
@@ -38,7 +55,12 @@ async fn by_nkey() {
     let (files, user) = (Files::new(), KeyPair::new_user());
     let server = format!("authorization {{ users: [{{ nkey: {} }}] }}", user.public_key());
     let seed = user.seed().unwrap();
-    gets_in(&server, &[("FAULTGATE_NATS_NKEY_FILE", &files.write("seed", &seed))], &seed).await;
+    gets_in(
+        &server,
+        &[("FAULTGATE_NATS_NKEY_FILE", &files.write("seed", &seed))],
+        &seed,
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -48,7 +70,9 @@ async fn by_credentials_file() {
         nats["version"] = 2.into();
         let claims =
             json!({"iss": issuer.public_key(), "sub": subject.public_key(), "iat": 1, "jti": "test", "nats": nats});
-        sign(&json!({"typ": "JWT", "alg": "ed25519-nkey"}), &claims, |message| issuer.sign(message).unwrap())
+        sign(&json!({"typ": "JWT", "alg": "ed25519-nkey"}), &claims, |message| {
+            issuer.sign(message).unwrap()
+        })
     };
     let limits = json!({"subs": -1, "data": -1, "payload": -1, "conn": -1, "wildcards": true});
     let server = format!(
@@ -57,10 +81,17 @@ async fn by_credentials_file() {
         account.public_key(),
         issue(&operator, &account, json!({"type": "account", "limits": limits})),
     );
-    let jwt = issue(&account, &user, json!({"type": "user", "subs": -1, "data": -1, "payload": -1}));
+    let jwt = issue(
+        &account,
+        &user,
+        json!({"type": "user", "subs": -1, "data": -1, "payload": -1}),
+    );
     let (files, seed) = (Files::new(), user.seed().unwrap());
     let block = |name: &str, text: &str| format!("-----BEGIN {name}-----\n{text}\n------END {name}------\n\n");
-    let creds = files.write("user.creds", block("NATS USER JWT", &jwt) + &block("USER NKEY SEED", &seed));
+    let creds = files.write(
+        "user.creds",
+        block("NATS USER JWT", &jwt) + &block("USER NKEY SEED", &seed),
+    );
     gets_in(&server, &[("FAULTGATE_NATS_CREDENTIALS_FILE", &creds)], &seed).await;
 }
 
@@ -70,8 +101,11 @@ async fn by_tls_with_a_client_certificate() {
     let [ca, cert, key] = pki.write(&files, "nats");
     let server =
         format!("tls {{ cert_file: {cert:?}, key_file: {key:?}, ca_file: {ca:?}, verify: true, timeout: 30 }}");
-    let settings =
-        [("FAULTGATE_NATS_CA_FILE", &*ca), ("FAULTGATE_NATS_CERT_FILE", &cert), ("FAULTGATE_NATS_KEY_FILE", &key)];
+    let settings = [
+        ("FAULTGATE_NATS_CA_FILE", &*ca),
+        ("FAULTGATE_NATS_CERT_FILE", &cert),
+        ("FAULTGATE_NATS_KEY_FILE", &key),
+    ];
     gets_in(&server, &settings, pki.key.lines().nth(1).unwrap()).await;
 }
 
@@ -81,7 +115,13 @@ async fn the_printed_streams_and_permissions_are_enough() {
          nats = { inbox_prefix = '_GW', journal_max_bytes = '1088KiB' }";
     let files = Files::new();
     let print = async |what| {
-        run(&format!("check --config {} --print {what}", files.write("config", settings)), &[], b"").await.output()
+        run(
+            &format!("check --config {} --print {what}", files.write("config", settings)),
+            &[],
+            b"",
+        )
+        .await
+        .output()
     };
     let users = ["GATEWAY", "FOLLOWER", "PRODUCER"]
         .map(|role| format!("{{ user: {role}, password: pw, permissions: $FAULTGATE_{role} }}"));
@@ -92,7 +132,10 @@ async fn the_printed_streams_and_permissions_are_enough() {
     );
     let nats = GuardedNats::start(&server).await;
     let connect = async |user: &str| {
-        ConnectOptions::with_user_and_password(user.into(), "pw".into()).connect(&nats.address).await.unwrap()
+        ConnectOptions::with_user_and_password(user.into(), "pw".into())
+            .connect(&nats.address)
+            .await
+            .unwrap()
     };
     let (admin, producer) = (connect("admin").await, connect("PRODUCER").await);
     for stream in print("streams").await.lines() {
@@ -113,21 +156,40 @@ async fn the_printed_streams_and_permissions_are_enough() {
     };
     let (owner, _standby) = (start("GATEWAY", &[]).await, start("GATEWAY", &[]).await);
     let follower = start("FOLLOWER", &["--follow"]).await;
-    let (mut feed, mut actions) =
-        (follower.feed().await, producer.subscribe("faultgate.chat.actions.api").await.unwrap());
+    let (mut feed, mut actions) = (
+        follower.feed().await,
+        producer.subscribe("faultgate.chat.actions.api").await.unwrap(),
+    );
     let report = async |failures: Vec<Failure>| {
-        producer.request("faultgate.chat.records.api", batch(failures).encode_to_vec().into()).await.unwrap();
+        producer
+            .request("faultgate.chat.records.api", batch(failures).encode_to_vec().into())
+            .await
+            .unwrap();
     };
     // Enough for a checkpoint, and so for a purge.
-    report((0..30).map(|n| Failure { detail: "word ".repeat(600), ..outage(&n.to_string()) }).collect()).await;
+    report(
+        (0..30)
+            .map(|n| Failure {
+                detail: "word ".repeat(600),
+                ..outage(&n.to_string())
+            })
+            .collect(),
+    )
+    .await;
     let id = feed.until_counted(30).await.latest().id;
     follower
         .grpc()
-        .relay_action(RelayActionRequest { id: id.clone(), action_id: "retry".into(), ..Default::default() })
+        .relay_action(RelayActionRequest {
+            id: id.clone(),
+            action_id: "retry".into(),
+            ..Default::default()
+        })
         .await
         .unwrap();
     assert_eq!(
-        RelayedAction::decode(within("the action", actions.next()).await.unwrap().payload).unwrap().condition_id,
+        RelayedAction::decode(within("the action", actions.next()).await.unwrap().payload)
+            .unwrap()
+            .condition_id,
         id
     );
     owner.metric_reaches("faultgate_checkpoints_total", 2.0).await;
@@ -135,7 +197,11 @@ async fn the_printed_streams_and_permissions_are_enough() {
     drop(owner);
     follower.send([block("acme")]).await;
     feed.until_counted(31).await;
-    assert!(!nats.process.transcript().contains("Violation"), "{}", nats.process.transcript());
+    assert!(
+        !nats.process.transcript().contains("Violation"),
+        "{}",
+        nats.process.transcript()
+    );
 
     producer.publish("faultgate.chat.control", "".into()).await.unwrap();
     nats.process.logged("Violation").await;
@@ -159,9 +225,16 @@ async fn an_owner_that_may_not_read_the_input_says_so_everywhere_and_hands_over(
     sound.send([block("acme")]).await;
 
     let says_so = |beat: &FeedHeartbeat| {
-        beat.stale && beat.troubles.iter().any(|trouble| trouble.message.contains("cannot read its input"))
+        beat.stale
+            && beat
+                .troubles
+                .iter()
+                .any(|trouble| trouble.message.contains("cannot read its input"))
     };
-    feed.until("word of the unread input", |feed| feed.heartbeat.as_ref().is_some_and(says_so)).await;
+    feed.until("word of the unread input", |feed| {
+        feed.heartbeat.as_ref().is_some_and(says_so)
+    })
+    .await;
     assert_eq!(feed.until_counted(1).await.told(), ["opened A UNPAID @acme x1"]);
     sound.process.logged("now owns the lane").await;
     sound.ready().await;

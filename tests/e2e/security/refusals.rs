@@ -15,32 +15,77 @@ const REFUSED: &str = "faultgate_refused_records_total";
 const DEADLINE: Duration = Duration::from_secs(60);
 
 async fn post(gateway: &Gateway, path: &str, content_type: &str, body: impl Into<reqwest::Body>) -> reqwest::Response {
-    let request = gateway.http.post(format!("{}{path}", gateway.api)).bearer_auth(tenant("acme"));
-    request.header("content-type", content_type).body(body).send().await.unwrap()
+    let request = gateway
+        .http
+        .post(format!("{}{path}", gateway.api))
+        .bearer_auth(tenant("acme"));
+    request
+        .header("content-type", content_type)
+        .body(body)
+        .send()
+        .await
+        .unwrap()
 }
 
 async fn post_json(gateway: &Gateway, path: &str, body: &Value) -> (u16, Value) {
     let answer = post(gateway, path, "application/json", body.to_string()).await;
-    (answer.status().as_u16(), serde_json::from_str(&answer.text().await.unwrap()).unwrap())
+    (
+        answer.status().as_u16(),
+        serde_json::from_str(&answer.text().await.unwrap()).unwrap(),
+    )
 }
 
 fn reporter(builder: faultgate_client::Builder, gateway: &Gateway, token: &str) -> Reporter {
-    builder.grpc(faultgate_client::Gateway::new(&gateway.api).unwrap().token(token).unwrap()).unwrap()
+    builder
+        .grpc(
+            faultgate_client::Gateway::new(&gateway.api)
+                .unwrap()
+                .token(token)
+                .unwrap(),
+        )
+        .unwrap()
 }
 
 #[tokio::test]
 async fn a_publish_stores_the_permitted_records_and_tells_of_the_others() {
     let (gateway, _files) = closed("").await;
-    let flawed = Failure { scope: "gamma".into(), ..Failure::default() };
-    let request = PublishRequest { id: "1".into(), ..publishing([block("beta"), block("acme"), flawed, outage("")]) };
+    let flawed = Failure {
+        scope: "gamma".into(),
+        ..Failure::default()
+    };
+    let request = PublishRequest {
+        id: "1".into(),
+        ..publishing([block("beta"), block("acme"), flawed, outage("")])
+    };
     for duplicate in [false, true] {
-        let response = gateway.grpc().publish(with(&tenant("acme"), request.clone())).await.unwrap().into_inner();
+        let response = gateway
+            .grpc()
+            .publish(with(&tenant("acme"), request.clone()))
+            .await
+            .unwrap()
+            .into_inner();
         let first_refusal = OUTSIDE.into();
-        assert_eq!(response, PublishResponse { accepted: 2, flawed: 0, duplicate, refused: 2, first_refusal });
+        assert_eq!(
+            response,
+            PublishResponse {
+                accepted: 2,
+                flawed: 0,
+                duplicate,
+                refused: 2,
+                first_refusal
+            }
+        );
     }
     let all_outside = publishing([block("beta"), block("gamma")]);
-    let status = gateway.grpc().publish(with(&tenant("acme"), all_outside)).await.unwrap_err();
-    assert_eq!((status.code(), status.message()), (tonic::Code::PermissionDenied, OUTSIDE));
+    let status = gateway
+        .grpc()
+        .publish(with(&tenant("acme"), all_outside))
+        .await
+        .unwrap_err();
+    assert_eq!(
+        (status.code(), status.message()),
+        (tonic::Code::PermissionDenied, OUTSIDE)
+    );
     assert_eq!(gateway.metric(REFUSED).await, 6.0);
 
     gateway.metric_reaches("faultgate_failures_total", 2.0).await;
@@ -71,7 +116,9 @@ async fn an_otlp_export_is_a_partial_success_and_a_sentry_event_is_refused() {
     let (gateway, _files) = closed("").await;
     let text = |key, value| json!({"key": key, "value": {"stringValue": value}});
     let scopes = ["beta", "acme"].map(|scope| text("faultgate.scope", scope));
-    let records = scopes.clone().map(|scope| json!({"severityNumber": 17, "attributes": [scope]}));
+    let records = scopes
+        .clone()
+        .map(|scope| json!({"severityNumber": 17, "attributes": [scope]}));
     let logs = json!({"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]});
     let expected = json!({"partialSuccess": {"rejectedLogRecords": "1", "errorMessage": OUTSIDE}});
     assert_eq!(post_json(&gateway, "/v1/logs", &logs).await, (200, expected));
@@ -79,10 +126,15 @@ async fn an_otlp_export_is_a_partial_success_and_a_sentry_event_is_refused() {
     let typed: ExportLogsServiceRequest = serde_json::from_value(logs).unwrap();
     let by_http = post(&gateway, "/v1/logs", "application/x-protobuf", typed.encode_to_vec()).await;
     let by_http = ExportLogsServiceResponse::decode(by_http.bytes().await.unwrap()).unwrap();
-    let by_grpc = LogsServiceClient::new(gateway.channel.clone()).export(with(&tenant("acme"), typed)).await;
+    let by_grpc = LogsServiceClient::new(gateway.channel.clone())
+        .export(with(&tenant("acme"), typed))
+        .await;
     for response in [by_http, by_grpc.unwrap().into_inner()] {
         let partial = response.partial_success.unwrap();
-        assert_eq!((partial.rejected_log_records, partial.error_message.as_str()), (1, OUTSIDE));
+        assert_eq!(
+            (partial.rejected_log_records, partial.error_message.as_str()),
+            (1, OUTSIDE)
+        );
     }
 
     // An exception in a span is packed on its own, and must not refuse the export either.
@@ -94,7 +146,12 @@ async fn an_otlp_export_is_a_partial_success_and_a_sentry_event_is_refused() {
 
     let event = json!({"message": "x", "tags": {"faultgate.scope": "beta"}});
     let envelope = format!("{{}}\n{}\n{event}", json!({"type": "event"}));
-    assert_eq!(post(&gateway, "/api/1/envelope/", "text/plain", envelope).await.status(), 403);
+    assert_eq!(
+        post(&gateway, "/api/1/envelope/", "text/plain", envelope)
+            .await
+            .status(),
+        403
+    );
     assert_eq!(gateway.metric(REFUSED).await, 5.0);
     gateway.metric_reaches("faultgate_failures_total", 4.0).await;
 }
@@ -107,7 +164,10 @@ async fn the_rust_client_drops_only_what_lies_outside_its_scope() {
     for scopes in [["beta", "acme", "gamma"].as_slice(), &["beta", "gamma"]] {
         scopes.iter().for_each(|scope| reporter.report(outage(scope)));
         let error = reporter.flush(DEADLINE).await.unwrap_err();
-        assert_eq!(error.to_string(), format!("2 records were refused and dropped: {OUTSIDE}"));
+        assert_eq!(
+            error.to_string(),
+            format!("2 records were refused and dropped: {OUTSIDE}")
+        );
     }
     reporter.report(block("acme"));
     reporter.flush(DEADLINE).await.unwrap();
@@ -120,16 +180,31 @@ async fn the_rust_client_drops_only_what_lies_outside_its_scope() {
 async fn the_rust_client_keeps_its_records_while_the_token_or_the_lane_is_at_fault() {
     let (gateway, _files) = closed("lanes = ['one', 'two']").await;
     for (lane, token, cause) in [
-        ("one", hs256(SECRET, &claims(json!({"can": ["publish"]}), -3600)), "Unauthenticated"),
+        (
+            "one",
+            hs256(SECRET, &claims(json!({"can": ["publish"]}), -3600)),
+            "Unauthenticated",
+        ),
         ("one", token(json!({"can": ["subscribe"]})), "lacks the right"),
-        ("one", token(json!({"can": ["publish"], "services": ["chat"]})), "not for the service"),
-        ("one", token(json!({"can": ["publish"], "lanes": ["two"]})), "only for the lanes"),
+        (
+            "one",
+            token(json!({"can": ["publish"], "services": ["chat"]})),
+            "not for the service",
+        ),
+        (
+            "one",
+            token(json!({"can": ["publish"], "lanes": ["two"]})),
+            "only for the lanes",
+        ),
         ("three", operator(), "has no lane"),
         ("", operator(), "several lanes"),
     ] {
         let reporter = reporter(Reporter::builder("api").lane(lane), &gateway, &token);
         reporter.report(outage("acme"));
-        eventually(cause, async || reporter.stats().last_error.is_some_and(|error| error.contains(cause))).await;
+        eventually(cause, async || {
+            reporter.stats().last_error.is_some_and(|error| error.contains(cause))
+        })
+        .await;
         assert_eq!((reporter.stats().pending, reporter.stats().dropped), (1, 0), "{cause}");
     }
 }

@@ -15,8 +15,16 @@ fn telling(word: &str, failure: Failure) -> Failure {
 
 /// All that `token` is told from `cursor` on until it sees the code `LAST`, and then lists, as JSON.
 async fn told_to(gateway: &Gateway, token: &str, cursor: &str) -> (String, Vec<Notice>, u64) {
-    let request = SubscribeRequest { cursor: cursor.into(), ..everything() };
-    let mut stream = gateway.grpc().subscribe(with(token, request)).await.unwrap().into_inner();
+    let request = SubscribeRequest {
+        cursor: cursor.into(),
+        ..everything()
+    };
+    let mut stream = gateway
+        .grpc()
+        .subscribe(with(token, request))
+        .await
+        .unwrap()
+        .into_inner();
     let (mut text, mut notices, mut suppressed) = (String::new(), Vec::new(), 0);
     while !text.contains("LAST") {
         let event = within("the last failure", stream.message()).await.unwrap().unwrap();
@@ -26,49 +34,113 @@ async fn told_to(gateway: &Gateway, token: &str, cursor: &str) -> (String, Vec<N
             notices.extend(update.notices);
         }
     }
-    let lanes = gateway.grpc().get_gateway(with(token, GetGatewayRequest::default())).await.unwrap().into_inner();
-    (format!("{text}{}{}", json!(list(gateway, token).await.unwrap()), json!(lanes)), notices, suppressed)
+    let lanes = gateway
+        .grpc()
+        .get_gateway(with(token, GetGatewayRequest::default()))
+        .await
+        .unwrap()
+        .into_inner();
+    (
+        format!("{text}{}{}", json!(list(gateway, token).await.unwrap()), json!(lanes)),
+        notices,
+        suppressed,
+    )
 }
 
 #[tokio::test]
 async fn a_tenant_gets_its_own_failures_and_the_bare_fact_of_wider_ones() {
     let (gateway, _files) = closed("").await;
     // The operator's cursor, which must give a tenant no more than its own would.
-    let mut start = gateway.grpc().subscribe(with(&operator(), everything())).await.unwrap().into_inner();
+    let mut start = gateway
+        .grpc()
+        .subscribe(with(&operator(), everything()))
+        .await
+        .unwrap()
+        .into_inner();
     let cursor = start.message().await.unwrap().unwrap().cursor;
 
     let storm = (0..200).flat_map(|n| [outage, mistake].map(|kind| telling("rival", kind(&format!("acme2/{n}")))));
     let across = (0..5).map(|n| telling("rival", outage(&format!("beta{n}"))));
-    gateway.grpc().publish(with(&operator(), publishing(storm.chain(across)))).await.unwrap();
+    gateway
+        .grpc()
+        .publish(with(&operator(), publishing(storm.chain(across))))
+        .await
+        .unwrap();
     let wide = open(&gateway, telling("wide", block(""))).await;
     open(&gateway, telling("own", block("acme/chat7"))).await;
     eventually("the suppressed entry", async || {
-        let lanes = gateway.grpc().get_gateway(with(&operator(), GetGatewayRequest::default())).await.unwrap();
+        let lanes = gateway
+            .grpc()
+            .get_gateway(with(&operator(), GetGatewayRequest::default()))
+            .await
+            .unwrap();
         lanes.into_inner().lanes[0].totals.unwrap().suppressed > 0
     })
     .await;
-    open(&gateway, Failure { code: "LAST".into(), ..mistake("acme") }).await;
+    open(
+        &gateway,
+        Failure {
+            code: "LAST".into(),
+            ..mistake("acme")
+        },
+    )
+    .await;
 
     let (text, notices, suppressed) = told_to(&gateway, &tenant("acme"), &cursor).await;
-    for hidden in ["rival", "acme2", "beta", "-message", "-detail", "-attribute", "wide-id", "totals"] {
+    for hidden in [
+        "rival",
+        "acme2",
+        "beta",
+        "-message",
+        "-detail",
+        "-attribute",
+        "wide-id",
+        "totals",
+    ] {
         assert!(!text.contains(hidden), "{hidden} in {text}");
     }
     assert!(
-        ["own-for-people", "own-id", "wide-for-people", r#""folded":true"#].iter().all(|shown| text.contains(shown)),
+        ["own-for-people", "own-id", "wide-for-people", r#""folded":true"#]
+            .iter()
+            .all(|shown| text.contains(shown)),
         "{text}"
     );
-    let counts = notices.iter().map(|notice| notice.count + notice.condition.as_ref().unwrap().total);
-    assert_eq!((counts.sum::<u64>(), suppressed), (4, 0), "only its own two failures, each as a count and a total");
+    let counts = notices
+        .iter()
+        .map(|notice| notice.count + notice.condition.as_ref().unwrap().total);
+    assert_eq!(
+        (counts.sum::<u64>(), suppressed),
+        (4, 0),
+        "only its own two failures, each as a count and a total"
+    );
 
     let detailed = token(json!({"can": ["subscribe", "details"], "scope": "acme"}));
     let (text, ..) = told_to(&gateway, &detailed, &cursor).await;
-    assert!(text.contains("own-detail") && !text.contains("wide-message") && !text.contains("rival"), "{text}");
+    assert!(
+        text.contains("own-detail") && !text.contains("wide-message") && !text.contains("rival"),
+        "{text}"
+    );
 
-    let dismissal = DismissConditionRequest { id: wide.id.clone(), ..Default::default() };
-    let action = RelayActionRequest { id: wide.id, action_id: "upgrade_plan".into(), ..Default::default() };
+    let dismissal = DismissConditionRequest {
+        id: wide.id.clone(),
+        ..Default::default()
+    };
+    let action = RelayActionRequest {
+        id: wide.id,
+        action_id: "upgrade_plan".into(),
+        ..Default::default()
+    };
     let refusals = [
-        gateway.grpc().dismiss_condition(with(&tenant("acme"), dismissal)).await.unwrap_err(),
-        gateway.grpc().relay_action(with(&tenant("acme"), action)).await.unwrap_err(),
+        gateway
+            .grpc()
+            .dismiss_condition(with(&tenant("acme"), dismissal))
+            .await
+            .unwrap_err(),
+        gateway
+            .grpc()
+            .relay_action(with(&tenant("acme"), action))
+            .await
+            .unwrap_err(),
     ];
     assert_eq!(refusals.map(|status| status.code()), [tonic::Code::PermissionDenied; 2]);
     assert!(!gateway.probe("/metrics").await.1.contains("rival"));
@@ -78,19 +150,40 @@ async fn a_tenant_gets_its_own_failures_and_the_bare_fact_of_wider_ones() {
 async fn a_publisher_stays_within_its_service_and_scope() {
     let (gateway, _files) = closed("").await;
     let bound = |scope| token(json!({"can": ["publish", "subscribe"], "services": ["chat"], "scope": scope}));
-    let refused = gateway.grpc().publish(with(&bound("acme"), publishing([block("acme")]))).await.unwrap_err();
-    assert_eq!(refused.message(), r#"the token is not for the service "api", only for chat"#);
+    let refused = gateway
+        .grpc()
+        .publish(with(&bound("acme"), publishing([block("acme")])))
+        .await
+        .unwrap_err();
+    assert_eq!(
+        refused.message(),
+        r#"the token is not for the service "api", only for chat"#
+    );
     open(&gateway, block("acme")).await;
 
     // The same id from two tenants is two requests, and what a record leaves out comes from the token.
     for scope in ["acme", "beta"] {
-        let request = PublishRequest { id: "1".into(), service: String::new(), ..publishing([outage("")]) };
-        assert!(!gateway.grpc().publish(with(&bound(scope), request)).await.unwrap().into_inner().duplicate);
+        let request = PublishRequest {
+            id: "1".into(),
+            service: String::new(),
+            ..publishing([outage("")])
+        };
+        assert!(
+            !gateway
+                .grpc()
+                .publish(with(&bound(scope), request))
+                .await
+                .unwrap()
+                .into_inner()
+                .duplicate
+        );
     }
     eventually("both", async || list(&gateway, &operator()).await.unwrap().len() == 3).await;
     let seen = list(&gateway, &bound("acme")).await.unwrap();
     assert_eq!(
-        seen.iter().map(|one| (one.service.as_str(), name(one))).collect::<Vec<_>>(),
+        seen.iter()
+            .map(|one| (one.service.as_str(), name(one)))
+            .collect::<Vec<_>>(),
         [("chat", "B DOWN @acme".into())]
     );
 }

@@ -34,7 +34,10 @@ async fn a_flush_keeps_its_deadline_and_says_why() {
     stream.set(Link::Down);
     reporter.report(coded("ONE"));
     let began = Instant::now();
-    assert_eq!(reporter.flush(secs(600)).await.unwrap_err().to_string(), "1 records are not stored yet: down");
+    assert_eq!(
+        reporter.flush(secs(600)).await.unwrap_err().to_string(),
+        "1 records are not stored yet: down"
+    );
     assert_eq!(began.elapsed(), secs(600));
     assert!((150..310).contains(&lock(&stream.0).tries));
     stream.set(Link::Up);
@@ -66,7 +69,10 @@ async fn a_full_queue_drops_tier_c_then_untyped_and_reports_the_count() {
 
     let mut story = stream.story(&reporter).await;
     story.dedup();
-    assert_eq!(story, ["UNDER_WAY", "REPORTS_DROPPED", "A", "B", "Recovered OLD", "UNTYPED"]);
+    assert_eq!(
+        story,
+        ["UNDER_WAY", "REPORTS_DROPPED", "A", "B", "Recovered OLD", "UNTYPED"]
+    );
     let stats = reporter.stats();
     assert_eq!((stats.stored + stats.dropped, stats.pending), (204, 0));
     assert!(stats.dropped > 170);
@@ -78,9 +84,15 @@ async fn a_batch_that_is_too_large_is_split_and_costs_only_the_culprit() {
     let (reporter, stream) = start();
     stream.set(Link::RefusingOver(500));
     for (code, bytes) in [("ONE", 300), ("HUGE", 900), ("TWO", 300), ("THREE", 300)] {
-        reporter.report(Failure { message: "x".repeat(bytes), ..coded(code) });
+        reporter.report(Failure {
+            message: "x".repeat(bytes),
+            ..coded(code)
+        });
     }
-    assert_eq!(stream.story(&reporter).await, ["ONE", "TWO", "THREE", "REPORTS_DROPPED"]);
+    assert_eq!(
+        stream.story(&reporter).await,
+        ["ONE", "TWO", "THREE", "REPORTS_DROPPED"]
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -96,7 +108,10 @@ async fn only_the_latest_reading_waits_and_never_ahead_of_an_outcome() {
     (1..=50).for_each(|used| reporter.quota("tokens", used.into(), 100.0, None));
     reporter.recovered("QUOTA");
     reporter.quota("tokens", 60.0, 100.0, None);
-    assert_eq!(stream.story(&reporter).await, ["tokens 50", "Recovered QUOTA", "tokens 60"]);
+    assert_eq!(
+        stream.story(&reporter).await,
+        ["tokens 50", "Recovered QUOTA", "tokens 60"]
+    );
     assert_eq!((reporter.stats().replaced, reporter.stats().dropped), (49, 0));
 }
 
@@ -105,7 +120,9 @@ async fn the_sender_outlives_its_reporters_for_a_while() {
     for (outage, stored) in [(10, 1), (40, 0)] {
         let (reporter, stream) = start();
         stream.set(Link::Down);
-        std::thread::spawn(move || reporter.report(coded("LAST"))).join().unwrap();
+        std::thread::spawn(move || reporter.report(coded("LAST")))
+            .join()
+            .unwrap();
         sleep(secs(outage)).await;
         stream.set(Link::Up);
         sleep(secs(5)).await;

@@ -58,7 +58,11 @@ impl Transport for Stream {
             }
             stored.link
         };
-        if link == Link::LosingAcks { std::future::pending().await } else { Ok(()) }
+        if link == Link::LosingAcks {
+            std::future::pending().await
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -69,7 +73,11 @@ impl Stream {
 
     fn records(&self) -> Vec<Kind> {
         let batches = lock(&self.0).batches.clone();
-        batches.into_iter().flat_map(|(_, batch)| batch.records).map(|record| record.kind.unwrap()).collect()
+        batches
+            .into_iter()
+            .flat_map(|(_, batch)| batch.records)
+            .map(|record| record.kind.unwrap())
+            .collect()
     }
 
     fn failures(&self) -> Vec<Failure> {
@@ -100,11 +108,20 @@ fn start() -> (Reporter, Stream) {
 
 fn start_with(queue_bytes_max: usize) -> (Reporter, Stream) {
     let stream = Stream::default();
-    (Reporter::builder("api").queue_bytes_max(queue_bytes_max).start(|_| stream.clone()).unwrap(), stream)
+    (
+        Reporter::builder("api")
+            .queue_bytes_max(queue_bytes_max)
+            .start(|_| stream.clone())
+            .unwrap(),
+        stream,
+    )
 }
 
 fn coded(code: &str) -> Failure {
-    Failure { code: code.into(), ..Failure::default() }
+    Failure {
+        code: code.into(),
+        ..Failure::default()
+    }
 }
 
 fn secs(seconds: u64) -> Duration {

@@ -24,7 +24,13 @@ fn a_failure_has_each_cause_once() {
         assert_eq!(failure(&error).message, "cannot charge: refused");
         assert!(failure(&error).error_type.ends_with("::Checkout"));
         let boxed: Box<dyn Error + Send> = Box::new(error);
-        assert_eq!(failure(&*boxed), Failure { message: "cannot charge: refused".into(), ..Failure::default() });
+        assert_eq!(
+            failure(&*boxed),
+            Failure {
+                message: "cannot charge: refused".into(),
+                ..Failure::default()
+            }
+        );
     }
 }
 
@@ -48,7 +54,10 @@ fn an_error_that_is_its_own_cause_and_cannot_print_is_survived() {
 #[tokio::test(start_paused = true)]
 async fn a_huge_failure_keeps_both_ends_of_its_text() {
     let (reporter, stream) = start();
-    reporter.report(Failure { message: format!("start{}end", "€".repeat(1 << 20)), ..coded("BIG") });
+    reporter.report(Failure {
+        message: format!("start{}end", "€".repeat(1 << 20)),
+        ..coded("BIG")
+    });
     reporter.report(coded(&"X".repeat(1 << 20)));
     assert_eq!(stream.story(&reporter).await, ["BIG", "REPORTS_DROPPED"]);
     let message = &stream.failures()[0].message;
@@ -59,12 +68,21 @@ async fn a_huge_failure_keeps_both_ends_of_its_text() {
 async fn scopes_nest_and_helpers_never_end_a_whole_scope() {
     let (reporter, stream) = start();
     let chat = reporter.scoped("acme").scoped("chat7");
-    chat.report(Failure { scope: "tool".into(), ..coded("ONE") });
+    chat.report(Failure {
+        scope: "tool".into(),
+        ..coded("ONE")
+    });
     chat.recovered(" ");
     let operation = chat.operation("");
     operation.gave_up();
-    assert_eq!(stream.story(&reporter).await, ["ONE".into(), format!("GaveUp {}", operation.id())]);
-    assert_eq!((&*stream.failures()[0].scope, operation.id().len()), ("acme/chat7/tool", 24));
+    assert_eq!(
+        stream.story(&reporter).await,
+        ["ONE".into(), format!("GaveUp {}", operation.id())]
+    );
+    assert_eq!(
+        (&*stream.failures()[0].scope, operation.id().len()),
+        ("acme/chat7/tool", 24)
+    );
     assert!(matches!(&stream.records()[1], Kind::Outcome(outcome) if outcome.scope == "acme/chat7"));
 }
 
@@ -89,17 +107,36 @@ fn a_rank_goes_by_what_the_fields_rule_out() {
         (Auth, High, Some(false), Rank::Vital),
         (System, Critical, Some(false), Rank::Vital),
     ] {
-        let failure = Failure { category: category.into(), severity: severity.into(), retryable, ..coded("X") };
+        let failure = Failure {
+            category: category.into(),
+            severity: severity.into(),
+            retryable,
+            ..coded("X")
+        };
         assert_eq!(Rank::of(&Kind::Failure(failure.clone())), rank, "{failure:?}");
-        assert_eq!(Rank::of(&Kind::Failure(Failure { warning: true, ..failure })), Rank::Passing);
+        assert_eq!(
+            Rank::of(&Kind::Failure(Failure {
+                warning: true,
+                ..failure
+            })),
+            Rank::Passing
+        );
     }
 }
 
 #[test]
 fn setup_mistakes_are_errors() {
-    let start = |service, lane| Reporter::builder(service).lane(lane).start(|_| Stream::default()).unwrap_err();
+    let start = |service, lane| {
+        Reporter::builder(service)
+            .lane(lane)
+            .start(|_| Stream::default())
+            .unwrap_err()
+    };
     for service in ["", "a b", "a..b", "a.>", "*", "a\r\nb"] {
-        assert!(matches!(start(service, "default"), SetupError::Service(_)), "{service:?}");
+        assert!(
+            matches!(start(service, "default"), SetupError::Service(_)),
+            "{service:?}"
+        );
     }
     assert!(matches!(start("billing.eu", "a.b"), SetupError::Lane(_)));
     assert!(matches!(start("billing.eu", "default"), SetupError::NoRuntime));

@@ -30,25 +30,45 @@ impl<F: Fn(&Failure) -> Option<Status> + Send + Sync + 'static> Transport for Re
 
 fn start_refusing(objection: impl Fn(&Failure) -> Option<Status> + Send + Sync + 'static) -> (Reporter, Stream) {
     let stream = Stream::default();
-    let reporter = Reporter::builder("api").start(|_| Refusing { stream: stream.clone(), objection }).unwrap();
+    let reporter = Reporter::builder("api")
+        .start(|_| Refusing {
+            stream: stream.clone(),
+            objection,
+        })
+        .unwrap();
     (reporter, stream)
 }
 
 fn deny_beta(failure: &Failure) -> Option<Status> {
-    failure.scope.starts_with("beta").then(|| Status::permission_denied(OUTSIDE))
+    failure
+        .scope
+        .starts_with("beta")
+        .then(|| Status::permission_denied(OUTSIDE))
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_refusal_costs_only_the_records_at_fault_and_fails_one_flush() {
-    for status in [Status::permission_denied(OUTSIDE), Status::invalid_argument("unreadable")] {
+    for status in [
+        Status::permission_denied(OUTSIDE),
+        Status::invalid_argument("unreadable"),
+    ] {
         let expected = format!("2 records were refused and dropped: {}", status.message());
         let (reporter, stream) = start_refusing(move |failure| (failure.scope == "beta").then(|| status.clone()));
-        for (scope, code) in [("beta", "X"), ("acme", "ONE"), ("acme", "TWO"), ("beta", "Y"), ("acme", "THREE")] {
+        for (scope, code) in [
+            ("beta", "X"),
+            ("acme", "ONE"),
+            ("acme", "TWO"),
+            ("beta", "Y"),
+            ("acme", "THREE"),
+        ] {
             reporter.scoped(scope).report(coded(code));
         }
         assert_eq!(reporter.flush(secs(60)).await.unwrap_err().to_string(), expected);
         reporter.report(coded("LATER"));
-        assert_eq!(stream.story(&reporter).await, ["ONE", "TWO", "THREE", "REPORTS_DROPPED", "LATER"]);
+        assert_eq!(
+            stream.story(&reporter).await,
+            ["ONE", "TWO", "THREE", "REPORTS_DROPPED", "LATER"]
+        );
         assert_eq!(stream.failures()[3].wasted["records"], 2.0);
         let stats = reporter.stats();
         assert_eq!((stats.stored, stats.dropped, stats.pending), (4, 2, 0));
@@ -62,8 +82,11 @@ async fn the_search_for_the_records_at_fault_is_bounded() {
     let all_in_one_scope: ScopeOf = |_| "beta".into();
     let each_in_its_own: ScopeOf = |n| format!("beta/{n}");
     // The requests include the report of the drops.
-    for (scope, refused, requests) in [(one_at_fault, 1, 20), (all_in_one_scope, 512, 2), (each_in_its_own, 512, 1024)]
-    {
+    for (scope, refused, requests) in [
+        (one_at_fault, 1, 20),
+        (all_in_one_scope, 512, 2),
+        (each_in_its_own, 512, 1024),
+    ] {
         let (reporter, stream) = start_refusing(deny_beta);
         (0..512).for_each(|n| reporter.scoped(&scope(n)).report(coded("X")));
         assert_eq!(reporter.flush(secs(60)).await.unwrap_err().refused, refused);

@@ -25,28 +25,60 @@ fn scripted(connections: Vec<Vec<Step>>) -> (Subscriber, Arc<Mutex<Vec<String>>>
 }
 
 fn condition(id: &str) -> Condition {
-    Condition { id: id.into(), standing: id != "passing", ..Condition::default() }
+    Condition {
+        id: id.into(),
+        standing: id != "passing",
+        ..Condition::default()
+    }
 }
 
 fn response(cursor: &str, event: Wire) -> SubscribeResponse {
-    SubscribeResponse { cursor: cursor.into(), time: None, event: Some(event) }
+    SubscribeResponse {
+        cursor: cursor.into(),
+        time: None,
+        event: Some(event),
+    }
 }
 
 fn chunk(id: &str, cursor: &str) -> SubscribeResponse {
-    let status = Some(v1::Status { level: StatusLevel::Blocked.into(), ..v1::Status::default() });
-    response(cursor, Wire::Snapshot(v1::Snapshot { conditions: vec![condition(id)], last: !cursor.is_empty(), status }))
+    let status = Some(v1::Status {
+        level: StatusLevel::Blocked.into(),
+        ..v1::Status::default()
+    });
+    response(
+        cursor,
+        Wire::Snapshot(v1::Snapshot {
+            conditions: vec![condition(id)],
+            last: !cursor.is_empty(),
+            status,
+        }),
+    )
 }
 
 fn notice(kind: NoticeKind, id: &str, cursor: &str) -> SubscribeResponse {
-    let notice = v1::Notice { kind: kind.into(), condition: Some(condition(id)), ..v1::Notice::default() };
-    response(cursor, Wire::Update(v1::Update { notices: vec![notice], ..v1::Update::default() }))
+    let notice = v1::Notice {
+        kind: kind.into(),
+        condition: Some(condition(id)),
+        ..v1::Notice::default()
+    };
+    response(
+        cursor,
+        Wire::Update(v1::Update {
+            notices: vec![notice],
+            ..v1::Update::default()
+        }),
+    )
 }
 
 /// The next event, and what is held after it.
 async fn step(subscriber: &mut Subscriber) -> String {
     let event = format!("{:?}", subscriber.next().await.unwrap());
     let held: String = subscriber.conditions().map(|it| &*it.id).collect();
-    format!("{} {held}{}", event.split('(').next().unwrap(), if subscriber.is_stale() { "?" } else { "" })
+    format!(
+        "{} {held}{}",
+        event.split('(').next().unwrap(),
+        if subscriber.is_stale() { "?" } else { "" }
+    )
 }
 
 #[tokio::test(start_paused = true)]
@@ -54,9 +86,18 @@ async fn it_resumes_from_its_cursor_and_keeps_what_stands() {
     let down = || Err(Status::unavailable("down"));
     let gap = || Ok(response("", Wire::Gap(v1::Gap::default())));
     let (mut subscriber, cursors) = scripted(vec![
-        vec![Ok(chunk("a", "")), Ok(chunk("b", "1")), Ok(notice(NoticeKind::Opened, "passing", "2")), down()],
+        vec![
+            Ok(chunk("a", "")),
+            Ok(chunk("b", "1")),
+            Ok(notice(NoticeKind::Opened, "passing", "2")),
+            down(),
+        ],
         vec![down()],
-        vec![Ok(notice(NoticeKind::Ended, "a", "3")), Ok(notice(NoticeKind::Opened, "c", "4")), down()],
+        vec![
+            Ok(notice(NoticeKind::Ended, "a", "3")),
+            Ok(notice(NoticeKind::Opened, "c", "4")),
+            down(),
+        ],
         vec![gap(), Ok(chunk("x", "")), down()],
         vec![gap(), Ok(chunk("d", "9"))],
     ]);
@@ -93,7 +134,15 @@ async fn silence_is_noticed_however_often_the_caller_cancels() {
 
 #[tokio::test(start_paused = true)]
 async fn a_stale_lane_stays_stale_until_a_heartbeat_says_otherwise() {
-    let beat = |stale| response("", Wire::Heartbeat(v1::FeedHeartbeat { stale, ..v1::FeedHeartbeat::default() }));
+    let beat = |stale| {
+        response(
+            "",
+            Wire::Heartbeat(v1::FeedHeartbeat {
+                stale,
+                ..v1::FeedHeartbeat::default()
+            }),
+        )
+    };
     let (mut subscriber, _) = scripted(vec![vec![Ok(beat(true)), Ok(chunk("a", "1")), Ok(beat(false))]]);
     for expected in ["Heartbeat ?", "Snapshot a?", "Heartbeat a"] {
         assert_eq!(step(&mut subscriber).await, expected);
@@ -102,7 +151,10 @@ async fn a_stale_lane_stays_stale_until_a_heartbeat_says_otherwise() {
 
 #[tokio::test(start_paused = true)]
 async fn a_refusal_is_an_error() {
-    let (mut subscriber, _) = scripted(vec![vec![Err(Status::unauthenticated("who?"))], vec![Ok(chunk("a", "1"))]]);
+    let (mut subscriber, _) = scripted(vec![
+        vec![Err(Status::unauthenticated("who?"))],
+        vec![Ok(chunk("a", "1"))],
+    ]);
     assert_eq!(subscriber.next().await.unwrap_err().code(), Code::Unauthenticated);
     assert_eq!(step(&mut subscriber).await, "Snapshot a");
 }

@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use faultgate_core::{
-    decode::sentry,
+    ingest::sentry,
     triage::{Triage, TriageSettings},
 };
 

@@ -1,6 +1,6 @@
 //! What became of a record.
 
-use crate::names::ConditionNumber;
+use crate::model::names::ConditionNumber;
 
 /// Every record ends in exactly one of these, so the records that were read equal their sum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

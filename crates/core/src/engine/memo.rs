@@ -21,16 +21,36 @@ impl Memo {
 
     /// What `triage` says of `evidence`. The memo must be dropped with the triage that filled it.
     pub(super) fn judge<'a>(&'a mut self, triage: &'a Triage, service: &str, evidence: &Evidence<'a>) -> Verdict<'a> {
-        let Evidence { code, category, severity, retryable, fingerprint, warning, http_status, .. } = *evidence;
+        let Evidence {
+            code,
+            category,
+            severity,
+            retryable,
+            fingerprint,
+            warning,
+            http_status,
+            ..
+        } = *evidence;
         if code.is_empty() || service.len() + code.len() + fingerprint.len() > KEY_BYTES_MAX {
             return triage.judge(service, evidence);
         }
         let [low, high, ..] = http_status.min(0xffff).to_le_bytes();
-        let flags = [category as u8, severity as u8, retryable.map_or(2, u8::from), warning.into(), low, high];
+        let flags = [
+            category as u8,
+            severity as u8,
+            retryable.map_or(2, u8::from),
+            warning.into(),
+            low,
+            high,
+        ];
         let key = join(&mut self.key, flags, [service, code, fingerprint]);
         if let Some(&place) = self.places.get(key) {
             let known = &self.verdicts[place];
-            return Verdict { code: (&*known.code).into(), fingerprint: (&*known.fingerprint).into(), ..*known };
+            return Verdict {
+                code: (&*known.code).into(),
+                fingerprint: (&*known.fingerprint).into(),
+                ..*known
+            };
         }
 
         let verdict = triage.judge(service, evidence);
@@ -41,7 +61,11 @@ impl Memo {
             }
             self.places.insert(key.into(), self.verdicts.len());
             let (code, fingerprint) = (verdict.code.to_string().into(), verdict.fingerprint.to_string().into());
-            self.verdicts.push(Verdict { code, fingerprint, ..verdict });
+            self.verdicts.push(Verdict {
+                code,
+                fingerprint,
+                ..verdict
+            });
         }
         verdict
     }

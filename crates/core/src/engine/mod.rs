@@ -50,12 +50,14 @@ use self::{
 };
 use crate::{
     Millis,
-    decode::{Item, Unread},
-    names::ConditionNumber,
-    settings::Policy,
+    ingest::{Item, Unread},
+    model::{
+        names::ConditionNumber,
+        tally::{Counter, Tally},
+        text,
+    },
     state::{self, State},
-    tally::{Counter, Tally},
-    text,
+    triage::Policy,
 };
 
 /// The writer's side of a lane.
@@ -108,7 +110,15 @@ impl Engine {
 
     /// Takes over from the last committed state.
     pub fn new(state: State, policy: Arc<Policy>) -> Self {
-        let State { summary, conditions, operations, held, trackers, pasts, cases } = state;
+        let State {
+            summary,
+            conditions,
+            operations,
+            pending_counts,
+            trackers,
+            history,
+            open_suggestions,
+        } = state;
         let mut conditions = Conditions::new(conditions, summary.salt, &policy.rules);
         let (operations, untracked) = Operations::new(operations, &conditions, summary.salt, summary.time);
         for (number, operation) in untracked {
@@ -118,8 +128,8 @@ impl Engine {
             memo: Memo::default(),
             admission: Admission::new(&policy.limits, summary.time),
             detectors: Detectors::new(&trackers, summary.salt),
-            history: History::new(pasts, cases),
-            outbox: Outbox::new(held, policy.rules.batch_window.0),
+            history: History::new(history, open_suggestions),
+            outbox: Outbox::new(pending_counts, policy.rules.batch_window.0),
             policy,
             summary,
             conditions,
@@ -163,10 +173,18 @@ impl Engine {
         let mut memo = take(&mut self.memo);
         let of_subject = (!service.is_empty()).then(|| text::service(service));
         unread.read(count, |record, flaw| {
-            let service = of_subject.as_deref().map_or_else(|| text::service(record.service()), Into::into);
+            let service = of_subject
+                .as_deref()
+                .map_or_else(|| text::service(record.service()), Into::into);
             if flaw != Flaw::Unspecified {
                 self.totals().flawed += 1;
-                self.outbox.count(Counter::Flawed { service: service.to_string(), flaw }, 1.0);
+                self.outbox.count(
+                    Counter::Flawed {
+                        service: service.to_string(),
+                        flaw,
+                    },
+                    1.0,
+                );
             }
             let disposition = self.handle(&service, &record, flaw, &mut memo, &policy);
             self.totals().failures += u64::from(disposition.is_failure());
@@ -188,9 +206,12 @@ impl Engine {
                 }
             }
             Some(Command::Relay(action)) => {
-                self.outbox.tell(feed_item::Item::Action(action), Audience::Unspecified, now)
+                self.outbox
+                    .tell(feed_item::Item::Action(action), Audience::Unspecified, now)
             }
-            Some(Command::Suggest(shown)) => self.history.note_suggestions(shown, &self.policy, &mut self.outbox, now),
+            Some(Command::Suggest(shown)) => self
+                .history
+                .note_suggestions(shown, &self.policy, &mut self.outbox, now),
             // A command of a later release. Whoever sent it sees that it had no effect.
             None => {}
         }
@@ -199,8 +220,10 @@ impl Engine {
     /// Reports input that will never be read, and goes on from `position`.
     pub fn handle_gap(&mut self, position: Position, gap: Gap) {
         self.begin_message(position);
-        self.outbox.count(Counter::InputLost { reason: gap.reason() }, gap.lost_messages as f64);
-        self.outbox.tell(feed_item::Item::Gap(gap), Audience::Unspecified, self.summary.time);
+        self.outbox
+            .count(Counter::InputLost { reason: gap.reason() }, gap.lost_messages as f64);
+        self.outbox
+            .tell(feed_item::Item::Gap(gap), Audience::Unspecified, self.summary.time);
     }
 
     /// Says that input could not be read until `now`, so heartbeats missed before then prove nothing.
@@ -254,9 +277,13 @@ impl Engine {
     /// All that has changed since the last frame. If it cannot be stored, drop the engine.
     pub fn take_frame(&mut self) -> (Frame, Tally) {
         self.close_batch();
-        let mut frame = Frame { summary: Some(self.summary), ..Frame::default() };
-        self.conditions
-            .write_changes(&mut frame, |head, failures| self.outbox.count_failures(&Key::of(head), failures));
+        let mut frame = Frame {
+            summary: Some(self.summary),
+            ..Frame::default()
+        };
+        self.conditions.write_changes(&mut frame, |description, failures| {
+            self.outbox.count_failures(&Key::of(description), failures)
+        });
         self.operations.write_changes(&mut frame);
         self.detectors.write_changes(&mut frame);
         self.history.write_changes(&mut frame);
@@ -266,7 +293,10 @@ impl Engine {
 
     /// The frame that builds the engine's state from nothing.
     pub fn checkpoint(&self) -> Frame {
-        let mut checkpoint = Frame { summary: Some(self.summary), ..Frame::default() };
+        let mut checkpoint = Frame {
+            summary: Some(self.summary),
+            ..Frame::default()
+        };
         self.conditions.write_all(&mut checkpoint);
         self.operations.write_all(&mut checkpoint);
         self.detectors.write_all(&mut checkpoint);

@@ -6,7 +6,7 @@
 use std::{mem::take, sync::Arc};
 
 use faultgate_proto::{
-    journal::{Audience, FeedItem, Frame, Held, HeldKey, feed_item::Item},
+    journal::{Audience, FeedItem, Frame, PendingCount, PendingCountKey, feed_item::Item},
     v1::{NoticeKind, Suppressed},
 };
 
@@ -16,9 +16,11 @@ use super::{
 };
 use crate::{
     Millis,
-    names::{ConditionNumber, Scope},
+    model::{
+        names::{ConditionNumber, Scope},
+        tally::{Counter, Tally},
+    },
     state::{Row, Table},
-    tally::{Counter, Tally},
 };
 
 /// A frame is due early once it has this many feed items, which bounds its size in a backlog.
@@ -38,8 +40,8 @@ pub(super) struct Outbox {
     queued: foldhash::HashMap<ConditionNumber, NoticeKind>,
     /// When the repeats of a condition have gathered for long enough.
     repeats: Timers<ConditionNumber>,
-    suppressed: Table<Held>,
-    suppressed_timers: Timers<Arc<HeldKey>>,
+    suppressed: Table<PendingCount>,
+    suppressed_timers: Timers<Arc<PendingCountKey>>,
     feed: Vec<FeedItem>,
     tally: Tally,
     /// Operations that were not tracked because the table was full. Not yet added to `tally`,
@@ -48,12 +50,17 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
-    pub(super) fn new(suppressed: Table<Held>, window: Millis) -> Self {
+    pub(super) fn new(suppressed: Table<PendingCount>, window: Millis) -> Self {
         let mut suppressed_timers = Timers::default();
         for row in suppressed.range(..) {
             suppressed_timers.set(row.key().into(), row.due);
         }
-        Self { window, suppressed, suppressed_timers, ..Self::default() }
+        Self {
+            window,
+            suppressed,
+            suppressed_timers,
+            ..Self::default()
+        }
     }
 
     pub(super) fn set_window(&mut self, window: Millis) {
@@ -138,13 +145,17 @@ impl Outbox {
         {
             self.count(Counter::Notices { kind: notice.kind() }, 1.0);
         }
-        self.feed.push(FeedItem { item: Some(item), audience: audience.into(), told: 0 });
+        self.feed.push(FeedItem {
+            item: Some(item),
+            audience: audience.into(),
+            told: 0,
+        });
         self.open_batch(now);
     }
 
     /// Holds `count` failures for the next suppressed entry. `audience` is who had a notice for them, if anyone.
     pub(super) fn suppress(&mut self, key: &Key<'_>, count: u64, audience: Option<Audience>, now: Millis) {
-        let row_key = HeldKey {
+        let row_key = PendingCountKey {
             service: key.service.into(),
             category: key.category.into(),
             code: key.code.as_str().into(),
@@ -154,7 +165,12 @@ impl Outbox {
         let mut row = self.suppressed.get(&row_key).cloned().unwrap_or_else(|| {
             let due = now + SUPPRESSED_WINDOW;
             self.suppressed_timers.set(row_key.clone().into(), due);
-            Held { key: Some(row_key), scope: key.scope.as_str().into(), due, ..Held::default() }
+            PendingCount {
+                key: Some(row_key),
+                scope: key.scope.as_str().into(),
+                due,
+                ..PendingCount::default()
+            }
         });
         let shared = Scope::stored(&row.scope).shared_with(key.scope).as_str().len();
         if shared < row.scope.len() {
@@ -175,13 +191,34 @@ impl Outbox {
     /// Tells the first suppressed entry that is due by `due_by`, and returns its count.
     pub(super) fn tell_suppressed(&mut self, due_by: Millis, now: Millis) -> Option<u64> {
         let key = self.suppressed_timers.pop(due_by)?;
-        let Held { count, scope, told, .. } = self.suppressed.take(&key)?;
-        let counter =
-            Counter::Suppressed { service: key.service.clone(), category: key.category(), code: key.code.clone() };
+        let PendingCount { count, scope, told, .. } = self.suppressed.take(&key)?;
+        let counter = Counter::Suppressed {
+            service: key.service.clone(),
+            category: key.category(),
+            code: key.code.clone(),
+        };
         self.count(counter, count as f64);
-        let HeldKey { service, category, code, tier, loudness } = Arc::unwrap_or_clone(key);
-        let item = Item::Suppressed(Suppressed { service, category, code, count, tier, loudness, scope });
-        self.feed.push(FeedItem { item: Some(item), told, ..FeedItem::default() });
+        let PendingCountKey {
+            service,
+            category,
+            code,
+            tier,
+            loudness,
+        } = Arc::unwrap_or_clone(key);
+        let item = Item::Suppressed(Suppressed {
+            service,
+            category,
+            code,
+            count,
+            tier,
+            loudness,
+            scope,
+        });
+        self.feed.push(FeedItem {
+            item: Some(item),
+            told,
+            ..FeedItem::default()
+        });
         self.open_batch(now);
         Some(count)
     }
@@ -193,8 +230,19 @@ impl Outbox {
 
     pub(super) fn count_failures(&mut self, key: &Key<'_>, failures: u64) {
         if failures > 0 {
-            let Key { service, category, code, tier, .. } = *key;
-            let counter = Counter::Failures { service: service.into(), category, code: code.as_str().into(), tier };
+            let Key {
+                service,
+                category,
+                code,
+                tier,
+                ..
+            } = *key;
+            let counter = Counter::Failures {
+                service: service.into(),
+                category,
+                code: code.as_str().into(),
+                tier,
+            };
             self.count(counter, failures as f64);
         }
     }
@@ -208,12 +256,13 @@ impl Outbox {
     }
 
     pub(super) fn write_all(&self, checkpoint: &mut Frame) {
-        self.suppressed.write_all(&mut checkpoint.held);
+        self.suppressed.write_all(&mut checkpoint.pending_counts);
     }
 
     /// Empties the outbox into `frame`, and returns what that frame adds to the metrics.
     pub(super) fn write_changes(&mut self, frame: &mut Frame) -> Tally {
-        self.suppressed.write_changes(&mut frame.held, &mut frame.dropped_held);
+        self.suppressed
+            .write_changes(&mut frame.pending_counts, &mut frame.dropped_pending_counts);
         frame.feed = take(&mut self.feed);
         self.frame_is_due = false;
         if let untracked @ 1.. = take(&mut self.untracked_operations) {
@@ -236,7 +285,11 @@ mod tests {
         outbox.enqueue(new, NoticeKind::Changed, 60);
         outbox.enqueue(old, NoticeKind::Changed, 70);
         assert_eq!((outbox.batch_deadline(), outbox.frame_is_due()), (Some(100), false));
-        let notices: Vec<_> = outbox.take_queue().into_iter().map(|number| outbox.dequeue(number)).collect();
+        let notices: Vec<_> = outbox
+            .take_queue()
+            .into_iter()
+            .map(|number| outbox.dequeue(number))
+            .collect();
         assert_eq!(notices, [Some(NoticeKind::Opened), Some(NoticeKind::Changed)]);
         outbox.close_batch();
         assert_eq!((outbox.batch_deadline(), outbox.frame_is_due()), (None, true));
@@ -250,7 +303,16 @@ mod tests {
         assert_eq!([999, 1000].map(|now| outbox.tell_suppressed(now, now)), [None, Some(5)]);
         let mut frame = Frame::default();
         outbox.write_changes(&mut frame);
-        let [FeedItem { item: Some(Item::Suppressed(entry)), told, .. }] = &frame.feed[..] else { panic!("{frame:?}") };
+        let [
+            FeedItem {
+                item: Some(Item::Suppressed(entry)),
+                told,
+                ..
+            },
+        ] = &frame.feed[..]
+        else {
+            panic!("{frame:?}")
+        };
         assert_eq!((&*entry.scope, entry.count, *told), ("acme", 5, 0));
     }
 }

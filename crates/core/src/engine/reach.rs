@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use faultgate_proto::v1::{Outcome, OutcomeKind};
 
 use super::lookup::{Labels, ScopePath};
-use crate::names::Code;
+use crate::model::names::Code;
 
 /// An outcome's scope and narrowing, tidied as those of failures are.
 #[derive(Debug)]

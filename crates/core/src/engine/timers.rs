@@ -2,7 +2,7 @@
 
 use std::{borrow::Borrow, collections::BTreeSet, hash::Hash};
 
-use crate::{Millis, work};
+use crate::{Millis, model::work};
 
 /// At most one deadline for each key.
 #[derive(Debug)]
@@ -13,7 +13,10 @@ pub(super) struct Timers<Key> {
 
 impl<Key> Default for Timers<Key> {
     fn default() -> Self {
-        Self { in_order: BTreeSet::new(), by_key: Default::default() }
+        Self {
+            in_order: BTreeSet::new(),
+            by_key: Default::default(),
+        }
     }
 }
 
@@ -71,6 +74,9 @@ mod tests {
         timers.set("cancelled", 5);
         timers.cancel(&"cancelled");
         assert_eq!((timers.next(), timers.pop(19)), (Some(20), None));
-        assert_eq!([timers.pop(99), timers.pop(99), timers.pop(99)], [Some("kept"), Some("moved"), None]);
+        assert_eq!(
+            [timers.pop(99), timers.pop(99), timers.pop(99)],
+            [Some("kept"), Some("moved"), None]
+        );
     }
 }

@@ -25,7 +25,11 @@ pub struct InvalidCursor;
 
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let FrameId { generation, number, term } = self.frame;
+        let FrameId {
+            generation,
+            number,
+            term,
+        } = self.frame;
         write!(f, "{VERSION}-{generation:x}-{term:x}-{number:x}-{:x}", self.sequence)?;
         self.next_item.map_or(Ok(()), |item| write!(f, "-{item:x}"))
     }
@@ -35,11 +39,23 @@ impl FromStr for Cursor {
     type Err = InvalidCursor;
 
     fn from_str(text: &str) -> Result<Self, InvalidCursor> {
-        let parts: Result<Vec<_>, _> = text.trim().splitn(7, '-').map(|part| u64::from_str_radix(part, 16)).collect();
+        let parts: Result<Vec<_>, _> = text
+            .trim()
+            .splitn(7, '-')
+            .map(|part| u64::from_str_radix(part, 16))
+            .collect();
         match parts.as_deref() {
             Ok(&[VERSION, generation, term, number, sequence, ref item @ ..]) if item.len() <= 1 => {
                 let next_item = item.first().map(|&item| usize::try_from(item).unwrap_or(usize::MAX));
-                Ok(Self { frame: FrameId { generation, number, term }, sequence, next_item })
+                Ok(Self {
+                    frame: FrameId {
+                        generation,
+                        number,
+                        term,
+                    },
+                    sequence,
+                    next_item,
+                })
             }
             _ => Err(InvalidCursor),
         }
@@ -52,8 +68,16 @@ mod tests {
 
     #[test]
     fn a_cursor_is_written_as_the_first_release_wrote_it() {
-        let frame = FrameId { generation: 0xab, number: 0x10, term: 0xcd };
-        let cursor = Cursor { frame, sequence: 0x1f, next_item: Some(2) };
+        let frame = FrameId {
+            generation: 0xab,
+            number: 0x10,
+            term: 0xcd,
+        };
+        let cursor = Cursor {
+            frame,
+            sequence: 0x1f,
+            next_item: Some(2),
+        };
         assert_eq!(cursor.to_string(), "1-ab-cd-10-1f-2");
         assert_eq!("1-ab-cd-10-1f-2".parse::<Cursor>().unwrap(), cursor);
     }

@@ -6,7 +6,11 @@ use faultgate_proto::{
     v1::{Category, ListConditionsRequest, Loudness, NoticeKind, StatusLevel, SubscribeRequest, Suppressed, Tier},
 };
 
-use crate::{access::Grant, scope, state::Entry, text};
+use crate::{
+    feed::access::Grant,
+    model::{scope, text},
+    state::Entry,
+};
 
 const VALUES_MAX: usize = 256;
 
@@ -60,20 +64,31 @@ impl Filter {
     pub fn new(request: &SubscribeRequest) -> Result<Self, String> {
         fn known<T: Named>(field: &str, values: &[i32]) -> Result<Vec<i32>, String> {
             match values.iter().find(|&&value| value == 0 || T::try_from(value).is_err()) {
-                Some(value) => Err(format!("{field} has the value {value}, which this gateway does not know")),
+                Some(value) => Err(format!(
+                    "{field} has the value {value}, which this gateway does not know"
+                )),
                 None => sorted(field, values.iter().copied()),
             }
         }
         fn sorted<T: Ord>(field: &str, values: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>, String> {
             if values.len() > VALUES_MAX {
-                return Err(format!("{field} has more than {VALUES_MAX} values; leave it empty to take all"));
+                return Err(format!(
+                    "{field} has more than {VALUES_MAX} values; leave it empty to take all"
+                ));
             }
             Ok(values.collect::<std::collections::BTreeSet<_>>().into_iter().collect())
         }
-        let min_loudness = if request.min_loudness == 0 { Loudness::Status.into() } else { request.min_loudness };
+        let min_loudness = if request.min_loudness == 0 {
+            Loudness::Status.into()
+        } else {
+            request.min_loudness
+        };
         known::<Loudness>("min_loudness", &[min_loudness])?;
         Ok(Self {
-            services: sorted("services", request.services.iter().map(|service| text::service(service).into()))?,
+            services: sorted(
+                "services",
+                request.services.iter().map(|service| text::service(service).into()),
+            )?,
             scope: request.scope.as_deref().map(|scope| text::scope(scope).into()),
             tiers: known::<Tier>("tiers", &request.tiers)?,
             categories: known::<Category>("categories", &request.categories)?,
@@ -87,13 +102,33 @@ impl Filter {
 
     /// The filter of a listing.
     pub fn of_list(request: &ListConditionsRequest) -> Result<Self, String> {
-        let ListConditionsRequest { services, scope, tiers, categories, codes, min_loudness, .. } = request.clone();
-        Self::new(&SubscribeRequest { services, scope, tiers, categories, codes, min_loudness, ..Default::default() })
+        let ListConditionsRequest {
+            services,
+            scope,
+            tiers,
+            categories,
+            codes,
+            min_loudness,
+            ..
+        } = request.clone();
+        Self::new(&SubscribeRequest {
+            services,
+            scope,
+            tiers,
+            categories,
+            codes,
+            min_loudness,
+            ..Default::default()
+        })
     }
 
     /// Whether a stored condition passes.
-    pub fn takes(&self, Entry { head, .. }: &Entry) -> bool {
-        self.passes(facts!(head, head.loudness, head.status() > StatusLevel::Ok))
+    pub fn takes(&self, Entry { description, .. }: &Entry) -> bool {
+        self.passes(facts!(
+            description,
+            description.loudness,
+            description.status() > StatusLevel::Ok
+        ))
     }
 
     /// What the subscriber gets of a feed item.
@@ -109,10 +144,17 @@ impl Filter {
                     Audience::OwnScope => is_own(&condition.scope),
                     Audience::Others => !is_own(&condition.scope),
                 };
-                addressed && self.passes(facts!(condition, condition.loudness, condition.status() > StatusLevel::Ok))
+                addressed
+                    && self.passes(facts!(
+                        condition,
+                        condition.loudness,
+                        condition.status() > StatusLevel::Ok
+                    ))
             }
             Item::Suppressed(entry) => {
-                let count = entry.count.saturating_sub(if is_own(&entry.scope) { feed_item.told } else { 0 });
+                let count = entry
+                    .count
+                    .saturating_sub(if is_own(&entry.scope) { feed_item.told } else { 0 });
                 let passes = count > 0 && self.passes(facts!(entry, entry.loudness, false));
                 return passes.then(|| Item::Suppressed(Suppressed { count, ..entry.clone() }));
             }

@@ -1,5 +1,6 @@
 //! What one subscriber sees of a lane: a snapshot, then the part of each frame that passes its filter.
 
+pub mod access;
 mod cursor;
 mod filter;
 mod position;
@@ -37,9 +38,16 @@ pub struct Page {
 impl Page {
     /// The next event for `filter` from item `from` on, if any, and the place after it.
     pub fn next_event(&self, filter: &Filter, from: usize) -> (Option<Event>, Cursor) {
-        let selected =
-            self.items.iter().enumerate().skip(from).filter_map(|(at, item)| Some((at, filter.select(item)?)));
-        let before = |item| Cursor { next_item: Some(item), ..self.cursor };
+        let selected = self
+            .items
+            .iter()
+            .enumerate()
+            .skip(from)
+            .filter_map(|(at, item)| Some((at, filter.select(item)?)));
+        let before = |item| Cursor {
+            next_item: Some(item),
+            ..self.cursor
+        };
         let (mut update, mut bytes) = (Update::default(), 0);
         for (at, item) in selected {
             if bytes >= filter.event_bytes || (bytes > 0 && matches!(item, Item::Gap(_))) {
@@ -61,7 +69,10 @@ impl Page {
     /// A gap concerns every service.
     pub fn places(&self) -> impl Iterator<Item = (Option<&str>, &str, bool)> {
         self.items.iter().filter_map(|item| match item.item.as_ref()? {
-            Item::Notice(notice) => notice.condition.as_ref().map(|it| (Some(&*it.service), &*it.scope, it.standing)),
+            Item::Notice(notice) => notice
+                .condition
+                .as_ref()
+                .map(|it| (Some(&*it.service), &*it.scope, it.standing)),
             Item::Suppressed(entry) => Some((Some(&*entry.service), &*entry.scope, false)),
             Item::Action(action) => Some((Some(&*action.service), &*action.scope, false)),
             Item::Feedback(feedback) => Some((Some(&*feedback.service), &*feedback.scope, false)),
@@ -83,8 +94,11 @@ impl Snapshots {
     /// What `filter` takes of `state`, which is that at `cursor`.
     pub fn new(state: &State, filter: &Filter, cursor: Cursor, status: Status) -> Self {
         // Boxed, so that a slow subscriber holds no spare capacity.
-        let entries: Box<[_]> =
-            state.shared_entries(0).filter(|entry| entry.standing() && filter.takes(entry)).cloned().collect();
+        let entries: Box<[_]> = state
+            .shared_entries(0)
+            .filter(|entry| entry.standing() && filter.takes(entry))
+            .cloned()
+            .collect();
         Self {
             entries: entries.into_iter(),
             salt: state.summary.salt,
@@ -108,6 +122,13 @@ impl Iterator for Snapshots {
             }
         }
         let (cursor, status) = self.last.take()?;
-        Some((Event::Snapshot(Snapshot { last: true, status: Some(status), ..snapshot }), Some(cursor)))
+        Some((
+            Event::Snapshot(Snapshot {
+                last: true,
+                status: Some(status),
+                ..snapshot
+            }),
+            Some(cursor),
+        ))
     }
 }

@@ -34,7 +34,9 @@ impl Position {
         let (mut told, mut ended) = (BTreeSet::new(), Vec::new());
         update.status = None;
         update.notices.retain(|notice| {
-            let Some(condition) = &notice.condition else { return false };
+            let Some(condition) = &notice.condition else {
+                return false;
+            };
             let known = self.told.contains(&condition.id) || told.contains(&condition.id);
             match (notice.kind() == NoticeKind::Ended, known) {
                 (true, false) => return false,
@@ -44,7 +46,11 @@ impl Position {
             }
             true
         });
-        OutputStep { told: told.into_iter().collect(), ended, ..OutputStep::default() }
+        OutputStep {
+            told: told.into_iter().collect(),
+            ended,
+            ..OutputStep::default()
+        }
     }
 }
 
@@ -84,23 +90,44 @@ mod tests {
     fn update(notices: &[(NoticeKind, &str)]) -> Update {
         let notice = |&(kind, id): &(NoticeKind, &str)| Notice {
             kind: kind.into(),
-            condition: Some(Condition { id: id.into(), ..Condition::default() }),
+            condition: Some(Condition {
+                id: id.into(),
+                ..Condition::default()
+            }),
             ..Notice::default()
         };
-        Update { notices: notices.iter().map(notice).collect(), ..Update::default() }
+        Update {
+            notices: notices.iter().map(notice).collect(),
+            ..Update::default()
+        }
     }
 
     #[test]
     fn ends_go_to_exactly_those_who_heard_of_the_condition() {
-        let mut position = Position { cursor: None, told: ["old".into(), "kept".into()].into() };
-        let owed = [(Ended, "old"), (Opened, "brief"), (Ended, "brief"), (Changed, "louder"), (Repeated, "kept")];
+        let mut position = Position {
+            cursor: None,
+            told: ["old".into(), "kept".into()].into(),
+        };
+        let owed = [
+            (Ended, "old"),
+            (Opened, "brief"),
+            (Ended, "brief"),
+            (Changed, "louder"),
+            (Repeated, "kept"),
+        ];
         let all = update(&[&[(Ended, "unheard")], &owed[..]].concat());
-        let mut first = Update { status: Some(Status::default()), ..all.clone() };
+        let mut first = Update {
+            status: Some(Status::default()),
+            ..all.clone()
+        };
         let step = position.cut(&mut first);
         assert_eq!(first, update(&owed));
 
         // A next owner that finds the openings noted, but not the delivery, makes the same message.
-        position.apply(&OutputStep { told: step.told.clone(), ..OutputStep::default() });
+        position.apply(&OutputStep {
+            told: step.told.clone(),
+            ..OutputStep::default()
+        });
         let mut again = all;
         assert_eq!((position.cut(&mut again).ended, again), (step.ended.clone(), first));
 
@@ -110,19 +137,42 @@ mod tests {
 
     #[test]
     fn a_checkpoint_rebuilds_the_positions() {
-        let step = |output: &str| OutputStep { output: output.into(), ..OutputStep::default() };
-        let cursor = Cursor { sequence: 7, next_item: Some(2), ..Cursor::default() };
+        let step = |output: &str| OutputStep {
+            output: output.into(),
+            ..OutputStep::default()
+        };
+        let cursor = Cursor {
+            sequence: 7,
+            next_item: Some(2),
+            ..Cursor::default()
+        };
         let (mut positions, mut rebuilt) = (Positions::default(), Positions::default());
         positions.apply(&[
-            OutputStep { cursor: cursor.to_string(), ..step("pager") },
-            OutputStep { told: vec!["one".into()], ..step("pager") },
+            OutputStep {
+                cursor: cursor.to_string(),
+                ..step("pager")
+            },
+            OutputStep {
+                told: vec!["one".into()],
+                ..step("pager")
+            },
             step("gone"),
-            OutputStep { forget: true, ..step("gone") },
+            OutputStep {
+                forget: true,
+                ..step("gone")
+            },
         ]);
         rebuilt.apply(&positions.checkpoint());
         assert_eq!(
             rebuilt.0,
-            [("pager".into(), Position { cursor: Some(cursor), told: ["one".into()].into() })].into()
+            [(
+                "pager".into(),
+                Position {
+                    cursor: Some(cursor),
+                    told: ["one".into()].into()
+                }
+            )]
+            .into()
         );
     }
 }

@@ -8,12 +8,12 @@ use std::{
 };
 
 use faultgate_proto::{
-    journal::{Frame, Head, Progress},
+    journal::{Description, Frame, Progress},
     v1::{StatusLevel, Tier},
 };
 
 use super::entry::{self, Entry};
-use crate::{names::ConditionNumber, scope, work};
+use crate::model::{names::ConditionNumber, scope, work};
 
 /// A hash of a question about the status, the level that a condition answers it with, and that condition.
 type Answer = (u64, Reverse<i32>, ConditionNumber);
@@ -63,7 +63,9 @@ impl ConditionTable {
 
     /// How many conditions stand, by service and tier.
     pub(crate) fn standing(&self) -> impl Iterator<Item = (&str, Tier, usize)> {
-        self.standing.iter().map(|((service, tier), &count)| (service.as_str(), *tier, count))
+        self.standing
+            .iter()
+            .map(|((service, tier), &count)| (service.as_str(), *tier, count))
     }
 
     /// The worst that stands at or above `scope`, or anywhere without one, in `services` or in any.
@@ -72,9 +74,15 @@ impl ConditionTable {
         let any_service = services.is_empty().then_some(None);
         let scopes = || {
             let any_scope = scope.is_none().then_some(None);
-            scope.into_iter().flat_map(scope::at_and_above).map(Some).chain(any_scope)
+            scope
+                .into_iter()
+                .flat_map(scope::at_and_above)
+                .map(Some)
+                .chain(any_scope)
         };
-        let questions = named.chain(any_service).flat_map(|service| scopes().map(move |scope| (service, scope)));
+        let questions = named
+            .chain(any_service)
+            .flat_map(|service| scopes().map(move |scope| (service, scope)));
         let answers = questions.filter_map(|question| {
             let question = self.hasher.hash_one(question);
             let first = (question, Reverse(i32::MAX), ConditionNumber(0));
@@ -87,21 +95,29 @@ impl ConditionTable {
 
     pub(crate) fn progress_mut(&mut self, number: ConditionNumber) -> Option<&mut Progress> {
         work::step();
-        self.entries.get_mut(&number).map(|entry| &mut Arc::make_mut(entry).progress)
+        self.entries
+            .get_mut(&number)
+            .map(|entry| &mut Arc::make_mut(entry).progress)
     }
 
-    /// Adds a condition, or replaces its head.
-    pub(crate) fn put(&mut self, head: Head) {
-        let number = ConditionNumber(head.number);
+    /// Adds a condition, or replaces its description.
+    pub(crate) fn put(&mut self, description: Description) {
+        let number = ConditionNumber(description.number);
         let progress = match self.remove(number) {
             Some(old) => old.progress,
-            None => Progress { number: number.0, ..Progress::default() },
+            None => Progress {
+                number: number.0,
+                ..Progress::default()
+            },
         };
-        let entry = Arc::new(Entry { head, progress });
-        self.bytes += entry::bytes(&entry.head);
+        let entry = Arc::new(Entry { description, progress });
+        self.bytes += entry::bytes(&entry.description);
         if entry.standing() {
-            self.worst.extend(self.answers(&entry.head));
-            *self.standing.entry((entry.head.service.clone(), entry.head.tier())).or_default() += 1;
+            self.worst.extend(self.answers(&entry.description));
+            *self
+                .standing
+                .entry((entry.description.service.clone(), entry.description.tier()))
+                .or_default() += 1;
         }
         self.in_order.insert(number);
         self.entries.insert(number, entry);
@@ -111,12 +127,12 @@ impl ConditionTable {
         work::step();
         let entry = Arc::unwrap_or_clone(self.entries.remove(&number)?);
         self.in_order.remove(&number);
-        self.bytes -= entry::bytes(&entry.head);
+        self.bytes -= entry::bytes(&entry.description);
         if entry.standing() {
-            for answer in self.answers(&entry.head) {
+            for answer in self.answers(&entry.description) {
                 self.worst.remove(&answer);
             }
-            let key = (entry.head.service.clone(), entry.head.tier());
+            let key = (entry.description.service.clone(), entry.description.tier());
             if let Some(count) = self.standing.remove(&key).filter(|&count| count > 1) {
                 self.standing.insert(key, count - 1);
             }
@@ -128,8 +144,8 @@ impl ConditionTable {
         for &number in &frame.ended {
             self.remove(ConditionNumber(number));
         }
-        for head in &frame.heads {
-            self.put(head.clone());
+        for description in &frame.descriptions {
+            self.put(description.clone());
         }
         for progress in &frame.progress {
             if let Some(slot) = self.progress_mut(ConditionNumber(progress.number)) {
@@ -139,18 +155,24 @@ impl ConditionTable {
     }
 
     pub(crate) fn write_all(&self, checkpoint: &mut Frame) {
-        checkpoint.heads = self.all().map(|entry| entry.head.clone()).collect();
+        checkpoint.descriptions = self.all().map(|entry| entry.description.clone()).collect();
         checkpoint.progress = self.all().map(|entry| entry.progress.clone()).collect();
     }
 
-    fn answers(&self, head: &Head) -> Vec<Answer> {
-        if head.status() <= StatusLevel::Ok {
+    fn answers(&self, description: &Description) -> Vec<Answer> {
+        if description.status() <= StatusLevel::Ok {
             return Vec::new();
         }
-        let service = Some(head.service.as_str());
-        let scope = Some(head.scope.as_str());
+        let service = Some(description.service.as_str());
+        let scope = Some(description.scope.as_str());
         let questions = [(service, scope), (service, None), (None, scope), (None, None)];
-        let answer = |question| (self.hasher.hash_one(question), Reverse(head.status), ConditionNumber(head.number));
+        let answer = |question| {
+            (
+                self.hasher.hash_one(question),
+                Reverse(description.status),
+                ConditionNumber(description.number),
+            )
+        };
         questions.map(answer).into()
     }
 }

@@ -2,19 +2,19 @@
 
 use faultgate_proto::{
     Timestamp,
-    journal::{Head, Nature, Progress},
+    journal::{ConditionKind, Description, Progress},
     v1::{Condition, Failure},
 };
 use prost::Message;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::{Millis, names::ConditionNumber};
+use crate::{Millis, model::names::ConditionNumber};
 
 /// A stored condition.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     /// What changes only with a notice.
-    pub head: Head,
+    pub description: Description,
     /// What changes with every failure.
     pub progress: Progress,
 }
@@ -22,38 +22,40 @@ pub struct Entry {
 impl Entry {
     /// Its number in the lane.
     pub fn number(&self) -> ConditionNumber {
-        ConditionNumber(self.head.number)
+        ConditionNumber(self.description.number)
     }
 
     /// Whether it holds until it ends.
     pub fn standing(&self) -> bool {
-        self.head.nature() != Nature::Passing
+        self.description.kind() != ConditionKind::Passing
     }
 
     /// When work is expected to go on, as subscribers were last told.
     pub(super) fn resume_at(&self) -> Millis {
-        self.head.timing.map_or(0, |timing| timing.retry_at.max(timing.reset_at))
+        self.description
+            .timing
+            .map_or(0, |timing| timing.retry_at.max(timing.reset_at))
     }
 
     pub(crate) fn view(&self, salt: u64) -> Condition {
-        let Self { head, progress } = self;
-        let mut sample = Failure::decode(&head.sample[..]).unwrap_or_default();
-        sample.scope.clone_from(&head.scope);
-        let timing = head.timing.unwrap_or_default();
+        let Self { description, progress } = self;
+        let mut sample = Failure::decode(&description.sample[..]).unwrap_or_default();
+        sample.scope.clone_from(&description.scope);
+        let timing = description.timing.unwrap_or_default();
         Condition {
-            id: id(head.number, salt),
-            service: head.service.clone(),
-            scope: head.scope.clone(),
-            category: head.category,
-            code: head.code.clone(),
-            fingerprint: head.fingerprint.clone(),
-            tier: head.tier,
-            loudness: head.loudness,
+            id: id(description.number, salt),
+            service: description.service.clone(),
+            scope: description.scope.clone(),
+            category: description.category,
+            code: description.code.clone(),
+            fingerprint: description.fingerprint.clone(),
+            tier: description.tier,
+            loudness: description.loudness,
             standing: self.standing(),
             total: progress.total,
             actions: std::mem::take(&mut sample.actions),
             sample: Some(sample),
-            first_seen: timestamp(head.first_seen),
+            first_seen: timestamp(description.first_seen),
             last_seen: timestamp(progress.last_seen),
             retry_at: timestamp(timing.retry_at),
             reset_at: timestamp(timing.reset_at),
@@ -61,9 +63,9 @@ impl Entry {
             max_attempts: timing.max_attempts,
             auto_retry: timing.auto_retry,
             wasted: progress.wasted.clone(),
-            status: head.status,
-            folded: head.folded,
-            flapping: head.flapping,
+            status: description.status,
+            folded: description.folded,
+            flapping: description.flapping,
             ended_at: None,
             end_reason: 0,
         }
@@ -71,9 +73,10 @@ impl Entry {
 }
 
 /// The memory that a condition takes, with its share of maps and indexes.
-pub(crate) fn bytes(head: &Head) -> usize {
-    let key = head.service.len() + head.scope.len() + head.code.len() + head.fingerprint.len();
-    768 + 3 * key + head.stage.len() + head.sample.len()
+pub(crate) fn bytes(description: &Description) -> usize {
+    let key =
+        description.service.len() + description.scope.len() + description.code.len() + description.fingerprint.len();
+    768 + 3 * key + description.stage.len() + description.sample.len()
 }
 
 /// A stored time, in which zero means unset.
@@ -95,6 +98,8 @@ pub(crate) fn number(id: &str, salt: u64) -> Option<u64> {
 fn feistel(block: u64, key: u64, rounds: [u64; 4]) -> u64 {
     let mix = |half: u32, round: u64| xxh3_64_with_seed(&(u64::from(half) | round << 32).to_le_bytes(), key) as u32;
     let halves = ((block >> 32) as u32, block as u32);
-    let (left, right) = rounds.into_iter().fold(halves, |(left, right), round| (right, left ^ mix(right, round)));
+    let (left, right) = rounds
+        .into_iter()
+        .fold(halves, |(left, right), round| (right, left ^ mix(right, round)));
     u64::from(right) << 32 | u64::from(left)
 }

@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 pub(crate) use conditions::ConditionTable;
 pub use entry::Entry;
-pub(crate) use entry::{bytes as head_bytes, number as number_of_id, timestamp};
+pub(crate) use entry::{bytes as description_bytes, number as number_of_id, timestamp};
 use faultgate_proto::{
-    journal::{Case, Frame, Held, Operation, Past, Summary, Tracker},
+    journal::{Frame, HistoryEntry, OpenSuggestions, Operation, PendingCount, Summary, Tracker},
     v1::{Condition, Status, StatusLevel, Tier},
 };
 pub(crate) use table::{OPERATION_BYTES, Row, Table};
 
-use crate::names::ConditionNumber;
+use crate::model::names::ConditionNumber;
 
 /// A lane's conditions, operations, suppressed counts, history and input position.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,16 +24,22 @@ pub struct State {
     pub summary: Summary,
     pub(crate) conditions: ConditionTable,
     pub(crate) operations: Table<Operation>,
-    pub(crate) held: Table<Held>,
+    pub(crate) pending_counts: Table<PendingCount>,
     pub(crate) trackers: Table<Tracker>,
-    pub(crate) pasts: Table<Past>,
-    pub(crate) cases: Table<Case>,
+    pub(crate) history: Table<HistoryEntry>,
+    pub(crate) open_suggestions: Table<OpenSuggestions>,
 }
 
 impl State {
     /// The state of a new journal. `salt` should be random.
     pub fn new(salt: u64) -> Self {
-        Self { summary: Summary { salt, ..Summary::default() }, ..Self::default() }
+        Self {
+            summary: Summary {
+                salt,
+                ..Summary::default()
+            },
+            ..Self::default()
+        }
     }
 
     /// Applies the next frame, or a checkpoint if the state is new.
@@ -41,21 +47,26 @@ impl State {
         self.summary = frame.summary.unwrap_or(self.summary);
         self.conditions.apply(frame);
         self.operations.apply(&frame.operations, &frame.dropped_operations);
-        self.held.apply(&frame.held, &frame.dropped_held);
+        self.pending_counts
+            .apply(&frame.pending_counts, &frame.dropped_pending_counts);
         self.trackers.apply(&frame.trackers, &frame.dropped_trackers);
-        self.pasts.apply(&frame.pasts, &frame.dropped_pasts);
-        self.cases.apply(&frame.cases, &frame.dropped_cases);
+        self.history.apply(&frame.history, &frame.dropped_history);
+        self.open_suggestions
+            .apply(&frame.open_suggestions, &frame.dropped_open_suggestions);
     }
 
     /// The frame that builds this state from nothing.
     pub fn checkpoint(&self) -> Frame {
-        let mut checkpoint = Frame { summary: Some(self.summary), ..Frame::default() };
+        let mut checkpoint = Frame {
+            summary: Some(self.summary),
+            ..Frame::default()
+        };
         self.conditions.write_all(&mut checkpoint);
         self.operations.write_all(&mut checkpoint.operations);
-        self.held.write_all(&mut checkpoint.held);
+        self.pending_counts.write_all(&mut checkpoint.pending_counts);
         self.trackers.write_all(&mut checkpoint.trackers);
-        self.pasts.write_all(&mut checkpoint.pasts);
-        self.cases.write_all(&mut checkpoint.cases);
+        self.history.write_all(&mut checkpoint.history);
+        self.open_suggestions.write_all(&mut checkpoint.open_suggestions);
         checkpoint
     }
 
@@ -87,12 +98,15 @@ impl State {
     pub fn status(&self, services: &[String], scope: Option<&str>) -> Status {
         match self.conditions.worst(services, scope) {
             Some(cause) => Status {
-                level: cause.head.status,
-                condition_id: entry::id(cause.head.number, self.summary.salt),
-                code: cause.head.code.clone(),
+                level: cause.description.status,
+                condition_id: entry::id(cause.description.number, self.summary.salt),
+                code: cause.description.code.clone(),
                 resume_at: timestamp(cause.resume_at()),
             },
-            None => Status { level: StatusLevel::Ok.into(), ..Status::default() },
+            None => Status {
+                level: StatusLevel::Ok.into(),
+                ..Status::default()
+            },
         }
     }
 
@@ -103,6 +117,6 @@ impl State {
 
     /// An estimate of the memory that it takes, but for history, which has a budget of its own.
     pub fn bytes(&self) -> usize {
-        self.conditions.bytes() + self.operations.bytes() + self.held.bytes() + self.trackers.bytes()
+        self.conditions.bytes() + self.operations.bytes() + self.pending_counts.bytes() + self.trackers.bytes()
     }
 }

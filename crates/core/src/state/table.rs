@@ -2,9 +2,11 @@
 
 use std::{collections::BTreeMap, ops::RangeBounds};
 
-use faultgate_proto::journal::{Held, HeldKey, Operation, OperationKey, Past, PastKey, Tracker, TrackerKey};
+use faultgate_proto::journal::{
+    HistoryEntry, HistoryKey, Operation, OperationKey, PendingCount, PendingCountKey, Tracker, TrackerKey,
+};
 
-use crate::{names::ConditionNumber, work};
+use crate::model::{names::ConditionNumber, work};
 
 pub(crate) const OPERATION_BYTES: usize = 144;
 /// What an operation in a fold takes besides, since it is indexed under a scope of its own.
@@ -26,7 +28,11 @@ pub(crate) struct Table<R: Row> {
 
 impl<R: Row> Default for Table<R> {
     fn default() -> Self {
-        Self { rows: BTreeMap::new(), changed: Default::default(), bytes: 0 }
+        Self {
+            rows: BTreeMap::new(),
+            changed: Default::default(),
+            bytes: 0,
+        }
     }
 }
 
@@ -127,17 +133,31 @@ impl<R: Row> Table<R> {
 impl Table<Operation> {
     /// The operations of one condition.
     pub(crate) fn of(&self, condition: ConditionNumber) -> impl Iterator<Item = &Operation> {
-        let first = OperationKey { condition: condition.0, scope: 0, id: 0 };
-        let last = OperationKey { condition: condition.0, scope: u64::MAX, id: u64::MAX };
+        let first = OperationKey {
+            condition: condition.0,
+            scope: 0,
+            id: 0,
+        };
+        let last = OperationKey {
+            condition: condition.0,
+            scope: u64::MAX,
+            id: u64::MAX,
+        };
         self.range(first..=last)
     }
 }
 
-impl Table<Past> {
+impl Table<HistoryEntry> {
     /// Those with the service and code of `key`.
-    pub(crate) fn of_code(&self, key: &PastKey) -> impl Iterator<Item = &Past> + use<'_> {
-        let first = PastKey { fingerprint: String::new(), ..key.clone() };
-        let next = PastKey { code: format!("{}\0", key.code), ..first.clone() };
+    pub(crate) fn of_code(&self, key: &HistoryKey) -> impl Iterator<Item = &HistoryEntry> + use<'_> {
+        let first = HistoryKey {
+            fingerprint: String::new(),
+            ..key.clone()
+        };
+        let next = HistoryKey {
+            code: format!("{}\0", key.code),
+            ..first.clone()
+        };
         self.rows.range(first..next).map(|(_, row)| row)
     }
 }
@@ -154,15 +174,19 @@ impl Row for Operation {
     }
 }
 
-impl Row for Held {
-    type Key = HeldKey;
+impl Row for PendingCount {
+    type Key = PendingCountKey;
 
-    fn key(&self) -> HeldKey {
+    fn key(&self) -> PendingCountKey {
         self.key.clone().unwrap_or_default()
     }
 
     fn bytes(&self) -> usize {
-        384 + self.scope.len() + self.key.as_ref().map_or(0, |key| 3 * (key.service.len() + key.code.len()))
+        384 + self.scope.len()
+            + self
+                .key
+                .as_ref()
+                .map_or(0, |key| 3 * (key.service.len() + key.code.len()))
     }
 }
 
@@ -174,6 +198,9 @@ impl Row for Tracker {
     }
 
     fn bytes(&self) -> usize {
-        448 + self.key.as_ref().map_or(0, |key| 3 * (key.service.len() + key.scope.len() + key.name.len()))
+        448 + self
+            .key
+            .as_ref()
+            .map_or(0, |key| 3 * (key.service.len() + key.scope.len() + key.name.len()))
     }
 }

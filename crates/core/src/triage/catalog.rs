@@ -6,9 +6,12 @@ use faultgate_proto::v1::{Action, ActionKind, Category, Severity};
 use foldhash::HashMap;
 
 use super::{ActionSettings, CodeSettings, TriageSettings};
-use crate::text;
+use crate::model::text;
 
-const BUILT_IN: &str = concat!(include_str!("codes/infrastructure.toml"), include_str!("codes/requests.toml"));
+const BUILT_IN: &str = concat!(
+    include_str!("codes/infrastructure.toml"),
+    include_str!("codes/requests.toml")
+);
 /// In place of a code, gives links to all of them.
 const EVERY_CODE: &str = "*";
 
@@ -40,7 +43,11 @@ pub struct Entry {
 
 impl Entry {
     pub(super) fn kind(&self) -> Kind {
-        Kind { category: self.category, severity: self.severity, retryable: self.retryable }
+        Kind {
+            category: self.category,
+            severity: self.severity,
+            retryable: self.retryable,
+        }
     }
 
     fn apply(&mut self, settings: &CodeSettings) {
@@ -62,7 +69,8 @@ impl Entry {
         if let Some(actions) = &settings.actions {
             self.actions = actions.iter().map(action).collect();
         }
-        self.links.extend(settings.links.iter().map(|(kind, link)| (kind.0, link.0.clone())));
+        self.links
+            .extend(settings.links.iter().map(|(kind, link)| (kind.0, link.0.clone())));
     }
 }
 
@@ -103,8 +111,16 @@ impl Catalog {
             check(settings).map_err(|cause| format!("codes, entry {}: {cause}", index + 1))?;
         }
         let mut catalog = Self::default();
-        for settings in built_in()?.iter().chain(codes).filter(|settings| settings.service.is_none()) {
-            catalog.shared.entry(text::code(&settings.code).into()).or_default().apply(settings);
+        for settings in built_in()?
+            .iter()
+            .chain(codes)
+            .filter(|settings| settings.service.is_none())
+        {
+            catalog
+                .shared
+                .entry(text::code(&settings.code).into())
+                .or_default()
+                .apply(settings);
         }
         for settings in codes {
             let Some(service) = &settings.service else { continue };
@@ -117,24 +133,41 @@ impl Catalog {
     }
 
     pub(super) fn get(&self, service: &str, code: &str) -> Option<&Entry> {
-        self.by_service.get(service).and_then(|entries| entries.get(code)).or_else(|| self.shared.get(code))
+        self.by_service
+            .get(service)
+            .and_then(|entries| entries.get(code))
+            .or_else(|| self.shared.get(code))
     }
 
     pub(super) fn link(&self, service: &str, code: &str, kind: ActionKind) -> Option<&String> {
-        [code, EVERY_CODE].into_iter().find_map(|code| self.get(service, code)?.links.get(&kind))
+        [code, EVERY_CODE]
+            .into_iter()
+            .find_map(|code| self.get(service, code)?.links.get(&kind))
     }
 }
 
 pub(super) fn built_in() -> Result<Vec<CodeSettings>, String> {
     let settings = toml::from_str::<TriageSettings>(BUILT_IN);
-    settings.map(|settings| settings.codes).map_err(|error| format!("the built-in catalog: {error}"))
+    settings
+        .map(|settings| settings.codes)
+        .map_err(|error| format!("the built-in catalog: {error}"))
 }
 
 fn check(settings: &CodeSettings) -> Result<(), &'static str> {
-    let CodeSettings { code, service, links, .. } = settings.clone();
+    let CodeSettings {
+        code, service, links, ..
+    } = settings.clone();
     match text::code(&settings.code).as_ref() {
         "" => Err("`code` is empty"),
-        EVERY_CODE if *settings != (CodeSettings { code, service, links, ..CodeSettings::default() }) => {
+        EVERY_CODE
+            if *settings
+                != (CodeSettings {
+                    code,
+                    service,
+                    links,
+                    ..CodeSettings::default()
+                }) =>
+        {
             Err("the code \"*\" takes only `service` and `links`")
         }
         _ => Ok(()),

@@ -8,7 +8,7 @@ use super::lines::{self, Role};
 use super::plain;
 use super::redact::mask_length;
 use super::words::{among, ends_with};
-use crate::text;
+use crate::model::text;
 
 const END_BYTES_MAX: usize = 16 * 1024;
 const LINES_MAX: usize = 4;
@@ -37,7 +37,10 @@ pub(super) fn of(texts: &Texts<'_>) -> String {
     let mut shape = String::with_capacity(256);
     shape.extend([text::composed(&texts.error_type).trim(), "\n"]);
     let (mut has_words, mut has_frame) = (false, false);
-    for text in [&texts.message, &texts.detail, &texts.log].into_iter().filter(|text| !text.is_empty()) {
+    for text in [&texts.message, &texts.detail, &texts.log]
+        .into_iter()
+        .filter(|text| !text.is_empty())
+    {
         let text = text::composed(text);
         let text = plain::ends(&text, END_BYTES_MAX);
         let text = plain::unescape(&text);
@@ -46,7 +49,9 @@ pub(super) fn of(texts: &Texts<'_>) -> String {
         let (lines, frame) = outline(&text);
         if !has_words {
             has_words = !lines.is_empty();
-            lines.into_iter().for_each(|line| push_line(&mut shape, text::prefix(line, LINE_BYTES_MAX)));
+            lines
+                .into_iter()
+                .for_each(|line| push_line(&mut shape, text::prefix(line, LINE_BYTES_MAX)));
         }
         if let Some(frame) = frame.filter(|_| !has_frame) {
             has_frame = true;

@@ -46,11 +46,16 @@ fn has_sequel(line: &str) -> bool {
 }
 
 fn is_frame(line: &str, indent: usize, next: &str) -> bool {
-    let numbered = line.trim_start_matches('#').trim_start_matches(|c: char| c.is_ascii_digit());
+    let numbered = line
+        .trim_start_matches('#')
+        .trim_start_matches(|c: char| c.is_ascii_digit());
     let is_numbered = numbered.len() < line.len();
     (line.starts_with("at ") && (indent > 0 || line.ends_with(')')) && !has_sequel(line))
         || (line.starts_with("from ") && line.contains(":in "))
-        || (line.ends_with('\'') && line.split_once(":in ").is_some_and(|(_, method)| !method.contains("': ")))
+        || (line.ends_with('\'')
+            && line
+                .split_once(":in ")
+                .is_some_and(|(_, method)| !method.contains("': ")))
         || (is_numbered && line.starts_with('#') && numbered.starts_with(' ') && line.ends_with(')'))
         || (is_numbered && numbered.starts_with(": ") && (numbered.starts_with(": 0x") || line.contains("::")))
         || (line.ends_with(')') && is_go_location(next))

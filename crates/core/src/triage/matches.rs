@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::catalog::{Catalog, Kind};
 use super::{MatchSettings, Pattern, Texts};
-use crate::text;
+use crate::model::text;
 
 /// Those for one service come first, and then the order of the file decides.
 #[derive(Debug)]
@@ -41,8 +41,10 @@ impl Matches {
 
 impl Rule {
     fn new(settings: &MatchSettings, number: usize, catalog: &Catalog) -> Result<Self, String> {
-        let literal =
-            settings.contains.as_deref().map(|text| Pattern::try_from(format!("(?i){}", regex::escape(text))));
+        let literal = settings
+            .contains
+            .as_deref()
+            .map(|text| Pattern::try_from(format!("(?i){}", regex::escape(text))));
         let literal = literal.transpose().map_err(|error| format!("`contains`: {error}"))?;
         let rule = Self {
             code: text::code(&settings.code).into(),
@@ -53,7 +55,11 @@ impl Rule {
             },
             number,
             service: settings.service.as_deref().map(|service| text::service(service).into()),
-            patterns: literal.into_iter().chain(settings.pattern.clone()).map(|pattern| pattern.0).collect(),
+            patterns: literal
+                .into_iter()
+                .chain(settings.pattern.clone())
+                .map(|pattern| pattern.0)
+                .collect(),
             error_type: settings.error_type.clone(),
             http_status: settings.http_status,
         };
@@ -64,7 +70,10 @@ impl Rule {
             return Err("`code` is empty".into());
         }
         if rule.kind.category.is_none() && catalog.get(rule.service.as_deref().unwrap_or(""), &rule.code).is_none() {
-            return Err(format!("the code {} is unknown: add it to [[codes]], or give a `category` here", rule.code));
+            return Err(format!(
+                "the code {} is unknown: add it to [[codes]], or give a `category` here",
+                rule.code
+            ));
         }
         Ok(rule)
     }
@@ -74,13 +83,23 @@ impl Rule {
         let bodies = [&texts.message, &texts.detail, &texts.log];
         self.service.as_deref().is_none_or(|only| only == service)
             && self.http_status.is_none_or(|status| status == texts.http_status)
-            && self.error_type.as_deref().is_none_or(|name| name == texts.error_type || name == class)
-            && self.patterns.iter().all(|pattern| bodies.iter().any(|body| pattern.is_match(body)))
+            && self
+                .error_type
+                .as_deref()
+                .is_none_or(|name| name == texts.error_type || name == class)
+            && self
+                .patterns
+                .iter()
+                .all(|pattern| bodies.iter().any(|body| pattern.is_match(body)))
     }
 }
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "entry {} of [[matches]] in the config gives {}", self.number, self.code)
+        write!(
+            f,
+            "entry {} of [[matches]] in the config gives {}",
+            self.number, self.code
+        )
     }
 }

@@ -10,11 +10,13 @@ mod fingerprint;
 mod lines;
 mod matches;
 mod plain;
+mod policy;
 mod redact;
 mod sanitize;
 mod settings;
 #[cfg(test)]
 mod tests;
+pub mod tier;
 mod wait;
 mod words;
 
@@ -27,13 +29,14 @@ use self::catalog::{Catalog, Kind};
 pub(crate) use self::classify::rank;
 pub(crate) use self::lines::{Role, roles};
 use self::matches::Matches;
+pub use self::policy::Policy;
 pub use self::redact::RedactionRule;
 use self::redact::Redactor;
 pub use self::settings::{
     ActionSettings, ByName, CodeSettings, Link, MatchSettings, Pattern, RedactionSettings, SecretSettings,
     TriageSettings,
 };
-use crate::{report::Suggestions, text};
+use crate::{explain::report::Suggestions, model::text};
 
 /// The code of a failure that nothing is known about.
 pub const UNKNOWN_INBOUND: &str = "UNKNOWN_INBOUND";
@@ -150,7 +153,12 @@ impl Triage {
         let catalog = Catalog::new(&settings.codes)?;
         let matches = Matches::new(&settings.matches, &catalog)?;
         let suggestions = Suggestions::new(&settings.suggestions)?;
-        Ok(Self { catalog, matches, redactor: Redactor::new(&settings.redaction)?, suggestions })
+        Ok(Self {
+            catalog,
+            matches,
+            redactor: Redactor::new(&settings.redaction)?,
+            suggestions,
+        })
     }
 
     /// Runs for every failure, so it allocates nothing for one that is fully typed, unless its code
@@ -210,7 +218,11 @@ impl Triage {
         }
         let category = kind.category.unwrap_or(Category::Application);
         let retryable = kind.retryable.unwrap_or(category == Category::Network);
-        let ceiling = if evidence.warning { Severity::Medium } else { Severity::Critical };
+        let ceiling = if evidence.warning {
+            Severity::Medium
+        } else {
+            Severity::Critical
+        };
         let severity = kind.severity.unwrap_or(Severity::Medium).min(ceiling);
 
         let own = if given.is_empty() { inferred } else { listed };
@@ -225,11 +237,30 @@ impl Triage {
         let compacted = evidence.warning && means(CONTEXT_TOO_LONG);
         let silent = severity == Severity::Low || compacted || own.is_some_and(|entry| entry.silent);
         let waits = throttled || category == Category::Usage || (retryable && found.is_some());
-        let wait = waits.then(|| wait::find(evidence.message).or_else(|| wait::find(evidence.detail))).flatten();
+        let wait = waits
+            .then(|| wait::find(evidence.message).or_else(|| wait::find(evidence.detail)))
+            .flatten();
 
-        let code = if given.is_empty() { found.unwrap_or(UNKNOWN_INBOUND).into() } else { given };
+        let code = if given.is_empty() {
+            found.unwrap_or(UNKNOWN_INBOUND).into()
+        } else {
+            given
+        };
         let read_text = classified || needs_fingerprint || waits;
-        (Verdict { code, category, severity, retryable, fingerprint, silent, throttled, wait, read_text }, basis)
+        (
+            Verdict {
+                code,
+                category,
+                severity,
+                retryable,
+                fingerprint,
+                silent,
+                throttled,
+                wait,
+                read_text,
+            },
+            basis,
+        )
     }
 
     fn recognise(&self, service: &str, texts: &Texts<'_>) -> Basis<'_> {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::text;
+use crate::model::text;
 
 /// Control characters, and the invisible ones that hide or reorder text.
 fn is_unwanted(c: char) -> bool {
@@ -12,7 +12,9 @@ fn is_unwanted(c: char) -> bool {
 
 /// `text` without ANSI sequences and control characters. Tabs stay, and every line ends in `\n`.
 pub(super) fn strip(text: &str) -> Cow<'_, str> {
-    let printable = text.bytes().fold(true, |all, b| all & matches!(b, b' '..=b'~' | b'\n' | b'\t'));
+    let printable = text
+        .bytes()
+        .fold(true, |all, b| all & matches!(b, b' '..=b'~' | b'\n' | b'\t'));
     if printable || !text.contains(is_unwanted) {
         return text.into();
     }
@@ -58,7 +60,9 @@ pub(super) fn unescape(text: &str) -> Cow<'_, str> {
         }
         rest = rest.trim_start_matches('\\');
         in_windows_path |= ends_with_drive(&plain);
-        let unicode = rest.strip_prefix('u').and_then(|hex| u32::from_str_radix(hex.get(..4)?, 16).ok());
+        let unicode = rest
+            .strip_prefix('u')
+            .and_then(|hex| u32::from_str_radix(hex.get(..4)?, 16).ok());
         let (meant, bytes) = match (rest.bytes().next(), unicode) {
             (Some(quote @ (b'"' | b'\'' | b'/')), _) => (char::from(quote), 1),
             _ if in_windows_path => ('\\', 0),
@@ -96,6 +100,10 @@ pub(super) fn ends(text: &str, bytes: usize) -> Cow<'_, str> {
     }
     // Half a line of a stack trace would pass for a message.
     let tail = suffix(text, bytes);
-    let tail = tail.split_once('\n').map(|(_, lines)| lines).filter(|lines| !lines.is_empty()).unwrap_or(tail);
+    let tail = tail
+        .split_once('\n')
+        .map(|(_, lines)| lines)
+        .filter(|lines| !lines.is_empty())
+        .unwrap_or(tail);
     format!("{}\n{tail}", text::prefix(text, bytes)).into()
 }

@@ -8,7 +8,7 @@ use super::lines::{self, Role};
 use super::redact::mask_length;
 use super::words::among;
 use super::{Link, Triage, classify, plain};
-use crate::text;
+use crate::model::text;
 
 // With the names, these add up to about 12 KiB.
 const TITLE_BYTES_MAX: usize = 160;
@@ -43,7 +43,10 @@ impl Triage {
         sample.log = self.sanitize_log(&sample.log);
         sample.attributes = self.sanitize_attributes(&sample.attributes);
         self.sanitize_actions(&mut sample.actions);
-        let amounts = sample.wasted.iter().filter(|(_, amount)| amount.is_finite() && **amount >= 0.0);
+        let amounts = sample
+            .wasted
+            .iter()
+            .filter(|(_, amount)| amount.is_finite() && **amount >= 0.0);
         let amounts = amounts.map(|(unit, &amount)| (self.sanitize_text(unit, UNIT_BYTES_MAX), amount));
         sample.wasted = amounts.take(WASTED_UNITS_MAX).collect();
         if let Some(parts) = &mut sample.parts {
@@ -70,25 +73,45 @@ impl Triage {
         };
         match &mut record.kind {
             Some(record::Kind::Failure(failure)) => {
-                let Failure { code, message, detail, log, .. } = failure;
+                let Failure {
+                    code,
+                    message,
+                    detail,
+                    log,
+                    ..
+                } = failure;
                 [code, message, detail, log].into_iter().for_each(mask);
                 short_fields(failure).for_each(|(field, _)| mask(field));
-                for Action { label, url, shortcut, id, .. } in &mut failure.actions {
+                for Action {
+                    label,
+                    url,
+                    shortcut,
+                    id,
+                    ..
+                } in &mut failure.actions
+                {
                     [label, url, shortcut, id].into_iter().for_each(mask);
                 }
                 let masked = |text: String| self.redactor.masked(&text).unwrap_or(text);
-                let attributes = std::mem::take(&mut failure.attributes).into_iter().map(|(name, value)| {
-                    let value = self.redactor.attribute(&name, &value).unwrap_or_else(|| masked(value));
-                    (masked(name), value)
-                });
+                let attributes = std::mem::take(&mut failure.attributes)
+                    .into_iter()
+                    .map(|(name, value)| {
+                        let value = self.redactor.attribute(&name, &value).unwrap_or_else(|| masked(value));
+                        (masked(name), value)
+                    });
                 failure.attributes = attributes.collect();
                 let wasted = std::mem::take(&mut failure.wasted).into_iter();
                 failure.wasted = wasted.map(|(unit, amount)| (masked(unit), amount)).collect();
             }
             Some(record::Kind::Outcome(outcome)) => {
-                [&mut outcome.code, &mut outcome.stage, &mut outcome.action, &mut outcome.note]
-                    .into_iter()
-                    .for_each(mask);
+                [
+                    &mut outcome.code,
+                    &mut outcome.stage,
+                    &mut outcome.action,
+                    &mut outcome.note,
+                ]
+                .into_iter()
+                .for_each(mask);
             }
             Some(record::Kind::Quota(quota)) => mask(&mut quota.name),
             // Masking could give two components one name, and then one's beats would cover for the other.
@@ -101,7 +124,9 @@ impl Triage {
         if clean.len() <= bytes {
             return clean.into();
         }
-        let Some(mut room) = bytes.checked_sub(CUT.len()) else { return String::new() };
+        let Some(mut room) = bytes.checked_sub(CUT.len()) else {
+            return String::new();
+        };
         loop {
             let kept = text::prefix(clean, room);
             let splits_mask = |&at: &usize| mask_length(&clean[at..]).is_some_and(|length| at + length > kept.len());
@@ -118,7 +143,9 @@ impl Triage {
     /// Keeps both ends, since a trace states its root cause at one or the other.
     fn sanitize_trace(&self, text: &str, bytes: usize) -> String {
         let clean = self.redactor.clean(text);
-        let tail = plain::suffix(&clean, bytes / 3).split_once('\n').map_or("", |(_, lines)| lines);
+        let tail = plain::suffix(&clean, bytes / 3)
+            .split_once('\n')
+            .map_or("", |(_, lines)| lines);
         if clean.len() <= bytes || tail.is_empty() {
             return self.cut(&clean, bytes);
         }
@@ -130,28 +157,48 @@ impl Triage {
         let lines = clean.lines().count();
         let last_start = lines.saturating_sub(LOG_LINES_MAX);
         let error = if last_start > 0 { error_line(&clean) } else { None };
-        let start = error.map_or(last_start, |line| line.saturating_sub(LOG_LINES_MAX / 2).min(last_start));
-        let mut kept: Vec<_> = clean.lines().skip(start).take(LOG_LINES_MAX).map(String::from).collect();
+        let start = error.map_or(last_start, |line| {
+            line.saturating_sub(LOG_LINES_MAX / 2).min(last_start)
+        });
+        let mut kept: Vec<_> = clean
+            .lines()
+            .skip(start)
+            .take(LOG_LINES_MAX)
+            .map(String::from)
+            .collect();
         if let Some(first) = kept.first_mut().filter(|_| start > 0) {
             first.insert_str(0, "… ");
         }
         if let Some(last) = kept.last_mut().filter(|_| start < last_start) {
             last.push_str(" …");
         }
-        let kept: Vec<_> = kept.iter().map(|line| self.sanitize_text(line, LOG_LINE_BYTES_MAX)).collect();
+        let kept: Vec<_> = kept
+            .iter()
+            .map(|line| self.sanitize_text(line, LOG_LINE_BYTES_MAX))
+            .collect();
         kept.join("\n").trim_end_matches('\n').into()
     }
 
     fn sanitize_attributes(&self, attributes: &BTreeMap<String, String>) -> BTreeMap<String, String> {
         let clean = attributes.iter().take(ATTRIBUTES_MAX).map(|(name, value)| {
             let short = self.sanitize_text(name, ACTION_NAME_BYTES_MAX);
-            let mask = self.redactor.attribute(name, value).or_else(|| self.redactor.attribute(&short, value));
-            (short, mask.unwrap_or_else(|| self.sanitize_text(value, ATTRIBUTE_BYTES_MAX)))
+            let mask = self
+                .redactor
+                .attribute(name, value)
+                .or_else(|| self.redactor.attribute(&short, value));
+            (
+                short,
+                mask.unwrap_or_else(|| self.sanitize_text(value, ATTRIBUTE_BYTES_MAX)),
+            )
         });
         let mut clean: BTreeMap<_, _> = clean.collect();
         // Long values give way together, so that every name is kept.
         let mut bytes = ATTRIBUTE_BYTES_MAX;
-        while clean.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() > ATTRIBUTES_BYTES_MAX
+        while clean
+            .iter()
+            .map(|(name, value)| name.len() + value.len())
+            .sum::<usize>()
+            > ATTRIBUTES_BYTES_MAX
             && bytes > 32
         {
             bytes /= 2;
@@ -169,7 +216,11 @@ impl Triage {
             action.shortcut = self.sanitize_text(&action.shortcut, SHORTCUT_BYTES_MAX);
             // A link that was cut would lead somewhere else, so it is kept whole or not at all.
             let url = self.redactor.clean(action.url.trim());
-            action.url = if Link::is_valid(&url) && url.len() <= room { url.into() } else { String::new() };
+            action.url = if Link::is_valid(&url) && url.len() <= room {
+                url.into()
+            } else {
+                String::new()
+            };
             room -= action.url.len();
         }
     }
@@ -177,7 +228,17 @@ impl Triage {
 
 /// The fields that need only masking and cutting, each with its size.
 fn short_fields(failure: &mut Failure) -> impl Iterator<Item = (&mut String, usize)> {
-    let Failure { title, user_message, error_type, fingerprint, trace_id, fallback, parts, work, .. } = failure;
+    let Failure {
+        title,
+        user_message,
+        error_type,
+        fingerprint,
+        trace_id,
+        fallback,
+        parts,
+        work,
+        ..
+    } = failure;
     let own = [
         (title, TITLE_BYTES_MAX),
         (user_message, USER_MESSAGE_BYTES_MAX),
@@ -186,11 +247,19 @@ fn short_fields(failure: &mut Failure) -> impl Iterator<Item = (&mut String, usi
         (trace_id, NAME_BYTES_MAX),
     ];
     let work = work.iter_mut().flat_map(|work| {
-        [(&mut work.stage, ID_BYTES_MAX), (&mut work.goal, GOAL_BYTES_MAX), (&mut work.issue, ID_BYTES_MAX)]
+        [
+            (&mut work.stage, ID_BYTES_MAX),
+            (&mut work.goal, GOAL_BYTES_MAX),
+            (&mut work.issue, ID_BYTES_MAX),
+        ]
     });
-    let fallback = fallback.iter_mut().flat_map(|fallback| [&mut fallback.component, &mut fallback.name]);
+    let fallback = fallback
+        .iter_mut()
+        .flat_map(|fallback| [&mut fallback.component, &mut fallback.name]);
     let names = fallback.chain(parts.iter_mut().flat_map(|parts| &mut parts.names));
-    own.into_iter().chain(work).chain(names.map(|name| (name, NAME_BYTES_MAX)))
+    own.into_iter()
+        .chain(work)
+        .chain(names.map(|name| (name, NAME_BYTES_MAX)))
 }
 
 /// The first of the lines that speak most clearly of an error.
@@ -199,7 +268,12 @@ fn error_line(log: &str) -> Option<usize> {
         let mut words = line.split(|c: char| !c.is_ascii_alphanumeric());
         words.any(|word| among!(word, "error err fatal fail failed panic exception"))
     };
-    let lines = lines::roles(log).enumerate().filter(|(_, (role, _))| *role == Role::Text);
+    let lines = lines::roles(log)
+        .enumerate()
+        .filter(|(_, (role, _))| *role == Role::Text);
     let scored = lines.map(|(at, (_, line))| (at, classify::rank(line).unwrap_or(0) + 30 * u8::from(says_so(line))));
-    scored.filter(|&(_, score)| score > 0).min_by_key(|&(_, score)| std::cmp::Reverse(score)).map(|(at, _)| at)
+    scored
+        .filter(|&(_, score)| score > 0)
+        .min_by_key(|&(_, score)| std::cmp::Reverse(score))
+        .map(|(at, _)| at)
 }

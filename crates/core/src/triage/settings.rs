@@ -10,7 +10,7 @@ use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::RedactionRule;
-use crate::report::SuggestionSettings;
+use crate::explain::report::SuggestionSettings;
 
 /// What one pattern may take, compiled, and again as its search cache.
 const PATTERN_BYTES_MAX: usize = 2 << 20;
@@ -107,7 +107,11 @@ pub struct RedactionSettings {
 
 impl Default for RedactionSettings {
     fn default() -> Self {
-        Self { enabled: true, disable: Vec::new(), rules: Vec::new() }
+        Self {
+            enabled: true,
+            disable: Vec::new(),
+            rules: Vec::new(),
+        }
     }
 }
 
@@ -127,7 +131,9 @@ pub struct ByName<T>(pub T);
 
 impl<'de, T: Named> Deserialize<'de> for ByName<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        T::parse(&String::deserialize(deserializer)?).map(Self).map_err(de::Error::custom)
+        T::parse(&String::deserialize(deserializer)?)
+            .map(Self)
+            .map_err(de::Error::custom)
     }
 }
 
@@ -146,7 +152,11 @@ impl TryFrom<String> for Pattern {
     type Error = regex::Error;
 
     fn try_from(pattern: String) -> Result<Self, Self::Error> {
-        RegexBuilder::new(&pattern).size_limit(PATTERN_BYTES_MAX).dfa_size_limit(PATTERN_BYTES_MAX).build().map(Self)
+        RegexBuilder::new(&pattern)
+            .size_limit(PATTERN_BYTES_MAX)
+            .dfa_size_limit(PATTERN_BYTES_MAX)
+            .build()
+            .map(Self)
     }
 }
 
@@ -171,7 +181,9 @@ impl Link {
     pub(super) fn is_valid(url: &str) -> bool {
         let web = |scheme: &str| scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https");
         url.len() <= LINK_BYTES_MAX
-            && url.split_once("://").is_some_and(|(scheme, rest)| web(scheme) && !rest.is_empty())
+            && url
+                .split_once("://")
+                .is_some_and(|(scheme, rest)| web(scheme) && !rest.is_empty())
             && !url.contains(|c: char| c.is_whitespace() || c.is_control())
     }
 }
@@ -183,7 +195,9 @@ impl TryFrom<String> for Link {
         if Self::is_valid(&url) {
             Ok(Self(url))
         } else {
-            Err(format!("a link starts with http:// or https://, has no spaces and is at most {LINK_BYTES_MAX} bytes"))
+            Err(format!(
+                "a link starts with http:// or https://, has no spaces and is at most {LINK_BYTES_MAX} bytes"
+            ))
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Reads the wait that an error asks for: "try again in 1m30s", "Retry-After: 20".
 
 use super::words::{among, is_among};
-use crate::text;
+use crate::model::text;
 
 const SEARCHED_BYTES_MAX: usize = 4096;
 const DAY: f64 = 86_400_000.0;
@@ -44,7 +44,9 @@ fn after_cue(cue: &str, mut words: Words<'_>) -> Option<f64> {
     }
     let amount = number(word)?;
     let Some(first) = words.next().and_then(unit) else {
-        return implied.map(|unit| amount * unit).filter(|&millis| millis <= BARE_WAIT_MILLIS_MAX);
+        return implied
+            .map(|unit| amount * unit)
+            .filter(|&millis| millis <= BARE_WAIT_MILLIS_MAX);
     };
     let mut words = words.filter(|word| !word.eq_ignore_ascii_case("and"));
     let further = std::iter::from_fn(|| Some(number(words.next()?)? * unit(words.next()?)?));
@@ -52,7 +54,9 @@ fn after_cue(cue: &str, mut words: Words<'_>) -> Option<f64> {
 }
 
 fn number(word: &str) -> Option<f64> {
-    word.starts_with(|c: char| c.is_ascii_digit()).then(|| word.trim_end_matches('.').parse().ok()).flatten()
+    word.starts_with(|c: char| c.is_ascii_digit())
+        .then(|| word.trim_end_matches('.').parse().ok())
+        .flatten()
 }
 
 fn unit(word: &str) -> Option<f64> {
@@ -65,7 +69,10 @@ fn unit(word: &str) -> Option<f64> {
         ("w wk wks week weeks", 7.0 * DAY),
         ("mo month months", 30.0 * DAY),
     ];
-    units.into_iter().find(|(names, _)| is_among(word, names)).map(|(_, millis)| millis)
+    units
+        .into_iter()
+        .find(|(names, _)| is_among(word, names))
+        .map(|(_, millis)| millis)
 }
 
 /// Runs of letters, and numbers.
@@ -78,7 +85,13 @@ impl<'a> Iterator for Words<'a> {
     fn next(&mut self) -> Option<&'a str> {
         let rest = &self.0[self.0.bytes().position(|b| b.is_ascii_alphanumeric())?..];
         let numeric = rest.starts_with(|c: char| c.is_ascii_digit());
-        let continues = |b: u8| if numeric { b.is_ascii_digit() || b == b'.' } else { b.is_ascii_alphabetic() };
+        let continues = |b: u8| {
+            if numeric {
+                b.is_ascii_digit() || b == b'.'
+            } else {
+                b.is_ascii_alphabetic()
+            }
+        };
         let word;
         (word, self.0) = rest.split_at(rest.bytes().position(|b| !continues(b)).unwrap_or(rest.len()));
         Some(word)

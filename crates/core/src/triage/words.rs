@@ -29,7 +29,9 @@ impl Sieve {
 
     #[inline]
     pub(super) fn has(&self, word: &str) -> bool {
-        let (Some(&first), Some(&last)) = (word.as_bytes().first(), word.as_bytes().last()) else { return false };
+        let (Some(&first), Some(&last)) = (word.as_bytes().first(), word.as_bytes().last()) else {
+            return false;
+        };
         self.marks[word.len() % 16] & mark(first, last) != 0 && is_among(word, self.list)
     }
 }
@@ -47,14 +49,18 @@ pub(super) fn is_among(word: &str, list: &str) -> bool {
         let end = at + word.len();
         (at == 0 || list[at - 1] == b' ')
             && list.get(end).is_none_or(|&after| after == b' ')
-            && list.get(at..end).is_some_and(|listed| listed.eq_ignore_ascii_case(word) && !listed.contains(&b' '))
+            && list
+                .get(at..end)
+                .is_some_and(|listed| listed.eq_ignore_ascii_case(word) && !listed.contains(&b' '))
     })
 }
 
 /// Whether `text` ends with `suffix`, in any case.
 #[inline]
 pub(super) fn ends_with(text: &str, suffix: &str) -> bool {
-    text.len().checked_sub(suffix.len()).is_some_and(|at| text.as_bytes()[at..].eq_ignore_ascii_case(suffix.as_bytes()))
+    text.len()
+        .checked_sub(suffix.len())
+        .is_some_and(|at| text.as_bytes()[at..].eq_ignore_ascii_case(suffix.as_bytes()))
 }
 
 #[test]

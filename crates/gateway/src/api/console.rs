@@ -54,13 +54,32 @@ static ASSETS: LazyLock<Vec<Asset>> = LazyLock::new(|| {
         ("/", HTML, text(&[sources!("console": "index.html")])),
         ("/faultgate.js", SCRIPT, module(COMPONENTS)),
         ("/assets/console.js", SCRIPT, module(COMPONENTS) + &module(CONSOLE)),
-        ("/assets/console.css", STYLE, text(&[STYLES, sources!("console": "console.css")])),
-        ("/assets/icon.svg", "image/svg+xml", text(&[sources!("console": "icon.svg")])),
+        (
+            "/assets/console.css",
+            STYLE,
+            text(&[STYLES, sources!("console": "console.css")]),
+        ),
+        (
+            "/assets/icon.svg",
+            "image/svg+xml",
+            text(&[sources!("console": "icon.svg")]),
+        ),
         ("/chat", HTML, text(&[sources!("chat": "index.html")])),
-        ("/assets/chat.js", SCRIPT, module(sources!("chat": "producer.js", "main.js"))),
+        (
+            "/assets/chat.js",
+            SCRIPT,
+            module(sources!("chat": "producer.js", "main.js")),
+        ),
         ("/assets/chat.css", STYLE, text(&[STYLES, sources!("chat": "chat.css")])),
     ];
-    assets.map(|(path, kind, text)| Asset { path, kind, gzip: gzip(&text), plain: text.into() }).into()
+    assets
+        .map(|(path, kind, text)| Asset {
+            path,
+            kind,
+            gzip: gzip(&text),
+            plain: text.into(),
+        })
+        .into()
 });
 
 pub(super) fn router() -> Router<Arc<Gateway>> {
@@ -78,7 +97,11 @@ pub(super) fn has(path: &str) -> bool {
 
 /// Where a browser on this host finds the console.
 pub(crate) fn url(config: &Config, address: SocketAddr) -> String {
-    let scheme = if config.tls.cert_file.as_os_str().is_empty() { "http" } else { "https" };
+    let scheme = if config.tls.cert_file.as_os_str().is_empty() {
+        "http"
+    } else {
+        "https"
+    };
     match address.ip().is_unspecified() {
         true => format!("{scheme}://localhost:{}/", address.port()),
         false => format!("{scheme}://{address}/"),
@@ -90,9 +113,17 @@ async fn serve(State(gateway): State<Arc<Gateway>>, uri: Uri, headers: HeaderMap
     let Some(asset) = ASSETS.iter().find(|asset| asset.path == uri.path()).filter(offered) else {
         return http::not_found(headers).await;
     };
-    let about = [(CONTENT_TYPE, asset.kind), (CONTENT_SECURITY_POLICY, POLICY), (REFERRER_POLICY, "same-origin")];
+    let about = [
+        (CONTENT_TYPE, asset.kind),
+        (CONTENT_SECURITY_POLICY, POLICY),
+        (REFERRER_POLICY, "same-origin"),
+    ];
     let codings = header(&headers, "accept-encoding").unwrap_or("");
-    match asset.gzip.clone().filter(|_| codings.split(',').any(|coding| coding.trim() == "gzip")) {
+    match asset
+        .gzip
+        .clone()
+        .filter(|_| codings.split(',').any(|coding| coding.trim() == "gzip"))
+    {
         Some(packed) => (about, [(CONTENT_ENCODING, "gzip")], packed).into_response(),
         None => (about, asset.plain.clone()).into_response(),
     }
@@ -103,7 +134,9 @@ async fn serve(State(gateway): State<Arc<Gateway>>, uri: Uri, headers: HeaderMap
 fn module(sources: &[Source]) -> String {
     let script = |text: &str| {
         let lines = text.split_inclusive('\n').filter(|line| !line.starts_with("import "));
-        lines.map(|line| line.strip_prefix("export ").unwrap_or(line)).collect::<String>()
+        lines
+            .map(|line| line.strip_prefix("export ").unwrap_or(line))
+            .collect::<String>()
     };
     let part = |&(name, text): &Source| match name.strip_suffix(".css") {
         Some(sheet) => format!("const {sheet} = new CSSStyleSheet();\n{sheet}.replaceSync(String.raw`{text}`);\n"),
@@ -114,5 +147,9 @@ fn module(sources: &[Source]) -> String {
 
 fn gzip(text: &str) -> Option<Bytes> {
     let mut packer = GzEncoder::new(Vec::new(), Compression::best());
-    packer.write_all(text.as_bytes()).and_then(|()| packer.finish()).ok().map(Into::into)
+    packer
+        .write_all(text.as_bytes())
+        .and_then(|()| packer.finish())
+        .ok()
+        .map(Into::into)
 }

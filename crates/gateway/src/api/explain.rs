@@ -2,10 +2,12 @@
 
 use bytes::Bytes;
 use faultgate_core::{
-    access::Right,
-    decode,
-    history::{self, Subject},
-    report,
+    explain::{
+        history::{self, Subject},
+        report,
+    },
+    feed::access::Right,
+    ingest,
 };
 use faultgate_proto::{
     journal::control::Command,
@@ -43,9 +45,24 @@ pub(super) struct JsonRequest {
 
 impl Gateway {
     pub(super) async fn explain_json(&self, caller: &Caller, request: JsonRequest) -> Result<ExplainResponse, Status> {
-        let JsonRequest { lane, id, failure, reported } = request;
+        let JsonRequest {
+            lane,
+            id,
+            failure,
+            reported,
+        } = request;
         let failure = failure.map(|json| json.get().to_owned().into());
-        self.answer(caller, Request { lane, id, failure, reported }, "application/json").await
+        self.answer(
+            caller,
+            Request {
+                lane,
+                id,
+                failure,
+                reported,
+            },
+            "application/json",
+        )
+        .await
     }
 
     pub(super) async fn explain(&self, caller: &Caller, request: Request) -> Result<ExplainResponse, Status> {
@@ -55,7 +72,15 @@ impl Gateway {
             prost::encoding::bytes::encode(1, &inner, &mut outer);
             Bytes::from(outer)
         };
-        self.answer(caller, Request { failure: request.failure.map(wrap).map(wrap), ..request }, PROTOBUF).await
+        self.answer(
+            caller,
+            Request {
+                failure: request.failure.map(wrap).map(wrap),
+                ..request
+            },
+            PROTOBUF,
+        )
+        .await
     }
 
     async fn answer(&self, caller: &Caller, request: Request, content_type: &str) -> Result<ExplainResponse, Status> {
@@ -66,20 +91,29 @@ impl Gateway {
         let (subject, draft, reported) = match (&*request.id, &request.failure) {
             (id, None) if !id.is_empty() => {
                 let mut condition = visible(lane, grant, id).await?;
-                let (subject, own) = (Subject::of_condition(&policy.triage, &condition), grant.owns(&condition));
+                let (subject, own) = (
+                    Subject::of_condition(&policy.triage, &condition),
+                    grant.owns(&condition),
+                );
                 grant.show(&mut condition);
                 let mut draft = report::draft(&policy, &condition.sample.unwrap_or_default());
                 draft.why.get_or_insert_default().tier = condition.tier;
                 (subject, draft, own)
             }
             ("", Some(payload)) => {
-                let records = decode::records(payload, Some(content_type));
+                let records = ingest::records(payload, Some(content_type));
                 let records = records.map_err(|error| Status::out_of_range(error.to_string()))?;
                 let [mut record] = records.try_into().map_err(|_| unclear())?;
                 let service = grant.claim(&mut record, "").map_err(Status::permission_denied)?;
-                let Some(Kind::Failure(mut failure)) = record.kind else { return Err(unclear()) };
+                let Some(Kind::Failure(mut failure)) = record.kind else {
+                    return Err(unclear());
+                };
                 failure.service = service;
-                (Subject::of_failure(&policy.triage, &failure), report::draft(&policy, &failure), request.reported)
+                (
+                    Subject::of_failure(&policy.triage, &failure),
+                    report::draft(&policy, &failure),
+                    request.reported,
+                )
             }
             _ => return Err(unclear()),
         };
@@ -90,6 +124,9 @@ impl Gateway {
         // The report is worth having even if the bus is down.
         let recorded =
             reported && may_record && send(lane, Command::Suggest(shown), &message_id::random()).await.is_ok();
-        Ok(ExplainResponse { report: Some(report), recorded })
+        Ok(ExplainResponse {
+            report: Some(report),
+            recorded,
+        })
     }
 }

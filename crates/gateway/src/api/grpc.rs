@@ -12,7 +12,7 @@ use axum::{
     http::HeaderMap,
     routing::{MethodRouter, post},
 };
-use faultgate_core::decode::PAYLOAD_BYTES_MAX;
+use faultgate_core::ingest::PAYLOAD_BYTES_MAX;
 use faultgate_proto::v1::{SubscribeRequest, gateway_service_server::SERVICE_NAME};
 use futures_util::{StreamExt, stream};
 use http_body_util::StreamBody;
@@ -60,7 +60,10 @@ pub(super) fn router(gateway: &Arc<Gateway>) -> Result<Router<Arc<Gateway>>, Str
             unary(|gateway, caller, request| async move { gateway.get_gateway(&caller, &request) }),
         )
         .route_service("/grpc.health.v1.Health/{method}", health)
-        .route_service("/grpc.reflection.v1.ServerReflection/{method}", reflection().build_v1().map_err(broken)?)
+        .route_service(
+            "/grpc.reflection.v1.ServerReflection/{method}",
+            reflection().build_v1().map_err(broken)?,
+        )
         .route_service(
             "/grpc.reflection.v1alpha.ServerReflection/{method}",
             reflection().build_v1alpha().map_err(broken)?,
@@ -95,7 +98,11 @@ async fn publish(
     caller: Caller,
     mut request: Envelope,
 ) -> Result<faultgate_proto::v1::PublishResponse, Status> {
-    let batch = Envelope { records: std::mem::take(&mut request.records), ..Envelope::default() }.encode_to_vec();
+    let batch = Envelope {
+        records: std::mem::take(&mut request.records),
+        ..Envelope::default()
+    }
+    .encode_to_vec();
     gateway.publish(&caller, &request, &batch, Some(PROTOBUF)).await
 }
 
@@ -108,11 +115,17 @@ async fn subscribe(
 ) -> axum::response::Response {
     let mut events = None;
     let service = tower::service_fn(|request: tonic::Request<SubscribeRequest>| {
-        let opened = gateway.subscribe(caller.clone(), request.get_ref()).map(|opened| events = Some(opened));
+        let opened = gateway
+            .subscribe(caller.clone(), request.get_ref())
+            .map(|opened| events = Some(opened));
         std::future::ready(opened.map(|()| Response::new(stream::empty())))
     });
-    let response = server::<SubscribeRequest, ()>().server_streaming(service, request).await;
-    let Some(events) = events else { return response.map(Body::new) };
+    let response = server::<SubscribeRequest, ()>()
+        .server_streaming(service, request)
+        .await;
+    let Some(events) = events else {
+        return response.map(Body::new);
+    };
     // The events always end in a status.
     let frames = events.map(|event| match event {
         Ok(delivery) => Ok(Frame::data(delivery.grpc())),
@@ -129,7 +142,11 @@ async fn report_health(gateway: Arc<Gateway>, reporter: tonic_health::server::He
     let mut frames: Vec<_> = gateway.lanes.iter().map(|lane| lane.hub.changes()).collect();
     let mut reported = None;
     loop {
-        let status = if gateway.unready().is_none() { ServingStatus::Serving } else { ServingStatus::NotServing };
+        let status = if gateway.unready().is_none() {
+            ServingStatus::Serving
+        } else {
+            ServingStatus::NotServing
+        };
         if reported.replace(status) != Some(status) {
             reporter.set_service_status("", status).await;
             reporter.set_service_status(SERVICE_NAME, status).await;

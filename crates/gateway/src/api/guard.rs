@@ -8,7 +8,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use faultgate_core::text;
+use faultgate_core::model::text;
 use tonic::Status;
 
 use super::{
@@ -24,7 +24,9 @@ const PUBLIC: [&str; 2] = ["/grpc.health.v1.", "/grpc.reflection."];
 pub(super) async fn guard(State(gateway): State<Arc<Gateway>>, request: Request, next: Next) -> Response {
     let (api, dialect) = (&gateway.config.api, Dialect::of(&request));
     let is_listed = |origin: &&HeaderValue| {
-        api.allowed_origins.iter().any(|own| own.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
+        api.allowed_origins
+            .iter()
+            .any(|own| own.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
     };
     let listed = request.headers().get(ORIGIN).filter(is_listed).cloned();
     let answer = admit(&gateway, request, listed.is_some(), next).await;
@@ -71,13 +73,20 @@ async fn admit(gateway: &Gateway, mut request: Request, listed: bool, next: Next
             "the request took over {limit}; send it faster, or raise api.request_timeout"
         ))
     };
-    tokio::time::timeout(Duration::from_millis(limit.0), next.run(request)).await.map_err(late)
+    tokio::time::timeout(Duration::from_millis(limit.0), next.run(request))
+        .await
+        .map_err(late)
 }
 
 /// A page can point a name of its own at 127.0.0.1, and is then of the same origin. Only the name gives it away.
 pub(super) fn check_host(api: &Api, request: &Request) -> Result<(), Status> {
-    let Some(authority) = authority(request) else { return Ok(()) };
-    let host = authority.parse::<Authority>().map(|authority| authority.host().to_lowercase()).unwrap_or_default();
+    let Some(authority) = authority(request) else {
+        return Ok(());
+    };
+    let host = authority
+        .parse::<Authority>()
+        .map(|authority| authority.host().to_lowercase())
+        .unwrap_or_default();
     let is_address = host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
     if is_address || host == "localhost" || api.allowed_hosts.iter().any(|own| own.eq_ignore_ascii_case(&host)) {
         return Ok(());
@@ -111,7 +120,9 @@ fn authority(request: &Request) -> Option<&str> {
 
 fn token(request: &Request) -> Option<String> {
     let given = header(request.headers(), "authorization").and_then(|value| value.split_once(' '));
-    let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim().into());
+    let given = given
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, token)| token.trim().into());
     let given = given.or_else(|| sentry::is_route(request.uri().path()).then(|| sentry::key(request))?);
     // `EventSource` cannot set a header. Elsewhere a token in the URL would only end up in logs.
     given.or_else(|| {

@@ -11,7 +11,7 @@ use axum::{
     routing::{get, post},
 };
 use bytes::Bytes;
-use faultgate_core::decode::{self, PAYLOAD_BYTES_MAX};
+use faultgate_core::ingest::{self, PAYLOAD_BYTES_MAX};
 use faultgate_proto::v1::*;
 use flate2::read::MultiGzDecoder;
 use futures_util::StreamExt;
@@ -58,14 +58,17 @@ async fn publish(
         _records: serde::de::IgnoredAny,
     }
     let is_batch = |text: &String| text.trim_start().starts_with('{') && serde_json::from_str::<Batch>(text).is_ok();
-    let given: Envelope = decode::json_text(&body, content_type)
+    let given: Envelope = ingest::json_text(&body, content_type)
         .filter(is_batch)
         .and_then(|text| serde_json::from_str(&text).ok())
         .unwrap_or_default();
     let to = Envelope {
         lane: query.one("lane").unwrap_or(given.lane),
         service: query.one("service").unwrap_or(given.service),
-        id: query.one("id").or(header(&headers, "idempotency-key").map(Into::into)).unwrap_or(given.id),
+        id: query
+            .one("id")
+            .or(header(&headers, "idempotency-key").map(Into::into))
+            .unwrap_or(given.id),
         records: Vec::new(),
     };
     query.finish()?;
@@ -78,15 +81,26 @@ async fn subscribe(
     mut query: Query,
     headers: HeaderMap,
 ) -> Result<Response, Refusal> {
-    let cursor = header(&headers, "last-event-id").filter(|id| !id.is_empty()).map_or(query.text("cursor"), Into::into);
-    let request = SubscribeRequest { cursor, ..query.filter()? };
+    let cursor = header(&headers, "last-event-id")
+        .filter(|id| !id.is_empty())
+        .map_or(query.text("cursor"), Into::into);
+    let request = SubscribeRequest {
+        cursor,
+        ..query.filter()?
+    };
     query.one("access_token");
     query.finish()?;
     // SSE has no way to say why a stream ends. The browser reconnects, and is told then.
-    let events = gateway.subscribe(caller, &request)?.filter_map(|event| std::future::ready(event.ok()));
+    let events = gateway
+        .subscribe(caller, &request)?
+        .filter_map(|event| std::future::ready(event.ok()));
     let body = Body::from_stream(events.map(|delivery| Ok::<_, Infallible>(delivery.sse())));
     // The second header keeps nginx from holding events back.
-    Ok(([("content-type", "text/event-stream"), ("x-accel-buffering", "no")], body).into_response())
+    Ok((
+        [("content-type", "text/event-stream"), ("x-accel-buffering", "no")],
+        body,
+    )
+        .into_response())
 }
 
 async fn list_conditions(
@@ -94,7 +108,16 @@ async fn list_conditions(
     Extension(caller): Extension<Caller>,
     mut query: Query,
 ) -> Answer<ListConditionsResponse> {
-    let SubscribeRequest { lane, services, scope, tiers, categories, codes, min_loudness, .. } = query.filter()?;
+    let SubscribeRequest {
+        lane,
+        services,
+        scope,
+        tiers,
+        categories,
+        codes,
+        min_loudness,
+        ..
+    } = query.filter()?;
     let request = ListConditionsRequest {
         include_recent: query.parsed("include_recent", "true or false")?,
         page_size: query.parsed("page_size", "a whole number")?,
@@ -120,7 +143,10 @@ async fn dismiss_condition(
     body: Body,
 ) -> Answer<DismissConditionResponse> {
     let given: DismissConditionRequest = read_json(&headers, body).await?;
-    let request = DismissConditionRequest { id, lane: query.one("lane").unwrap_or(given.lane) };
+    let request = DismissConditionRequest {
+        id,
+        lane: query.one("lane").unwrap_or(given.lane),
+    };
     query.finish()?;
     Ok(Json(gateway.dismiss_condition(&caller, request).await?))
 }
@@ -134,7 +160,11 @@ async fn relay_action(
     body: Body,
 ) -> Answer<RelayActionResponse> {
     let given: RelayActionRequest = read_json(&headers, body).await?;
-    let request = RelayActionRequest { id, lane: query.one("lane").unwrap_or(given.lane), ..given };
+    let request = RelayActionRequest {
+        id,
+        lane: query.one("lane").unwrap_or(given.lane),
+        ..given
+    };
     query.finish()?;
     Ok(Json(gateway.relay_action(&caller, request).await?))
 }
@@ -157,7 +187,9 @@ async fn get_gateway(
     Extension(caller): Extension<Caller>,
     mut query: Query,
 ) -> Answer<GetGatewayResponse> {
-    let request = GetGatewayRequest { lane: query.text("lane") };
+    let request = GetGatewayRequest {
+        lane: query.text("lane"),
+    };
     query.finish()?;
     Ok(Json(gateway.get_gateway(&caller, &request)?))
 }
@@ -170,22 +202,36 @@ pub(super) async fn not_found(headers: HeaderMap) -> Response {
 
 /// The body, which may come with gzip. The limit holds before and after unpacking.
 async fn read(headers: &HeaderMap, body: Body) -> Result<Bytes, Status> {
-    let too_large = || Status::out_of_range(decode::TooLarge::Payload.to_string());
-    let body = axum::body::to_bytes(body, PAYLOAD_BYTES_MAX).await.map_err(|_| too_large())?;
+    let too_large = || Status::out_of_range(ingest::TooLarge::Payload.to_string());
+    let body = axum::body::to_bytes(body, PAYLOAD_BYTES_MAX)
+        .await
+        .map_err(|_| too_large())?;
     match header(headers, "content-encoding").map(str::to_lowercase).as_deref() {
         None | Some("identity") => Ok(body),
         Some("gzip") => {
             let mut plain = Vec::new();
-            let unpacked = MultiGzDecoder::new(&body[..]).take(PAYLOAD_BYTES_MAX as u64 + 1).read_to_end(&mut plain);
+            let unpacked = MultiGzDecoder::new(&body[..])
+                .take(PAYLOAD_BYTES_MAX as u64 + 1)
+                .read_to_end(&mut plain);
             let size = unpacked.map_err(|error| Status::invalid_argument(format!("the body is not gzip: {error}")))?;
-            if size > PAYLOAD_BYTES_MAX { Err(too_large()) } else { Ok(plain.into()) }
+            if size > PAYLOAD_BYTES_MAX {
+                Err(too_large())
+            } else {
+                Ok(plain.into())
+            }
         }
-        Some(_) => Err(Status::invalid_argument("this Content-Encoding is not supported; use gzip or none")),
+        Some(_) => Err(Status::invalid_argument(
+            "this Content-Encoding is not supported; use gzip or none",
+        )),
     }
 }
 
 async fn read_json<T: DeserializeOwned + Default>(headers: &HeaderMap, body: Body) -> Result<T, Status> {
     let body = read(headers, body).await?;
-    let parsed = if body.trim_ascii().is_empty() { Ok(T::default()) } else { serde_json::from_slice(&body) };
+    let parsed = if body.trim_ascii().is_empty() {
+        Ok(T::default())
+    } else {
+        serde_json::from_slice(&body)
+    };
     parsed.map_err(|error| Status::invalid_argument(format!("the body is not the request as JSON: {error}")))
 }

@@ -46,8 +46,12 @@ struct Connection {
 impl Listener {
     /// `flag` is the one that chooses the address.
     pub(crate) async fn bind(address: SocketAddr, flag: &str) -> Result<Self, String> {
-        let bound =
-            TcpListener::bind(address).await.and_then(|socket| Ok(Self { address: socket.local_addr()?, socket }));
+        let bound = TcpListener::bind(address).await.and_then(|socket| {
+            Ok(Self {
+                address: socket.local_addr()?,
+                socket,
+            })
+        });
         bound.map_err(|error| format!("cannot listen on {address}: {error}; choose another with {flag}"))
     }
 
@@ -78,9 +82,19 @@ impl Listener {
                 false if refused.len() < REFUSALS_MAX => (&refused, full.clone(), [LINGER, Duration::ZERO], 2 * LINGER),
                 false => continue,
             };
-            let (connection, tls) = (Connection { router, peer, patience, stop: stop.clone() }, tls.borrow().clone());
+            let (connection, tls) = (
+                Connection {
+                    router,
+                    peer,
+                    patience,
+                    stop: stop.clone(),
+                },
+                tls.borrow().clone(),
+            );
             tracker.spawn(timeout(lifetime, async move {
-                let Some(tls) = tls else { return connection.serve(socket).await };
+                let Some(tls) = tls else {
+                    return connection.serve(socket).await;
+                };
                 match timeout(patience[0], tls.accept(socket)).await {
                     Ok(Ok(socket)) => connection.serve(socket).await,
                     Ok(Err(error)) => debug!(%peer, %error, "a TLS handshake failed"),
@@ -96,7 +110,12 @@ impl Listener {
 
 impl Connection {
     async fn serve(self, socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
-        let Self { router, peer, patience: [first, between], stop } = self;
+        let Self {
+            router,
+            peer,
+            patience: [first, between],
+            stop,
+        } = self;
         let (open, mut opens) = watch::channel(0_usize);
         let service = service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(peer);
@@ -117,8 +136,15 @@ impl Connection {
         // A request whose head never ends has not begun, so it counts as idle too.
         let idle = async {
             let mut patience = first;
-            while timeout(patience, opens.changed()).await.is_ok_and(|alive| alive.is_ok()) {
-                patience = if *opens.borrow_and_update() == 0 { between } else { Duration::MAX };
+            while timeout(patience, opens.changed())
+                .await
+                .is_ok_and(|alive| alive.is_ok())
+            {
+                patience = if *opens.borrow_and_update() == 0 {
+                    between
+                } else {
+                    Duration::MAX
+                };
             }
         };
         let grace = tokio::select! {

@@ -40,7 +40,11 @@ pub(super) fn of_records(service: &str, token_scope: &str, given: &str) -> Strin
 
 /// For one of the messages that a request was packed into, counted from zero.
 pub(super) fn of_part(id: &str, part: usize) -> String {
-    if part == 0 { id.into() } else { format!("{id}{PART}{part}") }
+    if part == 0 {
+        id.into()
+    } else {
+        format!("{id}{PART}{part}")
+    }
 }
 
 /// For some of the records of a message that the bus found too large. No owner begins with `#`.
@@ -82,8 +86,14 @@ mod tests {
         assert_eq!(of_records("shop.api", "", "order-7"), "shop.api:order-7");
         assert_eq!(of_records("shop", "", "urn:order:7"), "shop:urn:order:7");
         assert_eq!(of_records("shop", "", "7:partner"), "shop:7:partner");
-        assert_eq!(of_records("shop", "", "order 7"), format!("shop:{:032x}", xxh3_128(b"order 7")));
-        assert_eq!(of_records("shop", "acme", "7"), format!("shop#{:x}:7", xxh3_128(b"acme")));
+        assert_eq!(
+            of_records("shop", "", "order 7"),
+            format!("shop:{:032x}", xxh3_128(b"order 7"))
+        );
+        assert_eq!(
+            of_records("shop", "acme", "7"),
+            format!("shop#{:x}:7", xxh3_128(b"acme"))
+        );
         assert_eq!([of_part("shop:7", 0), of_part("shop:7", 2)], ["shop:7", "shop:7:part2"]);
         assert_eq!(of_action(CONDITION, "click:1"), "00c0ffee00c0ffee:click:1");
     }
@@ -91,7 +101,17 @@ mod tests {
     #[test]
     fn different_messages_never_share_an_id() {
         let like_a_tenant = format!("b#{:x}:c", xxh3_128(b"acme"));
-        let givens = ["c", "b:c", "b", "part1", "c:part1", "c:part1:part1", "b:c:part1", "b:part1", &like_a_tenant];
+        let givens = [
+            "c",
+            "b:c",
+            "b",
+            "part1",
+            "c:part1",
+            "c:part1:part1",
+            "b:c:part1",
+            "b:part1",
+            &like_a_tenant,
+        ];
         let mut made = HashMap::new();
         let mut note = |id: String, message: String| assert_eq!(made.insert(id, message.clone()), None, "{message}");
         for given in givens {
@@ -100,7 +120,10 @@ mod tests {
                 for scope in ["", "acme", "beta"] {
                     for part in 0..3 {
                         let id = of_part(&of_records(service, scope, given), part);
-                        note(of_slice(&id, &(0..1)), format!("a slice of {service} {scope} {given} {part}"));
+                        note(
+                            of_slice(&id, &(0..1)),
+                            format!("a slice of {service} {scope} {given} {part}"),
+                        );
                         note(id, format!("{service} {scope} {given} {part}"));
                     }
                 }

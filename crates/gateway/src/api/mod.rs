@@ -17,10 +17,12 @@ mod seats;
 use std::{sync::Arc, time::Duration};
 
 use faultgate_core::{
-    access::{Grant, Right},
-    feed::Filter,
-    settings::Policy,
-    text,
+    feed::{
+        Filter,
+        access::{Grant, Right},
+    },
+    model::text,
+    triage::Policy,
 };
 use faultgate_proto::{
     Named,
@@ -36,7 +38,7 @@ use tonic::Status;
 use crate::{
     auth::{Caller, Keys},
     config::Config,
-    lane::{self, Delivery, Lane},
+    lanes::{self, Delivery, Lane},
 };
 
 /// How long a call waits for this replica to load the journal, or to see the call's own effect.
@@ -85,12 +87,16 @@ impl Gateway {
         let seat = self.seats.take(&caller, &self.config.api)?;
 
         let lapsed = caller.lapsed(self.keys.clone()).shared();
-        let events = lane::subscribe(Arc::clone(lane), filter, cursor).take_until(lapsed.clone()).map(move |event| {
-            let _held = &seat;
-            Ok(event)
-        });
+        let events = lanes::subscribe(Arc::clone(lane), filter, cursor)
+            .take_until(lapsed.clone())
+            .map(move |event| {
+                let _held = &seat;
+                Ok(event)
+            });
         let stopping = || Status::unavailable("the gateway is stopping; subscribe again with your last cursor");
-        Ok(events.chain(stream::once(async move { Err(lapsed.peek().cloned().unwrap_or_else(stopping)) })))
+        Ok(events.chain(stream::once(async move {
+            Err(lapsed.peek().cloned().unwrap_or_else(stopping))
+        })))
     }
 
     async fn list_conditions(
@@ -99,9 +105,15 @@ impl Gateway {
         request: ListConditionsRequest,
     ) -> Result<ListConditionsResponse, Status> {
         let grant = caller.needs(Right::Subscribe)?;
-        let (lane, filter) = (self.lane(grant, &request.lane)?, narrow(grant, Filter::of_list(&request))?);
-        let size =
-            if request.page_size == 0 { PAGE_SIZE_DEFAULT } else { PAGE_SIZE_MAX.min(request.page_size as usize) };
+        let (lane, filter) = (
+            self.lane(grant, &request.lane)?,
+            narrow(grant, Filter::of_list(&request))?,
+        );
+        let size = if request.page_size == 0 {
+            PAGE_SIZE_DEFAULT
+        } else {
+            PAGE_SIZE_MAX.min(request.page_size as usize)
+        };
         let start = read(lane, |state| {
             let invalid = || {
                 Status::invalid_argument("page_token is not one that a gateway gave out; leave it out to start over")
@@ -114,7 +126,10 @@ impl Gateway {
             Ok((from, state.status(&filter.services, filter.scope.as_deref())))
         });
         let (mut from, status) = start.await?;
-        let mut page = ListConditionsResponse { status: Some(status), ..Default::default() };
+        let mut page = ListConditionsResponse {
+            status: Some(status),
+            ..Default::default()
+        };
         let mut bytes = 0;
         loop {
             let stretch = read(lane, |state| {
@@ -124,7 +139,7 @@ impl Gateway {
                     looked_at.filter(|entry| (entry.standing() || request.include_recent) && filter.takes(entry));
                 let wanted = size + 1 - page.conditions.len();
                 let conditions: Vec<_> = taken.take(wanted).map(|entry| state.view(entry)).collect();
-                Ok((conditions, entries.next().map(|entry| entry.head.number)))
+                Ok((conditions, entries.next().map(|entry| entry.description.number)))
             });
             let (conditions, next) = stretch.await?;
             for mut condition in conditions {
@@ -159,7 +174,9 @@ impl Gateway {
             (Some(action), _) => (action.id.clone(), action.kind()),
             (None, Ok(kind)) => (kind.name(), kind),
             (None, Err(choices)) => {
-                return Err(Status::invalid_argument(format!("action_id {choices}, nor one of the condition's")));
+                return Err(Status::invalid_argument(format!(
+                    "action_id {choices}, nor one of the condition's"
+                )));
             }
         };
         if kind == ActionKind::Retry && condition.tier() == Tier::A {
@@ -211,7 +228,12 @@ impl Gateway {
 
     /// Why it should get no traffic, if so.
     fn unready(&self) -> Option<String> {
-        let lane = || self.lanes.iter().find(|lane| !lane.is_ready()).map(|lane| lane.excuse());
+        let lane = || {
+            self.lanes
+                .iter()
+                .find(|lane| !lane.is_ready())
+                .map(|lane| lane.excuse())
+        };
         self.stop.is_cancelled().then(|| "stopping".into()).or_else(lane)
     }
 
@@ -223,16 +245,21 @@ impl Gateway {
         let lanes = self.lanes_of(grant);
         let names = || lanes.iter().map(|lane| lane.name()).collect::<Vec<_>>().join(", ");
         match (name, &lanes[..]) {
-            _ if lanes.is_empty() || !(name.is_empty() || grant.has_lane(name)) => {
-                Err(Status::permission_denied(format!("the token is only for the lanes {}", grant.lanes.join(", "))))
-            }
+            _ if lanes.is_empty() || !(name.is_empty() || grant.has_lane(name)) => Err(Status::permission_denied(
+                format!("the token is only for the lanes {}", grant.lanes.join(", ")),
+            )),
             ("", [only]) => Ok(only),
             // The Rust client knows by these first words that no record is at fault. Keep them.
-            ("", _) => {
-                Err(Status::invalid_argument(format!("this gateway has several lanes; name one of {}", names())))
-            }
+            ("", _) => Err(Status::invalid_argument(format!(
+                "this gateway has several lanes; name one of {}",
+                names()
+            ))),
             _ => lanes.iter().copied().find(|lane| lane.name() == name).ok_or_else(|| {
-                Status::not_found(format!("this gateway has no lane {:?}; it has {}", text::name(name), names()))
+                Status::not_found(format!(
+                    "this gateway has no lane {:?}; it has {}",
+                    text::name(name),
+                    names()
+                ))
             }),
         }
     }
@@ -243,7 +270,9 @@ impl Gateway {
         let lane = self.lane(grant, lane)?;
         match visible(lane, grant, id).await? {
             condition if grant.owns(&condition) => Ok((lane, condition)),
-            _ => Err(Status::permission_denied("the condition concerns more than the token's scope; ask an operator")),
+            _ => Err(Status::permission_denied(
+                "the condition concerns more than the token's scope; ask an operator",
+            )),
         }
     }
 }
@@ -256,7 +285,9 @@ async fn visible(lane: &Lane, grant: &Grant, id: &str) -> Result<Condition, Stat
 }
 
 fn narrow(grant: &Grant, filter: Result<Filter, String>) -> Result<Filter, Status> {
-    grant.narrow(filter.map_err(Status::invalid_argument)?).map_err(Status::permission_denied)
+    grant
+        .narrow(filter.map_err(Status::invalid_argument)?)
+        .map_err(Status::permission_denied)
 }
 
 /// Waits a little for the lane's state to be one that `look` has an answer for.
@@ -274,13 +305,17 @@ async fn wait_for<T>(lane: &Lane, look: impl Fn(&faultgate_core::state::State) -
 }
 
 async fn read<T>(lane: &Lane, look: impl Fn(&faultgate_core::state::State) -> Result<T, Status>) -> Result<T, Status> {
-    wait_for(lane, |state| Some(look(state))).await.unwrap_or_else(|| Err(Status::unavailable(lane.excuse())))
+    wait_for(lane, |state| Some(look(state)))
+        .await
+        .unwrap_or_else(|| Err(Status::unavailable(lane.excuse())))
 }
 
 /// Stores a command for the owner, and returns its place in the input.
 async fn send(lane: &Lane, command: Command, id: &str) -> Result<u64, Status> {
     let payload = Control { command: Some(command) }.encode_to_vec();
-    Ok(publish::store(lane, &lane.bus.layout.control, payload.into(), id).await?.sequence)
+    Ok(publish::store(lane, &lane.bus.layout.control, payload.into(), id)
+        .await?
+        .sequence)
 }
 
 /// Sends a command, and waits until this replica shows its effect.

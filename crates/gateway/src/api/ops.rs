@@ -16,14 +16,23 @@ use crate::telemetry::Telemetry;
 pub(crate) fn router(gateway: Arc<Gateway>, telemetry: Telemetry) -> Router {
     let metrics = async move |Extension(peer): Extension<SocketAddr>, headers: HeaderMap| {
         // Scrapers name the versions of the format that they take; people and curl do not.
-        let accept = headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or("");
+        let accept = headers
+            .get(header::ACCEPT)
+            .and_then(|accept| accept.to_str().ok())
+            .unwrap_or("");
         let scraper = (accept.contains("version=") || accept.contains("openmetrics")).then_some(peer.ip());
-        ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], telemetry.render(scraper))
+        (
+            [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
+            telemetry.render(scraper),
+        )
     };
     let config = gateway.config.clone();
     let by_our_name = middleware::from_fn(move |request: Request, next: Next| {
-        let checked =
-            if config.ops_listen.ip().is_loopback() { guard::check_host(&config.api, &request) } else { Ok(()) };
+        let checked = if config.ops_listen.ip().is_loopback() {
+            guard::check_host(&config.api, &request)
+        } else {
+            Ok(())
+        };
         async move {
             checked?;
             Ok::<_, Refusal>(next.run(request).await)

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
 use faultgate_core::{
-    access::{Grant, Right},
-    decode,
+    feed::access::{Grant, Right},
+    ingest,
 };
 use faultgate_proto::v1::{PublishResponse, Record, record::Kind};
 use prost::Message;
@@ -16,7 +16,7 @@ use super::{Gateway, message_id};
 use crate::{
     auth::Caller,
     bus::{Appended, BusError, Guard},
-    lane::Lane,
+    lanes::Lane,
     telemetry,
 };
 
@@ -102,8 +102,12 @@ impl Gateway {
         let grant = caller.needs(Right::Publish)?;
         let lane = self.lane(grant, &to.lane)?;
         let is_named = !to.service.is_empty() || grant.services.len() == 1;
-        let service_from = if is_named { decode::ServiceFrom::Sender } else { decode::ServiceFrom::Record };
-        let records = decode::records_with(body, content_type, service_from)
+        let service_from = if is_named {
+            ingest::ServiceFrom::Sender
+        } else {
+            ingest::ServiceFrom::Record
+        };
+        let records = ingest::records_with(body, content_type, service_from)
             .map_err(|error| Status::out_of_range(error.to_string()))?;
         let batch = self.prepare(grant, lane, to, records).unless_all_refused()?;
         let mut response = PublishResponse {
@@ -113,7 +117,13 @@ impl Gateway {
             refused: batch.refused.records,
             first_refusal: batch.refused.first_reason,
         };
-        for Prepared { subject, payload, id, records } in batch.messages {
+        for Prepared {
+            subject,
+            payload,
+            id,
+            records,
+        } in batch.messages
+        {
             response.duplicate &= store(lane, &subject, payload, &id).await?.duplicate;
             response.accepted += records as u32;
         }
@@ -136,7 +146,7 @@ impl Gateway {
             policy.triage.redact_record(&mut record);
             // Masks can lengthen a record past the limit, for which the owner would refuse its whole batch.
             if let Some(Kind::Failure(failure)) = &mut record.kind
-                && failure.encoded_len() + 16 > decode::RECORD_BYTES_MAX
+                && failure.encoded_len() + 16 > ingest::RECORD_BYTES_MAX
             {
                 policy.triage.sanitize(failure);
             }
@@ -154,7 +164,10 @@ impl Gateway {
                     prost::encoding::message::encode(1, &record, last);
                     *records += 1;
                 }
-                None => messages.push((faultgate_proto::v1::RecordBatch { records: vec![record] }.encode_to_vec(), 1)),
+                None => messages.push((
+                    faultgate_proto::v1::RecordBatch { records: vec![record] }.encode_to_vec(),
+                    1,
+                )),
             }
         }
         for (service, messages) in by_service {
@@ -180,7 +193,12 @@ pub(super) async fn store(lane: &Lane, subject: &str, payload: Bytes, id: &str) 
     loop {
         match lane.bus.input.append(subject, payload.clone(), Guard::Id(id)).await {
             // After a retry, the duplicate may be of our own first try.
-            Ok(stored) => return Ok(Appended { duplicate: stored.duplicate && !retried, ..stored }),
+            Ok(stored) => {
+                return Ok(Appended {
+                    duplicate: stored.duplicate && !retried,
+                    ..stored
+                });
+            }
             Err(BusError::TooLarge(cause)) => return Err(Status::out_of_range(cause)),
             Err(error) if started.elapsed() >= STORE_PATIENCE => {
                 return Err(Status::unavailable(format!(

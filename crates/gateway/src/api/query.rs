@@ -1,7 +1,7 @@
 //! A URL's query as a request's fields.
 
 use axum::{extract::FromRequestParts, http::request::Parts};
-use faultgate_core::text;
+use faultgate_core::model::text;
 use faultgate_proto::{
     Named,
     v1::{Category, Loudness, SubscribeRequest, Tier},
@@ -48,7 +48,9 @@ impl Query {
             tiers: numbers::<Tier>("tiers", self.list("tiers", "tier"))?,
             categories: numbers::<Category>("categories", self.list("categories", "category"))?,
             codes: self.list("codes", "code"),
-            min_loudness: numbers::<Loudness>("min_loudness", self.take("min_loudness"))?.pop().unwrap_or(0),
+            min_loudness: numbers::<Loudness>("min_loudness", self.take("min_loudness"))?
+                .pop()
+                .unwrap_or(0),
             cursor: String::new(),
         })
     }

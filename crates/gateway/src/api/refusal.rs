@@ -24,7 +24,9 @@ impl Dialect {
         match request.uri().path() {
             path if otlp::is_route(path) => Self::Otlp(otlp::Transport::of(request.headers())),
             path if sentry::is_route(path) => Self::Sentry,
-            _ => Self::Own { grpc: is_grpc(request.headers()) },
+            _ => Self::Own {
+                grpc: is_grpc(request.headers()),
+            },
         }
     }
 
@@ -50,7 +52,12 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let status = http_status(self.0.code());
         let challenge = AppendHeaders((status == StatusCode::UNAUTHORIZED).then_some((WWW_AUTHENTICATE, "Bearer")));
-        (status, challenge, Json(json!({ "code": self.0.code() as i32, "message": self.0.message() }))).into_response()
+        (
+            status,
+            challenge,
+            Json(json!({ "code": self.0.code() as i32, "message": self.0.message() })),
+        )
+            .into_response()
     }
 }
 
@@ -71,7 +78,11 @@ pub(super) fn http_status(code: Code) -> StatusCode {
 
 /// A gRPC error is an HTTP 200, which would let a mistyped probe pass, so only gRPC callers get one.
 pub(super) fn respond(status: Status, grpc: bool) -> Response {
-    if grpc { status.into_http() } else { Refusal(status).into_response() }
+    if grpc {
+        status.into_http()
+    } else {
+        Refusal(status).into_response()
+    }
 }
 
 pub(super) fn is_grpc(headers: &HeaderMap) -> bool {

@@ -23,7 +23,9 @@ impl Seats {
     pub(super) fn take(&self, caller: &Caller, caps: &Api) -> Result<Seat, Status> {
         let mut taken = self.0.lock();
         if taken.all >= caps.subscribers_max {
-            return Err(Status::resource_exhausted("too many subscribers; add replicas or raise api.subscribers_max"));
+            return Err(Status::resource_exhausted(
+                "too many subscribers; add replicas or raise api.subscribers_max",
+            ));
         }
         if let Some(token) = &caller.token {
             let own = taken.by_token.get(token).copied().unwrap_or(0);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use faultgate_core::access::Grant;
+use faultgate_core::feed::access::Grant;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -10,7 +10,7 @@ use serde_json::json;
 use super::provider;
 use crate::{
     config::{Auth, read_file},
-    lane::Clock,
+    lanes::Clock,
 };
 
 pub(super) const EXPIRED: &str = "the token has expired; get a new one";
@@ -91,7 +91,7 @@ impl Verifier {
 pub(crate) fn mint(auth: &Auth, grant: &Grant, lifetime: Duration) -> Result<String, String> {
     if auth.jwt_key_file.as_os_str().is_empty() || auth.jwt_algorithm != JwtAlgorithm::HS256 {
         return Err(
-            "signing needs an HS256 secret; give --jwt-key-file or the gateway's --config, or use --static".into()
+            "signing needs an HS256 secret; give --jwt-key-file or the gateway's --config, or use --static".into(),
         );
     }
     provider::install();

@@ -6,7 +6,7 @@ pub(crate) mod tls;
 
 use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
 
-use faultgate_core::access::{Grant, Right};
+use faultgate_core::feed::access::{Grant, Right};
 use ring::digest::{SHA256, digest};
 use serde::Deserialize;
 use tokio::sync::watch;
@@ -52,14 +52,25 @@ struct Listed {
 
 impl Keys {
     pub(crate) fn load(auth: &Auth) -> Result<Self, String> {
-        let listed =
-            if auth.tokens_file.as_os_str().is_empty() { HashMap::new() } else { read_listed(&auth.tokens_file)? };
-        Ok(Self { required: auth.has_tokens(), listed, jwt: jwt::Verifier::load(auth)? })
+        let listed = if auth.tokens_file.as_os_str().is_empty() {
+            HashMap::new()
+        } else {
+            read_listed(&auth.tokens_file)?
+        };
+        Ok(Self {
+            required: auth.has_tokens(),
+            listed,
+            jwt: jwt::Verifier::load(auth)?,
+        })
     }
 
     pub(crate) fn admit(&self, token: Option<&str>) -> Result<Caller, Status> {
         if !self.required {
-            return Ok(Caller { grant: Grant::everything().into(), token: None, expires_in: None });
+            return Ok(Caller {
+                grant: Grant::everything().into(),
+                token: None,
+                expires_in: None,
+            });
         }
         let missing = "this gateway needs a token; send `Authorization: Bearer TOKEN`, or give --token";
         let token = token.ok_or_else(|| Status::unauthenticated(missing))?;
@@ -70,23 +81,37 @@ impl Keys {
                 (grant.into(), Some(expires_in))
             }
             (None, _) => {
-                return Err(Status::unauthenticated("the token is not known to this gateway; ask for a new one"));
+                return Err(Status::unauthenticated(
+                    "the token is not known to this gateway; ask for a new one",
+                ));
             }
         };
-        Ok(Caller { grant, token: Some(token.into()), expires_in })
+        Ok(Caller {
+            grant,
+            token: Some(token.into()),
+            expires_in,
+        })
     }
 }
 
 impl Caller {
     pub(crate) fn needs(&self, right: Right) -> Result<&Grant, Status> {
         let refused = || Status::permission_denied(format!("the token lacks the right to {right:?}").to_lowercase());
-        self.grant.can.contains(&right).then_some(&*self.grant).ok_or_else(refused)
+        self.grant
+            .can
+            .contains(&right)
+            .then_some(&*self.grant)
+            .ok_or_else(refused)
     }
 
     /// Returns once the token has expired, or no longer gives the same grant.
     pub(crate) async fn lapsed(self, mut keys: watch::Receiver<Arc<Keys>>) -> Status {
         let withdrawn = async {
-            let gone = |keys: &Arc<Keys>| !keys.admit(self.token.as_deref()).is_ok_and(|now| now.grant == self.grant);
+            let gone = |keys: &Arc<Keys>| {
+                !keys
+                    .admit(self.token.as_deref())
+                    .is_ok_and(|now| now.grant == self.grant)
+            };
             if keys.wait_for(gone).await.is_err() {
                 std::future::pending::<()>().await;
             }
@@ -100,14 +125,20 @@ impl Caller {
 
 fn read_listed(path: &Path) -> Result<HashMap<Vec<u8>, Arc<Grant>>, String> {
     let mut listed = HashMap::new();
-    for (at, Listed { token, grant }) in
-        read_toml::<TokensFile>(path, "auth.tokens_file")?.tokens.into_iter().enumerate()
+    for (at, Listed { token, grant }) in read_toml::<TokensFile>(path, "auth.tokens_file")?
+        .tokens
+        .into_iter()
+        .enumerate()
     {
         let mistake = |cause: &str| format!("{}, token {}: {cause}", path.display(), at + 1);
         if token.0.len() < TOKEN_BYTES_MIN || !token.0.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(mistake("it needs at least 16 characters and no spaces; `faultgate token --static` makes one"));
+            return Err(mistake(
+                "it needs at least 16 characters and no spaces; `faultgate token --static` makes one",
+            ));
         }
-        let grant: Grant = grant.try_into().map_err(|error: toml::de::Error| mistake(error.message().trim()))?;
+        let grant: Grant = grant
+            .try_into()
+            .map_err(|error: toml::de::Error| mistake(error.message().trim()))?;
         if listed.insert(hash(&token.0), Arc::new(grant)).is_some() {
             return Err(mistake("it is listed twice; remove one"));
         }

@@ -32,7 +32,9 @@ struct Key(Algorithm, Vec<u8>);
 
 impl Signer<Vec<u8>> for Key {
     fn try_sign(&self, message: &[u8]) -> Result<Vec<u8>, Error> {
-        Ok(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &self.1), message).as_ref().into())
+        Ok(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &self.1), message)
+            .as_ref()
+            .into())
     }
 }
 

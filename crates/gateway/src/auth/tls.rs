@@ -40,5 +40,8 @@ pub(crate) fn load(tls: &Tls) -> Result<Option<TlsAcceptor>, String> {
 
 fn certificates(path: &Path, key: &str) -> Result<Vec<CertificateDer<'static>>, String> {
     let parsed: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read_file(path, key)?).collect();
-    parsed.ok().filter(|chain| !chain.is_empty()).ok_or_else(|| format!("{key} holds no certificate; give one in PEM"))
+    parsed
+        .ok()
+        .filter(|chain| !chain.is_empty())
+        .ok_or_else(|| format!("{key} holds no certificate; give one in PEM"))
 }

@@ -14,7 +14,7 @@ use super::{
     memory::{self, INPUT_BYTES_MAX, MemoryLog},
     reader,
 };
-use crate::{config::Config, lane::Clock};
+use crate::{config::Config, lanes::Clock};
 
 pub(super) async fn lane(config: &Config, layout: Layout) -> Result<LaneBus, String> {
     // Each lane has its own, since the client library does not tell which subscription has overflowed.
@@ -22,7 +22,12 @@ pub(super) async fn lane(config: &Config, layout: Layout) -> Result<LaneBus, Str
     let input = MemoryLog::new(INPUT_BYTES_MAX, Clock::system());
     let (outage, outages) = tokio::sync::watch::channel(connection.outage().borrow().clone());
     let peers = connection.peers(&layout);
-    let bus = LaneBus { input: Arc::new(input.clone()), peers, outage: outages, ..memory::lane(layout.clone()) };
+    let bus = LaneBus {
+        input: Arc::new(input.clone()),
+        peers,
+        outage: outages,
+        ..memory::lane(layout.clone())
+    };
     tokio::spawn(async move {
         let subscribed = connection.client.subscribe(layout.records(">")).await;
         let Ok(mut messages) = subscribed.inspect_err(|error| error!(%error, "cannot subscribe to records")) else {
@@ -55,11 +60,18 @@ pub(super) async fn lane(config: &Config, layout: Layout) -> Result<LaneBus, Str
 }
 
 async fn copy(connection: &Connection, input: &MemoryLog, message: async_nats::Message) {
-    let id = message.headers.as_ref().and_then(|headers| Some(headers.get(NATS_MESSAGE_ID)?.to_string()));
+    let id = message
+        .headers
+        .as_ref()
+        .and_then(|headers| Some(headers.get(NATS_MESSAGE_ID)?.to_string()));
     // Copied, since the payload shares the connection's whole read buffer.
     let payload = Bytes::copy_from_slice(&message.payload);
-    let stored =
-        input.store(&message.subject, reader::content_type(message.headers), payload, id.as_deref().map(Guard::Id));
+    let stored = input.store(
+        &message.subject,
+        reader::content_type(message.headers),
+        payload,
+        id.as_deref().map(Guard::Id),
+    );
     // Answers as JetStream would, so that producers need not know which bus this is.
     if let (Some(reply), Ok(stored)) = (message.reply, stored) {
         let ack = json!({ "stream": "memory", "seq": stored.sequence, "duplicate": stored.duplicate });

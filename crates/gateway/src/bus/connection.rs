@@ -60,7 +60,10 @@ impl Connection {
                 events.note(event, purpose);
                 std::future::ready(())
             });
-        let client = options.connect(servers).await.map_err(|error| format!("cannot set up NATS: {error}"))?;
+        let client = options
+            .connect(servers)
+            .await
+            .map_err(|error| format!("cannot set up NATS: {error}"))?;
         Ok(Self { client, link })
     }
 
@@ -78,9 +81,9 @@ impl Connection {
         match timeout(REQUEST_TIMEOUT, self.client.send_request(subject.clone(), request)).await {
             Ok(Ok(answer)) => Ok(Some(answer.payload)),
             Ok(Err(error)) if error.kind() == RequestErrorKind::NoResponders => Ok(None),
-            Ok(Err(error)) if error.kind() == RequestErrorKind::MaxPayloadExceeded => {
-                Err(BusError::TooLarge(format!("{error}; raise max_payload on the NATS server to 1MB")))
-            }
+            Ok(Err(error)) if error.kind() == RequestErrorKind::MaxPayloadExceeded => Err(BusError::TooLarge(format!(
+                "{error}; raise max_payload on the NATS server to 1MB"
+            ))),
             _ => Err(self.unanswered(&subject)),
         }
     }
@@ -89,19 +92,33 @@ impl Connection {
     pub(super) async fn connected(&self) -> Result<(), BusError> {
         let mut outage = self.outage();
         let _ = timeout(PROBE_TIMEOUT, outage.wait_for(Option::is_none)).await;
-        outage.borrow().clone().map_or(Ok(()), |cause| Err(BusError::Unavailable(cause)))
+        outage
+            .borrow()
+            .clone()
+            .map_or(Ok(()), |cause| Err(BusError::Unavailable(cause)))
     }
 
     pub(super) fn unanswered(&self, what: &str) -> BusError {
-        let refusal = self.link.refusal.lock().clone().filter(|(at, _)| at.elapsed() < 2 * REQUEST_TIMEOUT);
+        let refusal = self
+            .link
+            .refusal
+            .lock()
+            .clone()
+            .filter(|(at, _)| at.elapsed() < 2 * REQUEST_TIMEOUT);
         BusError::Unavailable(match refusal {
             Some((_, refusal)) => format!("{refusal}; `faultgate check --print permissions` lists what is needed"),
-            None => format!("NATS at {} did not answer {what}; it may be electing a leader", self.link.servers),
+            None => format!(
+                "NATS at {} did not answer {what}; it may be electing a leader",
+                self.link.servers
+            ),
         })
     }
 
     pub(super) fn peers(&self, layout: &Layout) -> Arc<dyn Peers> {
-        Arc::new(NatsPeers { client: self.client.clone(), layout: layout.clone() })
+        Arc::new(NatsPeers {
+            client: self.client.clone(),
+            layout: layout.clone(),
+        })
     }
 }
 
@@ -138,7 +155,8 @@ impl Link {
             Event::SlowConsumer(_) => return self.overflows.send_modify(|count| *count += 1),
             other => return info!(event = %other, connection, "NATS says"),
         };
-        self.outage.send_if_modified(|known| std::mem::replace(known, outage.clone()) != outage);
+        self.outage
+            .send_if_modified(|known| std::mem::replace(known, outage.clone()) != outage);
     }
 }
 
@@ -163,13 +181,20 @@ impl Peers for NatsPeers {
     }
 
     async fn is_gone(&self, term: u64) -> bool {
-        let answer = timeout(PROBE_TIMEOUT, self.client.request(self.layout.owner(term), Bytes::new())).await;
+        let answer = timeout(
+            PROBE_TIMEOUT,
+            self.client.request(self.layout.owner(term), Bytes::new()),
+        )
+        .await;
         matches!(answer, Ok(Err(error)) if error.kind() == RequestErrorKind::NoResponders)
     }
 
     async fn send_action(&self, service: &str, payload: Bytes) {
-        let subject = self.layout.actions(&faultgate_core::text::service(service));
-        if !matches!(timeout(REQUEST_TIMEOUT, self.client.publish(subject, payload)).await, Ok(Ok(()))) {
+        let subject = self.layout.actions(&faultgate_core::model::text::service(service));
+        if !matches!(
+            timeout(REQUEST_TIMEOUT, self.client.publish(subject, payload)).await,
+            Ok(Ok(()))
+        ) {
             warn!(service, "could not send an action over NATS; it is still in the feed");
         }
     }

@@ -21,32 +21,52 @@ pub(super) fn options(nats: &Nats) -> Result<ConnectOptions, String> {
     }
     if is_set(&nats.cert_file) || is_set(&nats.key_file) {
         read_file(&nats.cert_file, "nats.cert_file").and(read_file(&nats.key_file, "nats.key_file"))?;
-        options = options.add_client_certificate(nats.cert_file.clone(), nats.key_file.clone()).require_tls(true);
+        options = options
+            .add_client_certificate(nats.cert_file.clone(), nats.key_file.clone())
+            .require_tls(true);
     }
     Ok(if nats.tls_first { options.tls_first() } else { options })
 }
 
 fn auth(nats: &Nats, nonce: &[u8]) -> Result<Auth, String> {
     let mut auth = Auth::new();
-    let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
-    match nats.servers()?.iter().find_map(|server| Some((server.username()?, server.password()))) {
+    let decoded = |text| {
+        percent_encoding::percent_decode_str(text)
+            .decode_utf8_lossy()
+            .into_owned()
+    };
+    match nats
+        .servers()?
+        .iter()
+        .find_map(|server| Some((server.username()?, server.password())))
+    {
         Some((user, Some(password))) => (auth.username, auth.password) = (Some(decoded(user)), Some(decoded(password))),
         Some((token, None)) => auth.token = Some(decoded(token)),
         None => {}
     }
     if !nats.user.is_empty() {
-        (auth.username, auth.password) =
-            (Some(nats.user.clone()), nats.password.or_file(&nats.password_file, "nats.password_file")?);
+        (auth.username, auth.password) = (
+            Some(nats.user.clone()),
+            nats.password.or_file(&nats.password_file, "nats.password_file")?,
+        );
     }
     auth.token = nats.token.or_file(&nats.token_file, "nats.token_file")?.or(auth.token);
 
     // Both kinds of file have the seed on a line of its own, and a credentials file also has the JWT.
-    for (path, key) in [(&nats.nkey_file, "nats.nkey_file"), (&nats.credentials_file, "nats.credentials_file")] {
-        let Some(text) = Secret::default().or_file(path, key)? else { continue };
+    for (path, key) in [
+        (&nats.nkey_file, "nats.nkey_file"),
+        (&nats.credentials_file, "nats.credentials_file"),
+    ] {
+        let Some(text) = Secret::default().or_file(path, key)? else {
+            continue;
+        };
         let lines = || text.lines().map(str::trim);
         let pair = lines().find_map(|line| KeyPair::from_seed(line).ok());
         let pair = pair.ok_or_else(|| format!("{key} holds no NKey seed, which is a line that starts with SU"))?;
-        auth.signature = Some(pair.sign(nonce).map_err(|_| format!("cannot sign with the seed in {key}"))?);
+        auth.signature = Some(
+            pair.sign(nonce)
+                .map_err(|_| format!("cannot sign with the seed in {key}"))?,
+        );
         match lines().find(|line| line.starts_with("eyJ")) {
             Some(jwt) => auth.jwt = Some(jwt.into()),
             None => auth.nkey = Some(pair.public_key()),

@@ -81,25 +81,44 @@ impl Stream {
         let (actual, is_journal) = (&info["config"], self.wanted["discard"] == "new");
         let differs = |&key: &&str| {
             let (is, wanted) = (&actual[key], &self.wanted[key]);
-            let covers =
-                wanted.as_array().zip(is.as_array()).is_some_and(|(all, is)| all.iter().all(|one| is.contains(one)));
+            let covers = wanted
+                .as_array()
+                .zip(is.as_array())
+                .is_some_and(|(all, is)| all.iter().all(|one| is.contains(one)));
             (is != wanted && !covers).then(|| format!("stream {} has {key} {is}, not {wanted}", self.name))
         };
         let (fatal, harmless): (&[_], &[_]) = match is_journal {
-            true => (&["subjects", "retention", "discard", "max_age"], &["storage", "max_bytes", "num_replicas"]),
-            false => (&["subjects", "retention"], &["storage", "discard", "max_bytes", "max_age", "num_replicas"]),
+            true => (
+                &["subjects", "retention", "discard", "max_age"],
+                &["storage", "max_bytes", "num_replicas"],
+            ),
+            false => (
+                &["subjects", "retention"],
+                &["storage", "discard", "max_bytes", "max_age", "num_replicas"],
+            ),
         };
-        (fatal.iter().filter_map(differs).collect(), harmless.iter().filter_map(differs).collect())
+        (
+            fatal.iter().filter_map(differs).collect(),
+            harmless.iter().filter_map(differs).collect(),
+        )
     }
 
     /// Calls the stream API. The error code `absent` gives `None`.
     async fn call(&self, api: &str, body: &Value, absent: u32) -> Result<Option<Value>, BusError> {
-        self.request(format!("$JS.API.STREAM.{api}.{}", self.name), body, absent).await
+        self.request(format!("$JS.API.STREAM.{api}.{}", self.name), body, absent)
+            .await
     }
 
     async fn request(&self, subject: String, body: &Value, absent: u32) -> Result<Option<Value>, BusError> {
-        let payload = if body.is_null() { Bytes::new() } else { body.to_string().into() };
-        let answer = self.connection.request(subject, Request::new().payload(payload)).await?;
+        let payload = if body.is_null() {
+            Bytes::new()
+        } else {
+            body.to_string().into()
+        };
+        let answer = self
+            .connection
+            .request(subject, Request::new().payload(payload))
+            .await?;
         match parse(&answer.ok_or_else(|| BusError::Unavailable(NO_JETSTREAM.into()))?) {
             Err(error) if error.err_code == absent => Ok(None),
             other => other.map(Some).map_err(|error| self.explain(&error)),
@@ -112,15 +131,17 @@ impl Stream {
             WRONG_LAST_SEQUENCE => BusError::Conflict,
             NOT_ENABLED | NOT_ENABLED_FOR_ACCOUNT => BusError::Unavailable(NO_JETSTREAM.into()),
             MESSAGE_TOO_LARGE => BusError::TooLarge(format!("{said}; raise its max_msg_size to 1MiB")),
-            code if code == STORE_FAILED || RESOURCES_EXCEEDED.contains(&code) => {
-                BusError::Full(format!("{said}; give JetStream more storage, or adjust the stream's max_bytes"))
-            }
+            code if code == STORE_FAILED || RESOURCES_EXCEEDED.contains(&code) => BusError::Full(format!(
+                "{said}; give JetStream more storage, or adjust the stream's max_bytes"
+            )),
             _ => BusError::Unavailable(said),
         }
     }
 
     async fn fetch(&self, which: Value) -> Result<Option<Stored>, BusError> {
-        let Some(answer) = self.call("MSG.GET", &which, MESSAGE_NOT_FOUND).await? else { return Ok(None) };
+        let Some(answer) = self.call("MSG.GET", &which, MESSAGE_NOT_FOUND).await? else {
+            return Ok(None);
+        };
         let text = |key: &str| answer["message"][key].as_str().unwrap_or_default();
         let bytes = |key: &str| BASE64_STANDARD.decode(text(key)).unwrap_or_default();
         let headers = String::from_utf8_lossy(&bytes("hdrs")).into_owned();
@@ -128,7 +149,9 @@ impl Stream {
         let time = text("time").parse::<Timestamp>().unwrap_or_default();
         Ok(Some(Stored {
             sequence: answer["message"]["seq"].as_u64().unwrap_or(0),
-            nanos: (time.seconds as u64).wrapping_mul(1_000_000_000).wrapping_add(time.nanos as u64),
+            nanos: (time.seconds as u64)
+                .wrapping_mul(1_000_000_000)
+                .wrapping_add(time.nanos as u64),
             subject: text("subject").into(),
             content_type: headers
                 .find(|(name, _)| name.eq_ignore_ascii_case("content-type"))
@@ -140,7 +163,10 @@ impl Stream {
 }
 
 fn parse(answer: &[u8]) -> Result<Value, ApiError> {
-    let garbled = |_| ApiError { err_code: 0, description: "the answer did not come from JetStream".into() };
+    let garbled = |_| ApiError {
+        err_code: 0,
+        description: "the answer did not come from JetStream".into(),
+    };
     let answer: Value = serde_json::from_slice(answer).map_err(garbled)?;
     match answer.get("error") {
         Some(error) => Err(ApiError::deserialize(error).map_err(garbled)?),
@@ -156,12 +182,20 @@ impl Log for Stream {
         if info.is_none() && self.create {
             let missing_for = self.missing_since.lock().get_or_insert_with(Instant::now).elapsed();
             if self.checked.load(Ordering::Relaxed) && missing_for < RECREATE_AFTER {
-                return Err(BusError::Unavailable(format!("stream {} was deleted; creating it again", self.name)));
+                return Err(BusError::Unavailable(format!(
+                    "stream {} was deleted; creating it again",
+                    self.name
+                )));
             }
             info = self.call("CREATE", &self.wanted, STREAM_NOT_FOUND).await?;
             info!(stream = self.name, "created the stream");
         }
-        let missing = || format!("waiting for stream {}, which a gateway without --follow creates", self.name);
+        let missing = || {
+            format!(
+                "waiting for stream {}, which a gateway without --follow creates",
+                self.name
+            )
+        };
         let info = info.ok_or_else(|| BusError::Unavailable(missing()))?;
         *self.missing_since.lock() = None;
 
@@ -171,9 +205,14 @@ impl Log for Stream {
             return Err(BusError::Unavailable(format!("{}; {way_out}", fatal.join("; "))));
         }
         if !self.checked.swap(true, Ordering::Relaxed) {
-            harmless.iter().for_each(|difference| info!("{difference}; leaving it as it is"));
+            harmless
+                .iter()
+                .for_each(|difference| info!("{difference}; leaving it as it is"));
             let version = self.connection.client.server_info().version;
-            let numbers: Vec<u32> = version.split(['.', '-']).map_while(|number| number.parse().ok()).collect();
+            let numbers: Vec<u32> = version
+                .split(['.', '-'])
+                .map_while(|number| number.parse().ok())
+                .collect();
             if info["config"]["num_replicas"].as_u64() > Some(1) && numbers[..] < [2, 10, 23][..] {
                 warn!(
                     version,
@@ -183,7 +222,14 @@ impl Log for Stream {
             }
         }
         let [first, last] = ["first_seq", "last_seq"].map(|key| info["state"][key].as_u64().unwrap_or(0));
-        Ok(Bounds { first: if info["state"]["messages"] == 0 { last + 1 } else { first }, last })
+        Ok(Bounds {
+            first: if info["state"]["messages"] == 0 {
+                last + 1
+            } else {
+                first
+            },
+            last,
+        })
     }
 
     async fn append(&self, subject: &str, payload: Bytes, guard: Guard<'_>) -> Result<Appended, BusError> {
@@ -196,13 +242,27 @@ impl Log for Stream {
                 headers.insert("Content-Type", PROTOBUF);
             }
         }
-        let answer = self.connection.request(subject.into(), Request::new().headers(headers).payload(payload)).await?;
-        let missing = || format!("stream {} is missing or has no leader; see `faultgate check`", self.name);
+        let answer = self
+            .connection
+            .request(subject.into(), Request::new().headers(headers).payload(payload))
+            .await?;
+        let missing = || {
+            format!(
+                "stream {} is missing or has no leader; see `faultgate check`",
+                self.name
+            )
+        };
         let ack =
             parse(&answer.ok_or_else(|| BusError::Unavailable(missing()))?).map_err(|error| self.explain(&error))?;
         match ack["seq"].as_u64() {
-            Some(sequence @ 1..) => Ok(Appended { sequence, duplicate: ack["duplicate"] == true }),
-            _ => Err(BusError::Unavailable(format!("stream {} has not stored the message yet", self.name))),
+            Some(sequence @ 1..) => Ok(Appended {
+                sequence,
+                duplicate: ack["duplicate"] == true,
+            }),
+            _ => Err(BusError::Unavailable(format!(
+                "stream {} has not stored the message yet",
+                self.name
+            ))),
         }
     }
 
@@ -221,13 +281,24 @@ impl Log for Stream {
     async fn purge(&self, subject: Option<&str>, below: u64) -> Result<(), BusError> {
         // To the server, a bound of 0 or 1 means everything.
         if below > 1 {
-            self.call("PURGE", &json!({ "filter": subject.unwrap_or(""), "seq": below }), STREAM_NOT_FOUND).await?;
+            self.call(
+                "PURGE",
+                &json!({ "filter": subject.unwrap_or(""), "seq": below }),
+                STREAM_NOT_FOUND,
+            )
+            .await?;
         }
         Ok(())
     }
 
     async fn delete(&self, sequence: u64) -> Result<(), BusError> {
-        self.call("MSG.DELETE", &json!({ "seq": sequence, "no_erase": true }), MESSAGE_NOT_FOUND).await.map(drop)
+        self.call(
+            "MSG.DELETE",
+            &json!({ "seq": sequence, "no_erase": true }),
+            MESSAGE_NOT_FOUND,
+        )
+        .await
+        .map(drop)
     }
 
     async fn oldest_reader_format(&self) -> Result<Option<u32>, BusError> {
@@ -236,11 +307,19 @@ impl Log for Stream {
         let mut offset = 0;
         loop {
             let subject = format!("$JS.API.CONSUMER.LIST.{}", self.name);
-            let page = self.request(subject, &json!({ "offset": offset }), STREAM_NOT_FOUND).await?;
+            let page = self
+                .request(subject, &json!({ "offset": offset }), STREAM_NOT_FOUND)
+                .await?;
             // A cluster names the consumers whose servers did not answer as missing.
-            let page = page.filter(|page| page["missing"][0].is_null()).ok_or_else(incomplete)?;
+            let page = page
+                .filter(|page| page["missing"][0].is_null())
+                .ok_or_else(incomplete)?;
             let consumers = page["consumers"].as_array().map_or(&[][..], Vec::as_slice);
-            formats.extend(consumers.iter().filter_map(|consumer| reader::format_of(&consumer["config"])));
+            formats.extend(
+                consumers
+                    .iter()
+                    .filter_map(|consumer| reader::format_of(&consumer["config"])),
+            );
             offset += consumers.len() as u64;
             if consumers.is_empty() || page["total"].as_u64() <= Some(offset) {
                 return Ok(formats.into_iter().min());

@@ -50,7 +50,14 @@ impl Layout {
     /// Discards old, since new failures matter most and a gap can say what was lost.
     pub(crate) fn input_stream(&self, nats: &Nats) -> Value {
         let subjects = [self.records(">"), self.control.clone()];
-        self.stream("INPUT", nats, subjects, "old", nats.input_max_bytes.0, nats.input_max_age.0)
+        self.stream(
+            "INPUT",
+            nats,
+            subjects,
+            "old",
+            nats.input_max_bytes.0,
+            nats.input_max_age.0,
+        )
     }
 
     /// Discards new, since old would let interrupted checkpoints push out the only complete one.
@@ -66,7 +73,11 @@ impl Layout {
     }
 
     fn stream(&self, kind: &str, nats: &Nats, subjects: [String; 2], discard: &str, bytes: u64, age: u64) -> Value {
-        let window = if age == 0 { DUPLICATE_WINDOW_MILLIS } else { DUPLICATE_WINDOW_MILLIS.min(age) };
+        let window = if age == 0 {
+            DUPLICATE_WINDOW_MILLIS
+        } else {
+            DUPLICATE_WINDOW_MILLIS.min(age)
+        };
         json!({
             "name": self.stream_name(kind),
             "subjects": subjects,
@@ -98,7 +109,11 @@ impl Layout {
                     .map(|api| format!("$JS.API.{api}.{stream}.>")),
             ]
         };
-        let serving = || [self.records(">"), self.control.clone()].into_iter().chain(reading("JOURNAL").concat());
+        let serving = || {
+            [self.records(">"), self.control.clone()]
+                .into_iter()
+                .chain(reading("JOURNAL").concat())
+        };
         match role {
             Role::Producer => (vec![self.records("SERVICE")], vec![self.actions("SERVICE")]),
             Role::Follower => (serving().collect(), Vec::new()),
@@ -106,9 +121,19 @@ impl Layout {
                 let journal = self.stream_name("JOURNAL");
                 let trimming = ["PURGE", "MSG.DELETE"].map(|api| format!("$JS.API.STREAM.{api}.{journal}"));
                 let listing = [format!("$JS.API.CONSUMER.LIST.{journal}")];
-                let owning = [self.frames.clone(), self.checkpoints.clone(), self.owner("*"), self.actions(">")];
+                let owning = [
+                    self.frames.clone(),
+                    self.checkpoints.clone(),
+                    self.owner("*"),
+                    self.actions(">"),
+                ];
                 (
-                    serving().chain(reading("INPUT").concat()).chain(trimming).chain(listing).chain(owning).collect(),
+                    serving()
+                        .chain(reading("INPUT").concat())
+                        .chain(trimming)
+                        .chain(listing)
+                        .chain(owning)
+                        .collect(),
                     vec![self.owner("*")],
                 )
             }

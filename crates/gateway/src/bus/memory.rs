@@ -17,7 +17,7 @@ use super::{
     Appended, Bounds, BusError, Guard, LaneBus, Log, PROTOBUF, Peers, Reader, Stored,
     layout::{DUPLICATE_WINDOW_MILLIS, Layout},
 };
-use crate::lane::Clock;
+use crate::lanes::Clock;
 
 /// Unread input. Beyond it the oldest goes, and the feed gets a gap.
 pub(super) const INPUT_BYTES_MAX: usize = 32 << 20;
@@ -57,7 +57,12 @@ struct Messages {
 
 impl MemoryLog {
     pub(crate) fn new(bytes_max: usize, clock: Clock) -> Self {
-        Self { shared: Arc::default(), last: watch::Sender::default(), bytes_max, clock }
+        Self {
+            shared: Arc::default(),
+            last: watch::Sender::default(),
+            bytes_max,
+            clock,
+        }
     }
 
     pub(crate) fn store(
@@ -70,22 +75,43 @@ impl MemoryLog {
         let (mut log, now) = (self.shared.lock(), self.clock.now());
         match guard {
             Some(Guard::After(sequence)) if sequence != log.last => return Err(BusError::Conflict),
-            Some(Guard::Id(id)) if !log.is_new(id, now) => return Ok(Appended { sequence: log.last, duplicate: true }),
+            Some(Guard::Id(id)) if !log.is_new(id, now) => {
+                return Ok(Appended {
+                    sequence: log.last,
+                    duplicate: true,
+                });
+            }
             _ => {}
         }
         // Timestamps rise within a millisecond, but follow a clock that is set back, as those of NATS do.
         let same_millisecond = log.last_nanos / 1_000_000 == now;
-        log.last_nanos = if same_millisecond { log.last_nanos + 1 } else { now * 1_000_000 };
+        log.last_nanos = if same_millisecond {
+            log.last_nanos + 1
+        } else {
+            now * 1_000_000
+        };
         log.last += 1;
         let (sequence, nanos) = (log.last, log.last_nanos);
         log.bytes += payload.len() + MESSAGE_OVERHEAD;
-        log.stored
-            .insert(sequence, Stored { sequence, nanos, subject: subject.into(), content_type, payload, pending: 0 });
+        log.stored.insert(
+            sequence,
+            Stored {
+                sequence,
+                nanos,
+                subject: subject.into(),
+                content_type,
+                payload,
+                pending: 0,
+            },
+        );
         while let Some(&oldest) = log.stored.keys().next().filter(|_| log.bytes > self.bytes_max) {
             log.remove(oldest);
         }
         self.last.send_replace(sequence);
-        Ok(Appended { sequence, duplicate: false })
+        Ok(Appended {
+            sequence,
+            duplicate: false,
+        })
     }
 
     /// Leaves out `count` sequences, so that the reader reports that many messages as lost.
@@ -95,7 +121,11 @@ impl MemoryLog {
 
     fn remove_below(&self, subject: Option<&str>, below: u64) {
         let mut log = self.shared.lock();
-        let doomed: Vec<_> = log.on(subject, 0).map(|message| message.sequence).take_while(|&at| at < below).collect();
+        let doomed: Vec<_> = log
+            .on(subject, 0)
+            .map(|message| message.sequence)
+            .take_while(|&at| at < below)
+            .collect();
         doomed.into_iter().for_each(|sequence| log.remove(sequence));
     }
 }
@@ -107,7 +137,10 @@ impl Messages {
     }
 
     fn remove(&mut self, sequence: u64) {
-        self.bytes -= self.stored.remove(&sequence).map_or(0, |message| message.payload.len() + MESSAGE_OVERHEAD);
+        self.bytes -= self
+            .stored
+            .remove(&sequence)
+            .map_or(0, |message| message.payload.len() + MESSAGE_OVERHEAD);
     }
 
     fn is_new(&mut self, id: &str, now: u64) -> bool {
@@ -125,7 +158,9 @@ impl Messages {
 
     /// Exact for a whole log. For one subject it only tells none from some.
     fn pending(&self, subject: Option<&str>, from: u64) -> u64 {
-        self.on(subject, from).next().map_or(0, |next| self.last + 1 - next.sequence)
+        self.on(subject, from)
+            .next()
+            .map_or(0, |next| self.last + 1 - next.sequence)
     }
 }
 
@@ -133,7 +168,10 @@ impl Messages {
 impl Log for MemoryLog {
     async fn bounds(&self) -> Result<Bounds, BusError> {
         let log = self.shared.lock();
-        Ok(Bounds { first: log.stored.keys().next().copied().unwrap_or(log.last + 1), last: log.last })
+        Ok(Bounds {
+            first: log.stored.keys().next().copied().unwrap_or(log.last + 1),
+            last: log.last,
+        })
     }
 
     async fn append(&self, subject: &str, payload: Bytes, guard: Guard<'_>) -> Result<Appended, BusError> {
@@ -142,7 +180,12 @@ impl Log for MemoryLog {
 
     async fn read(&self, subject: Option<&str>, from: u64) -> Result<Reader, BusError> {
         let pending = self.shared.lock().pending(subject, from);
-        let start = (Arc::clone(&self.shared), self.last.subscribe(), subject.map(str::to_owned), from);
+        let start = (
+            Arc::clone(&self.shared),
+            self.last.subscribe(),
+            subject.map(str::to_owned),
+            from,
+        );
         let messages = stream::unfold(start, |(shared, mut grown, subject, from)| async move {
             loop {
                 // A reader with a backlog would otherwise never let other tasks run.
@@ -150,7 +193,10 @@ impl Log for MemoryLog {
                 let next = {
                     let (log, subject) = (shared.lock(), subject.as_deref());
                     let next = log.on(subject, from).next();
-                    next.map(|next| Stored { pending: log.pending(subject, next.sequence + 1), ..next.clone() })
+                    next.map(|next| Stored {
+                        pending: log.pending(subject, next.sequence + 1),
+                        ..next.clone()
+                    })
                 };
                 match next {
                     Some(next) => return Some((next.clone(), (shared, grown, subject, next.sequence + 1))),
@@ -158,7 +204,10 @@ impl Log for MemoryLog {
                 }
             }
         });
-        Ok(Reader { pending, messages: messages.fuse().boxed() })
+        Ok(Reader {
+            pending,
+            messages: messages.fuse().boxed(),
+        })
     }
 
     async fn get(&self, sequence: u64) -> Result<Option<Stored>, BusError> {

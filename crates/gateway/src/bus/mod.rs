@@ -130,8 +130,18 @@ pub(crate) async fn open(config: &Config) -> Result<Vec<LaneBus>, String> {
     // A stored message that the client cannot parse drops the connection that reads it.
     let reading = Connection::open(config, "input").await?;
     let lane = |layout: Layout| LaneBus {
-        input: Arc::new(Stream::new(layout.input_stream(&config.nats), !config.follow, &main, &reading)),
-        journal: Arc::new(Stream::new(layout.journal_stream(&config.nats), !config.follow, &main, &main)),
+        input: Arc::new(Stream::new(
+            layout.input_stream(&config.nats),
+            !config.follow,
+            &main,
+            &reading,
+        )),
+        journal: Arc::new(Stream::new(
+            layout.journal_stream(&config.nats),
+            !config.follow,
+            &main,
+            &main,
+        )),
         peers: main.peers(&layout),
         outage: main.outage(),
         layout,

@@ -52,7 +52,9 @@ pub(super) async fn open(
     let (client, outage) = (connection.client.clone(), connection.outage());
     let config = pull::Config {
         description: Some(format!("{DESCRIPTION}{FORMAT}")),
-        deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: from.max(1) },
+        deliver_policy: DeliverPolicy::ByStartSequence {
+            start_sequence: from.max(1),
+        },
         filter_subject: subject.unwrap_or_default().into(),
         ack_policy: AckPolicy::None,
         memory_storage: true,
@@ -63,7 +65,9 @@ pub(super) async fn open(
     let failed = |error: &dyn std::fmt::Display| BusError::Unavailable(format!("cannot read stream {stream}: {error}"));
     let context = jetstream::new(client.clone());
     let created = timeout(REQUEST_TIMEOUT, context.create_consumer_on_stream(config, stream)).await;
-    let consumer = created.map_err(|_| connection.unanswered("a request to read"))?.map_err(|error| failed(&error))?;
+    let consumer = created
+        .map_err(|_| connection.unanswered("a request to read"))?
+        .map_err(|error| failed(&error))?;
     let pulls = consumer
         .stream()
         .max_messages_per_batch(PULL_MESSAGES)
@@ -71,14 +75,28 @@ pub(super) async fn open(
         .heartbeat(Duration::from_secs(2))
         .expires(PULL_EXPIRES);
     let pulling = timeout(REQUEST_TIMEOUT, pulls.messages()).await;
-    let messages = pulling.map_err(|_| connection.unanswered("a pull"))?.map_err(|error| failed(&error))?;
+    let messages = pulling
+        .map_err(|_| connection.unanswered("a pull"))?
+        .map_err(|error| failed(&error))?;
 
     let (pending, name) = (consumer.cached_info().num_pending, &consumer.cached_info().name);
     let delete_subject = format!("$JS.API.CONSUMER.DELETE.{stream}.{name}");
     // Boxed, since it is moved for every message.
-    let consumer = Box::new(Consumer { messages, delivered: 0, pending, outage, client, delete_subject });
-    let messages = stream::unfold(consumer, |mut consumer| async { Some((consumer.next().await?, consumer)) });
-    Ok(Reader { pending, messages: messages.fuse().boxed() })
+    let consumer = Box::new(Consumer {
+        messages,
+        delivered: 0,
+        pending,
+        outage,
+        client,
+        delete_subject,
+    });
+    let messages = stream::unfold(consumer, |mut consumer| async {
+        Some((consumer.next().await?, consumer))
+    });
+    Ok(Reader {
+        pending,
+        messages: messages.fuse().boxed(),
+    })
 }
 
 impl Consumer {
@@ -99,15 +117,30 @@ impl Consumer {
         }
         self.pending = info.pending;
         let (sequence, nanos) = (info.stream_sequence, info.published.unix_timestamp_nanos() as u64);
-        let async_nats::Message { subject, payload, headers, .. } = message.message;
-        Some(Stored { sequence, nanos, subject, content_type: content_type(headers), payload, pending: self.pending })
+        let async_nats::Message {
+            subject,
+            payload,
+            headers,
+            ..
+        } = message.message;
+        Some(Stored {
+            sequence,
+            nanos,
+            subject,
+            content_type: content_type(headers),
+            payload,
+            pending: self.pending,
+        })
     }
 }
 
 impl Drop for Consumer {
     fn drop(&mut self) {
         // If this is lost, the server drops the consumer once it has been idle.
-        let _ = self.client.request(std::mem::take(&mut self.delete_subject), Bytes::new()).now_or_never();
+        let _ = self
+            .client
+            .request(std::mem::take(&mut self.delete_subject), Bytes::new())
+            .now_or_never();
     }
 }
 
@@ -125,8 +158,9 @@ pub(super) fn format_of(config: &serde_json::Value) -> Option<u32> {
 
 pub(super) fn content_type(headers: Option<HeaderMap>) -> Option<String> {
     let headers = headers?;
-    let (_, values) =
-        headers.iter().find(|(name, _)| AsRef::<str>::as_ref(name).eq_ignore_ascii_case("content-type"))?;
+    let (_, values) = headers
+        .iter()
+        .find(|(name, _)| AsRef::<str>::as_ref(name).eq_ignore_ascii_case("content-type"))?;
     Some(values.first()?.as_str().into())
 }
 
@@ -139,7 +173,10 @@ mod tests {
     #[test]
     fn a_consumer_shows_the_format_of_its_replica() {
         assert_eq!(format_of(&json!({ "name": "x" })), Some(1));
-        assert_eq!(format_of(&json!({ "description": "faultgate journal format 3" })), Some(3));
+        assert_eq!(
+            format_of(&json!({ "description": "faultgate journal format 3" })),
+            Some(3)
+        );
         assert_eq!(format_of(&json!({ "durable_name": "backup" })), None);
         assert_eq!(format_of(&json!({ "description": "somebody's viewer" })), None);
     }

@@ -43,7 +43,11 @@ pub(super) async fn run(args: Args) -> Result<(), String> {
             Live::load(&config)?;
             let outputs = Outputs::load(&config)?.names().join(", ");
             let lanes: Vec<_> = config.lanes.iter().map(|lane| lane.0.as_str()).collect();
-            print(&format!("ok    settings: bus {}, lanes {}", config.bus.name(), lanes.join(", ")));
+            print(&format!(
+                "ok    settings: bus {}, lanes {}",
+                config.bus.name(),
+                lanes.join(", ")
+            ));
             match (outputs.is_empty(), config.follow) {
                 (true, _) => {}
                 (false, true) => print(&format!("note  outputs: {outputs}; with --follow they send nothing")),
@@ -62,26 +66,44 @@ async fn check_nats(config: &Config) -> Result<(), String> {
     let mut outage = connection.outage();
     let _ = tokio::time::timeout(Duration::from_secs(2), outage.wait_for(Option::is_none)).await;
     outage.borrow().clone().map_or(Ok(()), Err)?;
-    print(&format!("ok    NATS {} at {}", connection.client.server_info().version, config.nats.describe()));
+    print(&format!(
+        "ok    NATS {} at {}",
+        connection.client.server_info().version,
+        config.nats.describe()
+    ));
 
     let mut mistakes = Vec::new();
     // A follower reads only the journal, and may have no right to ask about the input.
     let used = |stream: &Value| config.bus == BusKind::Jetstream && (!config.follow || stream["discard"] == "new");
-    for stream in streams(config).filter(used).map(|wanted| Stream::new(wanted, false, &connection, &connection)) {
+    for stream in streams(config)
+        .filter(used)
+        .map(|wanted| Stream::new(wanted, false, &connection, &connection))
+    {
         let Some(info) = stream.info().await.map_err(|error| error.to_string())? else {
-            print(&format!("note  stream {} does not exist yet; a gateway without --follow creates it", stream.name));
+            print(&format!(
+                "note  stream {} does not exist yet; a gateway without --follow creates it",
+                stream.name
+            ));
             continue;
         };
         let (fatal, harmless) = stream.differences(&info);
         if fatal.is_empty() {
-            print(&format!("ok    stream {}: {} messages", stream.name, info["state"]["messages"]));
+            print(&format!(
+                "ok    stream {}: {} messages",
+                stream.name, info["state"]["messages"]
+            ));
         }
-        harmless.iter().for_each(|difference| print(&format!("note  {difference}; it is left as it is")));
+        harmless
+            .iter()
+            .for_each(|difference| print(&format!("note  {difference}; it is left as it is")));
         mistakes.extend(fatal);
     }
     match mistakes.is_empty() {
         true => Ok(()),
-        false => Err(format!("{}\n`faultgate check --print streams` shows what is needed", mistakes.join("\n"))),
+        false => Err(format!(
+            "{}\n`faultgate check --print streams` shows what is needed",
+            mistakes.join("\n")
+        )),
     }
 }
 
@@ -96,9 +118,19 @@ fn streams(config: &Config) -> impl Iterator<Item = Value> {
 fn permissions(config: &Config) -> String {
     let own_inbox = format!("{}.>", config.nats.inbox_prefix);
     let roles = [
-        (Role::Gateway, "GATEWAY", "A gateway. It cannot create streams: see `--print streams`.", own_inbox.as_str()),
+        (
+            Role::Gateway,
+            "GATEWAY",
+            "A gateway. It cannot create streams: see `--print streams`.",
+            own_inbox.as_str(),
+        ),
         (Role::Follower, "FOLLOWER", "A gateway with --follow.", &own_inbox),
-        (Role::Producer, "PRODUCER", "A producer. Put its name in place of SERVICE.", "_INBOX.>"),
+        (
+            Role::Producer,
+            "PRODUCER",
+            "A producer. Put its name in place of SERVICE.",
+            "_INBOX.>",
+        ),
     ];
     let blocks = roles.map(|(role, name, comment, inbox)| {
         let (publish, subscribe): (Vec<_>, Vec<_>) = layouts(config).map(|layout| layout.permissions(role)).unzip();

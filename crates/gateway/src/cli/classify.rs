@@ -6,9 +6,9 @@ use std::{
 };
 
 use faultgate_core::{
-    decode::{self, FailureView, Item, PAYLOAD_BYTES_MAX},
-    settings::Policy,
-    text, tier,
+    ingest::{self, FailureView, Item, PAYLOAD_BYTES_MAX},
+    model::text,
+    triage::{Policy, tier},
 };
 use faultgate_proto::{
     Named,
@@ -42,7 +42,9 @@ pub(super) fn run(args: &Args) -> Result<(), String> {
     let mut out = io::stdout().lock();
     let mut classify = |payload: &[u8]| {
         let mut reports = Vec::new();
-        decode::scan(payload, None, |item, flaw| reports.push(report(args, &policy, &item, flaw)));
+        ingest::scan(payload, None, |item, flaw| {
+            reports.push(report(args, &policy, &item, flaw))
+        });
         reports.iter().try_for_each(|report| writeln!(out, "{report}"))
     };
     let result = match args.text.is_empty() {
@@ -59,10 +61,15 @@ pub(super) fn run(args: &Args) -> Result<(), String> {
 fn read(mut input: impl BufRead, by_line: bool, each: &mut impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
     let limit = PAYLOAD_BYTES_MAX as u64 + 1;
     let mut payload = Vec::new();
-    if by_line && matches!(input.fill_buf()?, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [_, 0, ..] | [0, ..]) {
+    if by_line
+        && matches!(
+            input.fill_buf()?,
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [_, 0, ..] | [0, ..]
+        )
+    {
         // UTF-16 cannot be cut at newline bytes.
         input.read_to_end(&mut payload)?;
-        let text = decode::text(&payload).ok_or_else(|| io::Error::other("the input is not text; save it as UTF-8"))?;
+        let text = ingest::text(&payload).ok_or_else(|| io::Error::other("the input is not text; save it as UTF-8"))?;
         return lines(text.as_bytes(), each);
     }
     if by_line {
@@ -96,7 +103,11 @@ fn lines(mut input: impl BufRead, each: &mut impl FnMut(&[u8]) -> io::Result<()>
 fn report(args: &Args, policy: &Policy, item: &Item<'_>, flaw: Flaw) -> String {
     let Item::Failure(failure) = item else {
         let said = "this record is no failure";
-        return if args.json { json!({ "error": said }).to_string() } else { said.into() };
+        return if args.json {
+            json!({ "error": said }).to_string()
+        } else {
+            said.into()
+        };
     };
     let FailureView { evidence, .. } = failure;
     let service = text::service(args.service.as_deref().unwrap_or(failure.service));
@@ -127,17 +138,37 @@ fn report(args: &Args, policy: &Policy, item: &Item<'_>, flaw: Flaw) -> String {
         Tier::B => "B: infrastructure, so wait",
         _ => "C: this one request",
     };
-    let retryable = if verdict.retryable { "retryable" } else { "not retryable" };
+    let retryable = if verdict.retryable {
+        "retryable"
+    } else {
+        "not retryable"
+    };
     let rows = [
         ("code", Some(verdict.code.to_string())),
         ("tier", Some(meaning.into())),
-        ("kind", Some(format!("{}, {}, {retryable}", verdict.category.name(), verdict.severity.name()))),
+        (
+            "kind",
+            Some(format!(
+                "{}, {}, {retryable}",
+                verdict.category.name(),
+                verdict.severity.name()
+            )),
+        ),
         ("because", Some(rule)),
-        ("wait", verdict.wait.map(|wait| faultgate_core::units::Span(wait).to_string())),
+        (
+            "wait",
+            verdict
+                .wait
+                .map(|wait| faultgate_core::model::units::Span(wait).to_string()),
+        ),
         ("cause", entry.map(|entry| entry.cause.clone())),
         ("advice", entry.map(|entry| entry.retry_advice.clone())),
         ("fingerprint", Some(fingerprint)),
     ];
-    let rows = rows.into_iter().filter_map(|(label, value)| Some((label, value.filter(|value| !value.is_empty())?)));
-    rows.map(|(label, value)| format!("{label:<12} {}", plain(&value))).collect::<Vec<_>>().join("\n")
+    let rows = rows
+        .into_iter()
+        .filter_map(|(label, value)| Some((label, value.filter(|value| !value.is_empty())?)));
+    rows.map(|(label, value)| format!("{label:<12} {}", plain(&value)))
+        .collect::<Vec<_>>()
+        .join("\n")
 }

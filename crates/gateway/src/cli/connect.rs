@@ -26,7 +26,12 @@ pub(super) type Client = GatewayServiceClient<InterceptedService<Channel, Creden
 #[command(next_help_heading = "Connection and output")]
 pub(super) struct Connection {
     /// The gateway's API; the scheme is optional
-    #[arg(long, value_name = "URL", env = "FAULTGATE_GATEWAY", default_value = "http://127.0.0.1:7477")]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "FAULTGATE_GATEWAY",
+        default_value = "http://127.0.0.1:7477"
+    )]
     pub(super) gateway: String,
     /// The lane, where the gateway serves several
     #[arg(long)]
@@ -64,9 +69,10 @@ impl Credentials {
             None => ClientTlsConfig::new().with_native_roots(),
         };
         Ok(match self.cert_file.as_ref().zip(self.key_file.as_ref()) {
-            Some((cert, key)) => {
-                tls.identity(Identity::from_pem(read_file(cert, "--cert-file")?, read_file(key, "--key-file")?))
-            }
+            Some((cert, key)) => tls.identity(Identity::from_pem(
+                read_file(cert, "--cert-file")?,
+                read_file(key, "--key-file")?,
+            )),
             None => tls,
         })
     }
@@ -74,10 +80,18 @@ impl Credentials {
 
 impl Interceptor for Credentials {
     fn call(&mut self, mut request: tonic::Request<()>) -> Result<tonic::Request<()>, Status> {
-        let from_file = self.token_file.as_ref().map(|file| read_file(file, "--token-file")).transpose();
-        let from_file =
-            from_file.map_err(Status::unauthenticated)?.and_then(|bytes| faultgate_core::decode::text(&bytes));
-        if let Some(token) = from_file.or(self.token.clone().map(|token| token.0)).filter(|token| !token.is_empty()) {
+        let from_file = self
+            .token_file
+            .as_ref()
+            .map(|file| read_file(file, "--token-file"))
+            .transpose();
+        let from_file = from_file
+            .map_err(Status::unauthenticated)?
+            .and_then(|bytes| faultgate_core::ingest::text(&bytes));
+        if let Some(token) = from_file
+            .or(self.token.clone().map(|token| token.0))
+            .filter(|token| !token.is_empty())
+        {
             let value = format!("Bearer {}", token.trim()).parse();
             request.metadata_mut().insert(
                 "authorization",
@@ -91,7 +105,12 @@ impl Interceptor for Credentials {
 impl Connection {
     /// The same output, from the only lane of another gateway.
     pub(super) fn redirect(&self, gateway: String) -> Self {
-        Self { gateway, lane: None, json: self.json, credentials: Credentials::default() }
+        Self {
+            gateway,
+            lane: None,
+            json: self.json,
+            credentials: Credentials::default(),
+        }
     }
 
     pub(super) fn lane(&self) -> String {
@@ -101,7 +120,10 @@ impl Connection {
     /// A client that connects on its first call, and again whenever the connection is lost.
     pub(super) fn client(&self) -> Result<Client, String> {
         let uri = parse(&self.gateway).ok_or_else(|| {
-            format!("{:?} is not a gateway's address; give --gateway as HOST:PORT or an http(s) URL", self.gateway)
+            format!(
+                "{:?} is not a gateway's address; give --gateway as HOST:PORT or an http(s) URL",
+                self.gateway
+            )
         })?;
         let secure = uri.scheme_str() == Some("https");
         let mut endpoint = Endpoint::from(uri)
@@ -111,11 +133,16 @@ impl Connection {
             .keep_alive_timeout(KEEP_ALIVE);
         if secure {
             endpoint = endpoint.tls_config(self.credentials.tls()?).map_err(|error| {
-                format!("cannot set up TLS: {}; check --ca-file, --cert-file and --key-file", root_cause(&error))
+                format!(
+                    "cannot set up TLS: {}; check --ca-file, --cert-file and --key-file",
+                    root_cause(&error)
+                )
             })?;
         }
-        Ok(GatewayServiceClient::with_interceptor(endpoint.connect_lazy(), self.credentials.clone())
-            .max_decoding_message_size(MESSAGE_BYTES_MAX))
+        Ok(
+            GatewayServiceClient::with_interceptor(endpoint.connect_lazy(), self.credentials.clone())
+                .max_decoding_message_size(MESSAGE_BYTES_MAX),
+        )
     }
 
     /// The answer to `call`, or why none came within `patience`.
@@ -125,10 +152,14 @@ impl Connection {
         call: impl AsyncFnOnce(Client) -> Result<tonic::Response<T>, Status>,
     ) -> Result<T, String> {
         match tokio::time::timeout(patience, call(self.client()?)).await {
-            Ok(answer) => answer.map(tonic::Response::into_inner).map_err(|status| self.explain(&status)),
-            Err(_) => {
-                Err(format!("the gateway at {} did not answer within {:.0} s", self.gateway, patience.as_secs_f32()))
-            }
+            Ok(answer) => answer
+                .map(tonic::Response::into_inner)
+                .map_err(|status| self.explain(&status)),
+            Err(_) => Err(format!(
+                "the gateway at {} did not answer within {:.0} s",
+                self.gateway,
+                patience.as_secs_f32()
+            )),
         }
     }
 
@@ -136,8 +167,9 @@ impl Connection {
     pub(super) fn explain(&self, status: &Status) -> String {
         let (gateway, cause) = (&self.gateway, cause(status));
         // tonic has no code of its own for an answer in plain HTTP, such as the ops port's, or for one without TLS.
-        let foreign =
-            ["while receiving response with status", "corrupt message"].iter().any(|sign| cause.contains(sign));
+        let foreign = ["while receiving response with status", "corrupt message"]
+            .iter()
+            .any(|sign| cause.contains(sign));
         if status.source().is_some() && cause.to_lowercase().contains("certificate") {
             format!("TLS with {gateway} failed: {cause}. Check --ca-file, and --cert-file if it asks for one")
         } else if !foreign && status.source().is_some() && status.code() == Code::Unavailable {
@@ -184,7 +216,12 @@ fn root_cause(mut error: &dyn Error) -> String {
 
 fn parse(address: &str) -> Option<Uri> {
     let address = address.trim();
-    let uri: Uri = if address.contains("://") { address.parse() } else { format!("http://{address}").parse() }.ok()?;
+    let uri: Uri = if address.contains("://") {
+        address.parse()
+    } else {
+        format!("http://{address}").parse()
+    }
+    .ok()?;
     let (host, authority) = (uri.host()?, uri.authority()?.as_str());
     // `Uri` takes a port that is no number for none at all, which would mean port 80.
     let port_is_sound = uri.port_u16().is_some() || authority == host;

@@ -7,10 +7,10 @@ use std::{
 };
 
 use faultgate_core::{
-    decode,
-    report::{self, Output},
-    settings::Policy,
-    text,
+    explain::report::{self, Output},
+    ingest,
+    model::text,
+    triage::Policy,
 };
 use faultgate_proto::v1::{
     ExplainRequest, ExplainResponse, Failure, Record, Report, Work, explain_request::Subject, record::Kind,
@@ -71,17 +71,26 @@ pub(super) async fn run(Args { subject, context }: Args) -> Result<(), String> {
     let report = match &subject[..] {
         [id] if id.len() == CONDITION_ID_DIGITS && id.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
             let answer = context.ask(Subject::Id(id.clone()), false, PATIENCE).await;
-            answer.map_err(|cause| format!("cannot look up the condition: {cause}"))?.report.unwrap_or_default()
+            answer
+                .map_err(|cause| format!("cannot look up the condition: {cause}"))?
+                .report
+                .unwrap_or_default()
         }
         words => {
             let policy = context.policy()?;
-            let text = if words.is_empty() { read_standard_input()? } else { words.join(" ") };
+            let text = if words.is_empty() {
+                read_standard_input()?
+            } else {
+                words.join(" ")
+            };
             let found = || report::failure_in(&policy.triage, &context.service(), &text, None);
             if text.trim().is_empty() {
                 return Err("there is nothing to explain; if the errors go to standard error, add 2>&1".into());
             }
-            let failure =
-                context.place(as_json(&text).unwrap_or_else(|| Failure { service: String::new(), ..found() }));
+            let failure = context.place(as_json(&text).unwrap_or_else(|| Failure {
+                service: String::new(),
+                ..found()
+            }));
             context.explain(&policy, &failure, false, PATIENCE).await.0
         }
     };
@@ -98,10 +107,13 @@ fn read_standard_input() -> Result<String, String> {
 }
 
 fn as_json(text: &str) -> Option<Failure> {
-    match &decode::records(text.as_bytes(), Some("application/json")).ok()?[..] {
-        [Record { kind: Some(Kind::Failure(failure)), flaw: 0 }] if text.trim_start().starts_with('{') => {
-            Some(failure.clone())
-        }
+    match &ingest::records(text.as_bytes(), Some("application/json")).ok()?[..] {
+        [
+            Record {
+                kind: Some(Kind::Failure(failure)),
+                flaw: 0,
+            },
+        ] if text.trim_start().starts_with('{') => Some(failure.clone()),
         _ => None,
     }
 }
@@ -156,7 +168,13 @@ impl Context {
     }
 
     async fn ask(&self, subject: Subject, reported: bool, patience: Duration) -> Result<ExplainResponse, String> {
-        let request = ExplainRequest { lane: self.connection.lane(), subject: Some(subject), reported };
-        self.connection.call_within(patience, async |mut client| client.explain(request).await).await
+        let request = ExplainRequest {
+            lane: self.connection.lane(),
+            subject: Some(subject),
+            reported,
+        };
+        self.connection
+            .call_within(patience, async |mut client| client.explain(request).await)
+            .await
     }
 }

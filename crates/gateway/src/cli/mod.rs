@@ -57,7 +57,10 @@ enum Command {
 /// Runs the `faultgate` command with this process's arguments.
 pub fn main() -> ExitCode {
     // Before any TLS is set up: rustls panics if it has to choose a provider.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but builds with only a C compiler"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     match start(Command::parse()) {
         Ok(()) => ExitCode::SUCCESS,
@@ -71,7 +74,10 @@ pub fn main() -> ExitCode {
 fn start(command: Command) -> Result<(), String> {
     // A sidecar on a large node should not start a thread for each of the node's cores.
     let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .enable_all()
+        .build();
     let runtime = runtime.map_err(|error| format!("cannot start threads: {error}"))?;
     let result = runtime.block_on(run(command));
     runtime.shutdown_timeout(Duration::from_millis(100));

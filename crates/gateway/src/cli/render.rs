@@ -85,7 +85,11 @@ fn escape(text: &str, spell: impl Fn(char) -> String) -> String {
     for c in text.chars() {
         let reorders =
             matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if c.is_control() || reorders { escaped.push_str(&spell(c)) } else { escaped.push(c) }
+        if c.is_control() || reorders {
+            escaped.push_str(&spell(c))
+        } else {
+            escaped.push(c)
+        }
     }
     escaped
 }
@@ -109,9 +113,13 @@ pub(super) fn counted(count: u64, noun: &str) -> String {
 
 /// The failures that an event accounts for.
 pub(super) fn failures(response: &SubscribeResponse) -> u64 {
-    let Some(Event::Update(update)) = &response.event else { return 0 };
+    let Some(Event::Update(update)) = &response.event else {
+        return 0;
+    };
     let counts = update.notices.iter().map(|notice| notice.count);
-    counts.chain(update.suppressed.iter().map(|entry| entry.count)).fold(0, u64::saturating_add)
+    counts
+        .chain(update.suppressed.iter().map(|entry| entry.count))
+        .fold(0, u64::saturating_add)
 }
 
 /// Prints a subscription, and remembers enough to leave out what has not changed.
@@ -124,7 +132,10 @@ pub(super) struct Feed {
 
 impl Feed {
     pub(super) fn new(json: bool) -> Self {
-        Self { json, ..Self::default() }
+        Self {
+            json,
+            ..Self::default()
+        }
     }
 
     pub(super) fn print(&mut self, response: &SubscribeResponse) -> Result<(), Stop> {
@@ -132,8 +143,18 @@ impl Feed {
             return print_json(response);
         }
         let seconds = response.time.unwrap_or_default().millis() / 1000;
-        let clock = paint(DIM, format!("{:02}:{:02}:{:02}", seconds / 3600 % 24, seconds / 60 % 60, seconds % 60));
-        self.lines(response).iter().try_for_each(|line| print(format_args!("{clock} {line}")))
+        let clock = paint(
+            DIM,
+            format!(
+                "{:02}:{:02}:{:02}",
+                seconds / 3600 % 24,
+                seconds / 60 % 60,
+                seconds % 60
+            ),
+        );
+        self.lines(response)
+            .iter()
+            .try_for_each(|line| print(format_args!("{clock} {line}")))
     }
 
     fn lines(&mut self, response: &SubscribeResponse) -> Vec<String> {
@@ -154,7 +175,11 @@ impl Feed {
             Some(Event::Heartbeat(beat)) => {
                 let mut health: Vec<_> = beat.troubles.iter().map(trouble).collect();
                 if health.is_empty() && (beat.stale || beat.behind) {
-                    let text = if beat.stale { "this feed may be out of date" } else { "working through a backlog" };
+                    let text = if beat.stale {
+                        "this feed may be out of date"
+                    } else {
+                        "working through a backlog"
+                    };
                     health.push(aside(MAGENTA, "gateway", text));
                 }
                 lines.extend(health.iter().filter(|line| !self.health.contains(line)).cloned());
@@ -165,8 +190,14 @@ impl Feed {
             }
             Some(Event::Gap(gap)) => {
                 let lost = Some(gap.lost_messages).filter(|&lost| lost > 0);
-                let lost = lost.map(|lost| format!(" ({} lost)", counted(lost, "message"))).unwrap_or_default();
-                lines.push(aside(MAGENTA, "gap", format!("{}: {}{lost}", gap.reason().name(), plain(&gap.message))));
+                let lost = lost
+                    .map(|lost| format!(" ({} lost)", counted(lost, "message")))
+                    .unwrap_or_default();
+                lines.push(aside(
+                    MAGENTA,
+                    "gap",
+                    format!("{}: {}{lost}", gap.reason().name(), plain(&gap.message)),
+                ));
             }
             None => {}
         }
@@ -186,23 +217,43 @@ pub(super) fn status(status: &Status, now: Timestamp) -> String {
         _ => YELLOW,
     };
     let causes = Some(plain(&status.code)).filter(|code| !code.is_empty());
-    let causes = causes.into_iter().chain(wait(status.resume_at, now).map(|wait| format!("resumes in {wait}")));
+    let causes = causes
+        .into_iter()
+        .chain(wait(status.resume_at, now).map(|wait| format!("resumes in {wait}")));
     format!("{}{}", paint(style, status.level().name()), brackets(causes.collect()))
 }
 
 pub(super) fn standing(condition: &Condition, now: Timestamp) -> String {
-    let head =
-        head(condition.tier(), "standing", condition.total, &condition.service, &condition.scope, &condition.code);
+    let head = head(
+        condition.tier(),
+        "standing",
+        condition.total,
+        &condition.service,
+        &condition.scope,
+        &condition.code,
+    );
     format!("{head}  {}", describe(condition, now))
 }
 
 pub(super) fn trouble(trouble: &Trouble) -> String {
-    aside(MAGENTA, "gateway", format!("{}: {}", trouble.kind().name(), plain(&trouble.message)))
+    aside(
+        MAGENTA,
+        "gateway",
+        format!("{}: {}", trouble.kind().name(), plain(&trouble.message)),
+    )
 }
 
 /// Two lines: what was counted, and the recovery rate.
 pub(super) fn totals(totals: &Totals) -> [String; 2] {
-    let &Totals { failures, suppressed, flawed, fallbacks, recovered, gave_up, abandoned } = totals;
+    let &Totals {
+        failures,
+        suppressed,
+        flawed,
+        fallbacks,
+        recovered,
+        gave_up,
+        abandoned,
+    } = totals;
     let counts = format!(
         "{}, {} suppressed, {} flawed, {}",
         counted(failures, "failure"),
@@ -225,8 +276,21 @@ pub(super) fn totals(totals: &Totals) -> [String; 2] {
 
 fn notice(notice: &Notice, now: Timestamp) -> Option<String> {
     let condition = notice.condition.as_ref()?;
-    let Condition { service, scope, code, total, .. } = condition;
-    let head = head(condition.tier(), &notice.kind().name(), notice.count, service, scope, code);
+    let Condition {
+        service,
+        scope,
+        code,
+        total,
+        ..
+    } = condition;
+    let head = head(
+        condition.tier(),
+        &notice.kind().name(),
+        notice.count,
+        service,
+        scope,
+        code,
+    );
     let text = match notice.kind() {
         NoticeKind::Ended => {
             let reason = condition.end_reason().name().replace('_', " ");
@@ -239,13 +303,23 @@ fn notice(notice: &Notice, now: Timestamp) -> Option<String> {
 }
 
 fn suppressed(entry: &Suppressed) -> String {
-    let head = head(entry.tier(), "suppressed", entry.count, &entry.service, &entry.scope, &entry.code);
+    let head = head(
+        entry.tier(),
+        "suppressed",
+        entry.count,
+        &entry.service,
+        &entry.scope,
+        &entry.code,
+    );
     format!("{head}  {}", paint(DIM, "over the rate limit"))
 }
 
 fn action(action: &RelayedAction) -> String {
     let head = head(action.tier(), "action", 0, &action.service, &action.scope, &action.code);
-    format!("{head}  {}", plain(format!("{} {}", action.action_id, action.value).trim_end()))
+    format!(
+        "{head}  {}",
+        plain(format!("{} {}", action.action_id, action.value).trim_end())
+    )
 }
 
 /// The columns that every line about a condition starts with.
@@ -256,10 +330,25 @@ pub(super) fn head(tier: Tier, what: &str, count: u64, service: &str, scope: &st
         Tier::C => ('C', CYAN),
         Tier::Unspecified => ('?', BOLD),
     };
-    let count = if count == 0 { String::new() } else { format!("×{}", number(count)) };
+    let count = if count == 0 {
+        String::new()
+    } else {
+        format!("×{}", number(count))
+    };
     let place = plain(format!("{service} {scope}").trim_end());
-    let what = paint(if matches!(what, "ended" | "resolved") { GREEN } else { style }, format!("{what:<10}"));
-    format!("{} {what} {count:>7}  {place:<16} {}", paint(style, letter), paint(style, plain(code)))
+    let what = paint(
+        if matches!(what, "ended" | "resolved") {
+            GREEN
+        } else {
+            style
+        },
+        format!("{what:<10}"),
+    );
+    format!(
+        "{} {what} {count:>7}  {place:<16} {}",
+        paint(style, letter),
+        paint(style, plain(code))
+    )
 }
 
 /// A line that is about no one condition.
@@ -268,8 +357,14 @@ fn aside(style: Style, what: &str, text: impl Display) -> String {
 }
 
 fn describe(condition: &Condition, now: Timestamp) -> String {
-    let words = condition.sample.iter().flat_map(|sample| [&sample.message, &sample.title]);
-    let words = words.map(|words| words.trim()).find(|words| !words.is_empty()).unwrap_or_default();
+    let words = condition
+        .sample
+        .iter()
+        .flat_map(|sample| [&sample.message, &sample.title]);
+    let words = words
+        .map(|words| words.trim())
+        .find(|words| !words.is_empty())
+        .unwrap_or_default();
     let words = match words.char_indices().nth(MESSAGE_CHARS_MAX) {
         Some((end, _)) => format!("{}…", plain(&words[..end])),
         None => plain(words),
@@ -280,7 +375,10 @@ fn describe(condition: &Condition, now: Timestamp) -> String {
 fn facts(condition: &Condition, now: Timestamp) -> Vec<String> {
     let mut facts = Vec::new();
     if let Some(fallback) = condition.sample.as_ref().and_then(|sample| sample.fallback.as_ref()) {
-        facts.push(plain(&format!("{} falls back to {}", fallback.component, fallback.name)));
+        facts.push(plain(&format!(
+            "{} falls back to {}",
+            fallback.component, fallback.name
+        )));
     }
     match (condition.attempt, condition.max_attempts) {
         (0, _) => {}
@@ -289,14 +387,23 @@ fn facts(condition: &Condition, now: Timestamp) -> Vec<String> {
     }
     facts.extend(wait(condition.retry_at, now).map(|wait| format!("retry in {wait}")));
     facts.extend(wait(condition.reset_at, now).map(|wait| format!("resets in {wait}")));
-    facts.extend(condition.wasted.iter().map(|(unit, amount)| format!("{amount} {} wasted", plain(unit))));
+    facts.extend(
+        condition
+            .wasted
+            .iter()
+            .map(|(unit, amount)| format!("{amount} {} wasted", plain(unit))),
+    );
     facts.extend(condition.folded.then(|| "many scopes".into()));
     facts.extend(condition.flapping.then(|| "flapping".into()));
     facts
 }
 
 fn brackets(facts: Vec<String>) -> String {
-    if facts.is_empty() { String::new() } else { paint(DIM, format!(" ({})", facts.join(", "))) }
+    if facts.is_empty() {
+        String::new()
+    } else {
+        paint(DIM, format!(" ({})", facts.join(", ")))
+    }
 }
 
 /// Roughly how long it is until `time`, unless that has passed.
@@ -317,19 +424,44 @@ mod tests {
     use super::*;
 
     fn lines(feed: &mut Feed, event: Event) -> Vec<String> {
-        let lines = feed.lines(&SubscribeResponse { event: Some(event), ..SubscribeResponse::default() });
-        lines.iter().map(|line| anstream::adapter::strip_str(line).to_string()).collect()
+        let lines = feed.lines(&SubscribeResponse {
+            event: Some(event),
+            ..SubscribeResponse::default()
+        });
+        lines
+            .iter()
+            .map(|line| anstream::adapter::strip_str(line).to_string())
+            .collect()
     }
 
     #[test]
     fn a_producers_text_stays_text_on_one_line() {
-        let sample = Failure { message: "one\ntwo \x1b[2J\u{9b}\u{202e}é".into(), ..Failure::default() };
+        let sample = Failure {
+            message: "one\ntwo \x1b[2J\u{9b}\u{202e}é".into(),
+            ..Failure::default()
+        };
         let (service, code) = ("shop".into(), "X\r".into());
-        let condition = Condition { service, code, tier: Tier::C.into(), sample: Some(sample), ..Condition::default() };
-        let notice =
-            Notice { kind: NoticeKind::Opened.into(), count: 12_005, condition: Some(condition), ..Notice::default() };
+        let condition = Condition {
+            service,
+            code,
+            tier: Tier::C.into(),
+            sample: Some(sample),
+            ..Condition::default()
+        };
+        let notice = Notice {
+            kind: NoticeKind::Opened.into(),
+            count: 12_005,
+            condition: Some(condition),
+            ..Notice::default()
+        };
         assert_eq!(
-            lines(&mut Feed::default(), Event::Update(Update { notices: vec![notice], ..Update::default() })),
+            lines(
+                &mut Feed::default(),
+                Event::Update(Update {
+                    notices: vec![notice],
+                    ..Update::default()
+                })
+            ),
             [r"C opened     ×12,005  shop             X\r  one\ntwo \u{1b}[2J\u{9b}\u{202e}é"]
         );
     }
@@ -337,7 +469,18 @@ mod tests {
     #[test]
     fn troubles_are_shown_only_when_they_change() {
         let mut feed = Feed::default();
-        let mut beat = |stale| lines(&mut feed, Event::Heartbeat(FeedHeartbeat { stale, ..FeedHeartbeat::default() }));
-        assert_eq!([false, true, true, false, false].map(|stale| beat(stale).len()), [0, 1, 0, 1, 0]);
+        let mut beat = |stale| {
+            lines(
+                &mut feed,
+                Event::Heartbeat(FeedHeartbeat {
+                    stale,
+                    ..FeedHeartbeat::default()
+                }),
+            )
+        };
+        assert_eq!(
+            [false, true, true, false, false].map(|stale| beat(stale).len()),
+            [0, 1, 0, 1, 0]
+        );
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Read};
 
-use faultgate_core::decode::{self, PAYLOAD_BYTES_MAX};
+use faultgate_core::ingest::{self, PAYLOAD_BYTES_MAX};
 use faultgate_proto::{
     Named,
     v1::{Category, Failure, Outcome, OutcomeKind, PublishRequest, Record, Severity, record::Kind},
@@ -57,10 +57,24 @@ pub(crate) async fn run(args: Args) -> Result<(), String> {
     let mut client = args.connection.client()?;
     let mut records = args.records()?;
     records.iter_mut().for_each(|record| args.fill(record));
-    let Args { service, id, connection, .. } = args;
+    let Args {
+        service,
+        id,
+        connection,
+        ..
+    } = args;
     let (service, id) = (service.unwrap_or_default(), id.unwrap_or_default());
-    let request = PublishRequest { records, lane: connection.lane(), service, id };
-    let answer = client.publish(request).await.map_err(|status| connection.explain(&status))?.into_inner();
+    let request = PublishRequest {
+        records,
+        lane: connection.lane(),
+        service,
+        id,
+    };
+    let answer = client
+        .publish(request)
+        .await
+        .map_err(|status| connection.explain(&status))?
+        .into_inner();
 
     let stored = counted(answer.accepted.into(), "record");
     render::finish(match answer.flawed {
@@ -83,13 +97,23 @@ impl Args {
     fn records(&self) -> Result<Vec<Record>, String> {
         let words = self.message.clone().unwrap_or_default();
         let kind = match self.outcome {
-            Some(kind) => Kind::Outcome(Outcome { kind: kind.into(), note: words, ..Outcome::default() }),
+            Some(kind) => Kind::Outcome(Outcome {
+                kind: kind.into(),
+                note: words,
+                ..Outcome::default()
+            }),
             None if self.message.is_none() && self.code.is_none() => {
                 return read_standard_input(self.service.is_some());
             }
-            None => Kind::Failure(Failure { message: words, ..Failure::default() }),
+            None => Kind::Failure(Failure {
+                message: words,
+                ..Failure::default()
+            }),
         };
-        Ok(vec![Record { kind: Some(kind), ..Record::default() }])
+        Ok(vec![Record {
+            kind: Some(kind),
+            ..Record::default()
+        }])
     }
 
     /// Gives a record what the flags say and it does not.
@@ -132,7 +156,13 @@ fn read_standard_input(service_is_named: bool) -> Result<Vec<Record>, String> {
     }
     let mut payload = Vec::new();
     let mut input = io::stdin().take(PAYLOAD_BYTES_MAX as u64 + 1);
-    input.read_to_end(&mut payload).map_err(|error| format!("cannot read standard input: {error}"))?;
-    let service_from = if service_is_named { decode::ServiceFrom::Sender } else { decode::ServiceFrom::Record };
-    decode::records_with(&payload, None, service_from).map_err(|limit| format!("nothing was sent: {limit}"))
+    input
+        .read_to_end(&mut payload)
+        .map_err(|error| format!("cannot read standard input: {error}"))?;
+    let service_from = if service_is_named {
+        ingest::ServiceFrom::Sender
+    } else {
+        ingest::ServiceFrom::Record
+    };
+    ingest::records_with(&payload, None, service_from).map_err(|limit| format!("nothing was sent: {limit}"))
 }

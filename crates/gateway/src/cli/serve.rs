@@ -15,7 +15,7 @@ use crate::{
     api::{self, Gateway, listener::Listener, ops, sdk::Buffers},
     bus,
     config::{Api, BusKind, Config, LogFormat, Sources, reload::Live},
-    lane::{Clock, Lane, Replica},
+    lanes::{Clock, Lane, Replica},
     output::Outputs,
     telemetry::{Telemetry, logs},
 };
@@ -30,7 +30,10 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
     let config = sources.load()?;
     logs::init(config.log.level.into(), config.log.format == LogFormat::Json);
     let listen_for = |kind| signal(kind).map_err(|error| format!("cannot listen for signals: {error}"));
-    let (mut terminate, mut interrupt) = (listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        listen_for(SignalKind::terminate())?,
+        listen_for(SignalKind::interrupt())?,
+    );
     let hang_up = listen_for(SignalKind::hangup())?;
     let live = Live::load(&config)?;
     let outputs = Outputs::load(&config)?;
@@ -51,7 +54,11 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
         owned: 0.into(),
         stop: stop.clone(),
     });
-    let lanes: Vec<_> = bus::open(&config).await?.into_iter().map(|bus| Lane::new(bus, Arc::clone(&replica))).collect();
+    let lanes: Vec<_> = bus::open(&config)
+        .await?
+        .into_iter()
+        .map(|bus| Lane::new(bus, Arc::clone(&replica)))
+        .collect();
     let mut running: Vec<_> = lanes.iter().map(|lane| tokio::spawn(Arc::clone(lane).run())).collect();
     running.extend(lanes.iter().map(|lane| tokio::spawn(Arc::clone(lane).watch_health())));
     let gateway = Arc::new(Gateway {
@@ -65,8 +72,12 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
     });
     info!(api = %api.address, ops = %ops.address, bus = config.bus.name(), version = crate::VERSION, "listening");
     info!("the console is at {}", api::console::url(&config, api.address));
-    let serving =
-        tokio::spawn(api.serve(api::router(&gateway)?, config.api.clone(), live.tls.subscribe(), close.clone()));
+    let serving = tokio::spawn(api.serve(
+        api::router(&gateway)?,
+        config.api.clone(),
+        live.tls.subscribe(),
+        close.clone(),
+    ));
     // Plain, and with caps of its own, so that probes get through whatever happens to the API.
     tokio::spawn(ops.serve(
         ops::router(Arc::clone(&gateway), telemetry.clone()),
@@ -86,7 +97,10 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
     info!("stopping");
     stop.cancel();
     running.retain(|lane| !lane.is_finished());
-    if timeout(RELEASE_DEADLINE, futures_util::future::join_all(&mut running)).await.is_err() {
+    if timeout(RELEASE_DEADLINE, futures_util::future::join_all(&mut running))
+        .await
+        .is_err()
+    {
         warn!("could not release every lane in time; the next owner goes on from the last stored frame");
         running.iter().for_each(|lane| lane.abort());
     }
@@ -100,5 +114,9 @@ pub(super) async fn run(sources: Sources) -> Result<(), String> {
 /// The journal holds two such stretches of frames, and three checkpoints at worst.
 fn checkpoint_bytes(config: &Config) -> u64 {
     let bytes = config.nats.journal_max_bytes.0 / 16;
-    if config.bus == BusKind::Jetstream { bytes } else { bytes.min(2 << 20) }
+    if config.bus == BusKind::Jetstream {
+        bytes
+    } else {
+        bytes.min(2 << 20)
+    }
 }

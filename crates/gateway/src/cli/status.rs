@@ -41,27 +41,59 @@ pub(crate) async fn run(args: Args) -> Result<(), String> {
     render::finish(report(args).await)
 }
 
-async fn report(Args { service, scope, connection }: Args) -> Result<(), Stop> {
+async fn report(
+    Args {
+        service,
+        scope,
+        connection,
+    }: Args,
+) -> Result<(), Stop> {
     let mut client = connection.client()?;
-    let gateway = client.get_gateway(GetGatewayRequest { lane: connection.lane() }).await;
+    let gateway = client
+        .get_gateway(GetGatewayRequest {
+            lane: connection.lane(),
+        })
+        .await;
     let gateway = gateway.map_err(|status| connection.explain(&status))?.into_inner();
     if !connection.json {
-        let GetGatewayResponse { version, instance, bus, .. } = &gateway;
-        print(plain(&format!("faultgate {version} at {}, instance {instance}, bus {bus}", connection.gateway)))?;
+        let GetGatewayResponse {
+            version, instance, bus, ..
+        } = &gateway;
+        print(plain(&format!(
+            "faultgate {version} at {}, instance {instance}, bus {bus}",
+            connection.gateway
+        )))?;
     }
 
     // A lane that cannot be listed is when its troubles matter most, so the rest is printed first.
     let (mut all, mut refusal) = (Standing::default(), None);
-    let filter = ListConditionsRequest { services: service, scope, ..ListConditionsRequest::default() };
+    let filter = ListConditionsRequest {
+        services: service,
+        scope,
+        ..ListConditionsRequest::default()
+    };
     for lane in &gateway.lanes {
-        let listed = list(&mut client, ListConditionsRequest { lane: lane.name.clone(), ..filter.clone() }).await;
-        let standing = listed.map_err(|status| refusal = Some(connection.explain(&status))).unwrap_or_default();
+        let listed = list(
+            &mut client,
+            ListConditionsRequest {
+                lane: lane.name.clone(),
+                ..filter.clone()
+            },
+        )
+        .await;
+        let standing = listed
+            .map_err(|status| refusal = Some(connection.explain(&status)))
+            .unwrap_or_default();
         if !connection.json {
             print_lane(lane)?;
             standing.print()?;
         }
         all.conditions.extend(standing.conditions);
-        all.status = all.status.into_iter().chain(standing.status).max_by_key(|status| status.level);
+        all.status = all
+            .status
+            .into_iter()
+            .chain(standing.status)
+            .max_by_key(|status| status.level);
     }
     if connection.json {
         render::print_json(&Report { gateway, standing: all })?;
@@ -77,7 +109,10 @@ pub(super) async fn list(client: &mut Client, mut request: ListConditionsRequest
         let page = client.list_conditions(request.clone()).await?.into_inner();
         conditions.extend(page.conditions);
         if page.next_page_token.is_empty() {
-            return Ok(Standing { conditions, status: page.status });
+            return Ok(Standing {
+                conditions,
+                status: page.status,
+            });
         }
         request.page_token = page.next_page_token;
     }
@@ -88,18 +123,28 @@ fn print_lane(lane: &Lane) -> Result<(), Stop> {
         "\n{}: {}, {}, lag {}, {}",
         paint(BOLD, format!("lane {}", plain(&lane.name))),
         if lane.ready { "ready" } else { "not ready" },
-        if lane.owner.is_empty() { "no owner".into() } else { format!("owner {}", plain(&lane.owner)) },
+        if lane.owner.is_empty() {
+            "no owner".into()
+        } else {
+            format!("owner {}", plain(&lane.owner))
+        },
         render::number(lane.lag),
         counted(lane.subscribers.into(), "subscriber")
     ))?;
-    lane.totals.iter().flat_map(render::totals).try_for_each(|line| print(format_args!("  {line}")))?;
+    lane.totals
+        .iter()
+        .flat_map(render::totals)
+        .try_for_each(|line| print(format_args!("  {line}")))?;
     lane.troubles.iter().map(render::trouble).try_for_each(print)
 }
 
 impl Standing {
     pub(super) fn print(&self) -> Result<(), Stop> {
         let Some(status) = &self.status else { return Ok(()) };
-        let (now, count) = (SystemTime::now().into(), counted(self.conditions.len() as u64, "standing condition"));
+        let (now, count) = (
+            SystemTime::now().into(),
+            counted(self.conditions.len() as u64, "standing condition"),
+        );
         print(format_args!("  status {}, {count}", render::status(status, now)))?;
         self.conditions.iter().try_for_each(|condition| {
             let id = render::paint(render::DIM, format!("id {}", render::plain(&condition.id)));

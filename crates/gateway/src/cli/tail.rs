@@ -53,7 +53,12 @@ pub(crate) async fn run(args: Args) -> Result<(), String> {
         tiers: args.tier.into_iter().map(Into::into).collect(),
         categories: args.category.into_iter().map(Into::into).collect(),
         codes: args.code,
-        min_loudness: if args.all { Loudness::Silent } else { Loudness::Unspecified }.into(),
+        min_loudness: if args.all {
+            Loudness::Silent
+        } else {
+            Loudness::Unspecified
+        }
+        .into(),
         cursor: args.cursor.unwrap_or_default(),
     };
     render::finish(follow(&args.connection, request, args.exit_after).await)
@@ -66,7 +71,14 @@ pub(super) async fn follow(
     remaining: Option<u64>,
 ) -> Result<(), Stop> {
     let (client, feed) = (connection.client()?, Feed::new(connection.json));
-    let mut tail = Tail { client, request, feed, remaining, reached: false, waiting: false };
+    let mut tail = Tail {
+        client,
+        request,
+        feed,
+        remaining,
+        reached: false,
+        waiting: false,
+    };
     while let Some(status) = tail.subscribe().await? {
         // A gateway that is not ready is worth waiting for. An address that never answered is likely a mistake.
         tail.reached |= status.code() == Code::Unavailable && status.source().is_none();
@@ -113,7 +125,9 @@ impl Tail {
                 render::remark("connected");
             }
             self.feed.print(&response)?;
-            self.remaining = self.remaining.map(|remaining| remaining.saturating_sub(render::failures(&response)));
+            self.remaining = self
+                .remaining
+                .map(|remaining| remaining.saturating_sub(render::failures(&response)));
             if !response.cursor.is_empty() {
                 self.request.cursor = response.cursor;
             }

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use faultgate_core::{access::Grant, units::Span};
+use faultgate_core::{feed::access::Grant, model::units::Span};
 use ring::rand::{SystemRandom, generate};
 use serde_json::json;
 
@@ -45,12 +45,15 @@ pub(super) fn run(args: Args) -> Result<(), String> {
         ("services", json!(args.service)),
         ("scope", json!(args.scope)),
     ];
-    let given = fields.into_iter().filter(|(_, value)| !value.is_null() && *value != json!([]));
+    let given = fields
+        .into_iter()
+        .filter(|(_, value)| !value.is_null() && *value != json!([]));
     let grant: Grant = serde_json::from_value(given.collect()).map_err(|error| error.to_string())?;
 
     if args.listed {
-        let random: [u8; 24] =
-            generate(&SystemRandom::new()).map_err(|_| "the system gives no random numbers")?.expose();
+        let random: [u8; 24] = generate(&SystemRandom::new())
+            .map_err(|_| "the system gives no random numbers")?
+            .expose();
         let token: String = random.iter().map(|byte| format!("{byte:02x}")).collect();
         let grant = toml::to_string(&grant).map_err(|error| error.to_string())?;
         print(&format!("[[tokens]]\ntoken = \"{token}\"\n{grant}"));

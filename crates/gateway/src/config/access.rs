@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use faultgate_core::units::{Size, Span};
+use faultgate_core::model::units::{Size, Span};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{Config, read_file};
@@ -69,7 +69,9 @@ impl Default for Api {
 impl Config {
     /// Each check on access, as (whether it failed, what to say).
     pub(super) fn access_checks(&self) -> [(bool, String); 5] {
-        let Self { auth, tls, api, listen, .. } = self;
+        let Self {
+            auth, tls, api, listen, ..
+        } = self;
         let guarded = auth.has_tokens() || is_set(&tls.client_ca_file);
         let is_origin = |origin: &String| {
             let host = origin.strip_prefix("https://").or(origin.strip_prefix("http://"));
@@ -118,7 +120,7 @@ impl Secret {
         if !is_set(file) {
             return Ok(Some(self.0.clone()).filter(|given| !given.is_empty()));
         }
-        let text = faultgate_core::decode::text(&read_file(file, key)?).ok_or_else(|| format!("{key} is not text"))?;
+        let text = faultgate_core::ingest::text(&read_file(file, key)?).ok_or_else(|| format!("{key} is not text"))?;
         Ok(Some(text.trim().into()))
     }
 }

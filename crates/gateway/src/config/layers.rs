@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use faultgate_core::decode;
+use faultgate_core::ingest;
 use toml::{Table, Value};
 
 use super::{BusKind, Config, LogFormat, LogLevel};
@@ -40,13 +40,19 @@ pub(crate) struct Sources {
 }
 
 /// Variables that go by a flag's name rather than a key's. They lose to the key's own.
-const ALIASES: [(&str, &str); 3] =
-    [("NATS_URL", "nats.url"), ("FAULTGATE_NATS", "nats.url"), ("FAULTGATE_LANE", "lanes")];
+const ALIASES: [(&str, &str); 3] = [
+    ("NATS_URL", "nats.url"),
+    ("FAULTGATE_NATS", "nats.url"),
+    ("FAULTGATE_LANE", "lanes"),
+];
 
 impl Sources {
     /// A file and the variables, without flags.
     pub(crate) fn of_file(config: Option<PathBuf>) -> Self {
-        Self { config, ..Self::default() }
+        Self {
+            config,
+            ..Self::default()
+        }
     }
 
     /// The config in force. The error has a line for each mistake.
@@ -55,24 +61,40 @@ impl Sources {
     }
 
     pub(super) fn load_with(&self, variable: impl Fn(&str) -> Option<String>) -> Result<Config, String> {
-        let mut config =
-            self.config.as_deref().map_or_else(|| Ok(Config::default()), |path| read_toml(path, "--config"))?;
+        let mut config = self
+            .config
+            .as_deref()
+            .map_or_else(|| Ok(Config::default()), |path| read_toml(path, "--config"))?;
         // Only known names are looked up: Kubernetes sets FAULTGATE_PORT and the like by itself.
-        let named =
-            keys().into_iter().map(|(key, _)| (format!("FAULTGATE_{}", key.replace('.', "_").to_uppercase()), key));
-        let variables = ALIASES.into_iter().map(|(name, key)| (name.to_owned(), key.to_owned())).chain(named);
+        let named = keys()
+            .into_iter()
+            .map(|(key, _)| (format!("FAULTGATE_{}", key.replace('.', "_").to_uppercase()), key));
+        let variables = ALIASES
+            .into_iter()
+            .map(|(name, key)| (name.to_owned(), key.to_owned()))
+            .chain(named);
         let variables = variables.filter_map(|(name, key)| Some((variable(&name)?, name, key)));
 
         let mut mistakes = Vec::new();
-        for (text, source, key) in variables.filter(|(text, ..)| !text.trim().is_empty()).chain(self.flags()) {
+        for (text, source, key) in variables
+            .filter(|(text, ..)| !text.trim().is_empty())
+            .chain(self.flags())
+        {
             match set(&config, &key, text.trim()) {
                 Ok(changed) => config = changed,
                 Err(cause) => mistakes.push(format!("{source}: {cause}")),
             }
         }
-        config.webhooks.iter_mut().for_each(|webhook| webhook.read_variables(&variable));
+        config
+            .webhooks
+            .iter_mut()
+            .for_each(|webhook| webhook.read_variables(&variable));
         mistakes.extend(config.mistakes());
-        if mistakes.is_empty() { Ok(config) } else { Err(mistakes.join("\n")) }
+        if mistakes.is_empty() {
+            Ok(config)
+        } else {
+            Err(mistakes.join("\n"))
+        }
     }
 
     /// Each flag that was given, as (text, flag, key).
@@ -90,7 +112,9 @@ impl Sources {
             (name(self.log_level), "--log-level", "log.level"),
             (name(self.log_format), "--log-format", "log.format"),
         ];
-        flags.into_iter().filter_map(|(text, flag, key)| Some((text?, flag.into(), key.into())))
+        flags
+            .into_iter()
+            .filter_map(|(text, flag, key)| Some((text?, flag.into(), key.into())))
     }
 }
 
@@ -113,28 +137,38 @@ pub(crate) fn read_file(path: &Path, key: &str) -> Result<Vec<u8>, String> {
 
 pub(crate) fn read_toml<T: serde::de::DeserializeOwned>(path: &Path, key: &str) -> Result<T, String> {
     let (name, bytes) = (path.display(), read_file(path, key)?);
-    let text = decode::text(&bytes).ok_or_else(|| format!("{name} is not text; save it as UTF-8"))?;
+    let text = ingest::text(&bytes).ok_or_else(|| format!("{name} is not text; save it as UTF-8"))?;
     // The line itself is not quoted, since it may hold a password.
     toml::from_str(&text).map_err(|error| {
         let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or("");
-        format!("{name}, line {}: {}", before.matches('\n').count() + 1, suggest(error.message()))
+        format!(
+            "{name}, line {}: {}",
+            before.matches('\n').count() + 1,
+            suggest(error.message())
+        )
     })
 }
 
 /// `config` with one key set from text, which is read as the type that the key has.
 fn set(config: &Config, key: &str, text: &str) -> Result<Config, String> {
     let mut root = Value::try_from(config).map_err(|error| error.to_string())?;
-    let slot = key.split('.').try_fold(&mut root, |table, key| table.get_mut(key)).ok_or("no such setting")?;
+    let slot = key
+        .split('.')
+        .try_fold(&mut root, |table, key| table.get_mut(key))
+        .ok_or("no such setting")?;
     *slot = match slot {
         Value::Boolean(_) => match text.to_lowercase().as_str() {
             "true" | "1" | "yes" | "on" => true.into(),
             "false" | "0" | "no" | "off" => false.into(),
             _ => return Err(format!("{text:?} is neither true nor false")),
         },
-        Value::Integer(_) => text.parse::<i64>().map_err(|_| format!("{text:?} is not a whole number"))?.into(),
-        Value::Array(_) if text.starts_with('[') => {
-            text.parse().map_err(|error: toml::de::Error| error.message().to_owned())?
-        }
+        Value::Integer(_) => text
+            .parse::<i64>()
+            .map_err(|_| format!("{text:?} is not a whole number"))?
+            .into(),
+        Value::Array(_) if text.starts_with('[') => text
+            .parse()
+            .map_err(|error: toml::de::Error| error.message().to_owned())?,
         Value::Array(_) => text.split(',').map(str::trim).collect::<Vec<_>>().into(),
         _ => text.into(),
     };
@@ -143,17 +177,30 @@ fn set(config: &Config, key: &str, text: &str) -> Result<Config, String> {
 
 /// Turns serde's "unknown field `x`, expected one of …" into the nearest choice, if one is near.
 fn suggest(message: &str) -> String {
-    let message = message.trim().replace("unknown field", "unknown key").replace("unknown variant", "unknown value");
+    let message = message
+        .trim()
+        .replace("unknown field", "unknown key")
+        .replace("unknown variant", "unknown value");
     // Text in the wrong place may be a URL with a secret in it, which serde would quote.
-    if let Some((_, expected)) = message.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once("\", "))
+    if let Some((_, expected)) = message
+        .strip_prefix("invalid type: string ")
+        .and_then(|rest| rest.rsplit_once("\", "))
     {
         return format!("invalid type: string, {expected}");
     }
     let mut quoted = message.split('`').skip(1).step_by(2);
-    let Some(given) = quoted.next().filter(|_| message.starts_with("unknown ")) else { return message };
+    let Some(given) = quoted.next().filter(|_| message.starts_with("unknown ")) else {
+        return message;
+    };
     let likeness = |choice: &str| strsim::jaro_winkler(&given.to_lowercase(), choice);
-    match quoted.max_by(|one, other| likeness(one).total_cmp(&likeness(other))).filter(|best| likeness(best) > 0.75) {
-        Some(best) => format!("{}; did you mean `{best}`?", message.split(", expected").next().unwrap_or("")),
+    match quoted
+        .max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
+        .filter(|best| likeness(best) > 0.75)
+    {
+        Some(best) => format!(
+            "{}; did you mean `{best}`?",
+            message.split(", expected").next().unwrap_or("")
+        ),
         None => message,
     }
 }

@@ -15,10 +15,12 @@ use std::{
 pub(crate) use access::{Api, Auth, Secret, Tls, is_set};
 use async_nats::ServerAddr;
 use faultgate_core::{
-    report::SuggestionSettings,
-    settings::{Limits, Policy, Rules},
-    triage::{CodeSettings, MatchSettings, RedactionSettings, TriageSettings},
-    units::{Size, Span},
+    explain::report::SuggestionSettings,
+    model::{
+        settings::{Limits, Rules},
+        units::{Size, Span},
+    },
+    triage::{CodeSettings, MatchSettings, Policy, RedactionSettings, TriageSettings},
 };
 pub(crate) use layers::{Sources, read_file, read_toml};
 use serde::{Deserialize, Serialize};
@@ -78,14 +80,48 @@ impl Default for Config {
 
 impl Config {
     pub(crate) fn policy(&self) -> Result<Policy, String> {
-        let Self { rules, limits, codes, matches, redaction, suggestions, .. } = self.clone();
-        Policy::new(rules, limits, &TriageSettings { codes, matches, redaction, suggestions })
+        let Self {
+            rules,
+            limits,
+            codes,
+            matches,
+            redaction,
+            suggestions,
+            ..
+        } = self.clone();
+        Policy::new(
+            rules,
+            limits,
+            &TriageSettings {
+                codes,
+                matches,
+                redaction,
+                suggestions,
+            },
+        )
     }
 
     /// Whether `other` differs in more than its policy.
     fn needs_restart_for(&self, other: &Self) -> bool {
-        let Self { rules, limits, codes, matches, redaction, suggestions, .. } = self.clone();
-        *self != Self { rules, limits, codes, matches, redaction, suggestions, ..other.clone() }
+        let Self {
+            rules,
+            limits,
+            codes,
+            matches,
+            redaction,
+            suggestions,
+            ..
+        } = self.clone();
+        *self
+            != Self {
+                rules,
+                limits,
+                codes,
+                matches,
+                redaction,
+                suggestions,
+                ..other.clone()
+            }
     }
 
     /// What this replica calls itself.
@@ -99,10 +135,21 @@ impl Config {
 
     /// The mistakes that no single key shows.
     fn mistakes(&self) -> Vec<String> {
-        let Self { nats, limits, lanes, .. } = self;
-        let journal_min = Size(limits.state_bytes.0.saturating_add(limits.history_bytes.0).saturating_mul(4));
+        let Self {
+            nats, limits, lanes, ..
+        } = self;
+        let journal_min = Size(
+            limits
+                .state_bytes
+                .0
+                .saturating_add(limits.history_bytes.0)
+                .saturating_mul(4),
+        );
         let checks = [
-            (lanes.is_empty(), "lanes is empty; name at least one, such as \"default\"".into()),
+            (
+                lanes.is_empty(),
+                "lanes is empty; name at least one, such as \"default\"".into(),
+            ),
             (
                 lanes.iter().enumerate().any(|(at, lane)| lanes[..at].contains(lane)),
                 "a lane is named twice; remove one".into(),
@@ -113,11 +160,19 @@ impl Config {
             ),
             (
                 self.listen == self.ops_listen && self.listen.port() != 0,
-                format!("listen and ops_listen are both {}; give them different ports", self.listen),
+                format!(
+                    "listen and ops_listen are both {}; give them different ports",
+                    self.listen
+                ),
             ),
-            (!(1..=5).contains(&nats.replicas), "nats.replicas must be from 1 to 5".into()),
             (
-                nats.inbox_prefix.split('.').any(|token| token.is_empty() || token.contains([' ', '*', '>'])),
+                !(1..=5).contains(&nats.replicas),
+                "nats.replicas must be from 1 to 5".into(),
+            ),
+            (
+                nats.inbox_prefix
+                    .split('.')
+                    .any(|token| token.is_empty() || token.contains([' ', '*', '>'])),
                 "nats.inbox_prefix must be a subject without wildcards, such as \"_INBOX_faultgate\"".into(),
             ),
             (
@@ -128,9 +183,15 @@ impl Config {
                 ),
             ),
         ];
-        let failed =
-            checks.into_iter().chain(self.access_checks()).filter_map(|(failed, message)| failed.then_some(message));
-        failed.chain(nats.servers().err()).chain(self.policy().err()).chain(self.output_mistakes()).collect()
+        let failed = checks
+            .into_iter()
+            .chain(self.access_checks())
+            .filter_map(|(failed, message)| failed.then_some(message));
+        failed
+            .chain(nats.servers().err())
+            .chain(self.policy().err())
+            .chain(self.output_mistakes())
+            .collect()
     }
 }
 
@@ -166,7 +227,9 @@ impl TryFrom<String> for LaneName {
     fn try_from(name: String) -> Result<Self, String> {
         let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_';
         if !(1..=48).contains(&name.len()) || !name.chars().all(allowed) {
-            return Err(format!("{name:?} is no lane name; use 1 to 48 lower-case letters, digits, `-` and `_`"));
+            return Err(format!(
+                "{name:?} is no lane name; use 1 to 48 lower-case letters, digits, `-` and `_`"
+            ));
         }
         Ok(Self(name))
     }
@@ -258,7 +321,12 @@ impl Default for Nats {
 
 impl Nats {
     pub(crate) fn servers(&self) -> Result<Vec<ServerAddr>, String> {
-        let servers: Result<_, _> = self.url.0.split(',').map(|url| url.trim().parse::<ServerAddr>()).collect();
+        let servers: Result<_, _> = self
+            .url
+            .0
+            .split(',')
+            .map(|url| url.trim().parse::<ServerAddr>())
+            .collect();
         // The value is not quoted, since it may hold a password.
         servers.map_err(|_| "nats.url must be URLs such as nats://127.0.0.1:4222, separated by commas".into())
     }
@@ -266,7 +334,9 @@ impl Nats {
     /// The servers without their credentials, for messages.
     pub(crate) fn describe(&self) -> String {
         let servers = self.servers().unwrap_or_default();
-        let hosts = servers.iter().map(|server| format!("{}://{}:{}", server.scheme(), server.host(), server.port()));
+        let hosts = servers
+            .iter()
+            .map(|server| format!("{}://{}:{}", server.scheme(), server.host(), server.port()));
         hosts.collect::<Vec<_>>().join(",")
     }
 }

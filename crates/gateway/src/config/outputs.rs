@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use faultgate_core::{feed::Filter, units::Span};
+use faultgate_core::{feed::Filter, model::units::Span};
 use faultgate_proto::{
     Named,
     v1::{Category, Loudness, SubscribeRequest, Tier},
@@ -15,7 +15,11 @@ use crate::output::OWN_LABELS;
 const TIMEOUT: Span = Span(15_000);
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table, such as [alertmanager] with a url")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "a table, such as [alertmanager] with a url"
+)]
 pub(crate) struct Alertmanager {
     pub url: Secret,
     pub url_file: PathBuf,
@@ -31,13 +35,25 @@ pub(crate) struct Alertmanager {
 impl Default for Alertmanager {
     fn default() -> Self {
         let (url, url_file, token, token_file, ca_file, labels, filter) = Default::default();
-        Self { url, url_file, token, token_file, ca_file, timeout: TIMEOUT, refresh: Span(60_000), labels, filter }
+        Self {
+            url,
+            url_file,
+            token,
+            token_file,
+            ca_file,
+            timeout: TIMEOUT,
+            refresh: Span(60_000),
+            labels,
+            filter,
+        }
     }
 }
 
 impl Alertmanager {
     pub(crate) fn filter(&self) -> Result<Filter, String> {
-        self.filter.build(Loudness::Notify).map_err(|cause| format!("alertmanager.filter: {cause}"))
+        self.filter
+            .build(Loudness::Notify)
+            .map_err(|cause| format!("alertmanager.filter: {cause}"))
     }
 
     pub(crate) fn labels(&self) -> Result<BTreeMap<String, String>, String> {
@@ -46,9 +62,9 @@ impl Alertmanager {
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
         let label = |text: &String| match text.split_once('=').map(|(name, value)| (name.trim(), value.trim())) {
-            Some((name, _)) if OWN_LABELS.contains(&name) => {
-                Err(format!("alertmanager.labels: the gateway sets {name} itself; choose another name"))
-            }
+            Some((name, _)) if OWN_LABELS.contains(&name) => Err(format!(
+                "alertmanager.labels: the gateway sets {name} itself; choose another name"
+            )),
             Some((name, value)) if is_name(name) && !value.is_empty() => Ok((name.into(), value.into())),
             _ => Err(format!(
                 "alertmanager.labels: {text:?} is not like \"cluster=eu\"; a name has letters, digits and `_`"
@@ -76,23 +92,41 @@ pub(crate) struct Webhook {
 impl Default for Webhook {
     fn default() -> Self {
         let (name, url, url_file, secret, secret_file, token, token_file, ca_file, filter) = Default::default();
-        Self { name, url, url_file, secret, secret_file, token, token_file, ca_file, timeout: TIMEOUT, filter }
+        Self {
+            name,
+            url,
+            url_file,
+            secret,
+            secret_file,
+            token,
+            token_file,
+            ca_file,
+            timeout: TIMEOUT,
+            filter,
+        }
     }
 }
 
 impl Webhook {
     pub(crate) fn filter(&self) -> Result<Filter, String> {
-        self.filter.build(Loudness::Status).map_err(|cause| format!("webhook {}: filter: {cause}", self.name))
+        self.filter
+            .build(Loudness::Status)
+            .map_err(|cause| format!("webhook {}: filter: {cause}", self.name))
     }
 
     /// The variable that gives one of its secret settings.
     pub(crate) fn variable(&self, key: &str) -> String {
-        format!("FAULTGATE_WEBHOOKS_{}_{key}", self.name).replace('-', "_").to_uppercase()
+        format!("FAULTGATE_WEBHOOKS_{}_{key}", self.name)
+            .replace('-', "_")
+            .to_uppercase()
     }
 
     pub(super) fn read_variables(&mut self, variable: impl Fn(&str) -> Option<String>) {
         let given = ["url", "secret", "token"].map(|key| variable(&self.variable(key)));
-        for (slot, text) in [&mut self.url, &mut self.secret, &mut self.token].into_iter().zip(given) {
+        for (slot, text) in [&mut self.url, &mut self.secret, &mut self.token]
+            .into_iter()
+            .zip(given)
+        {
             if let Some(text) = text.as_deref().map(str::trim).filter(|text| !text.is_empty()) {
                 *slot = Secret(text.into());
             }
@@ -118,7 +152,11 @@ impl FilterSettings {
         fn numbers<T: Named>(names: &[String]) -> Result<Vec<i32>, String> {
             names.iter().map(|name| T::parse(name).map(Into::into)).collect()
         }
-        let loudness = if self.min_loudness.is_empty() { usual } else { Loudness::parse(&self.min_loudness)? };
+        let loudness = if self.min_loudness.is_empty() {
+            usual
+        } else {
+            Loudness::parse(&self.min_loudness)?
+        };
         Filter::new(&SubscribeRequest {
             services: self.services.clone(),
             scope: Some(self.scope.clone()).filter(|scope| !scope.is_empty()),
@@ -134,25 +172,48 @@ impl FilterSettings {
 impl Config {
     /// The mistakes that show without reading another file.
     pub(super) fn output_mistakes(&self) -> Vec<String> {
-        let Self { alertmanager, webhooks, lanes, .. } = self;
-        let mut mistakes = Vec::from_iter(alertmanager.filter().err().into_iter().chain(alertmanager.labels().err()));
+        let Self {
+            alertmanager,
+            webhooks,
+            lanes,
+            ..
+        } = self;
+        let mut mistakes = Vec::from_iter(
+            alertmanager
+                .filter()
+                .err()
+                .into_iter()
+                .chain(alertmanager.labels().err()),
+        );
         if !(1000..=3_600_000).contains(&alertmanager.refresh.0) {
             mistakes.push("alertmanager.refresh must be from 1s to 1h".into());
         }
         for (at, webhook) in webhooks.iter().enumerate() {
             if LaneName::try_from(webhook.name.clone()).is_err() {
                 let number = at + 1;
-                mistakes
-                    .push(format!("webhook {number} needs a name of 1 to 48 lower-case letters, digits, `-` and `_`"));
-            } else if webhooks[..at].iter().any(|other| other.variable("") == webhook.variable("")) {
+                mistakes.push(format!(
+                    "webhook {number} needs a name of 1 to 48 lower-case letters, digits, `-` and `_`"
+                ));
+            } else if webhooks[..at]
+                .iter()
+                .any(|other| other.variable("") == webhook.variable(""))
+            {
                 mistakes.push(format!("two webhooks are named {}; rename one", webhook.name));
             } else {
                 mistakes.extend(webhook.filter().err());
             }
         }
-        let filters = webhooks.iter().map(|webhook| &webhook.filter).chain([&alertmanager.filter]);
-        for LaneName(lane) in filters.flat_map(|filter| &filter.lanes).filter(|lane| !lanes.contains(lane)) {
-            mistakes.push(format!("an output's filter.lanes has {lane}, which is not served; add it to lanes"));
+        let filters = webhooks
+            .iter()
+            .map(|webhook| &webhook.filter)
+            .chain([&alertmanager.filter]);
+        for LaneName(lane) in filters
+            .flat_map(|filter| &filter.lanes)
+            .filter(|lane| !lanes.contains(lane))
+        {
+            mistakes.push(format!(
+                "an output's filter.lanes has {lane}, which is not served; add it to lanes"
+            ));
         }
         mistakes
     }

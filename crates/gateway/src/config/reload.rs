@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use faultgate_core::settings::Policy;
+use faultgate_core::triage::Policy;
 use faultgate_proto::v1::TroubleKind;
 use tokio::{signal::unix::Signal, sync::watch::Sender, time::sleep};
 use tokio_rustls::TlsAcceptor;
@@ -11,7 +11,7 @@ use tracing::{info, warn};
 use super::{Config, Sources, is_set};
 use crate::{
     auth::{Keys, tls},
-    lane::Lane,
+    lanes::Lane,
 };
 
 /// Files are read rather than watched, which also sees Kubernetes swap the link of a ConfigMap or Secret.
@@ -44,8 +44,18 @@ impl Live {
         lanes: Vec<Arc<Lane>>,
     ) {
         let Config { auth, tls, .. } = &started;
-        let named = [&auth.tokens_file, &auth.jwt_key_file, &tls.cert_file, &tls.key_file, &tls.client_ca_file];
-        let files: Vec<_> = named.into_iter().filter(|path| is_set(path)).chain(&sources.config).collect();
+        let named = [
+            &auth.tokens_file,
+            &auth.jwt_key_file,
+            &tls.cert_file,
+            &tls.key_file,
+            &tls.client_ca_file,
+        ];
+        let files: Vec<_> = named
+            .into_iter()
+            .filter(|path| is_set(path))
+            .chain(&sources.config)
+            .collect();
         let contents = || files.iter().map(|path| std::fs::read(path).ok()).collect::<Vec<_>>();
         // Nothing counts as seen, since a file may have changed since the start.
         let (mut seen, mut in_force) = (Vec::new(), started.clone());
@@ -65,11 +75,15 @@ impl Live {
             let results = [
                 Keys::load(auth).map(|keys| drop(self.keys.send_replace(keys.into()))),
                 tls::load(tls).map(|acceptor| drop(self.tls.send_replace(acceptor))),
-                sources.load().and_then(|config| self.reconfigure(config, &mut in_force, &started, asked)),
+                sources
+                    .load()
+                    .and_then(|config| self.reconfigure(config, &mut in_force, &started, asked)),
             ];
             let causes: Vec<_> = results.into_iter().filter_map(Result::err).collect();
-            let message =
-                format!("a file was refused and its old content stays: {}", causes.join("; ").replace('\n', "; "));
+            let message = format!(
+                "a file was refused and its old content stays: {}",
+                causes.join("; ").replace('\n', "; ")
+            );
             for health in lanes.iter().map(|lane| &lane.health) {
                 health.set(TroubleKind::ConfigRefused, !causes.is_empty(), &message);
             }

@@ -13,7 +13,12 @@ fn load(file: &[u8], variables: &[(&str, &str)], flags: &[&str]) -> Result<Confi
     let path = folder.path().join("faultgate.toml");
     std::fs::write(&path, file).unwrap();
     let command = Command::parse_from(["serve", "--config", path.to_str().unwrap()].iter().chain(flags));
-    command.sources.load_with(|name| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string()))
+    command.sources.load_with(|name| {
+        variables
+            .iter()
+            .find(|(key, _)| *key == name)
+            .map(|(_, value)| value.to_string())
+    })
 }
 
 #[test]
@@ -29,7 +34,10 @@ fn flags_beat_variables_and_variables_beat_the_file() {
     let config = load(file, &variables, &["--lane", "a", "--lane", "b"]).unwrap();
     assert_eq!(config.lanes, [LaneName("a".into()), LaneName("b".into())]);
     assert_eq!((config.limits.rate.get(), config.limits.burst.get()), (2, 1));
-    assert_eq!((config.instance().as_str(), config.rules.batch_window), ("file", Span(500)));
+    assert_eq!(
+        (config.instance().as_str(), config.rules.batch_window),
+        ("file", Span(500))
+    );
     assert_eq!(config.nats.describe(), "nats://bus:4222");
     assert!(!format!("{config:?}").contains("hunter2"));
 }
@@ -39,27 +47,50 @@ fn a_file_saved_on_windows_reads_the_same() {
     let text = "\u{feff}bus = 'memory'\r\n\r\n[limits]\r\nrate = 7\r\n";
     let expected = load(b"bus = 'memory'\nlimits.rate = 7", &[], &[]).unwrap();
     assert_eq!(load(text.as_bytes(), &[], &[]).unwrap(), expected);
-    assert_eq!(load(&text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(), &[], &[]).unwrap(), expected);
+    assert_eq!(
+        load(
+            &text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+            &[],
+            &[]
+        )
+        .unwrap(),
+        expected
+    );
 }
 
 #[test]
 fn a_mistake_is_named_with_its_place_and_the_way_out() {
     let error = load(b"\n[limits]\nbrust = 5\n", &[], &[]).unwrap_err();
-    assert!(error.ends_with("faultgate.toml, line 3: unknown key `brust`; did you mean `burst`?"), "{error}");
+    assert!(
+        error.ends_with("faultgate.toml, line 3: unknown key `brust`; did you mean `burst`?"),
+        "{error}"
+    );
 
-    let error =
-        load(b"", &[("FAULTGATE_RULES_TIER_B_QUIET", "300")], &["--lane", "A.b", "--follow", "--bus", "memory"]);
+    let error = load(
+        b"",
+        &[("FAULTGATE_RULES_TIER_B_QUIET", "300")],
+        &["--lane", "A.b", "--follow", "--bus", "memory"],
+    );
     let error = error.unwrap_err();
-    let sources: Vec<_> = error.lines().map(|line| line.split([':', ' ']).next().unwrap()).collect();
+    let sources: Vec<_> = error
+        .lines()
+        .map(|line| line.split([':', ' ']).next().unwrap())
+        .collect();
     assert_eq!(sources, ["FAULTGATE_RULES_TIER_B_QUIET", "--lane", "follow"], "{error}");
 }
 
 #[test]
 fn the_manual_lists_every_key_with_its_default() {
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md")).unwrap();
-    let rows = manual.lines().filter_map(|line| line.strip_prefix("| `")).map(|row| row.split('`').collect::<Vec<_>>());
+    let rows = manual
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `"))
+        .map(|row| row.split('`').collect::<Vec<_>>());
     let mut listed: Vec<_> = rows.map(|row| format!("{} = {}", row[0], row[2])).collect();
-    let mut actual: Vec<_> = layers::keys().iter().map(|(key, default)| format!("{key} = {default}")).collect();
+    let mut actual: Vec<_> = layers::keys()
+        .iter()
+        .map(|(key, default)| format!("{key} = {default}"))
+        .collect();
     listed.sort();
     actual.sort();
     assert_eq!(listed, actual);

@@ -2,15 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use faultgate_core::{Millis, text};
+use faultgate_core::{Millis, model::text};
 use faultgate_proto::{
     Named, Timestamp,
     v1::{Condition, Loudness, StatusLevel, Tier},
 };
 use serde::Serialize;
 
-pub(crate) const OWN_LABELS: [&str; 9] =
-    ["alertname", "lane", "service", "scope", "category", "tier", "severity", "fingerprint", "folded"];
+pub(crate) const OWN_LABELS: [&str; 9] = [
+    "alertname",
+    "lane",
+    "service",
+    "scope",
+    "category",
+    "tier",
+    "severity",
+    "fingerprint",
+    "folded",
+];
 /// Pagers and chats cut or refuse longer text.
 const ANNOTATION_BYTES_MAX: usize = 1024;
 
@@ -42,17 +51,38 @@ pub(super) fn labels(lane: &str, condition: &Condition, extra: &Labels) -> Label
         _ => "warning",
     };
     // A fold's scope can widen.
-    let (scope, folded) = if condition.folded { ("", "true") } else { (&*condition.scope, "") };
+    let (scope, folded) = if condition.folded {
+        ("", "true")
+    } else {
+        (&*condition.scope, "")
+    };
     let (category, tier) = (&condition.category().name(), &condition.tier().name().to_uppercase());
-    let values: [&str; 9] =
-        [&condition.code, lane, &condition.service, scope, category, tier, severity, &condition.fingerprint, folded];
-    let own = OWN_LABELS.into_iter().zip(values).filter(|(_, value)| !value.is_empty());
-    own.map(|(name, value)| (name.into(), value.into())).chain(extra.clone()).collect()
+    let values: [&str; 9] = [
+        &condition.code,
+        lane,
+        &condition.service,
+        scope,
+        category,
+        tier,
+        severity,
+        &condition.fingerprint,
+        folded,
+    ];
+    let own = OWN_LABELS
+        .into_iter()
+        .zip(values)
+        .filter(|(_, value)| !value.is_empty());
+    own.map(|(name, value)| (name.into(), value.into()))
+        .chain(extra.clone())
+        .collect()
 }
 
 impl Alert {
     pub(super) fn of(condition: &Condition) -> Self {
-        let (title, message) = condition.sample.as_ref().map_or(("", ""), |sample| (&sample.title, &sample.message));
+        let (title, message) = condition
+            .sample
+            .as_ref()
+            .map_or(("", ""), |sample| (&sample.title, &sample.message));
         let time = |time: Option<Timestamp>| serde_json::to_value(time).ok()?.as_str().map(String::from);
         let reason = condition.ended_at.map(|_| condition.end_reason().name());
         let annotations = [
@@ -67,7 +97,9 @@ impl Alert {
         ];
         let given = annotations.into_iter().filter(|(_, value)| !value.is_empty());
         Self {
-            annotations: given.map(|(name, value)| (name, text::prefix(value, ANNOTATION_BYTES_MAX).into())).collect(),
+            annotations: given
+                .map(|(name, value)| (name, text::prefix(value, ANNOTATION_BYTES_MAX).into()))
+                .collect(),
             starts_at: condition.first_seen.map_or(0, |time| time.millis()),
             ended_at: condition.ended_at.map(|time| time.millis()),
         }

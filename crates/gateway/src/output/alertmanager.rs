@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     config::outputs,
-    lane::{Lane, subscribe},
+    lanes::{Lane, subscribe},
 };
 
 /// An alert outlives this many refreshes, so that a spell without an owner does not resolve it.
@@ -51,11 +51,21 @@ impl Alertmanager {
         }
         let token = Source::new("token", &settings.token, &settings.token_file);
         let receiver = Receiver::new(token, &settings.ca_file, settings.timeout)?;
-        let (filter, labels, refresh) =
-            (settings.filter()?, settings.labels()?, Duration::from_millis(settings.refresh.0));
+        let (filter, labels, refresh) = (
+            settings.filter()?,
+            settings.labels()?,
+            Duration::from_millis(settings.refresh.0),
+        );
         let member = |member| {
             let (urls, receiver, filter, labels) = (urls.clone(), receiver.clone(), filter.clone(), labels.clone());
-            Self { urls, member, receiver, filter, labels, refresh }
+            Self {
+                urls,
+                member,
+                receiver,
+                filter,
+                labels,
+                refresh,
+            }
         };
         Ok((0..members).map(member).collect())
     }
@@ -104,7 +114,11 @@ impl Alertmanager {
             match sent {
                 Ok(ends) => {
                     outlet.delivered(&std::mem::take(&mut cursor), Vec::new());
-                    let room = if refreshing { 0 } else { UNSENT_MAX.saturating_sub(resolved.len()) };
+                    let room = if refreshing {
+                        0
+                    } else {
+                        UNSENT_MAX.saturating_sub(resolved.len())
+                    };
                     resolved.extend(ends.into_iter().take(room));
                     if std::mem::take(&mut failing) {
                         // It may have restarted, and keeps alerts only in memory.
@@ -121,7 +135,10 @@ impl Alertmanager {
     }
 
     fn alert(&self, lane: &Lane, condition: &Condition) -> (Labels, Alert) {
-        (alert::labels(lane.name(), condition, &self.labels), Alert::of(condition))
+        (
+            alert::labels(lane.name(), condition, &self.labels),
+            Alert::of(condition),
+        )
     }
 
     fn standing(&self, lane: &Lane) -> Alerts {
@@ -137,7 +154,10 @@ impl Alertmanager {
         let mut ends = Alerts::new();
         while std::mem::take(&mut even_none) || !unsent.is_empty() {
             let expiry = outlet.lane.time() + (self.refresh * LIFETIME_REFRESHES).as_millis() as u64;
-            let batch = unsent.iter().take(REQUEST_ALERTS_MAX).map(|(labels, alert)| alert.postable(labels, expiry));
+            let batch = unsent
+                .iter()
+                .take(REQUEST_ALERTS_MAX)
+                .map(|(labels, alert)| alert.postable(labels, expiry));
             let body = serde_json::to_vec(&batch.collect::<Vec<_>>());
             outlet.attempt(self.post(body)).await?;
             let sent = std::iter::from_fn(|| unsent.pop_first()).take(REQUEST_ALERTS_MAX);
@@ -162,7 +182,10 @@ fn news(event: &Event) -> impl Iterator<Item = &Condition> {
         Event::Heartbeat(_) | Event::Gap(_) => Default::default(),
     };
     let noticed = notices.iter().filter(|notice| notice.kind() != NoticeKind::Repeated);
-    conditions.iter().chain(noticed.flat_map(|notice| &notice.condition)).filter(|condition| condition.standing)
+    conditions
+        .iter()
+        .chain(noticed.flat_map(|notice| &notice.condition))
+        .filter(|condition| condition.standing)
 }
 
 /// Where alerts go, for base URLs that are separated by commas or line breaks.
@@ -174,5 +197,9 @@ pub(super) fn endpoints(urls: &str) -> Result<Vec<Url>, String> {
         url.set_path(&path);
         Ok(url)
     };
-    urls.split([',', '\n']).map(str::trim).filter(|text| !text.is_empty()).map(endpoint).collect()
+    urls.split([',', '\n'])
+        .map(str::trim)
+        .filter(|text| !text.is_empty())
+        .map(endpoint)
+        .collect()
 }

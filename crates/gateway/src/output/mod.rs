@@ -24,7 +24,7 @@ use webhook::Webhook;
 
 use crate::{
     config::{Config, LaneName},
-    lane::Lane,
+    lanes::Lane,
 };
 
 /// More are refused. The journal also keeps the positions of up to this many that the owner does not have.
@@ -64,14 +64,24 @@ impl Outputs {
         for settings in &config.webhooks {
             let (name, lanes) = (format!("webhook/{}", settings.name), settings.filter.lanes.clone());
             match Webhook::load(settings) {
-                Ok(webhook) => outputs.push(Output { name, lanes, kind: Kind::Webhook(webhook.into()) }),
+                Ok(webhook) => outputs.push(Output {
+                    name,
+                    lanes,
+                    kind: Kind::Webhook(webhook.into()),
+                }),
                 Err(cause) => mistakes.push(format!("webhook {}: {cause}", settings.name)),
             }
         }
         if outputs.len() > OUTPUTS_MAX {
-            mistakes.push(format!("there are over {OUTPUTS_MAX} webhooks and Alertmanagers; let one receiver fan out"));
+            mistakes.push(format!(
+                "there are over {OUTPUTS_MAX} webhooks and Alertmanagers; let one receiver fan out"
+            ));
         }
-        if mistakes.is_empty() { Ok(Self(outputs)) } else { Err(mistakes.join("\n")) }
+        if mistakes.is_empty() {
+            Ok(Self(outputs))
+        } else {
+            Err(mistakes.join("\n"))
+        }
     }
 
     pub(crate) fn names(&self) -> Vec<&str> {
@@ -84,7 +94,12 @@ impl Outputs {
         let (mut tasks, mut outputs, finishing) = (JoinSet::new(), Vec::new(), CancellationToken::new());
         for Output { name, lanes, kind } in &self.0 {
             if lanes.is_empty() || lanes.iter().any(|own| own.0 == lane.name()) {
-                let outlet = Outlet::new(lane, name, positions.remove(name).unwrap_or_default(), finishing.clone());
+                let outlet = Outlet::new(
+                    lane,
+                    name,
+                    positions.remove(name).unwrap_or_default(),
+                    finishing.clone(),
+                );
                 outputs.push(Arc::clone(&outlet.progress));
                 match kind {
                     Kind::Alertmanager(alertmanager) => tasks.spawn(Arc::clone(alertmanager).run(outlet)),
@@ -94,9 +109,19 @@ impl Outputs {
         }
         // The others may be those of a replica with a newer config, so they stay while there is room.
         let crowded = positions.len() > OUTPUTS_MAX;
-        let forget = |output| OutputStep { output, forget: true, ..OutputStep::default() };
+        let forget = |output| OutputStep {
+            output,
+            forget: true,
+            ..OutputStep::default()
+        };
         let forgotten = positions.into_keys().filter(|_| crowded).map(forget).collect();
-        Running { lane: Arc::clone(lane), tasks, outputs, finishing, forgotten }
+        Running {
+            lane: Arc::clone(lane),
+            tasks,
+            outputs,
+            finishing,
+            forgotten,
+        }
     }
 }
 
@@ -118,7 +143,10 @@ impl Running {
     pub(crate) fn report(&mut self, lease: &mut Lease) {
         let head = self.lane.hub.read(|folded| folded.cursor.frame.number).unwrap_or(0);
         lease.output_steps.append(&mut self.forgotten);
-        let troubles = self.outputs.iter().filter_map(|output| output.report(head, &mut lease.output_steps));
+        let troubles = self
+            .outputs
+            .iter()
+            .filter_map(|output| output.report(head, &mut lease.output_steps));
         lease.output_trouble = troubles.collect::<Vec<_>>().join(". ");
     }
 

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use super::receiver::Refusal;
-use crate::{lane::Lane, telemetry::OutputMetrics};
+use crate::{lanes::Lane, telemetry::OutputMetrics};
 
 const BACKOFF_FIRST: Duration = Duration::from_millis(250);
 const BACKOFF_MAX: Duration = Duration::from_secs(60);
@@ -43,22 +43,45 @@ struct Latest {
 
 impl Outlet {
     pub(super) fn new(lane: &Arc<Lane>, name: &str, position: Position, finishing: CancellationToken) -> Self {
-        let latest = Latest { steps: Vec::new(), cursor: position.cursor, trouble: None }.into();
-        let progress = Progress { name: name.into(), metrics: OutputMetrics::new(lane.name(), name), latest }.into();
-        Self { lane: Arc::clone(lane), position, progress, finishing, failures: 0 }
+        let latest = Latest {
+            steps: Vec::new(),
+            cursor: position.cursor,
+            trouble: None,
+        }
+        .into();
+        let progress = Progress {
+            name: name.into(),
+            metrics: OutputMetrics::new(lane.name(), name),
+            latest,
+        }
+        .into();
+        Self {
+            lane: Arc::clone(lane),
+            position,
+            progress,
+            finishing,
+            failures: 0,
+        }
     }
 
     /// Notes that the receiver is about to hear of these conditions.
     pub(super) fn telling(&mut self, told: Vec<String>) {
         if !told.is_empty() {
-            self.step(OutputStep { told, ..OutputStep::default() });
+            self.step(OutputStep {
+                told,
+                ..OutputStep::default()
+            });
         }
     }
 
     /// Notes that the receiver has everything up to `cursor`, and the end of these conditions.
     pub(super) fn delivered(&mut self, cursor: &str, ended: Vec<String>) {
         if !cursor.is_empty() {
-            self.step(OutputStep { cursor: cursor.into(), ended, ..OutputStep::default() });
+            self.step(OutputStep {
+                cursor: cursor.into(),
+                ended,
+                ..OutputStep::default()
+            });
         }
     }
 
@@ -66,9 +89,14 @@ impl Outlet {
         self.position.apply(&step);
         let mut latest = self.progress.latest.lock();
         if !step.cursor.is_empty() {
-            latest.steps.pop_if(|last| last.told.is_empty() && last.ended.is_empty());
+            latest
+                .steps
+                .pop_if(|last| last.told.is_empty() && last.ended.is_empty());
         }
-        latest.steps.push(OutputStep { output: self.progress.name.clone(), ..step });
+        latest.steps.push(OutputStep {
+            output: self.progress.name.clone(),
+            ..step
+        });
         latest.cursor = self.position.cursor;
     }
 
@@ -90,7 +118,10 @@ impl Outlet {
         let result = request.await;
         let (lane, Progress { name, metrics, latest }) = (self.lane.name(), &*self.progress);
         metrics.request(result.is_ok());
-        latest.lock().trouble = result.as_ref().err().map(|refusal| format!("{name} fails: {}", refusal.cause));
+        latest.lock().trouble = result
+            .as_ref()
+            .err()
+            .map(|refusal| format!("{name} fails: {}", refusal.cause));
         let Err(Refusal { cause, retry_after }) = result else {
             if self.failures > 0 {
                 info!(lane, output = name, failed = self.failures, "the output works again");
@@ -99,7 +130,12 @@ impl Outlet {
             return Ok(());
         };
         if self.failures == 0 {
-            warn!(lane, output = name, cause, "a request failed, and is tried again until it succeeds");
+            warn!(
+                lane,
+                output = name,
+                cause,
+                "a request failed, and is tried again until it succeeds"
+            );
         }
         self.failures = self.failures.saturating_add(1);
         Err(backoff(self.failures, retry_after, fastrand::f64()))
@@ -111,7 +147,9 @@ impl Progress {
     pub(super) fn report(&self, head: u64, steps: &mut Vec<OutputStep>) -> Option<String> {
         let mut latest = self.latest.lock();
         steps.append(&mut latest.steps);
-        let lag = latest.cursor.map_or(0, |cursor| head.saturating_sub(cursor.frame.number));
+        let lag = latest
+            .cursor
+            .map_or(0, |cursor| head.saturating_sub(cursor.frame.number));
         self.metrics.show(latest.trouble.is_some(), lag);
         latest.trouble.clone()
     }
@@ -120,5 +158,8 @@ impl Progress {
 /// The wait after so many `failures` in a row. `jitter` is from 0 to 1.
 pub(super) fn backoff(failures: u32, asked: Duration, jitter: f64) -> Duration {
     let doubled = BACKOFF_FIRST.saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1)));
-    doubled.min(BACKOFF_MAX).mul_f64(1.0 - jitter / 4.0).max(asked.min(ASKED_MAX))
+    doubled
+        .min(BACKOFF_MAX)
+        .mul_f64(1.0 - jitter / 4.0)
+        .max(asked.min(ASKED_MAX))
 }

@@ -4,7 +4,7 @@
 use std::{error::Error, io, path::PathBuf, time::Duration};
 
 use bytes::Bytes;
-use faultgate_core::units::Span;
+use faultgate_core::model::units::Span;
 use reqwest::{
     Certificate, Client, StatusCode, Url,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER},
@@ -26,7 +26,11 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) fn new(key: &'static str, given: &Secret, file: impl Into<PathBuf>) -> Self {
-        Self { key, given: given.clone(), file: file.into() }
+        Self {
+            key,
+            given: given.clone(),
+            file: file.into(),
+        }
     }
 
     /// Empty if neither is set.
@@ -53,7 +57,10 @@ pub(super) struct Refusal {
 
 impl From<String> for Refusal {
     fn from(cause: String) -> Self {
-        Self { cause, retry_after: Duration::ZERO }
+        Self {
+            cause,
+            retry_after: Duration::ZERO,
+        }
     }
 }
 
@@ -68,11 +75,15 @@ impl Receiver {
     pub(super) fn new(token: Source, ca_file: &std::path::Path, timeout: Span) -> Result<Self, String> {
         let builder = || {
             let builder = Client::builder().user_agent(format!("faultgate/{}", crate::VERSION));
-            builder.redirect(redirect::Policy::none()).timeout(Duration::from_millis(timeout.0))
+            builder
+                .redirect(redirect::Policy::none())
+                .timeout(Duration::from_millis(timeout.0))
         };
         let client = if is_set(ca_file) {
             let roots = Certificate::from_pem_bundle(&read_file(ca_file, "ca_file")?).unwrap_or_default();
-            let client = (!roots.is_empty()).then(|| builder().tls_certs_only(roots).build().ok()).flatten();
+            let client = (!roots.is_empty())
+                .then(|| builder().tls_certs_only(roots).build().ok())
+                .flatten();
             client.ok_or("ca_file holds no usable certificate; give it in PEM")?
         } else {
             // A system without CAs can still speak plain HTTP.
@@ -104,9 +115,15 @@ impl Receiver {
             StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED | StatusCode::GONE => "check the URL",
             _ => "see the receiver's log",
         };
-        let seconds = answer.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let seconds = answer
+            .headers()
+            .get(RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
         let retry_after = Duration::from_secs(seconds.unwrap_or(0));
-        Err(Refusal { cause: format!("it answers {status}; {way_out}"), retry_after })
+        Err(Refusal {
+            cause: format!("it answers {status}; {way_out}"),
+            retry_after,
+        })
     }
 
     fn authorization(&self) -> Result<Option<HeaderValue>, String> {
@@ -131,7 +148,10 @@ impl Receiver {
             }
             Some(_) => "the TLS handshake fails; check the URL's scheme and port".into(),
             None if error.is_timeout() => {
-                format!("no answer comes within {}; check the network, or raise timeout", self.timeout)
+                format!(
+                    "no answer comes within {}; check the network, or raise timeout",
+                    self.timeout
+                )
             }
             None if causes.clone().any(|cause| cause.downcast_ref().is_some_and(is_refusal)) => {
                 "the connection is refused; check that it runs, and the URL".into()
@@ -143,7 +163,9 @@ impl Receiver {
 }
 
 pub(super) fn parse_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     // The parser would drop line breaks, and so join two URLs into one.
     let url = url.filter(|_| !text.contains(char::is_whitespace));
     url.ok_or_else(|| "the URL is not valid; it starts with http:// or https:// and has no spaces".into())

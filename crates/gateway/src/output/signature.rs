@@ -18,7 +18,11 @@ impl Keys {
             let bytes = BASE64_STANDARD.decode(secret.strip_prefix("whsec_")?).ok()?;
             (bytes.len() >= KEY_BYTES_MIN).then(|| hmac::Key::new(hmac::HMAC_SHA256, &bytes))
         };
-        let keys = secrets.split_whitespace().map(key).collect::<Option<Vec<_>>>().filter(|keys| !keys.is_empty());
+        let keys = secrets
+            .split_whitespace()
+            .map(key)
+            .collect::<Option<Vec<_>>>()
+            .filter(|keys| !keys.is_empty());
         keys.map(Self)
             .ok_or_else(|| format!("a secret is whsec_ and {KEY_BYTES_MIN} or more bytes in base64; {HOW_TO_MAKE}"))
     }
@@ -26,7 +30,10 @@ impl Keys {
     /// The value of `webhook-signature`.
     pub(super) fn sign(&self, id: &str, seconds: u64, body: &[u8]) -> String {
         let content = [format!("{id}.{seconds}.").as_bytes(), body].concat();
-        let signatures = self.0.iter().map(|key| format!("v1,{}", BASE64_STANDARD.encode(hmac::sign(key, &content))));
+        let signatures = self
+            .0
+            .iter()
+            .map(|key| format!("v1,{}", BASE64_STANDARD.encode(hmac::sign(key, &content))));
         signatures.collect::<Vec<_>>().join(" ")
     }
 }

@@ -12,8 +12,14 @@ use super::{alert::Alert, signature::Keys, *};
 #[test]
 fn waits_double_up_to_a_minute_unless_the_receiver_asks_for_more() {
     let wait = |failures, asked, jitter| outlet::backoff(failures, Duration::from_secs(asked), jitter).as_millis();
-    assert_eq!([1, 2, 3, 9, u32::MAX].map(|failures| wait(failures, 0, 0.0)), [250, 500, 1000, 60_000, 60_000]);
-    assert_eq!([wait(3, 0, 1.0), wait(1, 90, 1.0), wait(1, u64::MAX, 0.0)], [750, 90_000, 600_000]);
+    assert_eq!(
+        [1, 2, 3, 9, u32::MAX].map(|failures| wait(failures, 0, 0.0)),
+        [250, 500, 1000, 60_000, 60_000]
+    );
+    assert_eq!(
+        [wait(3, 0, 1.0), wait(1, 90, 1.0), wait(1, u64::MAX, 0.0)],
+        [750, 90_000, 600_000]
+    );
 }
 
 #[test]
@@ -22,8 +28,18 @@ fn each_secret_signs_and_a_weak_one_is_refused() {
     let sign = |secrets: &str| Keys::parse(secrets).map(|keys| keys.sign("msg_1", 1_700_000_000, b"{}"));
     let (old, new) = (secret(1, 24), secret(2, 32));
     assert_eq!(sign(&old).unwrap(), "v1,xw1cY1xdoqrK+MlQLDPbSB5pvSIi6K4Pe82bh9fr3YM=");
-    assert_eq!(sign(&format!("{old}\r\n{new}\r\n")).unwrap(), [sign(&old).unwrap(), sign(&new).unwrap()].join(" "));
-    for weak in ["", "hunter2", "whsec_hunter2", &old[6..], &secret(1, 23), &format!("{old} hunter2")] {
+    assert_eq!(
+        sign(&format!("{old}\r\n{new}\r\n")).unwrap(),
+        [sign(&old).unwrap(), sign(&new).unwrap()].join(" ")
+    );
+    for weak in [
+        "",
+        "hunter2",
+        "whsec_hunter2",
+        &old[6..],
+        &secret(1, 23),
+        &format!("{old} hunter2"),
+    ] {
         assert!(sign(weak).is_err_and(|error| !error.contains("hunter2")), "{weak}");
     }
 }
@@ -31,7 +47,11 @@ fn each_secret_signs_and_a_weak_one_is_refused() {
 #[test]
 fn alertmanagers_are_named_by_their_base_url_or_their_endpoint() {
     let urls = alertmanager::endpoints("http://a:9093, https://b/prefix/?key=1\r\nhttp://c/api/v2/alerts/,").unwrap();
-    let expected = ["http://a:9093/api/v2/alerts", "https://b/prefix/api/v2/alerts?key=1", "http://c/api/v2/alerts"];
+    let expected = [
+        "http://a:9093/api/v2/alerts",
+        "https://b/prefix/api/v2/alerts?key=1",
+        "http://c/api/v2/alerts",
+    ];
     assert_eq!(urls.iter().map(|url| url.as_str()).collect::<Vec<_>>(), expected);
     for bad in ["alertmanager:9093", "file:///alerts", "http://a http://b"] {
         assert!(alertmanager::endpoints(bad).is_err(), "{bad}");
@@ -56,7 +76,11 @@ fn an_alert_keeps_its_labels_while_its_condition_changes() {
         scope: "acme".into(),
         loudness: Loudness::Notify.into(),
         total: 7,
-        sample: Some(Failure { title: "{{ \"a\" }}\n<b>".into(), message: "é".repeat(600), ..Failure::default() }),
+        sample: Some(Failure {
+            title: "{{ \"a\" }}\n<b>".into(),
+            message: "é".repeat(600),
+            ..Failure::default()
+        }),
         ended_at: Some(Timestamp::from_millis(5000)),
         end_reason: EndReason::GaveUp.into(),
         ..opened.clone()
@@ -65,7 +89,10 @@ fn an_alert_keeps_its_labels_while_its_condition_changes() {
         let labels = alert::labels("default", &condition, &[("cluster".into(), "eu".into())].into());
         serde_json::to_value(Alert::of(&condition).postable(&labels, 60_000)).unwrap()
     });
-    assert_eq!((&opened["labels"], &opened["endsAt"]), (&ended["labels"], &json!("1970-01-01T00:01:00Z")));
+    assert_eq!(
+        (&opened["labels"], &opened["endsAt"]),
+        (&ended["labels"], &json!("1970-01-01T00:01:00Z"))
+    );
     let expected = json!({
         "labels": {
             "alertname": "DOWN", "lane": "default", "service": "chat", "category": "network", "tier": "B",

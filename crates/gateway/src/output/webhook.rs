@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     config::outputs,
-    lane::{Clock, subscribe},
+    lanes::{Clock, subscribe},
 };
 
 /// A message ends once it has this many bytes as protobuf. As JSON, that suits the usual limit of 100 kB.
@@ -53,18 +53,32 @@ impl Webhook {
             text => parse_url(text)?,
         };
         match secret.read()?.as_str() {
-            "" => return Err(format!("set secret_file or {}; {HOW_TO_MAKE}", settings.variable("secret"))),
+            "" => {
+                return Err(format!(
+                    "set secret_file or {}; {HOW_TO_MAKE}",
+                    settings.variable("secret")
+                ));
+            }
             text => Keys::parse(text)?,
         };
         let token = Source::new("token", &settings.token, &settings.token_file);
         let mut filter = settings.filter()?;
         (filter.event_bytes, filter.every_end) = (MESSAGE_BYTES, true);
-        Ok(Self { url, secret, receiver: Receiver::new(token, &settings.ca_file, settings.timeout)?, filter })
+        Ok(Self {
+            url,
+            secret,
+            receiver: Receiver::new(token, &settings.ca_file, settings.timeout)?,
+            filter,
+        })
     }
 
     /// Returns only when the owner is stopping.
     pub(super) async fn run(self: Arc<Self>, mut outlet: Outlet) -> Option<()> {
-        let mut events = pin!(subscribe(Arc::clone(&outlet.lane), self.filter.clone(), outlet.position.cursor));
+        let mut events = pin!(subscribe(
+            Arc::clone(&outlet.lane),
+            self.filter.clone(),
+            outlet.position.cursor
+        ));
         let mut chunks = Vec::new();
         loop {
             let delivery = tokio::select! {
@@ -94,7 +108,9 @@ impl Webhook {
                 Event::Snapshot(chunk) => {
                     chunks.push(Snapshot { status: None, ..chunk });
                     if !cursor.is_empty() {
-                        ended = self.send_snapshot(&mut outlet, cursor, std::mem::take(&mut chunks)).await?;
+                        ended = self
+                            .send_snapshot(&mut outlet, cursor, std::mem::take(&mut chunks))
+                            .await?;
                     }
                 }
             }
@@ -108,7 +124,10 @@ impl Webhook {
         let standing: BTreeSet<_> = conditions.map(|condition| condition.id.clone()).collect();
         let told = &outlet.position.told;
         let gone: Vec<_> = outlet.lane.hub.read(|folded| {
-            told.difference(&standing).filter(|id| folded.state.find(id).is_none()).cloned().collect()
+            told.difference(&standing)
+                .filter(|id| folded.state.find(id).is_none())
+                .cloned()
+                .collect()
         })?;
         let new: Vec<_> = standing.difference(told).cloned().collect();
         if let Some(any) = new.first().cloned() {
@@ -123,10 +142,16 @@ impl Webhook {
         for ids in gone.chunks(BARE_ENDS_MAX) {
             let end = |id: &String| Notice {
                 kind: NoticeKind::Ended.into(),
-                condition: Some(Condition { id: id.clone(), ..Condition::default() }),
+                condition: Some(Condition {
+                    id: id.clone(),
+                    ..Condition::default()
+                }),
                 ..Notice::default()
             };
-            let update = Update { notices: ids.iter().map(end).collect(), ..Update::default() };
+            let update = Update {
+                notices: ids.iter().map(end).collect(),
+                ..Update::default()
+            };
             self.send(outlet, "update", cursor, &update).await?;
         }
         for chunk in chunks {
@@ -141,10 +166,18 @@ impl Webhook {
         let Some((id, body)) = to_raw_value(data).ok().and_then(|data| {
             // The same news at the same place has the same id, whichever replica sends it.
             let id = xxhash_rust::xxh3::xxh3_128([lane, output, cursor, kind, data.get()].join("\n").as_bytes());
-            let body = Body { r#type: kind, timestamp: Timestamp::from_millis(outlet.lane.time()), lane, data: &data };
+            let body = Body {
+                r#type: kind,
+                timestamp: Timestamp::from_millis(outlet.lane.time()),
+                lane,
+                data: &data,
+            };
             Some((format!("msg_{id:032x}"), Bytes::from(serde_json::to_vec(&body).ok()?)))
         }) else {
-            warn!(lane, output, "skipped a message with a value from a newer release; upgrade this gateway");
+            warn!(
+                lane,
+                output, "skipped a message with a value from a newer release; upgrade this gateway"
+            );
             return Some(());
         };
         while let Err(wait) = outlet.attempt(self.post(&id, body.clone())).await {
@@ -159,7 +192,12 @@ impl Webhook {
         let mut headers = HeaderMap::new();
         headers.insert("webhook-timestamp", seconds.into());
         for (name, value) in [("webhook-id", id), ("webhook-signature", &signature)] {
-            headers.insert(name, value.parse().map_err(|_| format!("cannot write {name}; please report this"))?);
+            headers.insert(
+                name,
+                value
+                    .parse()
+                    .map_err(|_| format!("cannot write {name}; please report this"))?,
+            );
         }
         self.receiver.post(parse_url(&self.url.read()?)?, headers, body).await
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use faultgate_core::tally::{Counter, Ending, Step, Tally};
+use faultgate_core::model::tally::{Counter, Ending, Step, Tally};
 use faultgate_proto::Named;
 use faultgate_proto::v1::{Category, GapReason, NoticeKind, Tier, TroubleKind};
 use metrics::{Gauge, Histogram};
@@ -15,8 +15,11 @@ use super::table::{self, Metric};
 
 /// The terms of the recovery rate.
 const RATED: [Ending; 3] = [Ending::Recovered, Ending::GaveUp, Ending::Abandoned];
-const STEPS: [(Step, &str); 3] =
-    [(Step::Suggested, "suggested"), (Step::Applied, "applied"), (Step::Resolved, "resolved")];
+const STEPS: [(Step, &str); 3] = [
+    (Step::Suggested, "suggested"),
+    (Step::Applied, "applied"),
+    (Step::Resolved, "resolved"),
+];
 /// The labels whose values are a producer's own words.
 const FREE_TEXT: [&str; 4] = ["code", "component", "fallback", "unit"];
 /// Lets ten tenths make a whole.
@@ -29,13 +32,26 @@ pub(crate) struct LaneMetrics(Arc<Mutex<Series>>);
 impl LaneMetrics {
     /// Registers the gateway's own series for `lane`, at zero.
     pub(crate) fn new(lane: &str) -> Self {
-        let mut series = Series { lane: lane.into(), ..Series::default() };
-        for metric in
-            [table::FRAMES, table::JOURNAL_BYTES, table::CHECKPOINTS, table::UNTRACKED, table::REFUSED_RECORDS]
-        {
+        let mut series = Series {
+            lane: lane.into(),
+            ..Series::default()
+        };
+        for metric in [
+            table::FRAMES,
+            table::JOURNAL_BYTES,
+            table::CHECKPOINTS,
+            table::UNTRACKED,
+            table::REFUSED_RECORDS,
+        ] {
             series.add(metric, &[], 0.0);
         }
-        for metric in [table::INPUT_LAG, table::OWNER, table::BUS_CONNECTED, table::SUBSCRIBERS, table::STATE_BYTES] {
+        for metric in [
+            table::INPUT_LAG,
+            table::OWNER,
+            table::BUS_CONNECTED,
+            table::SUBSCRIBERS,
+            table::STATE_BYTES,
+        ] {
             series.set(metric, &[], 0.0);
         }
         for reason in [GapReason::InputEvicted, GapReason::InputReset] {
@@ -162,19 +178,42 @@ struct Series {
 impl Series {
     fn count(&mut self, counter: &Counter, amount: f64, now_ms: u64) {
         match counter {
-            Counter::Failures { service, category, code, tier } => {
-                self.add_capped(table::FAILURES, service, &[&category.name(), code, tier_label(*tier)], amount);
+            Counter::Failures {
+                service,
+                category,
+                code,
+                tier,
+            } => {
+                self.add_capped(
+                    table::FAILURES,
+                    service,
+                    &[&category.name(), code, tier_label(*tier)],
+                    amount,
+                );
             }
-            Counter::Suppressed { service, category, code } => {
+            Counter::Suppressed {
+                service,
+                category,
+                code,
+            } => {
                 self.add_capped(table::SUPPRESSED, service, &[&category.name(), code], amount);
             }
-            Counter::Outcomes { service, category, tier, outcome } => {
+            Counter::Outcomes {
+                service,
+                category,
+                tier,
+                outcome,
+            } => {
                 let (producer, category, tier) = (self.caps.producer(service), &category.name(), tier_label(*tier));
                 // A query that divides by the sum of the three finds nothing while one is missing.
                 for term in RATED {
                     self.add(table::OUTCOMES, &[producer, category, tier, outcome_label(term)], 0.0);
                 }
-                self.add(table::OUTCOMES, &[producer, category, tier, outcome_label(*outcome)], amount);
+                self.add(
+                    table::OUTCOMES,
+                    &[producer, category, tier, outcome_label(*outcome)],
+                    amount,
+                );
                 if RATED.contains(outcome) {
                     let entry = self.ratios.entry(self.values(&[producer, category]));
                     let (_, window) =
@@ -182,7 +221,11 @@ impl Series {
                     window.add(now_ms, *outcome == Ending::Recovered, amount);
                 }
             }
-            Counter::Fallbacks { service, component, fallback } => {
+            Counter::Fallbacks {
+                service,
+                component,
+                fallback,
+            } => {
                 self.add_capped(table::FALLBACKS, service, &[component, fallback], amount);
             }
             Counter::Flawed { service, flaw } => {
@@ -193,7 +236,11 @@ impl Series {
             Counter::Suggestions { service, step } => {
                 let producer = self.caps.producer(service);
                 for (each, label) in STEPS {
-                    self.add(table::SUGGESTIONS, &[producer, label], if each == *step { amount } else { 0.0 });
+                    self.add(
+                        table::SUGGESTIONS,
+                        &[producer, label],
+                        if each == *step { amount } else { 0.0 },
+                    );
                 }
             }
             Counter::Notices { kind } => self.add(table::NOTICES, &[&kind.name()], amount),
@@ -206,7 +253,9 @@ impl Series {
     fn recovered(&mut self, service: &str, category: Category, took_ms: u64) {
         let producer = self.caps.producer(service);
         let entry = self.recoveries.entry(self.values(&[producer, &category.name()]));
-        entry.or_insert_with_key(|values| table::RECOVERY_SECONDS.histogram(values)).record(took_ms as f64 / 1000.0);
+        entry
+            .or_insert_with_key(|values| table::RECOVERY_SECONDS.histogram(values))
+            .record(took_ms as f64 / 1000.0);
     }
 
     /// Adds to a series with free text in its labels; `rest` are those after the producer.
@@ -215,7 +264,9 @@ impl Series {
         let mut labels = [&[producer], rest].concat();
         if !self.counters.contains_key(&(metric.name, self.values(&labels))) && !self.caps.admit(metric, producer) {
             let named = labels.iter_mut().zip(metric.labels.iter().skip(1));
-            named.filter(|(_, name)| FREE_TEXT.contains(name)).for_each(|(value, _)| *value = OTHER);
+            named
+                .filter(|(_, name)| FREE_TEXT.contains(name))
+                .for_each(|(value, _)| *value = OTHER);
         }
         self.add(metric, &labels, amount);
     }
@@ -234,7 +285,11 @@ impl Series {
     }
 
     fn values(&self, labels: &[&str]) -> Values {
-        [self.lane.as_str()].iter().chain(labels).map(|&value| value.into()).collect()
+        [self.lane.as_str()]
+            .iter()
+            .chain(labels)
+            .map(|&value| value.into())
+            .collect()
     }
 }
 

@@ -45,7 +45,9 @@ pub(crate) fn init(level: Level, json: bool) {
 }
 
 fn subscriber(level: Level, logs: Logs) -> impl Subscriber + Send + Sync {
-    let targets = Targets::new().with_default(level.min(Level::WARN)).with_target("faultgate", level);
+    let targets = Targets::new()
+        .with_default(level.min(Level::WARN))
+        .with_target("faultgate", level);
     tracing_subscriber::registry().with(logs).with(targets)
 }
 
@@ -70,7 +72,9 @@ struct Callsite {
 
 impl<S: Subscriber> Layer<S> for Logs {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let Some(dropped) = self.admit(event.metadata()) else { return };
+        let Some(dropped) = self.admit(event.metadata()) else {
+            return;
+        };
         let mut line = Line::default();
         event.record(&mut line);
         if dropped > 0 {
@@ -82,13 +86,21 @@ impl<S: Subscriber> Layer<S> for Logs {
 
 impl Logs {
     fn new(format: Format, write: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { format, write: Arc::new(write), callsites: Arc::default() }
+        Self {
+            format,
+            write: Arc::new(write),
+            callsites: Arc::default(),
+        }
     }
 
     /// If the line may be written, how many were dropped before it.
     fn admit(&self, metadata: &'static Metadata<'static>) -> Option<u64> {
         let mut callsites = self.callsites.lock();
-        let new = || Callsite { metadata, limiter: RateLimiter::direct(QUOTA), dropped: 0 };
+        let new = || Callsite {
+            metadata,
+            limiter: RateLimiter::direct(QUOTA),
+            dropped: 0,
+        };
         let callsite = callsites.entry(metadata.callsite()).or_insert_with(new);
         if callsite.limiter.check().is_err() {
             callsite.dropped += 1;
@@ -102,7 +114,13 @@ impl Logs {
         let counts: Vec<_> = self.callsites.lock().values_mut().map(take).collect();
         for (metadata, dropped) in counts.into_iter().filter(|&(_, dropped)| dropped > 0) {
             let fields = vec![("source", metadata.name().into()), ("dropped", dropped.into())];
-            self.print(metadata, &Line { message: "repeated log lines were dropped".into(), fields });
+            self.print(
+                metadata,
+                &Line {
+                    message: "repeated log lines were dropped".into(),
+                    fields,
+                },
+            );
         }
     }
 
@@ -131,7 +149,11 @@ impl Line {
             Level::INFO => AnsiColor::Green,
             _ => AnsiColor::Blue,
         };
-        let (dim, hue) = if colour { (Style::new().dimmed(), hue.on_default()) } else { Default::default() };
+        let (dim, hue) = if colour {
+            (Style::new().dimmed(), hue.on_default())
+        } else {
+            Default::default()
+        };
         let mut text = format!("{dim}{time}{dim:#} {hue}{level:>5}{hue:#}");
         if !metadata.target().starts_with("faultgate") {
             let _ = write!(text, " {dim}{}:{dim:#}", metadata.target());
@@ -141,7 +163,10 @@ impl Line {
         }
         let bare = |word: &&str| !word.is_empty() && word.chars().all(|c| c.is_ascii_graphic() && !"\"=\\".contains(c));
         for (name, value) in &self.fields {
-            let value = value.as_str().filter(bare).map_or_else(|| printable(&value.to_string()), String::from);
+            let value = value
+                .as_str()
+                .filter(bare)
+                .map_or_else(|| printable(&value.to_string()), String::from);
             let _ = write!(text, " {dim}{name}={dim:#}{value}");
         }
         text + "\n"
@@ -154,7 +179,10 @@ impl Line {
             ("target", metadata.target().into()),
             ("message", self.message.as_str().into()),
         ];
-        let members = head.iter().chain(&self.fields).map(|(name, value)| format!("{}:{value}", Value::from(*name)));
+        let members = head
+            .iter()
+            .chain(&self.fields)
+            .map(|(name, value)| format!("{}:{value}", Value::from(*name)));
         format!("{{{}}}\n", printable(&members.collect::<Vec<_>>().join(",")))
     }
 
@@ -227,7 +255,10 @@ mod tests {
         let lines: Vec<Value> = lines.iter().map(|line| serde_json::from_str(line).unwrap()).collect();
         let written = lines.iter().filter(|line| line["message"] == "flood").count() as u64;
         assert!(written < 100);
-        assert_eq!(written + lines.iter().filter_map(|line| line["dropped"].as_u64()).sum::<u64>(), 1000);
+        assert_eq!(
+            written + lines.iter().filter_map(|line| line["dropped"].as_u64()).sum::<u64>(),
+            1000
+        );
         assert!(lines.iter().any(|line| line["message"] == "rare"));
     }
 
@@ -238,6 +269,9 @@ mod tests {
             tracing::info!(lane = "eu", code = %"a\n\x1b[2J\u{9b}", "read {}", "x\ny");
         });
         assert_eq!(lines.len(), 1);
-        assert!(lines[0].ends_with(" INFO read x\\ny lane=eu code=\"a\\n\\u001b[2J\\u009b\"\n"), "{lines:?}");
+        assert!(
+            lines[0].ends_with(" INFO read x\\ny lane=eu code=\"a\\n\\u001b[2J\\u009b\"\n"),
+            "{lines:?}"
+        );
     }
 }

@@ -26,7 +26,9 @@ enum Transport {
 
 /// `None` when no export is asked for.
 pub(super) fn start(instance: &str) -> Result<Option<SdkMeterProvider>, String> {
-    let Some(transport) = transport(variable)? else { return Ok(None) };
+    let Some(transport) = transport(variable)? else {
+        return Ok(None);
+    };
     let builder = MetricExporter::builder();
     let exporter = match transport {
         Transport::Http => builder.with_http().with_protocol(Protocol::HttpBinary).build(),
@@ -34,7 +36,11 @@ pub(super) fn start(instance: &str) -> Result<Option<SdkMeterProvider>, String> 
         // Left to itself, the exporter would trust no certificate at all.
         Transport::Grpc { tls: true } => {
             let tls = ClientTlsConfig::new().with_enabled_roots();
-            builder.with_tonic().with_protocol(Protocol::Grpc).with_tls_config(tls).build()
+            builder
+                .with_tonic()
+                .with_protocol(Protocol::Grpc)
+                .with_tls_config(tls)
+                .build()
         }
     };
     let exporter = exporter.map_err(|error| format!("cannot set up the OTLP export: {error}"))?;
@@ -59,7 +65,9 @@ pub(super) fn provider(exporter: impl PushMetricExporter, instance: &str) -> Sdk
 
 /// Only metrics labelled by producer can outgrow the SDK's default of 2,000 series.
 fn widened(instrument: &Instrument) -> Option<Stream> {
-    table::ALL.iter().find(|metric| metric.name == instrument.name() && metric.labels.contains(&"producer"))?;
+    table::ALL
+        .iter()
+        .find(|metric| metric.name == instrument.name() && metric.labels.contains(&"producer"))?;
     Stream::builder().with_cardinality_limit(CARDINALITY_LIMIT).build().ok()
 }
 
@@ -68,7 +76,9 @@ pub(super) async fn finish(provider: SdkMeterProvider, deadline: Duration) -> Re
     // The SDK blocks for up to 5 s whatever it is told, and Tokio would wait for a blocking task at
     // exit. Nobody waits for a plain thread.
     let (sender, done) = tokio::sync::oneshot::channel();
-    std::thread::Builder::new().spawn(move || sender.send(provider.shutdown())).map_err(|error| error.to_string())?;
+    std::thread::Builder::new()
+        .spawn(move || sender.send(provider.shutdown()))
+        .map_err(|error| error.to_string())?;
     match tokio::time::timeout(deadline, done).await {
         Ok(Ok(result)) => result.map_err(|error| error.to_string()),
         Ok(Err(_)) => Err("the exporter stopped".into()),
@@ -78,27 +88,42 @@ pub(super) async fn finish(provider: SdkMeterProvider, deadline: Duration) -> Re
 
 /// An empty variable counts as unset.
 fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    std::env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
 }
 
 /// Reads the variables that the SDK ignores, or misreads without a word.
 fn transport(variable: impl Fn(&str) -> Option<String>) -> Result<Option<Transport>, String> {
     let lower = |name: &str| variable(name).map(|value| value.to_ascii_lowercase());
     let setting = |suffix: &str| {
-        let names = [format!("OTEL_EXPORTER_OTLP_METRICS_{suffix}"), format!("OTEL_EXPORTER_OTLP_{suffix}")];
+        let names = [
+            format!("OTEL_EXPORTER_OTLP_METRICS_{suffix}"),
+            format!("OTEL_EXPORTER_OTLP_{suffix}"),
+        ];
         names.into_iter().find_map(|name| Some((lower(&name)?, name)))
     };
     let disabled = lower("OTEL_SDK_DISABLED").is_some_and(|value| value == "true");
     let chosen = lower("OTEL_METRICS_EXPORTER").is_none_or(|list| list.split(',').any(|name| name.trim() == "otlp"));
-    let Some((endpoint, name)) = setting("ENDPOINT").filter(|_| chosen && !disabled) else { return Ok(None) };
+    let Some((endpoint, name)) = setting("ENDPOINT").filter(|_| chosen && !disabled) else {
+        return Ok(None);
+    };
     let tls = endpoint.starts_with("https://");
     if !tls && !endpoint.starts_with("http://") {
-        return Err(format!("{name} must start with http:// or https://, as in http://collector:4318"));
+        return Err(format!(
+            "{name} must start with http:// or https://, as in http://collector:4318"
+        ));
     }
-    match setting("PROTOCOL").as_ref().map(|(protocol, name)| (protocol.as_str(), name)) {
+    match setting("PROTOCOL")
+        .as_ref()
+        .map(|(protocol, name)| (protocol.as_str(), name))
+    {
         None | Some(("http/protobuf", _)) => Ok(Some(Transport::Http)),
         Some(("grpc", _)) => Ok(Some(Transport::Grpc { tls })),
-        Some((other, name)) => Err(format!("{name} is {other:?}, which is not supported; use grpc or http/protobuf")),
+        Some((other, name)) => Err(format!(
+            "{name} is {other:?}, which is not supported; use grpc or http/protobuf"
+        )),
     }
 }
 
@@ -109,7 +134,12 @@ mod tests {
     const ENDPOINT: (&str, &str) = ("OTEL_EXPORTER_OTLP_ENDPOINT", "https://collector:4317");
 
     fn with(variables: &[(&str, &str)]) -> Result<Option<Transport>, String> {
-        transport(|wanted| variables.iter().find(|(name, _)| *name == wanted).map(|(_, value)| (*value).into()))
+        transport(|wanted| {
+            variables
+                .iter()
+                .find(|(name, _)| *name == wanted)
+                .map(|(_, value)| (*value).into())
+        })
     }
 
     #[test]
@@ -125,7 +155,15 @@ mod tests {
         let json = ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json");
         let grpc = ("OTEL_EXPORTER_OTLP_METRICS_PROTOCOL", "grpc");
         assert_eq!(with(&[ENDPOINT, json, grpc]), Ok(Some(Transport::Grpc { tls: true })));
-        assert!(with(&[ENDPOINT, json]).unwrap_err().contains("use grpc or http/protobuf"));
-        assert!(with(&[(ENDPOINT.0, "collector:4317")]).unwrap_err().contains("must start with http://"));
+        assert!(
+            with(&[ENDPOINT, json])
+                .unwrap_err()
+                .contains("use grpc or http/protobuf")
+        );
+        assert!(
+            with(&[(ENDPOINT.0, "collector:4317")])
+                .unwrap_err()
+                .contains("must start with http://")
+        );
     }
 }

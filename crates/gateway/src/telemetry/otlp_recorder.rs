@@ -54,7 +54,10 @@ impl OtlpRecorder {
                     observed.build();
                 }
                 Kind::Histogram => {
-                    let histogram = meter.f64_histogram(metric.name).with_description(metric.help).with_unit("s");
+                    let histogram = meter
+                        .f64_histogram(metric.name)
+                        .with_description(metric.help)
+                        .with_unit("s");
                     let histogram = histogram.with_boundaries(table::BUCKETS_SECONDS.to_vec()).build();
                     recorder.histograms.insert(metric.name, histogram);
                 }
@@ -65,7 +68,12 @@ impl OtlpRecorder {
 
     fn cell(&self, key: &Key, initial: u64) -> Option<Arc<AtomicU64>> {
         let mut cells = self.cells.get(key.name())?.lock();
-        Some(cells.entry(attributes(key)).or_insert_with(|| Arc::new(initial.into())).clone())
+        Some(
+            cells
+                .entry(attributes(key))
+                .or_insert_with(|| Arc::new(initial.into()))
+                .clone(),
+        )
     }
 }
 
@@ -76,16 +84,21 @@ impl Recorder for OtlpRecorder {
     fn describe_histogram(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
 
     fn register_counter(&self, key: &Key, _: &Metadata<'_>) -> Counter {
-        self.cell(key, 0).map_or(Counter::noop(), |cell| Counter::from_arc(cell))
+        self.cell(key, 0)
+            .map_or(Counter::noop(), |cell| Counter::from_arc(cell))
     }
 
     fn register_gauge(&self, key: &Key, _: &Metadata<'_>) -> Gauge {
-        self.cell(key, f64::NAN.to_bits()).map_or(Gauge::noop(), |cell| Gauge::from_arc(cell))
+        self.cell(key, f64::NAN.to_bits())
+            .map_or(Gauge::noop(), |cell| Gauge::from_arc(cell))
     }
 
     fn register_histogram(&self, key: &Key, _: &Metadata<'_>) -> Histogram {
         self.histograms.get(key.name()).map_or(Histogram::noop(), |histogram| {
-            Histogram::from_arc(Arc::new(Samples { histogram: histogram.clone(), attributes: attributes(key) }))
+            Histogram::from_arc(Arc::new(Samples {
+                histogram: histogram.clone(),
+                attributes: attributes(key),
+            }))
         })
     }
 }
@@ -102,5 +115,7 @@ impl HistogramFn for Samples {
 }
 
 fn attributes(key: &Key) -> Vec<KeyValue> {
-    key.labels().map(|label| KeyValue::new(label.key().to_owned(), label.value().to_owned())).collect()
+    key.labels()
+        .map(|label| KeyValue::new(label.key().to_owned(), label.value().to_owned()))
+        .collect()
 }

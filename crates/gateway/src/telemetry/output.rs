@@ -20,7 +20,12 @@ impl OutputMetrics {
             [table::OUTPUT_FAILING, table::OUTPUT_LAG].map(|metric| metric.gauge(&[lane.into(), output.into()]));
         delivered.increment(0);
         failed.increment(0);
-        Self { delivered, failed, failing, lag }
+        Self {
+            delivered,
+            failed,
+            failing,
+            lag,
+        }
     }
 
     pub(crate) fn request(&self, delivered: bool) {

@@ -21,7 +21,9 @@ pub(super) struct Prometheus {
 impl Prometheus {
     pub(super) fn new() -> Result<Self, String> {
         let builder = PrometheusBuilder::new().set_buckets(table::BUCKETS_SECONDS);
-        let inner = builder.map_err(|error| format!("cannot set up metrics: {error}"))?.build_recorder();
+        let inner = builder
+            .map_err(|error| format!("cannot set up metrics: {error}"))?
+            .build_recorder();
         for metric in table::ALL {
             let (name, help) = (metric.name.into(), metric.help.into());
             match metric.kind {
@@ -30,16 +32,24 @@ impl Prometheus {
                 Kind::Histogram => inner.describe_histogram(name, None, help),
             }
         }
-        Ok(Self { inner, zero_first: Arc::default() })
+        Ok(Self {
+            inner,
+            zero_first: Arc::default(),
+        })
     }
 
     pub(super) fn exposition(&self) -> Exposition {
-        Exposition { handle: self.inner.handle(), zero_first: self.zero_first.clone() }
+        Exposition {
+            handle: self.inner.handle(),
+            zero_first: self.zero_first.clone(),
+        }
     }
 
     fn register_cumulative<T>(&self, key: &Key, register: impl FnOnce(&Key) -> T) -> T {
         let key = escaped(key);
-        let labels = key.labels().map(|label| format!("{}=\"{}\"", label.key(), sanitize_label_value(label.value())));
+        let labels = key
+            .labels()
+            .map(|label| format!("{}=\"{}\"", label.key(), sanitize_label_value(label.value())));
         let series = format!("{}{{{}}}", key.name(), labels.collect::<Vec<_>>().join(","));
         // Held throughout, so that a series born before a scrape began is in that scrape.
         let mut zero_first = self.zero_first.lock();
@@ -51,7 +61,9 @@ impl Prometheus {
 /// The exporter takes a backslash before a quote or another backslash for an escape already made, so
 /// `a\b` and `a\\b` would be written alike, and Prometheus would see one series twice.
 fn escaped(key: &Key) -> Key {
-    let labels = key.labels().map(|label| Label::new(label.key().to_owned(), label.value().replace('\\', r"\\")));
+    let labels = key
+        .labels()
+        .map(|label| Label::new(label.key().to_owned(), label.value().replace('\\', r"\\")));
     Key::from_parts(key.name().to_owned(), labels.collect::<Vec<_>>())
 }
 
@@ -116,6 +128,9 @@ fn series_of(sample: &str) -> String {
     if let (Some(name), Some((labels, _))) = (name.strip_suffix("_bucket"), labels.rsplit_once(",le=\"")) {
         return format!("{name}{{{labels}}}");
     }
-    let name = name.strip_suffix("_sum").or(name.strip_suffix("_count")).unwrap_or(name);
+    let name = name
+        .strip_suffix("_sum")
+        .or(name.strip_suffix("_count"))
+        .unwrap_or(name);
     format!("{name}{{{labels}")
 }

@@ -24,13 +24,21 @@ impl Window {
                 slot.recovered += recovered;
                 slot.ended += ended;
             }
-            _ => self.0.push_back(Slot { number, recovered, ended }),
+            _ => self.0.push_back(Slot {
+                number,
+                recovered,
+                ended,
+            }),
         }
     }
 
     /// Forgets what is too old. With nothing left the ratio is NaN, since 0 and 1 would both mislead.
     pub(super) fn ratio(&mut self, now_ms: u64) -> f64 {
-        while self.0.front().is_some_and(|slot| slot.number + SLOTS <= now_ms / SLOT_MS) {
+        while self
+            .0
+            .front()
+            .is_some_and(|slot| slot.number + SLOTS <= now_ms / SLOT_MS)
+        {
             self.0.pop_front();
         }
         self.0.iter().map(|slot| slot.recovered).sum::<f64>() / self.0.iter().map(|slot| slot.ended).sum::<f64>()

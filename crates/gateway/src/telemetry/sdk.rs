@@ -29,8 +29,11 @@ pub(crate) enum Fate {
 // In the order of the enums.
 const PROTOCOLS: [&str; 2] = ["otlp", "sentry"];
 const FATES: [&str; 6] = ["stored", "duplicate", "ignored", "overflow", "rejected", "unsent"];
-const REASONS: [(Code, &str); 3] =
-    [(Code::InvalidArgument, "malformed"), (Code::OutOfRange, "too_large"), (Code::PermissionDenied, "denied")];
+const REASONS: [(Code, &str); 3] = [
+    (Code::InvalidArgument, "malformed"),
+    (Code::OutOfRange, "too_large"),
+    (Code::PermissionDenied, "denied"),
+];
 
 pub(crate) struct SdkMetrics {
     items: [[Counter; FATES.len()]; PROTOCOLS.len()],
@@ -62,7 +65,9 @@ impl SdkMetrics {
 
     pub(crate) fn refused(&self, protocol: Protocol, status: &Status) {
         let counters = self.refusals[protocol as usize].iter();
-        counters.filter(|(code, _)| *code == status.code()).for_each(|(_, counter)| counter.increment(1));
+        counters
+            .filter(|(code, _)| *code == status.code())
+            .for_each(|(_, counter)| counter.increment(1));
     }
 
     pub(crate) fn buffered(&self, bytes: usize) {

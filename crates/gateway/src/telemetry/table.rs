@@ -37,7 +37,11 @@ impl Metric {
 
     fn key(&self, kind: Kind, values: &[String]) -> Key {
         debug_assert_eq!((kind, values.len()), (self.kind, self.labels.len()), "{}", self.name);
-        let labels = self.labels.iter().zip(values).map(|(&name, value)| Label::new(name, value.clone()));
+        let labels = self
+            .labels
+            .iter()
+            .zip(values)
+            .map(|(&name, value)| Label::new(name, value.clone()));
         Key::from_parts(self.name, labels.collect::<Vec<_>>())
     }
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use faultgate_core::tally::{Counter, Ending, Tally};
+use faultgate_core::model::tally::{Counter, Ending, Tally};
 use faultgate_proto::v1::{Category, Tier};
 use metrics_util::layers::FanoutBuilder;
 use opentelemetry::KeyValue;
@@ -25,25 +25,50 @@ fn run(test: impl FnOnce(LaneMetrics, Exposition)) {
 }
 
 fn tally(counts: impl IntoIterator<Item = (Counter, f64)>) -> Tally {
-    Tally { counts: counts.into_iter().collect(), recoveries: Vec::new() }
+    Tally {
+        counts: counts.into_iter().collect(),
+        recoveries: Vec::new(),
+    }
 }
 
 fn failure(service: &str, code: &str) -> (Counter, f64) {
-    (Counter::Failures { service: service.into(), category: Category::Network, code: code.into(), tier: Tier::B }, 1.0)
+    (
+        Counter::Failures {
+            service: service.into(),
+            category: Category::Network,
+            code: code.into(),
+            tier: Tier::B,
+        },
+        1.0,
+    )
 }
 
 fn ended(outcome: Ending, count: f64) -> (Counter, f64) {
-    (Counter::Outcomes { service: "api".into(), category: Category::Network, tier: Tier::B, outcome }, count)
+    (
+        Counter::Outcomes {
+            service: "api".into(),
+            category: Category::Network,
+            tier: Tier::B,
+            outcome,
+        },
+        count,
+    )
 }
 
 fn samples(text: &str) -> impl Iterator<Item = (&str, f64)> {
-    let lines = text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.rsplit_once(' '));
+    let lines = text
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(|line| line.rsplit_once(' '));
     lines.map(|(sample, value)| (sample, value.parse().unwrap()))
 }
 
 /// The values of the samples that contain `part`.
 fn values(text: &str, part: &str) -> Vec<f64> {
-    samples(text).filter(|(sample, _)| sample.contains(part)).map(|(_, value)| value).collect()
+    samples(text)
+        .filter(|(sample, _)| sample.contains(part))
+        .map(|(_, value)| value)
+        .collect()
 }
 
 fn read(page: &Exposition, part: &str) -> Vec<f64> {
@@ -54,13 +79,23 @@ fn read(page: &Exposition, part: &str) -> Vec<f64> {
 fn the_reference_lists_exactly_the_table() {
     let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/metrics.md")).unwrap();
     let rows = page.lines().filter(|line| line.starts_with("| `faultgate_"));
-    let listed: Vec<_> = rows.map(|row| row.split('|').skip(1).take(3).collect::<String>()).collect();
+    let listed: Vec<_> = rows
+        .map(|row| row.split('|').skip(1).take(3).collect::<String>())
+        .collect();
     let declared = table::ALL.iter().map(|metric| {
         let labels: Vec<_> = metric.labels.iter().copied().filter(|&label| label != "lane").collect();
-        format!("`{}` {} {}", metric.name, format!("{:?}", metric.kind).to_lowercase(), labels.join(", "))
+        format!(
+            "`{}` {} {}",
+            metric.name,
+            format!("{:?}", metric.kind).to_lowercase(),
+            labels.join(", ")
+        )
     });
     let tidy = |row: String| row.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert_eq!(listed.into_iter().map(tidy).collect::<Vec<_>>(), declared.map(tidy).collect::<Vec<_>>());
+    assert_eq!(
+        listed.into_iter().map(tidy).collect::<Vec<_>>(),
+        declared.map(tidy).collect::<Vec<_>>()
+    );
 }
 
 #[test]
@@ -70,7 +105,10 @@ fn the_ratio_covers_fifteen_minutes_and_is_absent_without_a_term() {
         assert_eq!(read(&page, r#"tier="B",outcome="gave_up""#), [0.0]);
         assert_eq!(read(&page, "recovery_ratio"), [0.0; 0]);
         lane.record(&tally([ended(Ending::Recovered, 7.0)]), 0);
-        lane.record(&tally([ended(Ending::GaveUp, 2.0), ended(Ending::Abandoned, 1.0)]), 10 * MINUTE_MS);
+        lane.record(
+            &tally([ended(Ending::GaveUp, 2.0), ended(Ending::Abandoned, 1.0)]),
+            10 * MINUTE_MS,
+        );
         assert_eq!(read(&page, "recovery_ratio"), [0.7]);
         lane.record(&Tally::default(), 15 * MINUTE_MS);
         assert_eq!(read(&page, "recovery_ratio"), [0.0]);
@@ -84,7 +122,10 @@ fn what_no_longer_stands_or_is_no_longer_owned_goes_to_zero() {
     run(|lane, page| {
         lane.standing([("api", Tier::A, 2), ("db", Tier::B, 1)].into_iter());
         lane.standing([("db", Tier::B, 3)].into_iter());
-        assert_eq!(read(&page, r#"faultgate_conditions{lane="l",producer="api",tier="A"}"#), [0.0]);
+        assert_eq!(
+            read(&page, r#"faultgate_conditions{lane="l",producer="api",tier="A"}"#),
+            [0.0]
+        );
         assert_eq!(read(&page, r#"producer="db""#), [3.0]);
         lane.record(&tally([ended(Ending::Recovered, 1.0)]), 0);
         lane.owner(false);
@@ -97,7 +138,16 @@ fn what_no_longer_stands_or_is_no_longer_owned_goes_to_zero() {
 fn fractions_add_up() {
     run(|lane, page| {
         for amount in [0.1; 10].into_iter().chain([f64::NAN, -1.0, 2.5]) {
-            lane.record(&tally([(Counter::Wasted { service: "api".into(), unit: "usd".into() }, amount)]), 0);
+            lane.record(
+                &tally([(
+                    Counter::Wasted {
+                        service: "api".into(),
+                        unit: "usd".into(),
+                    },
+                    amount,
+                )]),
+                0,
+            );
         }
         assert_eq!(read(&page, "wasted"), [3.0]);
     });
@@ -106,11 +156,17 @@ fn fractions_add_up() {
 #[test]
 fn floods_are_folded_without_losing_a_count_or_a_quiet_services_labels() {
     run(|lane, page| {
-        lane.record(&tally((0..6000).map(|n| failure(&format!("loud{}", n % 20), &format!("C{n}")))), 0);
+        lane.record(
+            &tally((0..6000).map(|n| failure(&format!("loud{}", n % 20), &format!("C{n}")))),
+            0,
+        );
         lane.record(&tally([failure("quiet", "RARE")]), 0);
         lane.record(&tally((0..1000).map(|n| failure(&format!("s{n}"), "X"))), 0);
         assert_eq!(read(&page, r#"producer="quiet",category="network",code="RARE""#), [1.0]);
-        assert_eq!(read(&page, r#"producer="_other""#), [(1021 - caps::PRODUCERS_MAX) as f64]);
+        assert_eq!(
+            read(&page, r#"producer="_other""#),
+            [(1021 - caps::PRODUCERS_MAX) as f64]
+        );
         let failures = read(&page, "failures_total");
         assert_eq!(failures.iter().sum::<f64>(), 7001.0);
         assert!(failures.len() < 2500, "{}", failures.len());
@@ -120,10 +176,17 @@ fn floods_are_folded_without_losing_a_count_or_a_quiet_services_labels() {
 #[test]
 fn backslashes_and_quotes_are_kept_apart() {
     run(|lane, page| {
-        lane.record(&tally([r"a\b", r"a\\b", r#"a\""#, "a\"", "a\\\n"].map(|code| failure("api", code))), 0);
+        lane.record(
+            &tally([r"a\b", r"a\\b", r#"a\""#, "a\"", "a\\\n"].map(|code| failure("api", code))),
+            0,
+        );
         let first_scrape = page.render(Some([10, 0, 0, 1].into()), Instant::now());
         for written in [r#""a\\b""#, r#""a\\\\b""#, r#""a\\\"""#, r#""a\"""#, r#""a\\\n""#] {
-            assert_eq!((read(&page, written), values(&first_scrape, written)), (vec![1.0], vec![0.0]), "{written}");
+            assert_eq!(
+                (read(&page, written), values(&first_scrape, written)),
+                (vec![1.0], vec![0.0]),
+                "{written}"
+            );
         }
     });
 }
@@ -140,7 +203,10 @@ fn each_scraper_reads_a_new_series_as_zero_once() {
         scrape(1, 0);
         lane.subscribers(1);
         lane.record(
-            &Tally { recoveries: vec![("api".into(), Category::Network, 5)], ..tally([failure("api", "X")]) },
+            &Tally {
+                recoveries: vec![("api".into(), Category::Network, 5)],
+                ..tally([failure("api", "X")])
+            },
             0,
         );
         assert_eq!(read(&page, "failures_total"), [1.0]);
@@ -173,10 +239,13 @@ impl PushMetricExporter for Receiver {
             };
             match metric.data() {
                 AggregatedMetrics::U64(MetricData::Sum(sum)) => {
-                    sum.data_points().for_each(|point| put("", point.attributes().collect(), point.value() as f64));
+                    sum.data_points()
+                        .for_each(|point| put("", point.attributes().collect(), point.value() as f64));
                 }
                 AggregatedMetrics::F64(MetricData::Gauge(gauge)) => {
-                    gauge.data_points().for_each(|point| put("", point.attributes().collect(), point.value()));
+                    gauge
+                        .data_points()
+                        .for_each(|point| put("", point.attributes().collect(), point.value()));
                 }
                 AggregatedMetrics::F64(MetricData::Histogram(histogram)) => {
                     for point in histogram.data_points() {
@@ -209,21 +278,35 @@ impl PushMetricExporter for Receiver {
 fn both_exports_agree_beyond_the_sdks_default_limit_and_after_a_gauge_goes() {
     let (receiver, prometheus) = (Receiver::default(), Prometheus::new().unwrap());
     let (provider, page) = (otlp::provider(receiver.clone(), "test"), prometheus.exposition());
-    let fanout = FanoutBuilder::default().add_recorder(prometheus).add_recorder(OtlpRecorder::new(&provider)).build();
+    let fanout = FanoutBuilder::default()
+        .add_recorder(prometheus)
+        .add_recorder(OtlpRecorder::new(&provider))
+        .build();
     let assert_agreement = || {
         provider.force_flush().unwrap();
         let text = page.render(None, Instant::now());
-        let scraped = samples(&text).filter(|(sample, _)| !sample.contains("_bucket{")).map(|(sample, value)| {
-            let (name, labels) = sample.trim_end_matches('}').split_once('{').unwrap();
-            (sorted(name, labels.split(',').map(String::from)), value)
-        });
+        let scraped = samples(&text)
+            .filter(|(sample, _)| !sample.contains("_bucket{"))
+            .map(|(sample, value)| {
+                let (name, labels) = sample.trim_end_matches('}').split_once('{').unwrap();
+                (sorted(name, labels.split(',').map(String::from)), value)
+            });
         assert!(scraped.collect::<BTreeMap<_, _>>() == *receiver.0.lock());
     };
     metrics::with_local_recorder(&fanout, || {
         let lane = LaneMetrics::new("l");
         let recoveries = vec![("api".into(), Category::Network, 1500)];
-        lane.record(&Tally { recoveries, ..tally([ended(Ending::Recovered, 1.0)]) }, 0);
-        lane.record(&tally((0..3000).map(|n| failure(&format!("s{}", n % 20), &format!("C{n}")))), 0);
+        lane.record(
+            &Tally {
+                recoveries,
+                ..tally([ended(Ending::Recovered, 1.0)])
+            },
+            0,
+        );
+        lane.record(
+            &tally((0..3000).map(|n| failure(&format!("s{}", n % 20), &format!("C{n}")))),
+            0,
+        );
         assert_agreement();
         lane.owner(false);
         assert_agreement();

@@ -28,12 +28,15 @@ impl ZeroFirst {
 
     /// Notes a scrape, and returns the series that it must read as zero.
     pub(super) fn scrape(&mut self, scraper: IpAddr, now: Instant) -> Unseen {
-        self.last_scrapes.retain(|_, last| now.duration_since(*last) < SCRAPER_KEPT);
+        self.last_scrapes
+            .retain(|_, last| now.duration_since(*last) < SCRAPER_KEPT);
         let scraper = scraper.to_canonical();
         if self.last_scrapes.len() >= SCRAPERS_MAX && !self.last_scrapes.contains_key(&scraper) {
             return Unseen::None;
         }
-        self.last_scrapes.insert(scraper, now).map_or(Unseen::YoungAt(now), Unseen::BornSince)
+        self.last_scrapes
+            .insert(scraper, now)
+            .map_or(Unseen::YoungAt(now), Unseen::BornSince)
     }
 
     pub(super) fn is_unseen(&self, series: &str, unseen: Unseen) -> bool {

@@ -19,7 +19,13 @@ pub(crate) struct Fleet {
 impl Fleet {
     pub(crate) fn new(url: &str, config: &str) -> Self {
         let (gateways, channels, started) = Default::default();
-        Self { gateways, channels, url: url.into(), config: config.into(), started }
+        Self {
+            gateways,
+            channels,
+            url: url.into(),
+            config: config.into(),
+            started,
+        }
     }
 
     /// Returns once it listens.
@@ -30,12 +36,18 @@ impl Fleet {
     /// Like `add`, with any build of `faultgate` and with these variables.
     pub(crate) async fn add_of(&mut self, program: &OsStr, flags: &[&str], variables: &[(&str, &str)]) -> &Gateway {
         self.started += 1;
-        let mut builder = Gateway::of(program, &["--nats", &self.url]).flags(flags).config(&self.config);
+        let mut builder = Gateway::of(program, &["--nats", &self.url])
+            .flags(flags)
+            .config(&self.config);
         for (name, value) in variables {
             builder = builder.env(name, value);
         }
-        let gateway = builder.env("FAULTGATE_INSTANCE", &format!("gateway-{}", self.started)).spawn().await;
-        self.channels.send_modify(|channels| channels.push(gateway.channel.clone()));
+        let gateway = builder
+            .env("FAULTGATE_INSTANCE", &format!("gateway-{}", self.started))
+            .spawn()
+            .await;
+        self.channels
+            .send_modify(|channels| channels.push(gateway.channel.clone()));
         self.gateways.push(gateway);
         self.gateways.last().unwrap()
     }
@@ -71,7 +83,13 @@ impl Fleet {
 
     /// A subscriber that resumes on any gateway of the fleet.
     pub(crate) async fn ledger(&self, lane: &str) -> Ledger {
-        let ledger = Ledger::open(self.channels.subscribe(), SubscribeRequest { lane: lane.into(), ..everything() });
+        let ledger = Ledger::open(
+            self.channels.subscribe(),
+            SubscribeRequest {
+                lane: lane.into(),
+                ..everything()
+            },
+        );
         ledger.until("a snapshot", |book| book.snapshots > 0).await;
         ledger
     }

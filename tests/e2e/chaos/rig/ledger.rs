@@ -33,14 +33,27 @@ pub(crate) struct Book {
 
 impl Ledger {
     pub(super) fn open(channels: watch::Receiver<Vec<Channel>>, request: SubscribeRequest) -> Self {
-        let (writer, book) = watch::channel(Book { cursor: request.cursor.clone(), ..Book::default() });
-        Self { book, lane: request.lane.clone(), task: tokio::spawn(follow(channels, request, writer)) }
+        let (writer, book) = watch::channel(Book {
+            cursor: request.cursor.clone(),
+            ..Book::default()
+        });
+        Self {
+            book,
+            lane: request.lane.clone(),
+            task: tokio::spawn(follow(channels, request, writer)),
+        }
     }
 
     /// A subscriber that stays with one gateway, on a connection of its own.
     pub(crate) fn resume(gateway: &Gateway, cursor: &str) -> Self {
         let channel = Channel::from_shared(gateway.api.clone()).unwrap().connect_lazy();
-        Self::open(watch::channel(vec![channel]).1, SubscribeRequest { cursor: cursor.into(), ..everything() })
+        Self::open(
+            watch::channel(vec![channel]).1,
+            SubscribeRequest {
+                cursor: cursor.into(),
+                ..everything()
+            },
+        )
     }
 
     /// Like `resume`, but it starts with a snapshot, and has read that.
@@ -55,11 +68,17 @@ impl Ledger {
     }
 
     pub(crate) async fn until(&self, what: &str, holds: impl FnMut(&Book) -> bool) {
-        assert!(within(what, self.book.clone().wait_for(holds)).await.is_ok(), "the subscriber failed before {what}");
+        assert!(
+            within(what, self.book.clone().wait_for(holds)).await.is_ok(),
+            "the subscriber failed before {what}"
+        );
     }
 
     pub(crate) async fn until_open(&self, scope: &str) {
-        self.until(&format!("a condition in {scope}"), |book| book.standing.values().any(|open| open == scope)).await;
+        self.until(&format!("a condition in {scope}"), |book| {
+            book.standing.values().any(|open| open == scope)
+        })
+        .await;
     }
 
     pub(crate) async fn until_counted(&self, failures: u64) {
@@ -71,17 +90,28 @@ impl Ledger {
     /// Waits for the heartbeat of a quiet feed, by when every held count has been told.
     pub(crate) async fn until_quiet(&self) {
         let heartbeats = self.book().heartbeats;
-        self.until("a quiet feed", |book| book.heartbeats > heartbeats && !book.stale).await;
+        self.until("a quiet feed", |book| book.heartbeats > heartbeats && !book.stale)
+            .await;
     }
 
     /// Waits until its copy of the standing conditions is the gateway's.
     pub(crate) async fn until_agrees_with(&self, gateway: &Gateway) {
         eventually("the subscriber's conditions to be the gateway's", async || {
             let (lane, min_loudness) = (self.lane.clone(), Loudness::Silent.into());
-            let mut request = ListConditionsRequest { lane, min_loudness, page_size: 1000, ..Default::default() };
+            let mut request = ListConditionsRequest {
+                lane,
+                min_loudness,
+                page_size: 1000,
+                ..Default::default()
+            };
             let mut listed = BTreeSet::new();
             loop {
-                let page = gateway.grpc().list_conditions(request.clone()).await.unwrap().into_inner();
+                let page = gateway
+                    .grpc()
+                    .list_conditions(request.clone())
+                    .await
+                    .unwrap()
+                    .into_inner();
                 listed.extend(page.conditions.into_iter().map(|condition| condition.id));
                 if page.next_page_token.is_empty() {
                     return listed.iter().eq(self.book().standing.keys());
@@ -97,7 +127,14 @@ impl Drop for Ledger {
     fn drop(&mut self) {
         self.task.abort();
         if std::thread::panicking() {
-            let Book { counted, snapshots, stale, gaps, troubles, .. } = &*self.book();
+            let Book {
+                counted,
+                snapshots,
+                stale,
+                gaps,
+                troubles,
+                ..
+            } = &*self.book();
             eprintln!(
                 "--- subscriber: counted {counted}, {snapshots} snapshots, stale {stale}, {gaps:?}, {troubles:?}"
             );
@@ -109,9 +146,13 @@ async fn follow(channels: watch::Receiver<Vec<Channel>>, mut request: SubscribeR
     let mut attempts = every(Duration::from_millis(25));
     loop {
         attempts.tick().await;
-        let Some(channel) = fastrand::choice(channels.borrow().clone()) else { continue };
+        let Some(channel) = fastrand::choice(channels.borrow().clone()) else {
+            continue;
+        };
         request.cursor.clone_from(&book.borrow().cursor);
-        let Ok(response) = GatewayServiceClient::new(channel).subscribe(request.clone()).await else { continue };
+        let Ok(response) = GatewayServiceClient::new(channel).subscribe(request.clone()).await else {
+            continue;
+        };
         let mut stream = response.into_inner();
         // A gateway in trouble says so at the start of a stream.
         book.send_modify(|book| (book.partial_snapshot, book.stale) = Default::default());
@@ -128,7 +169,8 @@ impl Book {
         }
         match response.event.unwrap() {
             Event::Snapshot(snapshot) => {
-                self.partial_snapshot.extend(snapshot.conditions.into_iter().map(|one| (one.id, one.scope)));
+                self.partial_snapshot
+                    .extend(snapshot.conditions.into_iter().map(|one| (one.id, one.scope)));
                 if snapshot.last {
                     self.standing = std::mem::take(&mut self.partial_snapshot);
                     self.snapshots += 1;
@@ -148,7 +190,12 @@ impl Book {
             }
             Event::Heartbeat(heartbeat) => {
                 (self.heartbeats, self.stale) = (self.heartbeats + 1, heartbeat.stale);
-                self.troubles.extend(heartbeat.troubles.into_iter().map(|trouble| (trouble.kind(), trouble.message)));
+                self.troubles.extend(
+                    heartbeat
+                        .troubles
+                        .into_iter()
+                        .map(|trouble| (trouble.kind(), trouble.message)),
+                );
             }
             Event::Gap(gap) => self.gaps.push(gap),
         }

@@ -48,7 +48,13 @@ impl Rig {
         for _ in 1..gateways {
             fleet.add(&[]).await.ready().await;
         }
-        Self { fleet, producer: Producer::connect(url, "default").await, ledger, lost: 0, missed: 0 }
+        Self {
+            fleet,
+            producer: Producer::connect(url, "default").await,
+            ledger,
+            lost: 0,
+            missed: 0,
+        }
     }
 
     /// Returns once a failure published now has reached the subscriber.
@@ -81,7 +87,9 @@ impl Rig {
 
     /// Holds while no gateway has been replaced, since its counters go with it.
     pub(super) async fn check_metrics(&self) {
-        let (read, sum) = (self.producer.sent() - self.lost, || self.fleet.metric("faultgate_failures_total"));
+        let (read, sum) = (self.producer.sent() - self.lost, || {
+            self.fleet.metric("faultgate_failures_total")
+        });
         eventually("the metrics", async || sum().await >= read as f64).await;
         assert_eq!(sum().await, read as f64);
         eventually("one owner", async || self.fleet.metric("faultgate_owner").await == 1.0).await;
@@ -98,15 +106,24 @@ pub(super) fn short_or_full<T>(short: T, full: T) -> T {
 
 /// Prints a result under the test's name.
 pub(super) fn report(result: String) {
-    println!("result: {}: {result}", std::thread::current().name().unwrap_or_default());
+    println!(
+        "result: {}: {result}",
+        std::thread::current().name().unwrap_or_default()
+    );
 }
 
 /// Prints the times, and in the full form checks the worst.
 pub(super) fn check_times(what: &str, mut times: Vec<Duration>, target: Duration) {
     times.sort_unstable();
     let (median, worst) = (times[times.len() / 2], times[times.len() - 1]);
-    report(format!("{what}, {} times: median {median:.2?}, worst {worst:.2?}, target {target:?}", times.len()));
-    assert!(worst <= target || !is_full(), "{what} took {worst:?}, and the target is {target:?}");
+    report(format!(
+        "{what}, {} times: median {median:.2?}, worst {worst:.2?}, target {target:?}",
+        times.len()
+    ));
+    assert!(
+        worst <= target || !is_full(),
+        "{what} took {worst:?}, and the target is {target:?}"
+    );
 }
 
 /// A steady beat that does not catch up after a delay.

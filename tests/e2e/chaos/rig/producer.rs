@@ -35,8 +35,16 @@ impl Producer {
         let servers: Vec<ServerAddr> = url.split(',').map(|server| server.parse().unwrap()).collect();
         let options = ConnectOptions::new().reconnect_delay_callback(|_| Duration::from_millis(50));
         let client = options.connect(servers).await.unwrap();
-        let sender = Sender { client, lane: lane.into(), last_id: 0.into(), failures: watch::Sender::new(0) };
-        Self { sender: Arc::new(sender), traffic: None }
+        let sender = Sender {
+            client,
+            lane: lane.into(),
+            last_id: 0.into(),
+            failures: watch::Sender::new(0),
+        };
+        Self {
+            sender: Arc::new(sender),
+            traffic: None,
+        }
     }
 
     /// Begins the traffic: 200 failures a second, of every tier, some over the rate limit.
@@ -81,7 +89,8 @@ impl Producer {
     /// Opens a tier A condition, as a service of its own, and returns its scope.
     pub(crate) async fn mark(&self) -> String {
         let scope = format!("mark-{}", self.sender.last_id.fetch_add(1, Relaxed));
-        self.store("marks", vec![block(&scope); FAILURES_PER_MESSAGE as usize]).await;
+        self.store("marks", vec![block(&scope); FAILURES_PER_MESSAGE as usize])
+            .await;
         scope
     }
 
@@ -99,8 +108,14 @@ impl Producer {
 
     /// Calls JetStream's stream API, such as `DELETE.NAME`, until it succeeds.
     pub(crate) async fn streams(&self, call: &str, body: Value) -> Value {
-        let payload = if body.is_null() { Bytes::new() } else { body.to_string().into() };
-        self.sender.insist(&format!("$JS.API.STREAM.{call}"), None, payload, |_| true).await
+        let payload = if body.is_null() {
+            Bytes::new()
+        } else {
+            body.to_string().into()
+        };
+        self.sender
+            .insist(&format!("$JS.API.STREAM.{call}"), None, payload, |_| true)
+            .await
     }
 
     pub(crate) async fn info(&self, stream: &str) -> Value {
@@ -116,15 +131,20 @@ impl Producer {
 
 impl Sender {
     async fn store(&self, service: &str, batch: RecordBatch) {
-        let failures = batch.records.iter().filter(|record| matches!(record.kind, Some(record::Kind::Failure(_))));
-        self.store_bytes(service, batch.encode_to_vec().into(), failures.count() as u64).await;
+        let failures = batch
+            .records
+            .iter()
+            .filter(|record| matches!(record.kind, Some(record::Kind::Failure(_))));
+        self.store_bytes(service, batch.encode_to_vec().into(), failures.count() as u64)
+            .await;
     }
 
     async fn store_bytes(&self, service: &str, payload: Bytes, failures: u64) {
         let mut headers = HeaderMap::new();
         headers.insert("Nats-Msg-Id", self.last_id.fetch_add(1, Relaxed).to_string());
         let subject = format!("faultgate.{}.records.{service}", self.lane);
-        self.insist(&subject, Some(headers), payload, |ack| ack["seq"].as_u64() > Some(0)).await;
+        self.insist(&subject, Some(headers), payload, |ack| ack["seq"].as_u64() > Some(0))
+            .await;
         self.failures.send_modify(|sent| *sent += failures);
     }
 
@@ -139,7 +159,10 @@ impl Sender {
             let mut attempts = every(Duration::from_millis(50));
             loop {
                 attempts.tick().await;
-                let request = Request { headers: headers.clone(), ..Request::new().payload(payload.clone()) };
+                let request = Request {
+                    headers: headers.clone(),
+                    ..Request::new().payload(payload.clone())
+                };
                 let answer = timeout(ACK_TIMEOUT, self.client.send_request(subject.to_owned(), request)).await;
                 let Ok(Ok(answer)) = answer else { continue };
                 let answer: Value = serde_json::from_slice(&answer.payload).unwrap();
@@ -159,7 +182,10 @@ fn traffic(turn: u64) -> RecordBatch {
         mistake(&format!("user/{}", turn % 64)),
         mistake("user/regular"),
         mistake("user/regular"),
-        Failure { correlation_id: format!("job-{turn}"), ..outage(&outage_scope(turn)) },
+        Failure {
+            correlation_id: format!("job-{turn}"),
+            ..outage(&outage_scope(turn))
+        },
         block(&format!("account/{}", turn / 100 % 4)),
     ];
     let recovered = turn.checked_sub(20).map(|earlier| Outcome {

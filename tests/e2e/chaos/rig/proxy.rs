@@ -33,8 +33,10 @@ impl Proxy {
     pub(crate) async fn to(url: &str) -> Self {
         let target = url.trim_start_matches("nats://").to_owned();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let proxy =
-            Self { url: format!("nats://{}", listener.local_addr().unwrap()), link: watch::Sender::new(Link::Up) };
+        let proxy = Self {
+            url: format!("nats://{}", listener.local_addr().unwrap()),
+            link: watch::Sender::new(Link::Up),
+        };
         let link = proxy.link.clone();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
@@ -49,9 +51,12 @@ impl Proxy {
     }
 
     pub(crate) async fn until(&self, wanted: Link) {
-        within(&format!("the link to be {wanted:?}"), self.link.subscribe().wait_for(|&link| link == wanted))
-            .await
-            .unwrap();
+        within(
+            &format!("the link to be {wanted:?}"),
+            self.link.subscribe().wait_for(|&link| link == wanted),
+        )
+        .await
+        .unwrap();
     }
 
     /// Closes the connections that there are, with whatever is held back, and goes on as `link`.
@@ -92,11 +97,18 @@ async fn pump(
                 return to.write_all(&bytes[..length / 2]).await;
             }
             Link::StallAt(text, passes) if to_nats && has(text) => {
-                link.send_replace(passes.checked_sub(1).map_or(Link::Stalled, |left| Link::StallAt(text, left)));
+                link.send_replace(
+                    passes
+                        .checked_sub(1)
+                        .map_or(Link::Stalled, |left| Link::StallAt(text, left)),
+                );
             }
             _ => {}
         }
-        let _ = link.subscribe().wait_for(|&link| !matches!(link, Link::Stalled | Link::Cut)).await;
+        let _ = link
+            .subscribe()
+            .wait_for(|&link| !matches!(link, Link::Stalled | Link::Cut))
+            .await;
         to.write_all(bytes).await?;
     }
     Ok(())

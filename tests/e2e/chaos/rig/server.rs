@@ -29,21 +29,41 @@ impl Server {
             let lame_duck = "lame_duck_grace_period: \"1s\"\nlame_duck_duration: \"30s\"";
             servers.push(Self::start(&format!("node-{index}"), &format!("{cluster}\n{lame_duck}")).await);
         }
-        let urls = servers.iter().map(|server| server.url.as_str()).collect::<Vec<_>>().join(",");
+        let urls = servers
+            .iter()
+            .map(|server| server.url.as_str())
+            .collect::<Vec<_>>()
+            .join(",");
         (servers, urls)
     }
 
     async fn start(name: &str, config: &str) -> Self {
         let (port, home) = (free_port(), TempDir::new().unwrap());
         std::fs::write(home.path().join("nats.conf"), config).unwrap();
-        let mut server = Self { name: name.into(), url: format!("nats://127.0.0.1:{port}"), running: None, port, home };
+        let mut server = Self {
+            name: name.into(),
+            url: format!("nats://127.0.0.1:{port}"),
+            running: None,
+            port,
+            home,
+        };
         server.run().await;
         server
     }
 
     pub(crate) async fn run(&mut self) {
         let (home, port) = (self.home.path().to_str().unwrap(), self.port.to_string());
-        let flags = ["-js", "-n", &self.name, "-p", &port, "-sd", home, "-c", &format!("{home}/nats.conf")];
+        let flags = [
+            "-js",
+            "-n",
+            &self.name,
+            "-p",
+            &port,
+            "-sd",
+            home,
+            "-c",
+            &format!("{home}/nats.conf"),
+        ];
         self.running = Some(Nats::with(&flags).await);
     }
 
@@ -56,5 +76,8 @@ impl Server {
 /// Below the ports that the kernel hands out, so that nobody is given it while the server is down.
 fn free_port() -> u16 {
     let candidates = std::iter::repeat_with(|| fastrand::u16(20_000..32_000));
-    candidates.take(100).find(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+    candidates
+        .take(100)
+        .find(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok())
+        .unwrap()
 }

@@ -10,7 +10,10 @@ async fn old_commands_work_against_a_new_gateway() {
     let start: SubscribeResponse = serde_json::from_str(&old("tail --json --exit-after 0").await).unwrap();
     let mut feed = gateway.feed().await;
 
-    assert_eq!(old("send --service chat --scope acme --code QUOTA_EXHAUSTED").await, "stored 1 record\n");
+    assert_eq!(
+        old("send --service chat --scope acme --code QUOTA_EXHAUSTED").await,
+        "stored 1 record\n"
+    );
     feed.until_counted(1).await;
     let tail = old(&format!("tail --cursor {} --exit-after 1", start.cursor)).await;
     assert!(tail.contains("A opened") && tail.contains("QUOTA_EXHAUSTED"), "{tail}");

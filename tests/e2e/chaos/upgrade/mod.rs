@@ -33,7 +33,13 @@ async fn old_lane(nats: &Nats, config: &str) -> Rig {
     let mut fleet = Fleet::new(&nats.url, config);
     add_old(&mut fleet, &[]).await;
     let ledger = fleet.ledger("default").await;
-    Rig { fleet, producer: Producer::connect(&nats.url, "default").await, ledger, lost: 0, missed: 0 }
+    Rig {
+        fleet,
+        producer: Producer::connect(&nats.url, "default").await,
+        ledger,
+        lost: 0,
+        missed: 0,
+    }
 }
 
 async fn add_old(fleet: &mut Fleet, flags: &[&str]) {
@@ -41,7 +47,11 @@ async fn add_old(fleet: &mut Fleet, flags: &[&str]) {
 }
 
 async fn add_new(fleet: &mut Fleet, upgrade_after: &str) {
-    fleet.add_of(&Gateway::program(), &[], &[(UPGRADE_AFTER, upgrade_after)]).await.ready().await;
+    fleet
+        .add_of(&Gateway::program(), &[], &[(UPGRADE_AFTER, upgrade_after)])
+        .await
+        .ready()
+        .await;
 }
 
 /// Stops the owner, and sees to it that the gateway at `heir` takes the lane. Both are indexes before the stop.
@@ -61,7 +71,9 @@ async fn hand_over(rig: &mut Rig, owner: usize, heir: usize) {
 async fn format_of(rig: &Rig, kind: &str) -> u32 {
     let last = json!({ "last_by_subj": format!("faultgate.default.journal.{kind}") });
     let answer = rig.producer.streams(&format!("MSG.GET.{JOURNAL}"), last).await;
-    let payload = BASE64_STANDARD.decode(answer["message"]["data"].as_str().unwrap()).unwrap();
+    let payload = BASE64_STANDARD
+        .decode(answer["message"]["data"].as_str().unwrap())
+        .unwrap();
     Chunk::decode(&payload[..]).unwrap().format
 }
 
@@ -70,8 +82,14 @@ async fn open_condition(rig: &Rig) -> Condition {
     let scope = rig.producer.mark().await;
     let mut found = None;
     eventually("the condition", async || {
-        found = rig.fleet.gateways[0].conditions().await.into_iter().find(|condition| condition.scope == scope);
-        found.as_ref().is_some_and(|condition| condition.total == FAILURES_PER_MESSAGE)
+        found = rig.fleet.gateways[0]
+            .conditions()
+            .await
+            .into_iter()
+            .find(|condition| condition.scope == scope);
+        found
+            .as_ref()
+            .is_some_and(|condition| condition.total == FAILURES_PER_MESSAGE)
     })
     .await;
     found.unwrap()
@@ -80,7 +98,12 @@ async fn open_condition(rig: &Rig) -> Condition {
 /// Checks that every gateway has `condition`, with its id, its times and its count.
 async fn assert_stands(rig: &Rig, condition: &Condition) {
     for gateway in &rig.fleet.gateways {
-        let listed = gateway.conditions().await.into_iter().find(|listed| listed.id == condition.id).unwrap();
+        let listed = gateway
+            .conditions()
+            .await
+            .into_iter()
+            .find(|listed| listed.id == condition.id)
+            .unwrap();
         assert_eq!(listed.scope, condition.scope);
         assert_eq!(listed.first_seen, condition.first_seen);
         assert_eq!(listed.total, condition.total);

@@ -27,7 +27,11 @@ async fn an_old_owner_gets_no_record_that_it_would_take_for_a_wider_one() {
     feed.until_told("opened A UNPAID @last x1").await;
 
     let standing = door.conditions().await;
-    let mut blocks: Vec<_> = standing.iter().filter(|condition| condition.tier() == Tier::A).map(name).collect();
+    let mut blocks: Vec<_> = standing
+        .iter()
+        .filter(|condition| condition.tier() == Tier::A)
+        .map(name)
+        .collect();
     blocks.sort();
     assert_eq!(blocks, ["A UNPAID @acme", "A UNPAID @last", "A UNPAID @zeta"]);
     assert_eq!(rig.fleet.owner().await, 0);

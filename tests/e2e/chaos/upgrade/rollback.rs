@@ -13,8 +13,10 @@ async fn a_rollback_before_the_raise_goes_on_where_the_new_release_stopped() {
     add_new(&mut rig.fleet, "1h").await;
     hand_over(&mut rig, 0, 1).await;
     let opened_by_new = open_condition(&rig).await;
-    eventually("a checkpoint by the new release", async || rig.fleet.metric("faultgate_checkpoints_total").await > 0.0)
-        .await;
+    eventually("a checkpoint by the new release", async || {
+        rig.fleet.metric("faultgate_checkpoints_total").await > 0.0
+    })
+    .await;
 
     add_old(&mut rig.fleet, &[]).await;
     hand_over(&mut rig, 0, 1).await;
@@ -55,7 +57,11 @@ async fn a_rollback_after_the_raise_is_refused_and_leaves_the_journal_whole() {
         assert_eq!(old.probe("/readyz").await.0, 503);
         assert_eq!(claims(old), 0);
         eventually("the refusal among its troubles", async || {
-            old.lane().await.troubles.iter().any(|trouble| trouble.message == REFUSAL)
+            old.lane()
+                .await
+                .troubles
+                .iter()
+                .any(|trouble| trouble.message == REFUSAL)
         })
         .await;
     }

@@ -4,7 +4,7 @@
 //! evicted, leave an eighth to the rest. When the whole is spent, tier C goes first, then operations,
 //! then the standing conditions below tier A.
 
-use crate::{settings::Limits, state::OPERATION_BYTES};
+use crate::{model::settings::Limits, state::OPERATION_BYTES};
 
 /// The state's budget, and what takes it up just now, in bytes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -53,7 +53,11 @@ impl Budget {
             let in_share = (share * sixteenth).saturating_sub(self.trackers);
             in_share.min((not_evictable_max * sixteenth).saturating_sub(self.not_evictable()))
         };
-        TrackerRoom { requested: room(4, 15), incidental: room(2, 14), reserve: sixteenth / 2 }
+        TrackerRoom {
+            requested: room(4, 15),
+            incidental: room(2, 14),
+            reserve: sixteenth / 2,
+        }
     }
 
     /// Whether one more operation fits. `can_evict_cheaply` says that there is a tier C to make way for it.

@@ -13,7 +13,11 @@ use governor::{
     state::{InMemoryState, NotKeyed},
 };
 
-use crate::{Millis, engine::conditions::Key, names::Code, settings::Limits};
+use crate::{
+    Millis,
+    engine::conditions::Key,
+    model::{names::Code, settings::Limits},
+};
 
 /// Stands for the services of a flood.
 pub(crate) const OTHER_SERVICE: &str = "_other";
@@ -50,14 +54,27 @@ impl Limiter {
     pub(super) fn new(limits: &Limits, now: Millis) -> Self {
         let clock = FakeRelativeClock::default();
         let own_scope = RateLimiter::direct_with_clock(Quota::per_second(limits.own_scope_rate), clock.clone());
-        Self { clock, now, collected_at: now, nodes: Default::default(), hasher: Default::default(), own_scope }
+        Self {
+            clock,
+            now,
+            collected_at: now,
+            nodes: Default::default(),
+            hasher: Default::default(),
+            own_scope,
+        }
     }
 
     /// Spends one notice of `key`'s allowance. If there is none, returns the key to count under,
     /// which lacks whatever part is flooding.
     pub(super) fn check<'a>(&mut self, key: &Key<'a>, limits: &Limits, now: Millis) -> Result<(), Key<'a>> {
         self.advance(now);
-        let Key { service, category, code, fingerprint, .. } = *key;
+        let Key {
+            service,
+            category,
+            code,
+            fingerprint,
+            ..
+        } = *key;
         let leaf = self.hasher.hash_one((3, service, category, code, fingerprint));
         if !self.nodes.contains_key(&leaf) {
             let fresh = (limits.new_key_rate, limits.new_key_rate.saturating_mul(TEN));
@@ -66,13 +83,44 @@ impl Limiter {
             let of_code = self.hasher.hash_one((2, service, category, code));
             self.create(lane, (fresh.0.saturating_mul(TEN), fresh.1.saturating_mul(TEN)));
             let levels = [
-                (lane, of_service, fresh, Key { service: OTHER_SERVICE, code: OTHER_CODE, fingerprint: "", ..*key }),
-                (of_service, of_code, fresh, Key { code: OTHER_CODE, fingerprint: "", ..*key }),
-                (of_code, leaf, limits.allowance(service, category, code.as_str()), Key { fingerprint: "", ..*key }),
+                (
+                    lane,
+                    of_service,
+                    fresh,
+                    Key {
+                        service: OTHER_SERVICE,
+                        code: OTHER_CODE,
+                        fingerprint: "",
+                        ..*key
+                    },
+                ),
+                (
+                    of_service,
+                    of_code,
+                    fresh,
+                    Key {
+                        code: OTHER_CODE,
+                        fingerprint: "",
+                        ..*key
+                    },
+                ),
+                (
+                    of_code,
+                    leaf,
+                    limits.allowance(service, category, code.as_str()),
+                    Key {
+                        fingerprint: "",
+                        ..*key
+                    },
+                ),
             ];
             for (parent, child, allowance, flood) in levels {
                 // Fingerprints get only half, so that a flood of them leaves room for new codes.
-                let nodes_max = if child == leaf && !fingerprint.is_empty() { NODES_MAX / 2 } else { NODES_MAX };
+                let nodes_max = if child == leaf && !fingerprint.is_empty() {
+                    NODES_MAX / 2
+                } else {
+                    NODES_MAX
+                };
                 if !self.nodes.contains_key(&child) && (self.nodes.len() >= nodes_max || !self.spend(parent)) {
                     return Err(flood);
                 }
@@ -107,11 +155,13 @@ impl Limiter {
             return;
         }
         // A day fills any bucket that matters, and keeps the clock's nanoseconds far from overflow.
-        self.clock.advance(Duration::from_millis((now - self.now).min(86_400_000)));
+        self.clock
+            .advance(Duration::from_millis((now - self.now).min(86_400_000)));
         self.now = now;
         if now - self.collected_at >= COLLECT_EVERY {
             self.collected_at = now;
-            self.nodes.retain(|_, node| now - node.used_at <= node.refill.max(COLLECT_EVERY));
+            self.nodes
+                .retain(|_, node| now - node.used_at <= node.refill.max(COLLECT_EVERY));
             self.nodes.shrink_to_fit();
         }
     }

@@ -7,7 +7,7 @@ mod limiter;
 #[cfg(test)]
 mod tests;
 
-use faultgate_proto::journal::Nature;
+use faultgate_proto::journal::ConditionKind;
 
 use self::limiter::Limiter;
 pub(super) use self::{
@@ -15,7 +15,10 @@ pub(super) use self::{
     limiter::{OTHER_CODE, OTHER_SERVICE},
 };
 use super::conditions::{Conditions, Key};
-use crate::{Millis, names::ConditionNumber, settings::Limits};
+use crate::{
+    Millis,
+    model::{names::ConditionNumber, settings::Limits},
+};
 
 /// A scope that holds fewer blocks than this is never taken for a flood.
 const FLOOD_OF_BLOCKS: usize = 16;
@@ -59,7 +62,10 @@ pub(super) enum OperationDecision {
 
 impl Admission {
     pub(super) fn new(limits: &Limits, now: Millis) -> Self {
-        Self { limiter: Limiter::new(limits, now), shed_at: 0 }
+        Self {
+            limiter: Limiter::new(limits, now),
+            shed_at: 0,
+        }
     }
 
     /// Spends one notice of `key`'s allowance. If there is none, returns the key to count under.
@@ -69,10 +75,16 @@ impl Admission {
 
     /// The same for a failure, which for tier C can fall back on the allowance for its own scope.
     pub(super) fn allow<'a>(&mut self, key: &Key<'a>, limits: &Limits, now: Millis) -> Allowance<'a> {
-        let Err(flood) = self.spend(key, limits, now) else { return Allowance::Everyone };
+        let Err(flood) = self.spend(key, limits, now) else {
+            return Allowance::Everyone;
+        };
         // A flood of codes gets no conditions at all, or it would evict everything else.
-        let is_one_request = key.kind == Nature::Passing && flood.code == key.code;
-        if is_one_request && self.limiter.check_own_scope() { Allowance::OwnScope } else { Allowance::Nobody(flood) }
+        let is_one_request = key.kind == ConditionKind::Passing && flood.code == key.code;
+        if is_one_request && self.limiter.check_own_scope() {
+            Allowance::OwnScope
+        } else {
+            Allowance::Nobody(flood)
+        }
     }
 
     /// The rate limit never applies to tier A. Its caps do, but a flood must not keep out anyone else's block.
@@ -86,13 +98,20 @@ impl Admission {
         let cap = limits.tier_a_conditions.get();
         let flood_size = usize::try_from(cap).unwrap_or(usize::MAX).clamp(2, FLOOD_OF_BLOCKS);
         let flooding_scope = || holders.larger_scope(key.service, key.scope, flood_size);
-        let overflow = Key { fingerprint: "", ..*key };
+        let overflow = Key {
+            fingerprint: "",
+            ..*key
+        };
 
         if budget.room_for_blocks() == 0 {
             let larger = flooding_scope().or_else(|| holders.larger_service(key.service));
             return match larger.and_then(|holder| holders.newest_within(holder)) {
                 Some(newest) => BlockDecision::Evict(ConditionNumber(newest)),
-                None => BlockDecision::Overflow(Key { service: OTHER_SERVICE, code: OTHER_CODE, ..overflow }),
+                None => BlockDecision::Overflow(Key {
+                    service: OTHER_SERVICE,
+                    code: OTHER_CODE,
+                    ..overflow
+                }),
             };
         }
         if conditions.blocks_of_code(key) < cap || flooding_scope().is_some() {

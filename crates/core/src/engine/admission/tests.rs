@@ -2,11 +2,21 @@ use faultgate_proto::v1::Tier;
 
 use super::*;
 
-const ROOMY: Budget =
-    Budget { limit: 1 << 20, conditions: 0, blocks: 0, operations: 0, suppressed_counts: 0, trackers: 0 };
+const ROOMY: Budget = Budget {
+    limit: 1 << 20,
+    conditions: 0,
+    blocks: 0,
+    operations: 0,
+    suppressed_counts: 0,
+    trackers: 0,
+};
 
 fn block(scope: &str) -> Key<'_> {
-    Key { tier: Tier::A, kind: Nature::Block, ..Key::example(scope) }
+    Key {
+        tier: Tier::A,
+        kind: ConditionKind::Block,
+        ..Key::example(scope)
+    }
 }
 
 #[test]
@@ -14,9 +24,16 @@ fn over_the_limit_only_tier_c_still_reaches_its_own_scope() {
     let limits = toml::from_str("rate = 1\nburst = 1").unwrap();
     let mut admission = Admission::new(&limits, 0);
     let outage = Key::example("acme");
-    let mistake = Key { tier: Tier::C, kind: Nature::Passing, ..outage };
+    let mistake = Key {
+        tier: Tier::C,
+        kind: ConditionKind::Passing,
+        ..outage
+    };
     let allowances = [outage, outage, mistake].map(|key| admission.allow(&key, &limits, 0));
-    assert_eq!(allowances, [Allowance::Everyone, Allowance::Nobody(outage), Allowance::OwnScope]);
+    assert_eq!(
+        allowances,
+        [Allowance::Everyone, Allowance::Nobody(outage), Allowance::OwnScope]
+    );
     assert_eq!(admission.allow(&outage, &limits, 1000), Allowance::Everyone);
 }
 
@@ -30,14 +47,33 @@ fn the_scope_that_floods_overflows_at_the_cap_and_gives_way_when_the_state_is_fu
     let decide = |scope, budget| Admission::admit_block(&block(scope), &conditions, budget, &limits);
     assert_eq!(decide("flood/4", ROOMY), BlockDecision::Overflow(block("flood/4")));
     assert_eq!(decide("other", ROOMY), BlockDecision::Open);
-    assert_eq!(decide("other", Budget { blocks: ROOMY.limit, ..ROOMY }), BlockDecision::Evict(ConditionNumber(3)));
+    assert_eq!(
+        decide(
+            "other",
+            Budget {
+                blocks: ROOMY.limit,
+                ..ROOMY
+            }
+        ),
+        BlockDecision::Evict(ConditionNumber(3))
+    );
 }
 
 #[test]
 fn a_full_table_of_operations_is_shed_at_most_every_few_seconds() {
     let mut admission = Admission::new(&Limits::default(), 0);
-    let full = Budget { operations: ROOMY.limit / 4, ..ROOMY };
+    let full = Budget {
+        operations: ROOMY.limit / 4,
+        ..ROOMY
+    };
     let decisions = [(ROOMY, 1000), (full, 5999), (full, 6000)];
     let decisions = decisions.map(|(budget, now)| admission.admit_operation(&Conditions::empty(), budget, now));
-    assert_eq!(decisions, [OperationDecision::Track, OperationDecision::NoRoom, OperationDecision::ShedThenTrack]);
+    assert_eq!(
+        decisions,
+        [
+            OperationDecision::Track,
+            OperationDecision::NoRoom,
+            OperationDecision::ShedThenTrack
+        ]
+    );
 }

@@ -2,7 +2,7 @@
 //!
 //! None of it is in the journal: after a takeover, a notice shows an older sample and fewer ids.
 
-use crate::{names::ConditionNumber, text};
+use crate::model::{names::ConditionNumber, text};
 
 const CORRELATION_IDS_MAX: usize = 10;
 /// The bytes of undecoded samples, in all. When they are spent, notices show an older sample.
@@ -23,7 +23,10 @@ pub(super) struct Gathering {
 
 impl Gathering {
     pub(super) fn add(&mut self, number: ConditionNumber, correlation_id: &str, failure: Option<&[u8]>) {
-        let Gathered { latest_failure, correlation_ids } = self.by_condition.entry(number).or_default();
+        let Gathered {
+            latest_failure,
+            correlation_ids,
+        } = self.by_condition.entry(number).or_default();
         let has_room = correlation_ids.len() < CORRELATION_IDS_MAX;
         if has_room && !correlation_id.is_empty() && !correlation_ids.iter().any(|id| id == correlation_id) {
             correlation_ids.push(text::name(correlation_id).into_owned());

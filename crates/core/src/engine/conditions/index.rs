@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, hash::BuildHasher};
 
-use faultgate_proto::journal::{Head, Nature};
+use faultgate_proto::journal::{ConditionKind, Description};
 
 use super::{key::Key, sample};
 use crate::{
     engine::lookup::{Filing, Finder, Holders, Label, Labels, ScopePath, Shelf},
-    names::{Code, ConditionNumber, Scope},
-    state::{Entry, OPERATION_BYTES, head_bytes},
+    model::names::{Code, ConditionNumber, Scope},
+    state::{Entry, OPERATION_BYTES, description_bytes},
 };
 
 /// The states by which conditions are shelved, so that an outcome looks only at those that it can change.
@@ -27,7 +27,7 @@ pub(super) struct Index {
     by_key: foldhash::HashMap<u64, ConditionNumber>,
     pub finder: Finder<ConditionNumber>,
     /// For each kind but tier A, in the order in which the kinds are evicted.
-    evictable: BTreeMap<Nature, Holders>,
+    evictable: BTreeMap<ConditionKind, Holders>,
     /// Who holds tier A conditions. Overflow conditions are nobody's.
     pub blocks: Holders,
     /// With the first operation of each, which is never shed.
@@ -55,10 +55,13 @@ impl Index {
 
     /// The condition to evict first, which is never tier A.
     pub(super) fn cheapest(&self) -> Option<ConditionNumber> {
-        self.evictable.values().find_map(Holders::oldest_of_largest).map(ConditionNumber)
+        self.evictable
+            .values()
+            .find_map(Holders::oldest_of_largest)
+            .map(ConditionNumber)
     }
 
-    pub(super) fn has_any(&self, kind: Nature) -> bool {
+    pub(super) fn has_any(&self, kind: ConditionKind) -> bool {
         self.evictable.get(&kind).is_some_and(|holders| !holders.is_empty())
     }
 
@@ -67,27 +70,27 @@ impl Index {
     }
 
     pub(super) fn add(&mut self, entry: &Entry) {
-        let key = Key::of(&entry.head);
+        let key = Key::of(&entry.description);
         self.by_key.insert(self.digest(&key), entry.number());
         self.shelve(entry);
-        self.block_bytes += block_bytes(&entry.head);
+        self.block_bytes += block_bytes(&entry.description);
         if let Some(holders) = self.holders_of(&key) {
             holders.add(key.service, held_in(&key), entry.number().0);
         }
-        if key.kind == Nature::Block && !key.folded {
+        if key.kind == ConditionKind::Block && !key.folded {
             *self.blocks_by_code.entry(self.code_digest(&key)).or_default() += 1;
         }
     }
 
     pub(super) fn remove(&mut self, entry: &Entry) {
-        let key = Key::of(&entry.head);
+        let key = Key::of(&entry.description);
         self.by_key.remove(&self.digest(&key));
         self.unshelve(entry);
-        self.block_bytes -= block_bytes(&entry.head);
+        self.block_bytes -= block_bytes(&entry.description);
         if let Some(holders) = self.holders_of(&key) {
             holders.remove(key.service, held_in(&key), entry.number().0);
         }
-        if key.kind == Nature::Block && !key.folded {
+        if key.kind == ConditionKind::Block && !key.folded {
             let digest = self.code_digest(&key);
             if let Some(count @ 2..) = self.blocks_by_code.remove(&digest) {
                 self.blocks_by_code.insert(digest, count - 1);
@@ -95,8 +98,8 @@ impl Index {
         }
     }
 
-    /// For a change of head that is not worth indexing anew, such as another sample of the same stage.
-    pub(super) fn resize(&mut self, old: &Head, new: &Head) {
+    /// For a change of description that is not worth indexing anew, such as another sample of the same stage.
+    pub(super) fn resize(&mut self, old: &Description, new: &Description) {
         self.block_bytes = self.block_bytes + block_bytes(new) - block_bytes(old);
     }
 
@@ -112,28 +115,41 @@ impl Index {
         }
     }
 
-    fn filings(&self, Entry { head, progress }: &Entry) -> Vec<Filing> {
-        let outage = head.nature() == Nature::Outage;
-        let mut states = vec![Shelved::Condition { outage, ending: progress.ending != 0 }];
+    fn filings(&self, Entry { description, progress }: &Entry) -> Vec<Filing> {
+        let outage = description.kind() == ConditionKind::Outage;
+        let mut states = vec![Shelved::Condition {
+            outage,
+            ending: progress.ending != 0,
+        }];
         if progress.untracked.is_some() {
-            states.push(Shelved::Untracked { outage, folded: head.folded });
+            states.push(Shelved::Untracked {
+                outage,
+                folded: description.folded,
+            });
         }
-        let scope = ScopePath::of(Scope::stored(&head.scope));
-        let labels = labels(head, sample::stage_hash(&head.stage, self.salt));
-        let filing = |state| Filing { shelf: Shelf::new(&head.service, state), scope: scope.clone(), labels };
+        let scope = ScopePath::of(Scope::stored(&description.scope));
+        let labels = labels(description, sample::stage_hash(&description.stage, self.salt));
+        let filing = |state| Filing {
+            shelf: Shelf::new(&description.service, state),
+            scope: scope.clone(),
+            labels,
+        };
         states.into_iter().map(filing).collect()
     }
 
     fn holders_of(&mut self, key: &Key<'_>) -> Option<&mut Holders> {
         match key.kind {
-            Nature::Block if key.folded => None,
-            Nature::Block => Some(&mut self.blocks),
+            ConditionKind::Block if key.folded => None,
+            ConditionKind::Block => Some(&mut self.blocks),
             kind => Some(self.evictable.entry(kind).or_insert_with(|| Holders::new(self.salt))),
         }
     }
 
     fn digest(&self, key: &Key<'_>) -> u64 {
-        self.hasher.hash_one(Key { scope: held_in(key), ..*key })
+        self.hasher.hash_one(Key {
+            scope: held_in(key),
+            ..*key
+        })
     }
 
     fn code_digest(&self, key: &Key<'_>) -> u64 {
@@ -142,8 +158,11 @@ impl Index {
 }
 
 /// What an outcome can name of a condition, or of its operations in `stage`.
-pub(crate) fn labels(head: &Head, stage: u64) -> Labels {
-    Labels { code: Some(Label::code(Code::stored(&head.code))), stage: Label::stage(stage) }
+pub(crate) fn labels(description: &Description, stage: u64) -> Labels {
+    Labels {
+        code: Some(Label::code(Code::stored(&description.code))),
+        stage: Label::stage(stage),
+    }
 }
 
 /// A fold's scope widens, so it belongs to the whole service.
@@ -151,6 +170,10 @@ fn held_in<'a>(key: &Key<'a>) -> Scope<&'a str> {
     if key.folded { Scope::WHOLE_SERVICE } else { key.scope }
 }
 
-fn block_bytes(head: &Head) -> usize {
-    if head.nature() == Nature::Block { head_bytes(head) + OPERATION_BYTES } else { 0 }
+fn block_bytes(description: &Description) -> usize {
+    if description.kind() == ConditionKind::Block {
+        description_bytes(description) + OPERATION_BYTES
+    } else {
+        0
+    }
 }

@@ -1,11 +1,11 @@
 //! What makes failures one condition.
 
 use faultgate_proto::{
-    journal::{Head, Nature},
+    journal::{ConditionKind, Description},
     v1::{Category, Loudness, Tier},
 };
 
-use crate::names::{Code, Scope};
+use crate::model::names::{Code, Scope};
 
 /// Failures with equal keys are counted in the same condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,29 +17,33 @@ pub(crate) struct Key<'a> {
     pub code: Code<&'a str>,
     pub fingerprint: &'a str,
     pub tier: Tier,
-    pub kind: Nature,
+    pub kind: ConditionKind,
     pub silent: bool,
     pub folded: bool,
 }
 
 impl<'a> Key<'a> {
-    pub(crate) fn of(head: &'a Head) -> Self {
+    pub(crate) fn of(description: &'a Description) -> Self {
         Self {
-            service: &head.service,
-            scope: Scope::stored(&head.scope),
-            category: head.category(),
-            code: Code::stored(&head.code),
-            fingerprint: &head.fingerprint,
-            tier: head.tier(),
-            kind: head.nature(),
-            silent: head.loudness() == Loudness::Silent,
-            folded: head.folded,
+            service: &description.service,
+            scope: Scope::stored(&description.scope),
+            category: description.category(),
+            code: Code::stored(&description.code),
+            fingerprint: &description.fingerprint,
+            tier: description.tier(),
+            kind: description.kind(),
+            silent: description.loudness() == Loudness::Silent,
+            folded: description.folded,
         }
     }
 
     /// The key that the same failure has while it is still being retried.
     pub(crate) fn as_outage(self) -> Self {
-        Self { tier: Tier::B, kind: Nature::Outage, ..self }
+        Self {
+            tier: Tier::B,
+            kind: ConditionKind::Outage,
+            ..self
+        }
     }
 
     /// A tier B key, for tests to vary.
@@ -52,7 +56,7 @@ impl<'a> Key<'a> {
             code: Code::stored("DOWN"),
             fingerprint: "",
             tier: Tier::B,
-            kind: Nature::Outage,
+            kind: ConditionKind::Outage,
             silent: false,
             folded: false,
         }

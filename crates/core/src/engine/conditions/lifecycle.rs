@@ -1,11 +1,11 @@
 //! How a condition lives and ends, as pure functions of the condition, the cause and the rules.
 
 use faultgate_proto::{
-    journal::Nature,
+    journal::ConditionKind,
     v1::{EndReason, Loudness, OutcomeKind, StatusLevel, Tier},
 };
 
-use crate::{Millis, settings::Rules, state::Entry};
+use crate::{Millis, model::settings::Rules, state::Entry};
 
 /// A fold weighs on every scope below it, so one failure's wait keeps it standing for no longer than this.
 const FOLD_WAIT_MAX: Millis = 86_400_000;
@@ -20,81 +20,82 @@ pub(crate) enum Transition {
     End(EndReason),
 }
 
-pub(crate) fn kind(tier: Tier, warning: bool, fallback: bool) -> Nature {
+pub(crate) fn kind(tier: Tier, warning: bool, fallback: bool) -> ConditionKind {
     match tier {
-        _ if fallback => Nature::Degraded,
-        _ if warning => Nature::Passing,
-        Tier::A => Nature::Block,
-        Tier::B => Nature::Outage,
-        _ => Nature::Passing,
+        _ if fallback => ConditionKind::Degraded,
+        _ if warning => ConditionKind::Passing,
+        Tier::A => ConditionKind::Block,
+        Tier::B => ConditionKind::Outage,
+        _ => ConditionKind::Passing,
     }
 }
 
-pub(crate) fn loudness(kind: Nature, silent: bool) -> Loudness {
+pub(crate) fn loudness(kind: ConditionKind, silent: bool) -> Loudness {
     match kind {
-        Nature::Block => Loudness::Notify,
+        ConditionKind::Block => Loudness::Notify,
         _ if silent => Loudness::Silent,
-        Nature::Passing => Loudness::Inline,
+        ConditionKind::Passing => Loudness::Inline,
         _ => Loudness::Status,
     }
 }
 
-pub(crate) fn status(kind: Nature, throttled: bool) -> StatusLevel {
+pub(crate) fn status(kind: ConditionKind, throttled: bool) -> StatusLevel {
     match kind {
-        Nature::Passing | Nature::Unspecified => StatusLevel::Ok,
-        Nature::Degraded => StatusLevel::Degraded,
-        Nature::Outage if throttled => StatusLevel::Throttled,
-        Nature::Outage | Nature::Silence => StatusLevel::Recovering,
-        Nature::Pause => StatusLevel::Paused,
-        Nature::Block => StatusLevel::Blocked,
+        ConditionKind::Passing | ConditionKind::Unspecified => StatusLevel::Ok,
+        ConditionKind::Degraded => StatusLevel::Degraded,
+        ConditionKind::Outage if throttled => StatusLevel::Throttled,
+        ConditionKind::Outage | ConditionKind::Silence => StatusLevel::Recovering,
+        ConditionKind::Pause => StatusLevel::Paused,
+        ConditionKind::Block => StatusLevel::Blocked,
     }
 }
 
 /// The status that a condition's next notice gives it. That of tier B follows its latest failure.
-pub(crate) fn next_status(Entry { head, progress }: &Entry) -> StatusLevel {
-    if head.nature() == Nature::Outage && progress.held > 0 {
-        status(Nature::Outage, progress.timing.unwrap_or_default().throttled)
+pub(crate) fn next_status(Entry { description, progress }: &Entry) -> StatusLevel {
+    if description.kind() == ConditionKind::Outage && progress.pending > 0 {
+        status(ConditionKind::Outage, progress.timing.unwrap_or_default().throttled)
     } else {
-        head.status()
+        description.status()
     }
 }
 
 /// Whether subscribers should be told of a condition's new `reset_at`.
 pub(crate) fn reset_moved(entry: &Entry) -> bool {
-    let told = entry.head.timing.unwrap_or_default().reset_at;
+    let told = entry.description.timing.unwrap_or_default().reset_at;
     let latest = entry.progress.timing.unwrap_or_default().reset_at;
     told.abs_diff(latest) > RESET_DRIFT
 }
 
 /// Whether the failures since a condition's last notice have changed it, and not just repeated it.
 pub(crate) fn has_news(entry: &Entry) -> bool {
-    next_status(entry) != entry.head.status() || (entry.head.nature() == Nature::Block && reset_moved(entry))
+    next_status(entry) != entry.description.status()
+        || (entry.description.kind() == ConditionKind::Block && reset_moved(entry))
 }
 
 /// How an outcome ends a condition that has no failing operation left, if it does.
-pub(crate) fn on_outcome(kind: Nature, outcome: OutcomeKind) -> Option<EndReason> {
+pub(crate) fn on_outcome(kind: ConditionKind, outcome: OutcomeKind) -> Option<EndReason> {
     match (outcome, kind) {
         (OutcomeKind::Recovered, _) => Some(EndReason::Recovered),
         (OutcomeKind::Closed, _) => Some(EndReason::Closed),
-        (OutcomeKind::Reconnected, Nature::Outage) => Some(EndReason::Reconnected),
-        (OutcomeKind::GaveUp, Nature::Outage) => Some(EndReason::GaveUp),
-        (OutcomeKind::Interrupted, Nature::Outage) => Some(EndReason::Interrupted),
+        (OutcomeKind::Reconnected, ConditionKind::Outage) => Some(EndReason::Reconnected),
+        (OutcomeKind::GaveUp, ConditionKind::Outage) => Some(EndReason::GaveUp),
+        (OutcomeKind::Interrupted, ConditionKind::Outage) => Some(EndReason::Interrupted),
         _ => None,
     }
 }
 
 /// What happens next if no more input comes, and when.
 pub(crate) fn next(entry: &Entry, rules: &Rules) -> (Millis, Transition) {
-    let Entry { head, progress } = entry;
+    let Entry { description, progress } = entry;
     let (end_at, reason) = end(entry, rules);
 
     // A blip that nobody reported an end for is not "still failing": that takes a sign of it.
-    let escalate_at = head.first_seen + rules.notify_after.0;
-    let still_failing = match head.nature() {
-        Nature::Outage => active_until(entry) >= escalate_at,
-        kind => kind == Nature::Silence,
+    let escalate_at = description.first_seen + rules.notify_after.0;
+    let still_failing = match description.kind() {
+        ConditionKind::Outage => active_until(entry) >= escalate_at,
+        kind => kind == ConditionKind::Silence,
     };
-    if still_failing && progress.ending == 0 && head.loudness() == Loudness::Status && escalate_at < end_at {
+    if still_failing && progress.ending == 0 && description.loudness() == Loudness::Status && escalate_at < end_at {
         (escalate_at, Transition::Escalate)
     } else {
         (end_at, Transition::End(reason))
@@ -102,13 +103,17 @@ pub(crate) fn next(entry: &Entry, rules: &Rules) -> (Millis, Transition) {
 }
 
 /// When it last failed, or when its next attempt is due if that is later.
-fn active_until(Entry { head, progress }: &Entry) -> Millis {
+fn active_until(Entry { description, progress }: &Entry) -> Millis {
     let until = progress.last_seen.max(progress.timing.unwrap_or_default().retry_at);
-    if head.folded { until.min(progress.last_seen + FOLD_WAIT_MAX) } else { until }
+    if description.folded {
+        until.min(progress.last_seen + FOLD_WAIT_MAX)
+    } else {
+        until
+    }
 }
 
 fn end(entry: &Entry, rules: &Rules) -> (Millis, EndReason) {
-    let Entry { head, progress } = entry;
+    let Entry { description, progress } = entry;
     if progress.ending != 0 {
         return (progress.ending_since + rules.storm_quiet.0, progress.ending());
     }
@@ -118,14 +123,14 @@ fn end(entry: &Entry, rules: &Rules) -> (Millis, EndReason) {
         reset_at => reset_at,
     };
     let resets = (1..=active_until(entry) + rules.tier_a_quiet.0).contains(&reset_at);
-    let quiet = match head.nature() {
-        Nature::Block | Nature::Silence if head.folded => rules.tier_c_quiet,
-        _ if head.folded => rules.storm_quiet,
-        Nature::Pause if reset_at != 0 => return (reset_at, EndReason::Reset),
-        Nature::Block | Nature::Degraded if resets => return (reset_at, EndReason::Reset),
-        Nature::Degraded if reset_at != 0 => rules.tier_a_quiet,
-        Nature::Block => rules.tier_a_quiet,
-        Nature::Outage => rules.tier_b_quiet,
+    let quiet = match description.kind() {
+        ConditionKind::Block | ConditionKind::Silence if description.folded => rules.tier_c_quiet,
+        _ if description.folded => rules.storm_quiet,
+        ConditionKind::Pause if reset_at != 0 => return (reset_at, EndReason::Reset),
+        ConditionKind::Block | ConditionKind::Degraded if resets => return (reset_at, EndReason::Reset),
+        ConditionKind::Degraded if reset_at != 0 => rules.tier_a_quiet,
+        ConditionKind::Block => rules.tier_a_quiet,
+        ConditionKind::Outage => rules.tier_b_quiet,
         _ => rules.tier_c_quiet,
     };
     (active_until(entry) + quiet.0, EndReason::Expired)

@@ -19,7 +19,7 @@ use std::{
 };
 
 use faultgate_proto::{
-    journal::{Frame, Head, Nature, Progress, Timing, Untracked},
+    journal::{ConditionKind, Description, Frame, Progress, Timing, Untracked},
     v1::{EndReason, OutcomeKind, Tier},
 };
 
@@ -35,8 +35,10 @@ use super::{
 };
 use crate::{
     Millis,
-    names::{ConditionNumber, Scope},
-    settings::Rules,
+    model::{
+        names::{ConditionNumber, Scope},
+        settings::Rules,
+    },
     state::{ConditionTable, Entry},
 };
 
@@ -51,7 +53,7 @@ pub(super) struct Conditions {
     gathering: Gathering,
     /// When each condition may next escalate or end.
     timers: Timers<ConditionNumber>,
-    changed_heads: BTreeSet<ConditionNumber>,
+    changed_descriptions: BTreeSet<ConditionNumber>,
     /// Those whose progress has changed, each with its failures that the metrics have yet to count.
     changed_progress: HashMap<ConditionNumber, u64, foldhash::fast::RandomState>,
 }
@@ -81,7 +83,7 @@ impl Conditions {
             index,
             gathering: Gathering::default(),
             timers: Timers::default(),
-            changed_heads: BTreeSet::new(),
+            changed_descriptions: BTreeSet::new(),
             changed_progress: HashMap::default(),
         };
         conditions.reschedule_all(rules);
@@ -119,7 +121,7 @@ impl Conditions {
 
     /// Whether there is a tier C or a one-off warning, which can be evicted at little cost.
     pub(super) fn has_passing(&self) -> bool {
-        self.index.has_any(Nature::Passing)
+        self.index.has_any(ConditionKind::Passing)
     }
 
     pub(super) fn block_holders(&self) -> &Holders {
@@ -154,20 +156,27 @@ impl Conditions {
     /// The likeliest condition of an operation that an outcome names and that is not tracked.
     pub(super) fn likeliest_untracked(&self, reach: &Reach<'_>) -> Option<ConditionNumber> {
         let everywhere = ScopePath::of(Scope::WHOLE_SERVICE);
-        let outages = [true, false].into_iter().filter(|&outage| outage || reach.kind != OutcomeKind::Reconnected);
+        let outages = [true, false]
+            .into_iter()
+            .filter(|&outage| outage || reach.kind != OutcomeKind::Reconnected);
         let folds =
             outages.flat_map(|outage| self.shelved(reach, &everywhere, Shelved::Untracked { outage, folded: true }));
-        let folds = folds.take(UNTRACKED_CANDIDATES_MAX).filter_map(|number| self.get(number));
-        let folds_above = folds.filter(|fold| Scope::stored(&fold.head.scope).contains(reach.scope.scope()));
-        let within = self.untracked_within(reach).take(UNTRACKED_CANDIDATES_MAX).filter_map(|number| self.get(number));
+        let folds = folds
+            .take(UNTRACKED_CANDIDATES_MAX)
+            .filter_map(|number| self.get(number));
+        let folds_above = folds.filter(|fold| Scope::stored(&fold.description.scope).contains(reach.scope.scope()));
+        let within = self
+            .untracked_within(reach)
+            .take(UNTRACKED_CANDIDATES_MAX)
+            .filter_map(|number| self.get(number));
         let has_none_left = |entry: &&Entry| entry.progress.untracked.is_none_or(|untracked| untracked.count == 0);
         within.chain(folds_above).min_by_key(has_none_left).map(Entry::number)
     }
 
-    pub(super) fn open(&mut self, head: Head) {
-        let number = ConditionNumber(head.number);
-        self.table.put(head);
-        self.changed_heads.insert(number);
+    pub(super) fn open(&mut self, description: Description) {
+        let number = ConditionNumber(description.number);
+        self.table.put(description);
+        self.changed_descriptions.insert(number);
         if let Some(entry) = self.table.get(number) {
             self.index.add(entry);
         }
@@ -179,21 +188,21 @@ impl Conditions {
         self.index.remove(&entry);
         self.timers.cancel(&number);
         self.gathering.take(number);
-        self.changed_heads.insert(number);
+        self.changed_descriptions.insert(number);
         Some((entry, self.changed_progress.remove(&number).unwrap_or(0)))
     }
 
-    pub(super) fn change_head(&mut self, number: ConditionNumber, change: impl FnOnce(&mut Head)) {
+    pub(super) fn change_description(&mut self, number: ConditionNumber, change: impl FnOnce(&mut Description)) {
         let Some(old) = self.table.get(number) else { return };
-        let mut head = old.head.clone();
-        change(&mut head);
-        if Key::of(&head) == Key::of(&old.head) && head.stage == old.head.stage {
-            self.index.resize(&old.head, &head);
-            self.table.put(head);
-            self.changed_heads.insert(number);
+        let mut description = old.description.clone();
+        change(&mut description);
+        if Key::of(&description) == Key::of(&old.description) && description.stage == old.description.stage {
+            self.index.resize(&old.description, &description);
+            self.table.put(description);
+            self.changed_descriptions.insert(number);
         } else {
             self.index.remove(old);
-            self.open(head);
+            self.open(description);
         }
     }
 
@@ -205,14 +214,16 @@ impl Conditions {
         now: Millis,
         rules: &Rules,
     ) -> bool {
-        let Some(progress) = self.table.progress_mut(number) else { return false };
+        let Some(progress) = self.table.progress_mut(number) else {
+            return false;
+        };
         *self.changed_progress.entry(number).or_default() += 1;
         let is_first_ever = progress.last_seen == 0;
-        let is_first_pending = progress.held == 0;
+        let is_first_pending = progress.pending == 0;
         if is_first_pending {
-            progress.held_since = now;
+            progress.pending_since = now;
         }
-        progress.held += 1;
+        progress.pending += 1;
         add_wasted(progress, failure.wasted);
 
         let timing = timing::merged(progress.timing.unwrap_or_default(), failure.timing, now);
@@ -225,14 +236,17 @@ impl Conditions {
         }
         if let Some((encoded, correlation_id)) = failure.words {
             // The first failure is the sample already.
-            self.gathering.add(number, correlation_id, (!is_first_ever).then_some(encoded));
+            self.gathering
+                .add(number, correlation_id, (!is_first_ever).then_some(encoded));
         }
         is_first_pending
     }
 
     /// Keeps a condition from expiring, and calls off an end that it was waiting for.
     pub(super) fn renew(&mut self, number: ConditionNumber, timing: Timing, now: Millis, rules: &Rules) {
-        let Some(progress) = self.progress_mut(number) else { return };
+        let Some(progress) = self.progress_mut(number) else {
+            return;
+        };
         progress.last_seen = now;
         progress.timing = Some(timing);
         if progress.ending != 0 {
@@ -263,16 +277,25 @@ impl Conditions {
 
     /// Moves the failures that were waiting for a notice into the condition's total.
     pub(super) fn take_pending(&mut self, number: ConditionNumber, now: Millis) -> Pending {
-        let Some(progress) = self.progress_mut(number) else { return Pending::default() };
-        let count = take(&mut progress.held);
+        let Some(progress) = self.progress_mut(number) else {
+            return Pending::default();
+        };
+        let count = take(&mut progress.pending);
         progress.total += count;
         progress.noticed_at = now;
         let last_seen = if count > 0 { progress.last_seen } else { 0 };
-        Pending { count, first_seen: take(&mut progress.held_since), last_seen }
+        Pending {
+            count,
+            first_seen: take(&mut progress.pending_since),
+            last_seen,
+        }
     }
 
     pub(super) fn add_untracked(&mut self, number: ConditionNumber, operation: UntrackedOperation) {
-        match self.progress_mut(number).and_then(|progress| progress.untracked.as_mut()) {
+        match self
+            .progress_mut(number)
+            .and_then(|progress| progress.untracked.as_mut())
+        {
             Some(untracked) => untracked::add(untracked, operation),
             None => self.reshelve(number, |progress| {
                 untracked::add(progress.untracked.insert(Untracked::default()), operation)
@@ -282,7 +305,10 @@ impl Conditions {
 
     /// Takes the outcome of an id that may be an untracked operation's. Returns whether it counts in the rate.
     pub(super) fn settle_untracked(&mut self, number: ConditionNumber, id: u64) -> bool {
-        let Some(untracked) = self.progress_mut(number).and_then(|progress| progress.untracked.as_mut()) else {
+        let Some(untracked) = self
+            .progress_mut(number)
+            .and_then(|progress| progress.untracked.as_mut())
+        else {
             return false;
         };
         let counts = untracked::settle(untracked, id);
@@ -301,7 +327,11 @@ impl Conditions {
     /// When the untracked operations of a condition have been quiet for too long to be failing still.
     pub(super) fn untracked_quiet_at(&self, number: ConditionNumber, rules: &Rules) -> Option<Millis> {
         let entry = self.get(number)?;
-        Some(untracked::quiet_at(&entry.progress.untracked?, entry.head.nature(), rules))
+        Some(untracked::quiet_at(
+            &entry.progress.untracked?,
+            entry.description.kind(),
+            rules,
+        ))
     }
 
     pub(super) fn next_deadline(&self) -> Option<Millis> {
@@ -337,10 +367,10 @@ impl Conditions {
     }
 
     /// Adds what has changed to `frame`, and calls `tally` with each condition's new failures.
-    pub(super) fn write_changes(&mut self, frame: &mut Frame, mut tally: impl FnMut(&Head, u64)) {
-        for number in take(&mut self.changed_heads) {
+    pub(super) fn write_changes(&mut self, frame: &mut Frame, mut tally: impl FnMut(&Description, u64)) {
+        for number in take(&mut self.changed_descriptions) {
             match self.table.get(number) {
-                Some(entry) => frame.heads.push(entry.head.clone()),
+                Some(entry) => frame.descriptions.push(entry.description.clone()),
                 None => frame.ended.push(number.0),
             }
         }
@@ -349,7 +379,7 @@ impl Conditions {
         for (number, failures) in changed {
             if let Some(entry) = self.table.get(number) {
                 frame.progress.push(entry.progress.clone());
-                tally(&entry.head, failures);
+                tally(&entry.description, failures);
             }
         }
     }
@@ -361,7 +391,10 @@ impl Conditions {
     }
 
     fn shelved(&self, reach: &Reach<'_>, scope: &ScopePath, state: Shelved) -> impl Iterator<Item = ConditionNumber> {
-        self.index.finder.find(Shelf::new(reach.service, state), scope, reach.labels).map(|(_, number)| number)
+        self.index
+            .finder
+            .find(Shelf::new(reach.service, state), scope, reach.labels)
+            .map(|(_, number)| number)
     }
 
     /// A condition's progress, marked for the next frame.

@@ -3,61 +3,71 @@
 use bytes::Bytes;
 use faultgate_proto::{
     Named,
-    journal::Head,
+    journal::Description,
     v1::{Action, ActionKind, Failure, Tier},
 };
 use prost::Message;
 
 use super::{key::Key, lifecycle};
 use crate::{
-    decode::{self, FailureView},
-    settings::Policy,
-    state::head_bytes,
-    text,
-    triage::Verdict,
+    ingest::{self, FailureView},
+    model::text,
+    state::description_bytes,
+    triage::{Policy, Verdict},
 };
 
-/// The head of a new condition, with `failure` as its sample.
-pub(crate) fn head(policy: &Policy, key: &Key<'_>, failure: Failure, verdict: &Verdict<'_>) -> Head {
-    let stage = failure.work.as_ref().map(|work| policy.triage.safe_name(&work.stage, text::name).into_owned());
-    Head {
+/// The description of a new condition, with `failure` as its sample.
+pub(crate) fn describe(policy: &Policy, key: &Key<'_>, failure: Failure, verdict: &Verdict<'_>) -> Description {
+    let stage = failure
+        .work
+        .as_ref()
+        .map(|work| policy.triage.safe_name(&work.stage, text::name).into_owned());
+    Description {
         service: key.service.into(),
         scope: key.scope.as_str().into(),
         category: key.category.into(),
         code: key.code.as_str().into(),
         fingerprint: key.fingerprint.into(),
         tier: key.tier.into(),
-        nature: key.kind.into(),
+        kind: key.kind.into(),
         loudness: lifecycle::loudness(key.kind, key.silent).into(),
         status: lifecycle::status(key.kind, verdict.throttled).into(),
         folded: key.folded,
         announced: true,
         stage: stage.unwrap_or_default(),
         sample: encode(policy, key, failure, verdict),
-        ..Head::default()
+        ..Description::default()
     }
 }
 
 /// Makes the encoded failure `raw` the sample of an existing condition, unless that grows it by more than `room`.
-pub(crate) fn replace(policy: &Policy, old: &mut Head, raw: &[u8], room: usize) {
+pub(crate) fn replace(policy: &Policy, old: &mut Description, raw: &[u8], room: usize) {
     let verdict = policy.triage.judge(&old.service, &FailureView::of(raw).evidence);
-    let new = head(policy, &Key::of(old), decode::failure(raw), &verdict);
-    if head_bytes(&new).saturating_sub(head_bytes(old)) <= room {
+    let new = describe(policy, &Key::of(old), ingest::failure(raw), &verdict);
+    if description_bytes(&new).saturating_sub(description_bytes(old)) <= room {
         old.stage = new.stage;
         old.sample = new.sample;
     }
 }
 
-/// The head of a condition that the gateway raises itself, with `sample` to say why.
-pub(crate) fn raised(policy: &Policy, key: &Key<'_>, sample: Failure) -> Head {
-    let encoded = Failure { code: key.code.as_str().into(), ..sample.clone() }.encode_to_vec();
+/// The description of a condition that the gateway raises itself, with `sample` to say why.
+pub(crate) fn raised(policy: &Policy, key: &Key<'_>, sample: Failure) -> Description {
+    let encoded = Failure {
+        code: key.code.as_str().into(),
+        ..sample.clone()
+    }
+    .encode_to_vec();
     let verdict = policy.triage.judge(key.service, &FailureView::of(&encoded).evidence);
-    head(policy, key, sample, &verdict)
+    describe(policy, key, sample, &verdict)
 }
 
 /// How a stage is stored and matched. Zero means none. The hash is in the journal, so it must never change.
 pub(crate) fn stage_hash(stage: &str, salt: u64) -> u64 {
-    if stage.is_empty() { 0 } else { xxhash_rust::xxh3::xxh3_64_with_seed(stage.as_bytes(), salt) }
+    if stage.is_empty() {
+        0
+    } else {
+        xxhash_rust::xxh3::xxh3_64_with_seed(stage.as_bytes(), salt)
+    }
 }
 
 fn encode(policy: &Policy, key: &Key<'_>, failure: Failure, verdict: &Verdict<'_>) -> Bytes {

@@ -2,7 +2,7 @@
 
 use faultgate_proto::{journal::Timing, v1::Tier};
 
-use crate::{Millis, decode::FailureView, triage::Verdict};
+use crate::{Millis, ingest::FailureView, triage::Verdict};
 
 /// A wait beyond a month is cut short, so that nothing stands for ever on a producer's word.
 const WAIT_MAX: Millis = 31 * 86_400_000;

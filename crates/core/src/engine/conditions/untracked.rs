@@ -3,9 +3,9 @@
 //! It keeps a count, so that their outcomes still reach the recovery rate, and a checksum of their ids,
 //! so that it ends by their outcomes only if every one of them has had its own.
 
-use faultgate_proto::journal::{Nature, Untracked};
+use faultgate_proto::journal::{ConditionKind, Untracked};
 
-use crate::{Millis, settings::Rules};
+use crate::{Millis, model::settings::Rules};
 
 /// A failing operation that is not in the table of operations.
 #[derive(Clone, Copy, Debug)]
@@ -41,10 +41,10 @@ pub(super) fn all_settled(untracked: &Untracked) -> bool {
 }
 
 /// When they have been quiet for as long as a condition of `kind` would be, and are failing no more.
-pub(super) fn quiet_at(untracked: &Untracked, kind: Nature, rules: &Rules) -> Millis {
+pub(super) fn quiet_at(untracked: &Untracked, kind: ConditionKind, rules: &Rules) -> Millis {
     let quiet = match kind {
-        Nature::Block => rules.tier_a_quiet,
-        Nature::Outage => rules.tier_b_quiet,
+        ConditionKind::Block => rules.tier_a_quiet,
+        ConditionKind::Outage => rules.tier_b_quiet,
         _ => rules.tier_c_quiet,
     };
     untracked.active_until + quiet.0
@@ -58,7 +58,15 @@ mod tests {
     fn only_the_outcomes_of_exactly_those_operations_settle_them_all() {
         let mut failing = Untracked::default();
         for id in [11, 200, 3000] {
-            add(&mut failing, UntrackedOperation { id, is_new: true, retrying: true, active_until: 5 });
+            add(
+                &mut failing,
+                UntrackedOperation {
+                    id,
+                    is_new: true,
+                    retrying: true,
+                    active_until: 5,
+                },
+            );
         }
         let after = |ids: &[u64]| {
             let mut left = failing;

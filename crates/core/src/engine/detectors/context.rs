@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use crate::{
     Millis,
     engine::{admission::TrackerRoom, conditions::Conditions},
-    settings::Rules,
-    text,
+    model::{settings::Rules, text},
     triage::Triage,
 };
 

@@ -1,13 +1,13 @@
 //! What a detector asks the engine to do.
 
 use faultgate_proto::{
-    journal::{Nature, Timing, Tracker, TrackerKey},
+    journal::{ConditionKind, Timing, Tracker, TrackerKey},
     v1::{Category, EndReason, Failure, Tier},
 };
 
 use crate::{
     engine::conditions::Key,
-    names::{Code, ConditionNumber, Scope},
+    model::names::{Code, ConditionNumber, Scope},
 };
 
 #[derive(Debug, PartialEq)]
@@ -44,7 +44,7 @@ pub(crate) struct AlarmClass {
     pub category: Category,
     pub code: Code<&'static str>,
     pub tier: Tier,
-    pub kind: Nature,
+    pub kind: ConditionKind,
     pub silent: bool,
 }
 

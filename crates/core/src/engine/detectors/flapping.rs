@@ -1,7 +1,7 @@
 //! Notices a standing condition that keeps coming back.
 
 use faultgate_proto::{
-    journal::{Nature, Tracker, TrackerKey, TrackerKind},
+    journal::{ConditionKind, Tracker, TrackerKey, TrackerKind},
     v1::EndReason,
 };
 
@@ -16,7 +16,9 @@ pub(crate) struct Flapping {
 
 impl Flapping {
     pub(super) fn new(stored: &Table<Tracker>, salt: u64) -> Self {
-        Self { trackers: Trackers::new(TrackerKind::Flap, stored, salt) }
+        Self {
+            trackers: Trackers::new(TrackerKind::Flap, stored, salt),
+        }
     }
 
     /// Says whether the condition that opens now is flapping.
@@ -30,7 +32,10 @@ impl Flapping {
         tracker.reopened.retain(|&at| at + window >= context.now);
         tracker.reopened.truncate(enough);
         let is_flapping = enough > 0 && tracker.reopened.len() == enough;
-        self.trackers.put(Tracker { due: context.now + window, ..tracker });
+        self.trackers.put(Tracker {
+            due: context.now + window,
+            ..tracker
+        });
         is_flapping
     }
 
@@ -39,16 +44,25 @@ impl Flapping {
         let may_come_back = matches!(reason, Recovered | Reconnected | Interrupted | GaveUp);
         if let Some(key) = self.tracker_key(key).filter(|_| may_come_back) {
             let tracker = self.trackers.get_or_blank(key);
-            self.trackers.keep(Tracker { due: context.now + context.rules.flap_window.0, ..tracker }, context);
+            self.trackers.keep(
+                Tracker {
+                    due: context.now + context.rules.flap_window.0,
+                    ..tracker
+                },
+                context,
+            );
         }
     }
 
     /// `None` for the conditions that cannot flap.
     fn tracker_key(&self, key: &Key<'_>) -> Option<TrackerKey> {
-        if key.folded || matches!(key.kind, Nature::Passing | Nature::Pause) {
+        if key.folded || matches!(key.kind, ConditionKind::Passing | ConditionKind::Pause) {
             return None;
         }
-        let name = format!("{} {} {} {}", key.kind as i32, key.category as i32, key.code, key.fingerprint);
+        let name = format!(
+            "{} {} {} {}",
+            key.kind as i32, key.category as i32, key.code, key.fingerprint
+        );
         Some(self.trackers.key(key.service, key.scope, &name))
     }
 }

@@ -4,7 +4,7 @@
 //! which stands until the last of them beats again.
 
 use faultgate_proto::{
-    journal::{Nature, Timing, Tracker, TrackerKey, TrackerKind},
+    journal::{ConditionKind, Timing, Tracker, TrackerKey, TrackerKind},
     v1::{Category, EndReason, Failure, Heartbeat, Tier},
 };
 
@@ -16,10 +16,12 @@ use super::{
 use crate::{
     Millis,
     engine::lookup::ScopePath,
-    names::{Code, ConditionNumber, Scope},
+    model::{
+        names::{Code, ConditionNumber, Scope},
+        text,
+        units::Span,
+    },
     state::{Row, Table},
-    text,
-    units::Span,
 };
 
 const MISSES: u64 = 3;
@@ -31,7 +33,7 @@ const SILENCE: AlarmClass = AlarmClass {
     category: Category::System,
     code: Code::stored("PRODUCER_SILENT"),
     tier: Tier::B,
-    kind: Nature::Silence,
+    kind: ConditionKind::Silence,
     silent: false,
 };
 
@@ -50,21 +52,36 @@ impl Heartbeats {
         for fold in trackers.all().filter_map(raised_by) {
             *silent_in_fold.entry(fold).or_default() += 1;
         }
-        Self { trackers, silent_in_fold }
+        Self {
+            trackers,
+            silent_in_fold,
+        }
     }
 
     pub(crate) fn beat(&mut self, service: &str, beat: &Heartbeat, context: &Context<'_>) -> Vec<Finding> {
-        let key =
-            self.trackers.key(service, Scope::new(&beat.scope).borrowed(), &context.distinct_name(&beat.component));
+        let key = self.trackers.key(
+            service,
+            Scope::new(&beat.scope).borrowed(),
+            &context.distinct_name(&beat.component),
+        );
         // Format 1 stored names unmasked.
-        let unmasked = TrackerKey { name: text::name(&beat.component).into(), ..key.clone() };
+        let unmasked = TrackerKey {
+            name: text::name(&beat.component).into(),
+            ..key.clone()
+        };
         self.trackers.rename(&unmasked.name, &key);
 
-        let own_silence = [&key, &unmasked].into_iter().find_map(|key| context.conditions.find(&SILENCE.key(key)));
+        let own_silence = [&key, &unmasked]
+            .into_iter()
+            .find_map(|key| context.conditions.find(&SILENCE.key(key)));
         let fold = self.trackers.get(&key).and_then(raised_by);
         let emptied_fold = fold.filter(|&fold| self.leave(fold));
         let end = |silence| {
-            if beat.stopping { Finding::End(silence, EndReason::Closed) } else { Finding::Recovered(silence) }
+            if beat.stopping {
+                Finding::End(silence, EndReason::Closed)
+            } else {
+                Finding::Recovered(silence)
+            }
         };
         let mut findings: Vec<_> = own_silence.into_iter().chain(emptied_fold).map(end).collect();
 
@@ -72,9 +89,18 @@ impl Heartbeats {
             self.trackers.forget(&key);
             return findings;
         }
-        let interval = beat.interval.map(|span| span.millis()).filter(|&span| span > 0).unwrap_or(INTERVAL_DEFAULT);
+        let interval = beat
+            .interval
+            .map(|span| span.millis())
+            .filter(|&span| span > 0)
+            .unwrap_or(INTERVAL_DEFAULT);
         let interval = interval.max(INTERVAL_MIN);
-        let tracker = Tracker { key: Some(key), due: context.now + MISSES * interval, interval, ..Tracker::default() };
+        let tracker = Tracker {
+            key: Some(key),
+            due: context.now + MISSES * interval,
+            interval,
+            ..Tracker::default()
+        };
         if !self.trackers.keep(tracker, context) {
             findings.push(Finding::NoRoom);
         }
@@ -96,22 +122,41 @@ impl Heartbeats {
         }
         let mut about = tracker.key();
         about.name = context.distinct_name(&about.name).into_owned();
-        let who = if about.name.is_empty() { &about.service } else { &about.name };
-        let message = format!("{who} missed {MISSES} heartbeats, which were due every {}", Span(tracker.interval));
+        let who = if about.name.is_empty() {
+            &about.service
+        } else {
+            &about.name
+        };
+        let message = format!(
+            "{who} missed {MISSES} heartbeats, which were due every {}",
+            Span(tracker.interval)
+        );
         Some(Finding::Raise(Box::new(Alarm {
-            sample: Failure { message, retryable: Some(true), ..Failure::default() },
+            sample: Failure {
+                message,
+                retryable: Some(true),
+                ..Failure::default()
+            },
             class: SILENCE,
             timing: Timing::default(),
             replaces: None,
-            tracker: Tracker { key: Some(about.clone()), due: context.now + context.rules.tier_c_quiet.0, ..tracker },
+            tracker: Tracker {
+                key: Some(about.clone()),
+                due: context.now + context.rules.tier_c_quiet.0,
+                ..tracker
+            },
             about,
         })))
     }
 
     /// A silence of its own is found by its key, so only a component in a fold is remembered.
     pub(super) fn note_raised(&mut self, tracker: Tracker, context: &Context<'_>) {
-        let fold =
-            raised_by(&tracker).filter(|&number| context.conditions.get(number).is_some_and(|entry| entry.head.folded));
+        let fold = raised_by(&tracker).filter(|&number| {
+            context
+                .conditions
+                .get(number)
+                .is_some_and(|entry| entry.description.folded)
+        });
         if let Some(fold) = fold {
             *self.silent_in_fold.entry(fold).or_default() += 1;
             self.trackers.put(tracker);

@@ -60,7 +60,10 @@ impl Detectors {
 
     /// Takes the first tracker that is due. Most are just forgotten then.
     pub(super) fn on_due(&mut self, context: &Context<'_>) -> Option<Finding> {
-        let tracker = self.trackers_mut().into_iter().find_map(|trackers| trackers.pop_due(context.now))?;
+        let tracker = self
+            .trackers_mut()
+            .into_iter()
+            .find_map(|trackers| trackers.pop_due(context.now))?;
         match tracker.key().kind() {
             TrackerKind::Beat => self.heartbeats.on_due(tracker, context),
             _ => None,
@@ -80,14 +83,21 @@ impl Detectors {
 
     /// A scope that recovers starts afresh with the runaway guard. One that closes is forgotten altogether.
     pub(super) fn note_outcome_of_scope(&mut self, reach: &Reach<'_>) -> Vec<Finding> {
-        let Reach { service, scope, code, .. } = reach;
+        let Reach {
+            service, scope, code, ..
+        } = reach;
         match reach.kind {
             OutcomeKind::Recovered => self.runaway.forget_within(service, scope, *code, EndReason::Recovered),
             OutcomeKind::Closed if code.is_none() => {
                 let mut findings = self.runaway.forget_within(service, scope, None, EndReason::Closed);
                 self.flapping.trackers.forget_within(service, scope, None);
                 let quotas = self.quotas.trackers.forget_within(service, scope, None);
-                findings.extend(quotas.iter().filter_map(raised_by).map(|low| Finding::End(low, EndReason::Closed)));
+                findings.extend(
+                    quotas
+                        .iter()
+                        .filter_map(raised_by)
+                        .map(|low| Finding::End(low, EndReason::Closed)),
+                );
                 findings.extend(self.heartbeats.forget_within(service, scope));
                 findings
             }
@@ -96,16 +106,25 @@ impl Detectors {
     }
 
     pub(super) fn write_all(&self, checkpoint: &mut Frame) {
-        self.trackers().into_iter().for_each(|trackers| trackers.write_all(checkpoint));
+        self.trackers()
+            .into_iter()
+            .for_each(|trackers| trackers.write_all(checkpoint));
     }
 
     pub(super) fn write_changes(&mut self, frame: &mut Frame) {
-        self.trackers_mut().into_iter().for_each(|trackers| trackers.write_changes(frame));
+        self.trackers_mut()
+            .into_iter()
+            .for_each(|trackers| trackers.write_changes(frame));
     }
 
     /// In the order of `TrackerKind`, which is their order in the state.
     fn trackers(&self) -> [&Trackers; 4] {
-        [&self.runaway.trackers, &self.flapping.trackers, &self.quotas.trackers, &self.heartbeats.trackers]
+        [
+            &self.runaway.trackers,
+            &self.flapping.trackers,
+            &self.quotas.trackers,
+            &self.heartbeats.trackers,
+        ]
     }
 
     fn trackers_mut(&mut self) -> [&mut Trackers; 4] {

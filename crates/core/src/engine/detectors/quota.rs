@@ -1,7 +1,7 @@
 //! Turns readings of an allowance into one notice for each threshold that it passes.
 
 use faultgate_proto::{
-    journal::{Nature, Timing, Tracker, TrackerKind},
+    journal::{ConditionKind, Timing, Tracker, TrackerKind},
     v1::{Category, EndReason, Failure, Quota, Severity, Tier},
 };
 
@@ -11,9 +11,11 @@ use super::{
     trackers::Trackers,
 };
 use crate::{
-    names::{Code, ConditionNumber, Scope},
+    model::{
+        names::{Code, ConditionNumber, Scope},
+        text,
+    },
     state::{Row, Table},
-    text,
 };
 
 /// The percentages left at which something is said. A quota's step is how many of them it has reached.
@@ -29,7 +31,9 @@ pub(crate) struct Quotas {
 
 impl Quotas {
     pub(super) fn new(stored: &Table<Tracker>, salt: u64) -> Self {
-        Self { trackers: Trackers::new(TrackerKind::Quota, stored, salt) }
+        Self {
+            trackers: Trackers::new(TrackerKind::Quota, stored, salt),
+        }
     }
 
     pub(crate) fn read(&mut self, service: &str, quota: &Quota, context: &Context<'_>) -> Vec<Finding> {
@@ -38,7 +42,11 @@ impl Quotas {
             // A late reading of a period that is over.
             return Vec::new();
         }
-        let key = self.trackers.key(service, Scope::new(&quota.scope).borrowed(), &context.distinct_name(&quota.name));
+        let key = self.trackers.key(
+            service,
+            Scope::new(&quota.scope).borrowed(),
+            &context.distinct_name(&quota.name),
+        );
         // Format 1 stored names unmasked.
         self.trackers.rename(&text::name(&quota.name), &key);
         let mut tracker = self.trackers.get_or_blank(key.clone());
@@ -52,15 +60,26 @@ impl Quotas {
             tracker.condition = 0;
         }
         tracker.limit = quota.limit;
-        tracker.due = if reset_at == 0 { context.now + context.rules.tier_a_quiet.0 } else { reset_at };
-        let timing = Timing { reset_at, ..Timing::default() };
+        tracker.due = if reset_at == 0 {
+            context.now + context.rules.tier_a_quiet.0
+        } else {
+            reset_at
+        };
+        let timing = Timing {
+            reset_at,
+            ..Timing::default()
+        };
         if tracker.step > 0 {
             self.trackers.put(tracker.clone());
         }
 
         // If the limits refuse the alarm, the tracker stays as it is, and the next reading tries again.
         let existing = context.conditions.find(&class_of(step).key(&key));
-        let is_news = if step == EXHAUSTED { existing.is_none() } else { step > tracker.step };
+        let is_news = if step == EXHAUSTED {
+            existing.is_none()
+        } else {
+            step > tracker.step
+        };
         if is_news {
             let replaces = raised_by(&tracker).filter(|&milder| Some(milder) != existing);
             findings.push(alarm(quota, Tracker { step, ..tracker }, timing, replaces));
@@ -91,11 +110,17 @@ fn relief(tracker: &Tracker, quota: &Quota, step: u32) -> Option<EndReason> {
 
 fn class_of(step: u32) -> AlarmClass {
     let (code, tier, kind) = match step {
-        EXHAUSTED => ("QUOTA_EXHAUSTED", Tier::A, Nature::Block),
-        STANDING.. => ("QUOTA_LOW", Tier::C, Nature::Degraded),
-        _ => ("QUOTA_LOW", Tier::C, Nature::Passing),
+        EXHAUSTED => ("QUOTA_EXHAUSTED", Tier::A, ConditionKind::Block),
+        STANDING.. => ("QUOTA_LOW", Tier::C, ConditionKind::Degraded),
+        _ => ("QUOTA_LOW", Tier::C, ConditionKind::Passing),
     };
-    AlarmClass { category: Category::Usage, code: Code::stored(code), tier, kind, silent: step < STANDING }
+    AlarmClass {
+        category: Category::Usage,
+        code: Code::stored(code),
+        tier,
+        kind,
+        silent: step < STANDING,
+    }
 }
 
 fn alarm(quota: &Quota, tracker: Tracker, timing: Timing, replaces: Option<ConditionNumber>) -> Finding {
@@ -107,11 +132,21 @@ fn alarm(quota: &Quota, tracker: Tracker, timing: Timing, replaces: Option<Condi
         _ => Severity::Low,
     };
     let sample = Failure {
-        message: format!("{}: {} of {} used, {percent_left:.0}% left", about.name, quota.used, quota.limit),
+        message: format!(
+            "{}: {} of {} used, {percent_left:.0}% left",
+            about.name, quota.used, quota.limit
+        ),
         severity: severity.into(),
         retryable: Some(false),
         warning: tracker.step != EXHAUSTED,
         ..Failure::default()
     };
-    Finding::Raise(Box::new(Alarm { about, class: class_of(tracker.step), sample, timing, replaces, tracker }))
+    Finding::Raise(Box::new(Alarm {
+        about,
+        class: class_of(tracker.step),
+        sample,
+        timing,
+        replaces,
+        tracker,
+    }))
 }

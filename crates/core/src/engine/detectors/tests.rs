@@ -8,7 +8,7 @@ use crate::{
         admission::TrackerRoom,
         conditions::{Conditions, Key},
     },
-    settings::Policy,
+    triage::Policy,
 };
 
 struct Bench {
@@ -19,11 +19,21 @@ struct Bench {
 impl Bench {
     fn new() -> (Self, Detectors) {
         let policy = Policy::new(Default::default(), Default::default(), &Default::default()).unwrap();
-        (Self { policy, conditions: Conditions::empty() }, Detectors::new(&Table::default(), 1))
+        (
+            Self {
+                policy,
+                conditions: Conditions::empty(),
+            },
+            Detectors::new(&Table::default(), 1),
+        )
     }
 
     fn at(&self, now: Millis) -> Context<'_> {
-        let room = TrackerRoom { requested: 1 << 20, incidental: 1 << 20, reserve: 0 };
+        let room = TrackerRoom {
+            requested: 1 << 20,
+            incidental: 1 << 20,
+            reserve: 0,
+        };
         Context {
             now,
             rules: &self.policy.rules,
@@ -46,19 +56,35 @@ fn raised(findings: impl IntoIterator<Item = Finding>) -> Vec<String> {
 #[test]
 fn a_quota_asks_again_until_its_alarm_is_raised() {
     let (bench, mut detectors) = Bench::new();
-    let low = Quota { used: 85.0, limit: 100.0, ..Quota::default() };
+    let low = Quota {
+        used: 85.0,
+        limit: 100.0,
+        ..Quota::default()
+    };
     assert_eq!(raised(detectors.quotas.read("api", &low, &bench.at(1))), ["QUOTA_LOW"]);
     let Some(Finding::Raise(alarm)) = detectors.quotas.read("api", &low, &bench.at(2)).pop() else {
         panic!("no alarm")
     };
-    detectors.note_raised(Tracker { condition: 7, ..alarm.tracker }, &bench.at(2));
-    assert!(matches!(detectors.quotas.read("api", &low, &bench.at(3))[..], [Finding::Renew(..)]));
+    detectors.note_raised(
+        Tracker {
+            condition: 7,
+            ..alarm.tracker
+        },
+        &bench.at(2),
+    );
+    assert!(matches!(
+        detectors.quotas.read("api", &low, &bench.at(3))[..],
+        [Finding::Renew(..)]
+    ));
 }
 
 #[test]
 fn a_component_is_silent_after_three_intervals() {
     let (bench, mut detectors) = Bench::new();
-    assert_eq!(detectors.heartbeats.beat("api", &Heartbeat::default(), &bench.at(0)), []);
+    assert_eq!(
+        detectors.heartbeats.beat("api", &Heartbeat::default(), &bench.at(0)),
+        []
+    );
     assert_eq!(detectors.on_due(&bench.at(89_999)), None);
     assert_eq!(raised(detectors.on_due(&bench.at(90_000))), ["PRODUCER_SILENT"]);
 }
@@ -79,7 +105,9 @@ fn the_third_return_is_flapping() {
     let key = Key::example("acme");
     let flapping = [0, 1000, 2000, 3000].map(|now| {
         let is_flapping = detectors.flapping.note_opening(&key, &bench.at(now));
-        detectors.flapping.note_ending(&key, EndReason::Recovered, &bench.at(now));
+        detectors
+            .flapping
+            .note_ending(&key, EndReason::Recovered, &bench.at(now));
         is_flapping
     });
     assert_eq!(flapping, [false, false, false, true]);

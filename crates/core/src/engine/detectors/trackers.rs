@@ -12,7 +12,7 @@ use crate::{
         lookup::{Filing, Finder, Holders, Label, Labels, ScopePath, Shelf},
         timers::Timers,
     },
-    names::{Code, Scope},
+    model::names::{Code, Scope},
     state::{Row, Table},
 };
 
@@ -34,8 +34,13 @@ impl Trackers {
     pub(super) fn new(kind: TrackerKind, stored: &Table<Tracker>, salt: u64) -> Self {
         let table = stored.filtered(|tracker| tracker.key().kind() == kind);
         let rows: Vec<_> = table.range(..).map(|tracker| (tracker.key(), tracker.due)).collect();
-        let mut trackers =
-            Self { kind, table, timers: Timers::default(), finder: Finder::default(), holders: Holders::new(salt) };
+        let mut trackers = Self {
+            kind,
+            table,
+            timers: Timers::default(),
+            finder: Finder::default(),
+            holders: Holders::new(salt),
+        };
         for (key, due) in rows {
             trackers.add_to_indexes(&key);
             trackers.timers.set(key.into(), due);
@@ -44,7 +49,12 @@ impl Trackers {
     }
 
     pub(super) fn key(&self, service: &str, scope: Scope<&str>, name: &str) -> TrackerKey {
-        TrackerKey { kind: self.kind.into(), service: service.into(), scope: scope.as_str().into(), name: name.into() }
+        TrackerKey {
+            kind: self.kind.into(),
+            service: service.into(),
+            scope: scope.as_str().into(),
+            name: name.into(),
+        }
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -57,7 +67,10 @@ impl Trackers {
 
     /// A copy of the tracker with `key`, or a blank one, to be changed and kept.
     pub(super) fn get_or_blank(&self, key: TrackerKey) -> Tracker {
-        self.get(&key).cloned().unwrap_or(Tracker { key: Some(key), ..Tracker::default() })
+        self.get(&key).cloned().unwrap_or(Tracker {
+            key: Some(key),
+            ..Tracker::default()
+        })
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = &Tracker> {
@@ -94,18 +107,29 @@ impl Trackers {
 
     /// Forgets those of `service` at or below `scope`: all of them, or those that are named after `code`.
     pub(super) fn forget_within(&mut self, service: &str, scope: &ScopePath, code: Option<Code<&str>>) -> Vec<Tracker> {
-        let labels = Labels { code: code.map(Label::code), ..Labels::default() };
+        let labels = Labels {
+            code: code.map(Label::code),
+            ..Labels::default()
+        };
         let found = self.finder.find(Shelf::new(service, ()), scope, labels);
-        let keys: Vec<_> = found.map(|(scope, name)| self.key(service, scope.scope(), &name)).collect();
+        let keys: Vec<_> = found
+            .map(|(scope, name)| self.key(service, scope.scope(), &name))
+            .collect();
         keys.iter().filter_map(|key| self.forget(key)).collect()
     }
 
     /// Moves the tracker that is stored under `old_name`, if there is one, to `key`.
     pub(super) fn rename(&mut self, old_name: &str, key: &TrackerKey) {
         if old_name != key.name
-            && let Some(old) = self.forget(&TrackerKey { name: old_name.into(), ..key.clone() })
+            && let Some(old) = self.forget(&TrackerKey {
+                name: old_name.into(),
+                ..key.clone()
+            })
         {
-            self.put(Tracker { key: Some(key.clone()), ..old });
+            self.put(Tracker {
+                key: Some(key.clone()),
+                ..old
+            });
         }
     }
 
@@ -124,7 +148,8 @@ impl Trackers {
     }
 
     pub(super) fn write_changes(&mut self, frame: &mut Frame) {
-        self.table.write_changes(&mut frame.trackers, &mut frame.dropped_trackers);
+        self.table
+            .write_changes(&mut frame.trackers, &mut frame.dropped_trackers);
     }
 
     fn has_room_for(&self, key: &TrackerKey, bytes: usize, context: &Context<'_>) -> bool {
@@ -149,10 +174,19 @@ impl Trackers {
 /// Only the runaway guard's trackers are named after a code, and found by it.
 fn filing(key: &TrackerKey) -> Filing {
     let code = (key.kind() == TrackerKind::Guard).then(|| Label::code(Code::stored(&key.name)));
-    let labels = Labels { code, ..Labels::default() };
-    Filing { shelf: Shelf::new(&key.service, ()), scope: ScopePath::of(Scope::stored(&key.scope)), labels }
+    let labels = Labels {
+        code,
+        ..Labels::default()
+    };
+    Filing {
+        shelf: Shelf::new(&key.service, ()),
+        scope: ScopePath::of(Scope::stored(&key.scope)),
+        labels,
+    }
 }
 
 fn item(key: &TrackerKey) -> u64 {
-    [&key.service, &key.scope, &key.name].into_iter().fold(0, |seed, part| xxh3(part.as_bytes(), seed))
+    [&key.service, &key.scope, &key.name]
+        .into_iter()
+        .fold(0, |seed, part| xxh3(part.as_bytes(), seed))
 }

@@ -3,21 +3,26 @@
 use std::{cmp::Reverse, collections::BTreeSet};
 
 use faultgate_proto::{
-    journal::{Audience, Case, CaseKey, Fix, Suggest, feed_item::Item},
+    journal::{Audience, Fix, OpenSuggestions, Suggest, SuggestionsKey, feed_item::Item},
     v1::{Failure, Feedback, FeedbackKind, OutcomeKind},
 };
 
 use super::{History, subject};
 use crate::{
-    Millis, decode,
+    Millis,
     engine::{outbox::Outbox, reach::Reach},
-    history::{self, NOTE_ID, past_of},
-    names::{Code, Scope},
-    report,
-    settings::Policy,
+    explain::{
+        history::{self, NOTE_ID, history_key_of},
+        report,
+    },
+    ingest,
+    model::{
+        names::{Code, Scope},
+        tally::{Counter, Step},
+        text,
+    },
     state::{Entry, Row},
-    tally::{Counter, Step},
-    text,
+    triage::Policy,
 };
 
 /// A success that comes later than this says nothing about the suggestions.
@@ -33,7 +38,7 @@ pub(crate) struct Lesson<'a> {
 
 /// A failure that an outcome is about.
 struct Failed {
-    key: CaseKey,
+    key: SuggestionsKey,
     correlation_id: String,
     at: Millis,
     /// Known while its condition lasts.
@@ -43,22 +48,33 @@ struct Failed {
 impl History {
     /// Records that these suggestions were shown for a failure.
     pub(crate) fn note_suggestions(&mut self, shown: Suggest, policy: &Policy, outbox: &mut Outbox, now: Millis) {
-        let Suggest { case: Some(mut case), mut fixes } = shown else { return };
-        let key = case.key();
-        let known = self.cases.get(&key).filter(|known| is_open(known, now));
-        case.suggestion_ids = known.map(|known| known.suggestion_ids.clone()).unwrap_or_default();
-        fixes.retain(|fix| !case.suggestion_ids.contains(&fix.id));
-        fixes.truncate(SUGGESTIONS_PER_FAILURE_MAX.saturating_sub(case.suggestion_ids.len()));
+        let Suggest {
+            open: Some(mut open),
+            mut fixes,
+        } = shown
+        else {
+            return;
+        };
+        let key = open.key();
+        let known = self.open_suggestions.get(&key).filter(|known| is_open(known, now));
+        open.suggestion_ids = known.map(|known| known.suggestion_ids.clone()).unwrap_or_default();
+        fixes.retain(|fix| !open.suggestion_ids.contains(&fix.id));
+        fixes.truncate(SUGGESTIONS_PER_FAILURE_MAX.saturating_sub(open.suggestion_ids.len()));
         let new_ids: Vec<_> = fixes.iter().map(|fix| fix.id.clone()).collect();
-        case.suggestion_ids.extend_from_slice(&new_ids);
-        case.suggested_at = now;
+        open.suggestion_ids.extend_from_slice(&new_ids);
+        open.suggested_at = now;
         if !new_ids.is_empty() {
-            tell(outbox, Step::Suggested, feedback(&case, FeedbackKind::Suggested, new_ids), now);
+            tell(
+                outbox,
+                Step::Suggested,
+                feedback(&open, FeedbackKind::Suggested, new_ids),
+                now,
+            );
         }
-        self.cases.put(case);
-        self.change_past(past_of(&key), policy, now, |past| {
+        self.open_suggestions.put(open);
+        self.change_entry(history_key_of(&key), policy, now, |entry| {
             for fix in &fixes {
-                let record = history::record_of(past, fix);
+                let record = history::record_of(entry, fix);
                 record.suggested = record.suggested.saturating_add(1);
             }
         });
@@ -66,55 +82,90 @@ impl History {
 
     /// Whether an outcome could teach anything. Most do not, and need no [`Lesson`].
     pub(crate) fn can_learn_from(&self, reach: &Reach<'_>) -> bool {
-        names_a_fix(reach) || (ends_suggestions(reach) && self.cases.len() > 0)
+        names_a_fix(reach) || (ends_suggestions(reach) && self.open_suggestions.len() > 0)
     }
 
     /// Credits the fix that an outcome names, and closes the suggestions that were waiting for it.
     pub(crate) fn learn(&mut self, lesson: &Lesson<'_>, policy: &Policy, outbox: &mut Outbox, now: Millis) {
         let reach = lesson.reach;
-        if !names_a_fix(reach) && self.cases_within(reach, now).next().is_none() {
+        if !names_a_fix(reach) && self.suggestions_within(reach, now).next().is_none() {
             return;
         }
-        let mut failed: Vec<_> = lesson.conditions.iter().map(|entry| Failed::of_condition(entry, policy)).collect();
-        let has_condition = |case: &Case| failed.iter().any(|failed| Some(&failed.key) == case.key.as_ref());
+        let mut failed: Vec<_> = lesson
+            .conditions
+            .iter()
+            .map(|entry| Failed::of_condition(entry, policy))
+            .collect();
+        let has_condition = |open: &OpenSuggestions| failed.iter().any(|failed| Some(&failed.key) == open.key.as_ref());
         let ids: BTreeSet<_> = reach.outcome.correlation_ids.iter().map(|id| text::name(id)).collect();
-        let is_meant = |case: &&Case| ids.is_empty() || ids.contains(&*case.correlation_id) || has_condition(case);
-        let cases: Vec<_> = self.cases_within(reach, now).filter(is_meant).cloned().collect();
-        let outlived: Vec<_> = cases.iter().filter(|case| !has_condition(case)).map(Failed::of_case).collect();
+        let is_meant =
+            |open: &&OpenSuggestions| ids.is_empty() || ids.contains(&*open.correlation_id) || has_condition(open);
+        let open_suggestions: Vec<_> = self.suggestions_within(reach, now).filter(is_meant).cloned().collect();
+        let outlived: Vec<_> = open_suggestions
+            .iter()
+            .filter(|open| !has_condition(open))
+            .map(Failed::of_suggestions)
+            .collect();
         failed.extend(outlived);
 
-        let applied = if names_a_fix(reach) { self.credit(failed, reach, policy, now) } else { Vec::new() };
+        let applied = if names_a_fix(reach) {
+            self.credit(failed, reach, policy, now)
+        } else {
+            Vec::new()
+        };
         if !applied.is_empty() {
             outbox.count(
-                Counter::Suggestions { service: reach.service.into(), step: Step::Applied },
+                Counter::Suggestions {
+                    service: reach.service.into(),
+                    step: Step::Applied,
+                },
                 applied.len() as f64,
             );
         }
-        for case in cases.into_iter().filter(|_| ends_suggestions(reach)) {
-            let key = case.key();
-            self.cases.take(&key);
+        for open in open_suggestions.into_iter().filter(|_| ends_suggestions(reach)) {
+            let key = open.key();
+            self.open_suggestions.take(&key);
             if reach.kind == OutcomeKind::Recovered {
-                let applied_id = applied.iter().find(|(to, _)| to.past == key.past).map(|(_, id)| id.clone());
-                let resolved = feedback(&case, FeedbackKind::Resolved, case.suggestion_ids.clone());
-                tell(outbox, Step::Resolved, Feedback { applied_id: applied_id.unwrap_or_default(), ..resolved }, now);
+                let applied_id = applied
+                    .iter()
+                    .find(|(to, _)| to.history_key == key.history_key)
+                    .map(|(_, id)| id.clone());
+                let resolved = feedback(&open, FeedbackKind::Resolved, open.suggestion_ids.clone());
+                tell(
+                    outbox,
+                    Step::Resolved,
+                    Feedback {
+                        applied_id: applied_id.unwrap_or_default(),
+                        ..resolved
+                    },
+                    now,
+                );
             }
         }
     }
 
     /// The open suggestions in an outcome's scope that have its code and stage.
-    fn cases_within(&self, reach: &Reach<'_>, now: Millis) -> impl Iterator<Item = &Case> {
+    fn suggestions_within(&self, reach: &Reach<'_>, now: Millis) -> impl Iterator<Item = &OpenSuggestions> {
         let scope = reach.scope.scope();
-        let first = CaseKey { service: reach.service.into(), scope: scope.as_str().into(), ..CaseKey::default() };
-        let keyed = self.cases.range(first..).filter_map(|case| Some((case.key.as_ref()?, case)));
+        let first = SuggestionsKey {
+            service: reach.service.into(),
+            scope: scope.as_str().into(),
+            ..SuggestionsKey::default()
+        };
+        let keyed = self
+            .open_suggestions
+            .range(first..)
+            .filter_map(|open| Some((open.key.as_ref()?, open)));
         let near =
             keyed.take_while(move |(key, _)| key.service == reach.service && key.scope.starts_with(scope.as_str()));
-        let matches = move |key: &CaseKey| {
-            let code = key.past.as_ref().map(|past| Code::stored(&past.code));
+        let matches = move |key: &SuggestionsKey| {
+            let code = key.history_key.as_ref().map(|entry| Code::stored(&entry.code));
             scope.contains(Scope::stored(&key.scope))
                 && reach.stage.is_none_or(|stage| key.stage == stage)
                 && reach.code.is_none_or(|wanted| code == Some(wanted))
         };
-        near.filter(move |(key, case)| matches(key) && is_open(case, now)).map(|(_, case)| case)
+        near.filter(move |(key, open)| matches(key) && is_open(open, now))
+            .map(|(_, open)| open)
     }
 
     /// Counts the outcome's fix once for each kind of failure, and returns its id with each. Of an
@@ -125,14 +176,20 @@ impl History {
         reach: &Reach<'_>,
         policy: &Policy,
         now: Millis,
-    ) -> Vec<(CaseKey, String)> {
+    ) -> Vec<(SuggestionsKey, String)> {
         failed.sort_by_key(|failed| Reverse(failed.at));
         let worked = reach.kind == OutcomeKind::Recovered;
-        let mut credited_pasts = BTreeSet::new();
+        let mut credited_entries = BTreeSet::new();
         let mut applied = Vec::new();
-        for Failed { key, correlation_id, sample, .. } in failed {
+        for Failed {
+            key,
+            correlation_id,
+            sample,
+            ..
+        } in failed
+        {
             let is_latest = correlation_id.is_empty() || self.credited.insert((key.service.clone(), correlation_id));
-            if !is_latest || !credited_pasts.insert(past_of(&key)) {
+            if !is_latest || !credited_entries.insert(history_key_of(&key)) {
                 continue;
             }
             let named = self.named_fix(&key, sample.as_ref(), reach, policy);
@@ -140,9 +197,9 @@ impl History {
             let mut fixes: Vec<_> = named.into_iter().chain(noted).collect();
             fixes.dedup_by(|one, other| one.id == other.id);
             let Some(first) = fixes.first() else { continue };
-            self.change_past(past_of(&key), policy, now, |past| {
+            self.change_entry(history_key_of(&key), policy, now, |entry| {
                 for fix in &fixes {
-                    let record = history::record_of(past, fix);
+                    let record = history::record_of(entry, fix);
                     record.applied = record.applied.saturating_add(1);
                     record.worked = record.worked.saturating_add(worked.into());
                 }
@@ -154,7 +211,13 @@ impl History {
 
     /// The fix that the outcome's `action` names: an action of the failure's own, a fix that history
     /// or the catalog knows by that id, or else the id itself as a note.
-    fn named_fix(&self, key: &CaseKey, sample: Option<&Failure>, reach: &Reach<'_>, policy: &Policy) -> Option<Fix> {
+    fn named_fix(
+        &self,
+        key: &SuggestionsKey,
+        sample: Option<&Failure>,
+        reach: &Reach<'_>,
+        policy: &Policy,
+    ) -> Option<Fix> {
         let id = policy.triage.safe_name(&reach.outcome.action, text::name);
         if id.is_empty() {
             return None;
@@ -163,24 +226,45 @@ impl History {
             return history::note(&policy.triage, &action.label, &key.scope);
         }
         let advised = || {
-            let advice = report::draft(policy, sample?).suggestions.into_iter().find(|advice| advice.id == id)?;
-            Some(Fix { id: advice.id, text: advice.text, ..Fix::default() })
+            let advice = report::draft(policy, sample?)
+                .suggestions
+                .into_iter()
+                .find(|advice| advice.id == id)?;
+            Some(Fix {
+                id: advice.id,
+                text: advice.text,
+                ..Fix::default()
+            })
         };
         // The id of a note that history has forgotten says nothing to anyone.
         let as_note =
             || history::note(&policy.triage, &id, reach.scope.scope().as_str()).filter(|_| !id.starts_with(NOTE_ID));
-        self.known_fix(&past_of(key), &id).or_else(advised).or_else(as_note)
+        self.known_fix(&history_key_of(key), &id)
+            .or_else(advised)
+            .or_else(as_note)
     }
 }
 
 impl Failed {
-    fn of_condition(Entry { head, progress }: &Entry, policy: &Policy) -> Self {
-        let history::Subject { key, correlation_id, .. } = subject(head, policy);
-        Self { key, correlation_id, at: progress.last_seen, sample: Some(decode::failure(&head.sample)) }
+    fn of_condition(Entry { description, progress }: &Entry, policy: &Policy) -> Self {
+        let history::Subject {
+            key, correlation_id, ..
+        } = subject(description, policy);
+        Self {
+            key,
+            correlation_id,
+            at: progress.last_seen,
+            sample: Some(ingest::failure(&description.sample)),
+        }
     }
 
-    fn of_case(case: &Case) -> Self {
-        Self { key: case.key(), correlation_id: case.correlation_id.clone(), at: case.suggested_at, sample: None }
+    fn of_suggestions(open: &OpenSuggestions) -> Self {
+        Self {
+            key: open.key(),
+            correlation_id: open.correlation_id.clone(),
+            at: open.suggested_at,
+            sample: None,
+        }
     }
 }
 
@@ -193,27 +277,37 @@ fn ends_suggestions(reach: &Reach<'_>) -> bool {
     matches!(reach.kind, OutcomeKind::Recovered | OutcomeKind::Closed)
 }
 
-fn is_open(case: &Case, now: Millis) -> bool {
-    now.saturating_sub(case.suggested_at) < SUGGESTIONS_LIFE
+fn is_open(open: &OpenSuggestions, now: Millis) -> bool {
+    now.saturating_sub(open.suggested_at) < SUGGESTIONS_LIFE
 }
 
-fn feedback(case: &Case, kind: FeedbackKind, suggestion_ids: Vec<String>) -> Feedback {
-    let CaseKey { service, scope, stage, past } = case.key();
+fn feedback(open: &OpenSuggestions, kind: FeedbackKind, suggestion_ids: Vec<String>) -> Feedback {
+    let SuggestionsKey {
+        service,
+        scope,
+        stage,
+        history_key,
+    } = open.key();
     Feedback {
         kind: kind.into(),
         service,
         scope,
         stage,
-        category: case.category,
-        code: past.unwrap_or_default().code,
-        tier: case.tier,
+        category: open.category,
+        code: history_key.unwrap_or_default().code,
+        tier: open.tier,
         suggestion_ids,
         applied_id: String::new(),
     }
 }
 
 fn tell(outbox: &mut Outbox, step: Step, feedback: Feedback, now: Millis) {
-    outbox
-        .count(Counter::Suggestions { service: feedback.service.clone(), step }, feedback.suggestion_ids.len() as f64);
+    outbox.count(
+        Counter::Suggestions {
+            service: feedback.service.clone(),
+            step,
+        },
+        feedback.suggestion_ids.len() as f64,
+    );
     outbox.tell(Item::Feedback(feedback), Audience::Unspecified, now);
 }

@@ -10,7 +10,7 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use crate::{
+use crate::model::{
     names::{Code, Scope},
     scope, work,
 };
@@ -158,7 +158,11 @@ impl<Item: Clone + Ord + Default> Finder<Item> {
                 return None;
             }
             let found = (scope.clone(), item.clone());
-            agreeing = if from.as_ref() == Bound::Included(&found) { agreeing + 1 } else { 1 };
+            agreeing = if from.as_ref() == Bound::Included(&found) {
+                agreeing + 1
+            } else {
+                1
+            };
             if agreeing == lists.len() {
                 return Some(found);
             }
@@ -174,18 +178,33 @@ mod tests {
 
     fn filing(scope: &str, code: &str, stage: u64) -> Filing {
         let code = (!code.is_empty()).then(|| Label::code(Code::stored(code)));
-        let labels = Labels { code, stage: Label::stage(stage) };
-        Filing { shelf: Shelf::new("api", ()), scope: ScopePath::of(Scope::stored(scope)), labels }
+        let labels = Labels {
+            code,
+            stage: Label::stage(stage),
+        };
+        Filing {
+            shelf: Shelf::new("api", ()),
+            scope: ScopePath::of(Scope::stored(scope)),
+            labels,
+        }
     }
 
     fn found(finder: &Finder<u32>, search: &Filing) -> Vec<u32> {
-        finder.find(search.shelf, &search.scope, search.labels).map(|(_, item)| item).collect()
+        finder
+            .find(search.shelf, &search.scope, search.labels)
+            .map(|(_, item)| item)
+            .collect()
     }
 
     #[test]
     fn a_search_takes_a_scope_and_those_below_with_every_label_asked_for() {
         let mut finder = Finder::default();
-        let items = [("acme", "DOWN", 1), ("acme/7", "DOWN", 2), ("acme/7", "TYPO", 2), ("acme2", "DOWN", 2)];
+        let items = [
+            ("acme", "DOWN", 1),
+            ("acme/7", "DOWN", 2),
+            ("acme/7", "TYPO", 2),
+            ("acme2", "DOWN", 2),
+        ];
         for (item, (scope, code, stage)) in (0..).zip(items) {
             finder.add(&filing(scope, code, stage), &item);
         }
@@ -193,7 +212,16 @@ mod tests {
         assert_eq!(found(&finder, &filing("acme", "DOWN", 0)), [0, 1]);
         assert_eq!(found(&finder, &filing("acme", "DOWN", 2)), [1]);
         assert_eq!(found(&finder, &filing("acme", "TYPO", 1)), [0; 0]);
-        assert_eq!(found(&finder, &Filing { shelf: Shelf::new("web", ()), ..filing("", "", 0) }), [0; 0]);
+        assert_eq!(
+            found(
+                &finder,
+                &Filing {
+                    shelf: Shelf::new("web", ()),
+                    ..filing("", "", 0)
+                }
+            ),
+            [0; 0]
+        );
         finder.remove(&filing("acme/7", "DOWN", 2), &1);
         assert_eq!(found(&finder, &filing("", "DOWN", 2)), [3]);
     }

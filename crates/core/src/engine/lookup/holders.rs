@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed as xxh3;
 
-use crate::{names::Scope, work};
+use crate::model::{names::Scope, work};
 
 /// A hash of a path in the tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -44,7 +44,10 @@ pub(crate) struct Holders {
 impl Holders {
     /// `salt` keeps producers from choosing names whose hashes collide.
     pub(crate) fn new(salt: u64) -> Self {
-        Self { lane: Holder(salt), ..Self::default() }
+        Self {
+            lane: Holder(salt),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -71,7 +74,9 @@ impl Holders {
 
     /// How many items the widest scope above `scope` has, short of the whole service.
     pub(crate) fn held_by_tenant(&self, service: &str, scope: Scope<&str>) -> usize {
-        path(self.lane, service, scope).nth(1).map_or(0, |(_, tenant)| self.count(tenant))
+        path(self.lane, service, scope)
+            .nth(1)
+            .map_or(0, |(_, tenant)| self.count(tenant))
     }
 
     /// The oldest item of whoever holds the most.
@@ -88,7 +93,9 @@ impl Holders {
     /// the largest has items, the flood is one of services, and those with one item count as one holder.
     pub(crate) fn larger_service(&self, service: &str) -> Option<Holder> {
         let largest = self.largest_child(self.lane, usize::MAX)?;
-        let newest_single = self.largest_child(self.lane, 1).filter(|_| self.services > largest.count);
+        let newest_single = self
+            .largest_child(self.lane, 1)
+            .filter(|_| self.services > largest.count);
         let (count, holder) = match newest_single {
             Some(single) => (self.services, single.holder),
             None => (largest.count, largest.holder),
@@ -115,8 +122,21 @@ impl Holders {
 
     fn largest_child(&self, parent: Holder, count_max: usize) -> Option<Rank> {
         work::step();
-        let last = Rank { parent, count: count_max, newest: u64::MAX, holder: Holder::LAST };
-        self.ranking.range(Rank { parent, ..Rank::default() }..=last).next_back().copied()
+        let last = Rank {
+            parent,
+            count: count_max,
+            newest: u64::MAX,
+            holder: Holder::LAST,
+        };
+        self.ranking
+            .range(
+                Rank {
+                    parent,
+                    ..Rank::default()
+                }..=last,
+            )
+            .next_back()
+            .copied()
     }
 
     fn count(&self, holder: Holder) -> usize {
@@ -124,7 +144,9 @@ impl Holders {
     }
 
     fn items_of(&self, holder: Holder) -> impl DoubleEndedIterator<Item = u64> {
-        self.items.range((holder, 0)..=(holder, u64::MAX)).map(|&(_, item)| item)
+        self.items
+            .range((holder, 0)..=(holder, u64::MAX))
+            .map(|&(_, item)| item)
     }
 
     fn rank(&mut self, parent: Holder, holder: Holder, count: usize) {
@@ -136,7 +158,12 @@ impl Holders {
         }
         let newest = self.items_of(holder).next_back();
         if let Some(newest) = newest {
-            let rank = Rank { parent, count, newest, holder };
+            let rank = Rank {
+                parent,
+                count,
+                newest,
+                holder,
+            };
             self.ranks.insert(holder, rank);
             self.ranking.insert(rank);
             self.services += is_service;
@@ -180,7 +207,11 @@ mod tests {
         let holders = holding(&["org/flood/1", "org/flood/2", "org/flood/3"]);
         let victim = |scope| holders.larger_scope("api", Scope::stored(scope), 3);
         for scope in ["", "other", "org", "org/other/1"] {
-            assert_eq!(victim(scope).and_then(|holder| holders.newest_within(holder)), Some(2), "{scope}");
+            assert_eq!(
+                victim(scope).and_then(|holder| holders.newest_within(holder)),
+                Some(2),
+                "{scope}"
+            );
         }
         assert_eq!(victim("org/flood/4"), None);
         assert_eq!(holders.larger_scope("api", Scope::stored("other"), 4), None);

@@ -3,7 +3,10 @@
 use faultgate_proto::journal::OperationKey;
 use xxhash_rust::xxh3::xxh3_64_with_seed as xxh3;
 
-use crate::{engine::conditions::Key, names::ConditionNumber, text};
+use crate::{
+    engine::conditions::Key,
+    model::{names::ConditionNumber, text},
+};
 
 /// An operation, whatever it fails with. The hashes are in the journal, so they must never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +26,10 @@ impl Identity {
             id = xxh3(key.code.as_str().as_bytes(), id ^ key.category as u64);
             id = xxh3(key.fingerprint.as_bytes(), id) ^ stage;
         }
-        Self { scope: xxh3(key.scope.as_str().as_bytes(), seed), id }
+        Self {
+            scope: xxh3(key.scope.as_str().as_bytes(), seed),
+            id,
+        }
     }
 
     /// The `id` of the operations of `service` that have this correlation id, in whichever scope.
@@ -32,6 +38,10 @@ impl Identity {
     }
 
     pub(crate) fn in_condition(self, condition: ConditionNumber) -> OperationKey {
-        OperationKey { condition: condition.0, scope: self.scope, id: self.id }
+        OperationKey {
+            condition: condition.0,
+            scope: self.scope,
+            id: self.id,
+        }
     }
 }

@@ -5,16 +5,18 @@
 
 use std::collections::BTreeSet;
 
-use faultgate_proto::journal::{Head, Nature, Operation, OperationKey};
+use faultgate_proto::journal::{ConditionKind, Description, Operation, OperationKey};
 
 use crate::{
     engine::{
         conditions,
         lookup::{Filing, Finder, Labels, ScopePath, Shelf},
     },
-    names::{ConditionNumber, Scope},
+    model::{
+        names::{ConditionNumber, Scope},
+        work,
+    },
     state::Row,
-    work,
 };
 
 /// The states by which operations are shelved, so that an outcome looks only at those that it can change.
@@ -30,10 +32,10 @@ impl Shelved {
     pub(super) const ALL: &[Self] = &[Self::FailingInAnOutage, Self::FailingOtherwise, Self::Settled];
     pub(super) const FAILING: &[Self] = &[Self::FailingInAnOutage, Self::FailingOtherwise];
 
-    fn of(operation: &Operation, kind: Nature) -> Self {
+    fn of(operation: &Operation, kind: ConditionKind) -> Self {
         match kind {
             _ if operation.settled => Self::Settled,
-            Nature::Outage => Self::FailingInAnOutage,
+            ConditionKind::Outage => Self::FailingInAnOutage,
             _ => Self::FailingOtherwise,
         }
     }
@@ -45,7 +47,7 @@ type GroupId = u64;
 #[derive(Clone, Debug)]
 pub(super) struct Group {
     pub condition: ConditionNumber,
-    pub kind: Nature,
+    pub kind: ConditionKind,
     pub state: Shelved,
     pub filing: Filing,
     scope_hash: u64,
@@ -53,16 +55,20 @@ pub(super) struct Group {
 }
 
 impl Group {
-    /// The group for operations like `operation`, in the condition `head`.
-    fn empty(operation: &Operation, head: &Head) -> Self {
-        let state = Shelved::of(operation, head.nature());
-        let scope = ScopePath::of(Scope::stored(operation.scope.as_deref().unwrap_or(&head.scope)));
-        let labels = conditions::labels(head, operation.stage());
+    /// The group for operations like `operation`, in the condition `description`.
+    fn empty(operation: &Operation, description: &Description) -> Self {
+        let state = Shelved::of(operation, description.kind());
+        let scope = ScopePath::of(Scope::stored(operation.scope.as_deref().unwrap_or(&description.scope)));
+        let labels = conditions::labels(description, operation.stage());
         Self {
-            condition: ConditionNumber(head.number),
-            kind: head.nature(),
+            condition: ConditionNumber(description.number),
+            kind: description.kind(),
             state,
-            filing: Filing { shelf: Shelf::new(&head.service, state), scope, labels },
+            filing: Filing {
+                shelf: Shelf::new(&description.service, state),
+                scope,
+                labels,
+            },
             scope_hash: operation.key().scope,
             size: 0,
         }
@@ -108,18 +114,22 @@ impl Index {
         self.groups.get(&group_id(operation))
     }
 
-    /// `head` is that of the operation's condition.
-    pub(super) fn add(&mut self, operation: &Operation, head: &Head) {
+    /// `description` is that of the operation's condition.
+    pub(super) fn add(&mut self, operation: &Operation, description: &Description) {
         work::step();
         let key = operation.key();
         let group_id = group_id(operation);
-        let group = self.groups.entry(group_id).or_insert_with(|| Group::empty(operation, head));
+        let group = self
+            .groups
+            .entry(group_id)
+            .or_insert_with(|| Group::empty(operation, description));
         if group.size == 0 {
             self.finder.add(&group.filing, &group_id);
         }
         group.size += 1;
         self.members.insert((group_id, key.id));
-        self.by_id.insert((key.id, group.state, group.filing.scope.clone(), group_id));
+        self.by_id
+            .insert((key.id, group.state, group.filing.scope.clone(), group_id));
         self.keys.insert(digest(key));
         let counts = self.counts.entry(group.condition).or_default();
         counts.all += 1;
@@ -129,10 +139,13 @@ impl Index {
     pub(super) fn remove(&mut self, operation: &Operation) {
         let key = operation.key();
         let group_id = group_id(operation);
-        let Some(group) = self.groups.get_mut(&group_id) else { return };
+        let Some(group) = self.groups.get_mut(&group_id) else {
+            return;
+        };
         work::step();
         self.members.remove(&(group_id, key.id));
-        self.by_id.remove(&(key.id, group.state, group.filing.scope.clone(), group_id));
+        self.by_id
+            .remove(&(key.id, group.state, group.filing.scope.clone(), group_id));
         self.keys.remove(&digest(key));
         let counts = self.counts.entry(group.condition).or_default();
         counts.all -= 1;
@@ -170,7 +183,14 @@ impl Index {
     fn part(&self, group_id: GroupId, id: u64) -> Option<Part<'_>> {
         work::step();
         let group = self.groups.get(&group_id)?;
-        Some(Part { key: OperationKey { condition: group.condition.0, scope: group.scope_hash, id }, group })
+        Some(Part {
+            key: OperationKey {
+                condition: group.condition.0,
+                scope: group.scope_hash,
+                id,
+            },
+            group,
+        })
     }
 }
 

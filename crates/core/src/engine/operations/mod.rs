@@ -10,7 +10,7 @@ mod tests;
 use std::collections::BTreeSet;
 
 use faultgate_proto::{
-    journal::{Frame, Head, Nature, Operation, OperationKey},
+    journal::{ConditionKind, Description, Frame, Operation, OperationKey},
     v1::OutcomeKind,
 };
 
@@ -23,10 +23,12 @@ use super::{
 };
 use crate::{
     Millis,
-    names::{ConditionNumber, Scope},
-    settings::Rules,
+    model::{
+        names::{ConditionNumber, Scope},
+        settings::Rules,
+        tally::Ending,
+    },
     state::{Row, Table},
-    tally::Ending,
 };
 
 const SWEEP_EVERY: Millis = 30_000;
@@ -107,22 +109,31 @@ impl Operations {
     ) -> (Self, Vec<(ConditionNumber, UntrackedOperation)>) {
         let stored: Vec<_> = table.range(..).cloned().collect();
         let sweep_at = (!stored.is_empty()).then(|| next_sweep(now));
-        let mut operations = Self { table, index: Index::default(), sweep_at };
+        let mut operations = Self {
+            table,
+            index: Index::default(),
+            sweep_at,
+        };
         let mut untracked = Vec::new();
         for mut operation in stored {
             let key = operation.key();
-            let Some(head) = conditions.get(ConditionNumber(key.condition)).map(|entry| &entry.head) else { continue };
-            if head.folded && operation.scope.is_none() {
+            let Some(description) = conditions
+                .get(ConditionNumber(key.condition))
+                .map(|entry| &entry.description)
+            else {
+                continue;
+            };
+            if description.folded && operation.scope.is_none() {
                 operations.table.take(&key);
                 untracked.extend(as_untracked(&operation));
                 continue;
             }
             // Format 1 knew only the stage of the condition's sample.
-            if operation.stage.is_none() && !head.stage.is_empty() {
-                operation.stage = Some(sample::stage_hash(&head.stage, salt));
+            if operation.stage.is_none() && !description.stage.is_empty() {
+                operation.stage = Some(sample::stage_hash(&description.stage, salt));
                 operations.table.put(operation.clone());
             }
-            operations.index.add(&operation, head);
+            operations.index.add(&operation, description);
         }
         (operations, untracked)
     }
@@ -153,20 +164,27 @@ impl Operations {
             && self.parts(operation, &[Shelved::Settled]).next().is_some()
     }
 
-    /// Notes a failure in the condition `head`.
-    pub(super) fn track(&mut self, head: &Head, attempt: &Attempt<'_>, now: Millis) {
-        let key = attempt.identity.in_condition(ConditionNumber(head.number));
+    /// Notes a failure in the condition `description`.
+    pub(super) fn track(&mut self, description: &Description, attempt: &Attempt<'_>, now: Millis) {
+        let key = attempt.identity.in_condition(ConditionNumber(description.number));
         let known = self.table.get(&key).cloned();
         let mut operation = match &known {
             // The same last attempt, reported again.
             Some(known) if known.settled && attempt.is_last && attempt.has_correlation_id => {
-                return self.store(Operation { stage: Some(attempt.stage), ..known.clone() }, Some(known), head);
+                return self.store(
+                    Operation {
+                        stage: Some(attempt.stage),
+                        ..known.clone()
+                    },
+                    Some(known),
+                    description,
+                );
             }
             Some(known) if !known.settled => known.clone(),
             _ => Operation {
                 key: Some(key),
                 first_failed: now,
-                scope: head.folded.then(|| attempt.scope.as_str().into()),
+                scope: description.folded.then(|| attempt.scope.as_str().into()),
                 ..Operation::default()
             },
         };
@@ -174,7 +192,7 @@ impl Operations {
         operation.retrying |= attempt.retrying;
         operation.stage = Some(attempt.stage);
         if known.as_ref() != Some(&operation) {
-            self.store(operation, known.as_ref(), head);
+            self.store(operation, known.as_ref(), description);
         }
         self.sweep_at.get_or_insert_with(|| next_sweep(now));
     }
@@ -186,10 +204,15 @@ impl Operations {
             OutcomeKind::Reconnected => &[Shelved::FailingInAnOutage],
             _ => Shelved::FAILING,
         };
-        let named = |part: Part<'_>| Named { scope: part.group.filing.scope.clone(), id: part.key.id };
+        let named = |part: Part<'_>| Named {
+            scope: part.group.filing.scope.clone(),
+            id: part.key.id,
+        };
         let reached = self.parts_within(reach, states).map(named).collect();
         let is_unknown = |id: &u64| {
-            let mut parts = Shelved::ALL.iter().flat_map(|&state| self.index.with_id(*id, state, &reach.scope));
+            let mut parts = Shelved::ALL
+                .iter()
+                .flat_map(|&state| self.index.with_id(*id, state, &reach.scope));
             parts.next().is_none()
         };
         (reached, reach.ids.keys().copied().filter(is_unknown).collect())
@@ -212,8 +235,10 @@ impl Operations {
             rows.retain(|(state, _)| *state == Shelved::FailingInAnOutage);
         }
 
-        let place =
-            |row: &Operation| Place { condition: ConditionNumber(row.key().condition), scope: operation.scope.clone() };
+        let place = |row: &Operation| Place {
+            condition: ConditionNumber(row.key().condition),
+            scope: operation.scope.clone(),
+        };
         let failing = || rows.iter().filter(|(_, row)| !row.settled);
         // It counts under its outage if it has one, and otherwise under what it failed with last.
         let latest =
@@ -222,14 +247,24 @@ impl Operations {
         let settled = Settled {
             places: rows.iter().map(|(_, row)| place(row)).collect(),
             was_in_outage: rows.iter().any(|(state, _)| *state == Shelved::FailingInAnOutage),
-            ended: latest.filter(|_| !still_failing).map(|(_, row)| Ended { place: place(row), first_failed }),
+            ended: latest.filter(|_| !still_failing).map(|(_, row)| Ended {
+                place: place(row),
+                first_failed,
+            }),
         };
 
         for (state, row) in rows {
             match conditions.get(ConditionNumber(row.key().condition)) {
                 // A row that stays lets a later recovery find its condition, without counting again.
                 Some(entry) if !ends_for_good && state == Shelved::FailingOtherwise => {
-                    self.store(Operation { settled: true, ..row.clone() }, Some(&row), &entry.head);
+                    self.store(
+                        Operation {
+                            settled: true,
+                            ..row.clone()
+                        },
+                        Some(&row),
+                        &entry.description,
+                    );
                 }
                 _ => self.forget(&row),
             }
@@ -247,12 +282,19 @@ impl Operations {
     /// The same for one that has gone quiet. Returns how many of them were abandoned.
     pub(super) fn expire_all_in(&mut self, condition: ConditionNumber, now: Millis) -> u64 {
         let operations: Vec<_> = self.table.of(condition).cloned().collect();
-        operations.iter().filter(|operation| self.expire(operation, now)).count() as u64
+        operations
+            .iter()
+            .filter(|operation| self.expire(operation, now))
+            .count() as u64
     }
 
     /// When the last of a condition's operations failed, or is due to try again.
     pub(super) fn active_until(&self, condition: ConditionNumber) -> Millis {
-        self.table.of(condition).map(|operation| operation.active_until).max().unwrap_or(0)
+        self.table
+            .of(condition)
+            .map(|operation| operation.active_until)
+            .max()
+            .unwrap_or(0)
     }
 
     pub(super) fn next_deadline(&self) -> Option<Millis> {
@@ -267,9 +309,9 @@ impl Operations {
         let mut quiet = Vec::new();
         for operation in self.table.range(..) {
             let patience = match self.index.group_of(operation).map(|group| group.kind) {
-                Some(Nature::Block) => continue,
+                Some(ConditionKind::Block) => continue,
                 // Work on a fallback goes on, however it came there.
-                Some(Nature::Degraded) => rules.tier_c_quiet,
+                Some(ConditionKind::Degraded) => rules.tier_c_quiet,
                 _ if operation.retrying && !operation.settled => rules.tier_b_quiet,
                 _ => rules.tier_c_quiet,
             };
@@ -279,7 +321,9 @@ impl Operations {
             }
         }
         let abandoned = quiet.iter().filter(|operation| self.expire(operation, now));
-        let abandoned = abandoned.map(|operation| ConditionNumber(operation.key().condition)).collect();
+        let abandoned = abandoned
+            .map(|operation| ConditionNumber(operation.key().condition))
+            .collect();
         self.sweep_at = (self.table.bytes() > 0).then(|| next_sweep(next_due));
         (!quiet.is_empty()).then_some(abandoned)
     }
@@ -287,15 +331,24 @@ impl Operations {
     /// Drops the older half of the operations of each condition that has its share or more.
     /// Returns how many it dropped, and those of them that are still failing.
     pub(super) fn shed(&mut self) -> (usize, Vec<(ConditionNumber, UntrackedOperation)>) {
-        let mut all: Vec<_> = self.table.range(..).map(|operation| (operation.key(), operation.active_until)).collect();
+        let mut all: Vec<_> = self
+            .table
+            .range(..)
+            .map(|operation| (operation.key(), operation.active_until))
+            .collect();
         let same_condition = |one: &(OperationKey, _), other: &(OperationKey, _)| one.0.condition == other.0.condition;
         let share = all.len() / all.chunk_by(same_condition).count().max(1);
         let mut dropped = 0;
         let mut untracked = Vec::new();
-        for of_condition in all.chunk_by_mut(same_condition).filter(|of_condition| of_condition.len() >= share) {
+        for of_condition in all
+            .chunk_by_mut(same_condition)
+            .filter(|of_condition| of_condition.len() >= share)
+        {
             of_condition.sort_by_key(|&(_, active_until)| active_until);
             for (key, _) in &of_condition[..of_condition.len() / 2] {
-                let Some(operation) = self.table.take(key) else { continue };
+                let Some(operation) = self.table.take(key) else {
+                    continue;
+                };
                 self.index.remove(&operation);
                 dropped += 1;
                 untracked.extend(as_untracked(&operation));
@@ -309,11 +362,16 @@ impl Operations {
     }
 
     pub(super) fn write_changes(&mut self, frame: &mut Frame) {
-        self.table.write_changes(&mut frame.operations, &mut frame.dropped_operations);
+        self.table
+            .write_changes(&mut frame.operations, &mut frame.dropped_operations);
     }
 
     fn parts_within<'a>(&'a self, reach: &'a Reach<'a>, states: &'a [Shelved]) -> impl Iterator<Item = Part<'a>> {
-        let with_id = move |id| states.iter().flat_map(move |&state| self.index.with_id(id, state, &reach.scope));
+        let with_id = move |id| {
+            states
+                .iter()
+                .flat_map(move |&state| self.index.with_id(id, state, &reach.scope))
+        };
         let by_id = reach.ids.keys().copied().flat_map(with_id);
         let by_id = by_id.filter(|part| part.group.filing.labels.satisfy(reach.labels));
         let whole_states = if reach.names_operations() { &[] } else { states };
@@ -330,13 +388,13 @@ impl Operations {
         })
     }
 
-    fn store(&mut self, operation: Operation, old: Option<&Operation>, head: &Head) {
+    fn store(&mut self, operation: Operation, old: Option<&Operation>, description: &Description) {
         let same_group = old.is_some_and(|old| old.settled == operation.settled && old.stage() == operation.stage());
         if !same_group {
             if let Some(old) = old {
                 self.index.remove(old);
             }
-            self.index.add(&operation, head);
+            self.index.add(&operation, description);
         }
         self.table.put(operation);
     }
@@ -348,10 +406,24 @@ impl Operations {
 
     /// Forgets a quiet operation, and says whether it was abandoned: its retry is overdue, and it fails nowhere else.
     fn expire(&mut self, operation: &Operation, now: Millis) -> bool {
-        let scope = self.index.group_of(operation).map(|group| group.filing.scope.clone()).unwrap_or_default();
+        let scope = self
+            .index
+            .group_of(operation)
+            .map(|group| group.filing.scope.clone())
+            .unwrap_or_default();
         self.forget(operation);
         let overdue = operation.retrying && !operation.settled && operation.active_until <= now;
-        overdue && self.parts(&Named { scope, id: operation.key().id }, Shelved::FAILING).next().is_none()
+        overdue
+            && self
+                .parts(
+                    &Named {
+                        scope,
+                        id: operation.key().id,
+                    },
+                    Shelved::FAILING,
+                )
+                .next()
+                .is_none()
     }
 }
 

@@ -9,7 +9,17 @@ fn failing_twice() -> (Operations, Conditions, Named) {
     let (mut operations, _) = Operations::new(Table::default(), &conditions, 1, 0);
     let outage = Key::example("acme");
     let identity = Identity::of(&outage, "request", 0, 1);
-    for (number, key) in [(1, outage), (2, Key { tier: Tier::C, kind: Nature::Passing, ..outage })] {
+    for (number, key) in [
+        (1, outage),
+        (
+            2,
+            Key {
+                tier: Tier::C,
+                kind: ConditionKind::Passing,
+                ..outage
+            },
+        ),
+    ] {
         let attempt = Attempt {
             identity,
             scope: key.scope,
@@ -21,26 +31,47 @@ fn failing_twice() -> (Operations, Conditions, Named) {
             active_until: number,
         };
         let condition = conditions.open_bare(number, &key);
-        operations.track(&conditions.get(condition).unwrap().head, &attempt, number);
+        operations.track(&conditions.get(condition).unwrap().description, &attempt, number);
     }
-    (operations, conditions, Named { scope: ScopePath::of(outage.scope), id: identity.id })
+    (
+        operations,
+        conditions,
+        Named {
+            scope: ScopePath::of(outage.scope),
+            id: identity.id,
+        },
+    )
 }
 
 #[test]
 fn an_operation_ends_once_under_its_outage_and_a_later_recovery_still_finds_the_rest() {
     let (mut operations, conditions, request) = failing_twice();
     let gave_up = operations.settle(&request, OutcomeKind::GaveUp, &conditions);
-    assert_eq!(gave_up.ended.map(|ended| (ended.place.condition, ended.first_failed)), Some((ConditionNumber(1), 1)));
+    assert_eq!(
+        gave_up.ended.map(|ended| (ended.place.condition, ended.first_failed)),
+        Some((ConditionNumber(1), 1))
+    );
     assert!(operations.is_settled(&request));
     let recovered = operations.settle(&request, OutcomeKind::Recovered, &conditions);
-    assert_eq!((recovered.places.len(), recovered.ended.is_some(), operations.len()), (1, false, 0));
+    assert_eq!(
+        (recovered.places.len(), recovered.ended.is_some(), operations.len()),
+        (1, false, 0)
+    );
 }
 
 #[test]
 fn a_reconnection_does_not_end_an_operation_that_fails_elsewhere_too() {
     let (mut operations, conditions, request) = failing_twice();
-    assert!(operations.settle(&request, OutcomeKind::Reconnected, &conditions).ended.is_none());
-    assert_eq!([1, 2].map(|number| operations.has_failing_in(ConditionNumber(number))), [false, true]);
+    assert!(
+        operations
+            .settle(&request, OutcomeKind::Reconnected, &conditions)
+            .ended
+            .is_none()
+    );
+    assert_eq!(
+        [1, 2].map(|number| operations.has_failing_in(ConditionNumber(number))),
+        [false, true]
+    );
 }
 
 #[test]
@@ -48,6 +79,9 @@ fn an_operation_is_abandoned_once_when_its_last_row_goes_quiet() {
     let (mut operations, ..) = failing_twice();
     let rules = Rules::default();
     assert_eq!(operations.sweep(&rules, rules.tier_b_quiet.0), None);
-    assert_eq!(operations.sweep(&rules, rules.tier_b_quiet.0 + 2), Some(vec![ConditionNumber(2)]));
+    assert_eq!(
+        operations.sweep(&rules, rules.tier_b_quiet.0 + 2),
+        Some(vec![ConditionNumber(2)])
+    );
     assert_eq!(operations.next_deadline(), None);
 }

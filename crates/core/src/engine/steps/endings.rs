@@ -7,9 +7,11 @@ use crate::{
         Engine,
         conditions::{Key, lifecycle},
     },
-    names::ConditionNumber,
+    model::{
+        names::ConditionNumber,
+        tally::{Counter, Ending},
+    },
     state::timestamp,
-    tally::{Counter, Ending},
 };
 
 impl Engine {
@@ -20,7 +22,9 @@ impl Engine {
             self.announce(number);
         }
         self.outbox.dequeue(number);
-        let Some(mut notice) = self.take_notice(number, NoticeKind::Ended) else { return };
+        let Some(mut notice) = self.take_notice(number, NoticeKind::Ended) else {
+            return;
+        };
         if let Some(condition) = &mut notice.condition {
             condition.ended_at = timestamp(now);
             condition.set_end_reason(reason);
@@ -28,31 +32,49 @@ impl Engine {
 
         if reason == EndReason::Expired {
             let tracked = self.operations.expire_all_in(number, now);
-            let untracked = self.conditions.take_untracked(number).filter(|untracked| untracked.active_until <= now);
-            self.count_endings_in(number, Ending::Abandoned, tracked + untracked.unwrap_or_default().retrying);
+            let untracked = self
+                .conditions
+                .take_untracked(number)
+                .filter(|untracked| untracked.active_until <= now);
+            self.count_endings_in(
+                number,
+                Ending::Abandoned,
+                tracked + untracked.unwrap_or_default().retrying,
+            );
         } else {
             self.operations.forget_all_in(number);
         }
 
-        let Some((entry, uncounted_failures)) = self.conditions.remove(number) else { return };
-        let key = Key::of(&entry.head);
+        let Some((entry, uncounted_failures)) = self.conditions.remove(number) else {
+            return;
+        };
+        let key = Key::of(&entry.description);
         self.outbox.count_failures(&key, uncounted_failures);
         let (detectors, context) = self.detectors();
         detectors.flapping.note_ending(&key, reason, &context);
-        self.deliver(&key, notice, entry.head.announced);
+        self.deliver(&key, notice, entry.description.announced);
     }
 
     /// Ends a condition, or has a flapping one end if it now stays quiet.
     pub(super) fn end_unless_flapping(&mut self, number: ConditionNumber, reason: EndReason) {
-        if self.conditions.get(number).is_some_and(|entry| entry.head.flapping) {
-            self.conditions.end_after_quiet(number, reason, self.summary.time, &self.policy.rules);
+        if self
+            .conditions
+            .get(number)
+            .is_some_and(|entry| entry.description.flapping)
+        {
+            self.conditions
+                .end_after_quiet(number, reason, self.summary.time, &self.policy.rules);
         } else {
             self.end(number, reason);
         }
     }
 
     pub(super) fn end_by_outcome(&mut self, number: ConditionNumber, outcome: OutcomeKind) {
-        match self.conditions.get(number).and_then(|entry| lifecycle::on_outcome(entry.head.nature(), outcome)) {
+        match self
+            .conditions
+            .get(number)
+            .and_then(|entry| lifecycle::on_outcome(entry.description.kind(), outcome))
+        {
             Some(reason @ (EndReason::Closed | EndReason::GaveUp)) => self.end(number, reason),
             Some(reason) => self.end_unless_flapping(number, reason),
             None => {}
@@ -61,8 +83,13 @@ impl Engine {
 
     /// Counts operations of a condition that ended in one way.
     pub(super) fn count_endings_in(&mut self, number: ConditionNumber, ending: Ending, operations: u64) {
-        if let Some(head) = self.conditions.get(number).filter(|_| operations > 0).map(|entry| entry.head.clone()) {
-            self.count_endings(&Key::of(&head), ending, operations);
+        if let Some(description) = self
+            .conditions
+            .get(number)
+            .filter(|_| operations > 0)
+            .map(|entry| entry.description.clone())
+        {
+            self.count_endings(&Key::of(&description), ending, operations);
         }
     }
 
@@ -74,8 +101,12 @@ impl Engine {
             Ending::Abandoned => totals.abandoned += operations,
             Ending::Interrupted | Ending::Reconnected | Ending::Closed => {}
         }
-        let counter =
-            Counter::Outcomes { service: key.service.into(), category: key.category, tier: key.tier, outcome: ending };
+        let counter = Counter::Outcomes {
+            service: key.service.into(),
+            category: key.category,
+            tier: key.tier,
+            outcome: ending,
+        };
         self.outbox.count(counter, operations as f64);
     }
 }

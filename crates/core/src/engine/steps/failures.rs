@@ -1,23 +1,25 @@
 //! A failure finds its place: an open condition, a new one, a fold or a suppressed count.
 
 use faultgate_proto::{
-    journal::{Head, Nature, Timing},
+    journal::{ConditionKind, Description, Timing},
     v1::{EndReason, Failure, Flaw, NoticeKind, StatusLevel},
 };
 
 use crate::{
     Millis,
-    decode::{self, FailureView},
     engine::{
         Disposition, Engine,
         admission::Allowance,
         conditions::{Key, Occurrence, lifecycle, sample, timing},
         operations::{Attempt, Identity},
     },
-    names::{Code, ConditionNumber, Scope},
-    tally::Counter,
-    text, tier,
-    triage::Verdict,
+    ingest::{self, FailureView},
+    model::{
+        names::{Code, ConditionNumber, Scope},
+        tally::Counter,
+        text,
+    },
+    triage::{Verdict, tier},
 };
 
 /// A new tier A waits just long enough for the rest of its burst.
@@ -46,7 +48,7 @@ impl Engine {
             fingerprint: component.as_deref().unwrap_or(&verdict.fingerprint),
             tier,
             kind,
-            silent: verdict.silent && kind != Nature::Block,
+            silent: verdict.silent && kind != ConditionKind::Block,
             folded: false,
         };
         let timing = timing::of(failure, verdict, tier, self.now());
@@ -60,9 +62,11 @@ impl Engine {
         // A one-off warning is no operation: the work carried on, and no outcome will follow.
         // Nor is input that could not be read.
         let was_read = matches!(flaw, Flaw::Unspecified | Flaw::InvalidField);
-        if was_read && (!is_warning || kind == Nature::Degraded) {
+        if was_read && (!is_warning || kind == ConditionKind::Degraded) {
             let attempt = self.attempt_of(&key, failure, timing);
-            let is_tracked = disposition.condition().is_some_and(|number| self.track(number, &attempt));
+            let is_tracked = disposition
+                .condition()
+                .is_some_and(|number| self.track(number, &attempt));
             if attempt.is_last {
                 self.give_up(&key, &attempt, is_tracked);
             }
@@ -74,53 +78,79 @@ impl Engine {
     fn admit(&mut self, key: &Key<'_>, failure: &FailureView<'_>, verdict: &Verdict<'_>) -> Disposition {
         let now = self.now();
         let allowance = match key.kind {
-            Nature::Block => self.admit_block(key).map_or_else(Allowance::Nobody, |()| Allowance::Everyone),
+            ConditionKind::Block => self
+                .admit_block(key)
+                .map_or_else(Allowance::Nobody, |()| Allowance::Everyone),
             _ => self.admission.allow(key, &self.policy.limits, now),
         };
         match allowance {
-            Allowance::Nobody(flood) if key.kind == Nature::Passing => {
+            Allowance::Nobody(flood) if key.kind == ConditionKind::Passing => {
                 self.outbox.count_failures(&flood, 1);
                 self.outbox.suppress(&flood, 1, None, now);
                 Disposition::Suppressed
             }
             Allowance::Nobody(flood) => {
-                let fold =
-                    self.fold(&flood, |engine, key| sample::head(&engine.policy, key, Failure::default(), verdict));
+                let fold = self.fold(&flood, |engine, key| {
+                    sample::describe(&engine.policy, key, Failure::default(), verdict)
+                });
                 Disposition::Folded(fold)
             }
             Allowance::Everyone | Allowance::OwnScope => {
-                let head = sample::head(&self.policy, key, decode::failure(failure.raw), verdict);
-                Disposition::Opened(self.open(Head { announced: allowance == Allowance::Everyone, ..head }))
+                let description = sample::describe(&self.policy, key, ingest::failure(failure.raw), verdict);
+                Disposition::Opened(self.open(Description {
+                    announced: allowance == Allowance::Everyone,
+                    ..description
+                }))
             }
         }
     }
 
     /// The one condition for the part of a storm that is over the limit, widened to take in `key`'s scope.
-    pub(super) fn fold(&mut self, key: &Key<'_>, describe: impl FnOnce(&Self, &Key<'_>) -> Head) -> ConditionNumber {
+    pub(super) fn fold(
+        &mut self,
+        key: &Key<'_>,
+        describe: impl FnOnce(&Self, &Key<'_>) -> Description,
+    ) -> ConditionNumber {
         // Blocks past their cap overflow into a condition that blocks nobody.
-        let is_overflow = key.kind == Nature::Block;
+        let is_overflow = key.kind == ConditionKind::Block;
         let scope = if is_overflow { Scope::WHOLE_SERVICE } else { key.scope };
-        let key = Key { folded: true, scope, ..*key };
-        let Some(fold) = self.conditions.find(&key).and_then(|number| self.conditions.get(number)) else {
-            let mut head = describe(self, &key);
+        let key = Key {
+            folded: true,
+            scope,
+            ..*key
+        };
+        let Some(fold) = self
+            .conditions
+            .find(&key)
+            .and_then(|number| self.conditions.get(number))
+        else {
+            let mut description = describe(self, &key);
             if is_overflow {
-                head.set_status(StatusLevel::Ok);
+                description.set_status(StatusLevel::Ok);
             }
-            return self.open(head);
+            return self.open(description);
         };
         let number = fold.number();
-        let shared = Scope::stored(&fold.head.scope).shared_with(key.scope).as_str().len();
-        if shared < fold.head.scope.len() {
-            self.conditions.change_head(number, |head| head.scope.truncate(shared));
+        let shared = Scope::stored(&fold.description.scope)
+            .shared_with(key.scope)
+            .as_str()
+            .len();
+        if shared < fold.description.scope.len() {
+            self.conditions
+                .change_description(number, |description| description.scope.truncate(shared));
             self.outbox.enqueue(number, NoticeKind::Changed, self.summary.time);
         }
         number
     }
 
-    pub(super) fn open(&mut self, mut head: Head) -> ConditionNumber {
+    pub(super) fn open(&mut self, mut description: Description) -> ConditionNumber {
         let now = self.now();
-        if head.nature() == Nature::Block {
-            if let Some(outage) = self.conditions.find(&Key::of(&head).as_outage()).filter(|_| !head.folded) {
+        if description.kind() == ConditionKind::Block {
+            if let Some(outage) = self
+                .conditions
+                .find(&Key::of(&description).as_outage())
+                .filter(|_| !description.folded)
+            {
                 self.end(outage, EndReason::Escalated);
             }
             self.outbox.close_batch_by(now + BLOCK_WINDOW);
@@ -128,10 +158,10 @@ impl Engine {
         self.summary.last_condition += 1;
         let number = ConditionNumber(self.summary.last_condition);
         let (detectors, context) = self.detectors();
-        head.flapping = detectors.flapping.note_opening(&Key::of(&head), &context);
-        head.number = number.0;
-        head.first_seen = now;
-        self.conditions.open(head);
+        description.flapping = detectors.flapping.note_opening(&Key::of(&description), &context);
+        description.number = number.0;
+        description.first_seen = now;
+        self.conditions.open(description);
         self.outbox.enqueue(number, NoticeKind::Opened, now);
         number
     }
@@ -141,22 +171,38 @@ impl Engine {
         let label = |name| self.policy.triage.safe_name(name, text::name).into_owned();
         if let Some((component, fallback)) = failure.fallback {
             self.summary.totals.get_or_insert_default().fallbacks += 1;
-            let counter =
-                Counter::Fallbacks { service: service.into(), component: label(component), fallback: label(fallback) };
+            let counter = Counter::Fallbacks {
+                service: service.into(),
+                component: label(component),
+                fallback: label(fallback),
+            };
             self.outbox.count(counter, 1.0);
         }
         let mut wasted = Vec::new();
         for (unit, amount) in failure.wasted() {
             let unit = label(unit);
-            self.outbox.count(Counter::Wasted { service: service.into(), unit: unit.clone() }, amount);
+            self.outbox.count(
+                Counter::Wasted {
+                    service: service.into(),
+                    unit: unit.clone(),
+                },
+                amount,
+            );
             wasted.push((unit, amount));
         }
 
         let Some(number) = disposition.condition() else { return };
         let is_folded = matches!(disposition, Disposition::Folded(_));
         let words = (!is_folded).then_some((failure.raw, failure.correlation_id));
-        let occurrence = Occurrence { timing, words, wasted: &wasted };
-        if self.conditions.count(number, &occurrence, self.summary.time, &self.policy.rules) {
+        let occurrence = Occurrence {
+            timing,
+            words,
+            wasted: &wasted,
+        };
+        if self
+            .conditions
+            .count(number, &occurrence, self.summary.time, &self.policy.rules)
+        {
             self.schedule_repeat(number);
         }
     }

@@ -1,7 +1,7 @@
 //! The engine does what a detector found.
 
 use faultgate_proto::{
-    journal::{Nature, Timing, Tracker},
+    journal::{ConditionKind, Timing, Tracker},
     v1::{EndReason, Failure, NoticeKind},
 };
 
@@ -11,7 +11,7 @@ use crate::{
         conditions::{Key, lifecycle, sample},
         detectors::{Alarm, Context, Detectors, Finding},
     },
-    names::ConditionNumber,
+    model::names::ConditionNumber,
 };
 
 impl Engine {
@@ -47,17 +47,18 @@ impl Engine {
             Some(number) => {
                 // An opening that has yet to leave now goes to everyone.
                 let is_opening = self.outbox.queued(number) == Some(NoticeKind::Opened);
-                self.conditions.change_head(number, |head| {
-                    head.sample = new.sample;
-                    head.stage = new.stage;
-                    head.announced |= is_opening;
+                self.conditions.change_description(number, |description| {
+                    description.sample = new.sample;
+                    description.stage = new.stage;
+                    description.announced |= is_opening;
                 });
                 self.outbox.enqueue(number, NoticeKind::Changed, self.summary.time);
                 number
             }
             None => self.open(new),
         };
-        self.conditions.renew(number, timing, self.summary.time, &self.policy.rules);
+        self.conditions
+            .renew(number, timing, self.summary.time, &self.policy.rules);
         number
     }
 
@@ -65,7 +66,7 @@ impl Engine {
     fn raise_alarm(&mut self, alarm: Alarm) {
         let key = alarm.class.key(&alarm.about);
         let admitted = match key.kind {
-            Nature::Block => self.admit_block(&key),
+            ConditionKind::Block => self.admit_block(&key),
             _ => self.admission.spend(&key, &self.policy.limits, self.summary.time),
         };
         let number = match admitted {
@@ -73,21 +74,34 @@ impl Engine {
                 self.act_on(alarm.replaces.map(|milder| Finding::End(milder, EndReason::Escalated)));
                 self.raise(&key, alarm.sample, alarm.timing)
             }
-            Err(flood) if key.kind == Nature::Silence => {
-                let number = self.fold(&flood, |engine, key| sample::raised(&engine.policy, key, Failure::default()));
+            Err(flood) if key.kind == ConditionKind::Silence => {
+                let number = self.fold(&flood, |engine, key| {
+                    sample::raised(&engine.policy, key, Failure::default())
+                });
                 self.renew(number, alarm.timing);
                 number
             }
             Err(_) => return,
         };
         let (detectors, context) = self.detectors();
-        let finding = detectors.note_raised(Tracker { condition: number.0, ..alarm.tracker }, &context);
+        let finding = detectors.note_raised(
+            Tracker {
+                condition: number.0,
+                ..alarm.tracker
+            },
+            &context,
+        );
         self.act_on(finding);
     }
 
     fn renew(&mut self, number: ConditionNumber, timing: Timing) {
-        self.conditions.renew(number, timing, self.summary.time, &self.policy.rules);
-        if self.conditions.get(number).is_some_and(|entry| entry.standing() && lifecycle::reset_moved(entry)) {
+        self.conditions
+            .renew(number, timing, self.summary.time, &self.policy.rules);
+        if self
+            .conditions
+            .get(number)
+            .is_some_and(|entry| entry.standing() && lifecycle::reset_moved(entry))
+        {
             self.outbox.enqueue(number, NoticeKind::Changed, self.summary.time);
         }
     }

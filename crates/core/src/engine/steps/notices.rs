@@ -1,7 +1,7 @@
 //! When a batch closes, what has gathered in each queued condition becomes a notice.
 
 use faultgate_proto::{
-    journal::{Audience, Nature, feed_item::Item},
+    journal::{Audience, ConditionKind, feed_item::Item},
     v1::{Notice, NoticeKind},
 };
 
@@ -12,7 +12,7 @@ use crate::{
         admission::Allowance,
         conditions::{Gathered, Key, Pending, lifecycle, sample},
     },
-    names::ConditionNumber,
+    model::names::ConditionNumber,
     state::timestamp,
 };
 
@@ -30,13 +30,18 @@ impl Engine {
     /// Has the failures that are gathering in a condition told when its repeat window is over.
     pub(in crate::engine) fn schedule_repeat(&mut self, number: ConditionNumber) {
         if let Some(entry) = self.conditions.get(number) {
-            self.outbox.repeat_at(number, entry.progress.noticed_at + self.policy.rules.repeat_window.0);
+            self.outbox
+                .repeat_at(number, entry.progress.noticed_at + self.policy.rules.repeat_window.0);
         }
     }
 
     /// The conditions with failures that wait for a notice.
     pub(in crate::engine) fn with_pending_failures(&self) -> Vec<ConditionNumber> {
-        self.conditions.all().filter(|entry| entry.progress.held > 0).map(|entry| entry.number()).collect()
+        self.conditions
+            .all()
+            .filter(|entry| entry.progress.pending > 0)
+            .map(|entry| entry.number())
+            .collect()
     }
 
     /// Tells the first suppressed entry that is due by `due_by`. Returns false if there is none.
@@ -49,12 +54,19 @@ impl Engine {
     /// Writes the notice that a condition is queued for, if the rate limit allows.
     pub(super) fn announce(&mut self, number: ConditionNumber) {
         let now = self.now();
-        let Some(queued) = self.outbox.dequeue(number) else { return };
-        let Some(entry) = self.conditions.get(number) else { return };
-        let kind =
-            if queued == NoticeKind::Repeated && lifecycle::has_news(entry) { NoticeKind::Changed } else { queued };
-        let head = entry.head.clone();
-        let key = Key::of(&head);
+        let Some(queued) = self.outbox.dequeue(number) else {
+            return;
+        };
+        let Some(entry) = self.conditions.get(number) else {
+            return;
+        };
+        let kind = if queued == NoticeKind::Repeated && lifecycle::has_news(entry) {
+            NoticeKind::Changed
+        } else {
+            queued
+        };
+        let description = entry.description.clone();
+        let key = Key::of(&description);
 
         let to_everyone = match kind {
             NoticeKind::Changed => true,
@@ -67,13 +79,19 @@ impl Engine {
                     return self.outbox.suppress(&flood, pending.count, None, now);
                 }
             },
-            _ => head.announced,
+            _ => description.announced,
         };
-        let Some(notice) = self.take_notice(number, kind) else { return };
-        if to_everyone && !head.announced {
+        let Some(notice) = self.take_notice(number, kind) else {
+            return;
+        };
+        if to_everyone && !description.announced {
             // Only its own scope has heard of it, so to the others this is its opening.
-            self.conditions.change_head(number, |head| head.announced = true);
-            let opening = Notice { kind: NoticeKind::Opened.into(), ..notice.clone() };
+            self.conditions
+                .change_description(number, |description| description.announced = true);
+            let opening = Notice {
+                kind: NoticeKind::Opened.into(),
+                ..notice.clone()
+            };
             self.outbox.tell(Item::Notice(notice.into()), Audience::OwnScope, now);
             self.outbox.tell(Item::Notice(opening.into()), Audience::Others, now);
         } else {
@@ -83,26 +101,39 @@ impl Engine {
 
     /// Sends a notice to everyone, or only to its own scope while the others get its count.
     pub(super) fn deliver(&mut self, key: &Key<'_>, notice: Notice, to_everyone: bool) {
-        let audience = if to_everyone { Audience::Unspecified } else { Audience::OwnScope };
+        let audience = if to_everyone {
+            Audience::Unspecified
+        } else {
+            Audience::OwnScope
+        };
         if !to_everyone && notice.count > 0 {
-            self.outbox.suppress(key, notice.count, Some(audience), self.summary.time);
+            self.outbox
+                .suppress(key, notice.count, Some(audience), self.summary.time);
         }
-        self.outbox.tell(Item::Notice(notice.into()), audience, self.summary.time);
+        self.outbox
+            .tell(Item::Notice(notice.into()), audience, self.summary.time);
     }
 
-    /// Brings a condition's head up to date, and puts what has gathered into a notice.
+    /// Brings a condition's description up to date, and puts what has gathered into a notice.
     pub(super) fn take_notice(&mut self, number: ConditionNumber, kind: NoticeKind) -> Option<Notice> {
-        let Gathered { latest_failure, correlation_ids } = self.conditions.take_gathered(number);
+        let Gathered {
+            latest_failure,
+            correlation_ids,
+        } = self.conditions.take_gathered(number);
         let entry = self.conditions.get(number)?;
         let timing = entry.progress.timing;
         let status = lifecycle::next_status(entry);
-        if !latest_failure.is_empty() || entry.head.timing != timing || entry.head.status() != status {
-            let room = if entry.head.nature() == Nature::Block { self.budget().room_for_blocks() } else { usize::MAX };
-            self.conditions.change_head(number, |head| {
-                head.timing = timing;
-                head.set_status(status);
+        if !latest_failure.is_empty() || entry.description.timing != timing || entry.description.status() != status {
+            let room = if entry.description.kind() == ConditionKind::Block {
+                self.budget().room_for_blocks()
+            } else {
+                usize::MAX
+            };
+            self.conditions.change_description(number, |description| {
+                description.timing = timing;
+                description.set_status(status);
                 if !latest_failure.is_empty() {
-                    sample::replace(&self.policy, head, &latest_failure, room);
+                    sample::replace(&self.policy, description, &latest_failure, room);
                 }
             });
         }
@@ -122,7 +153,8 @@ impl Engine {
     fn take_pending(&mut self, number: ConditionNumber) -> Pending {
         let pending = self.conditions.take_pending(number, self.summary.time);
         if let Some(entry) = self.conditions.get(number) {
-            self.history.count(&entry.head, pending, &self.policy, self.summary.time);
+            self.history
+                .count(&entry.description, pending, &self.policy, self.summary.time);
         }
         pending
     }

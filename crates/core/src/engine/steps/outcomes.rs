@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use faultgate_proto::{
-    journal::{Head, Nature, Timing},
+    journal::{ConditionKind, Description, Timing},
     v1::{Outcome, OutcomeKind, Tier},
 };
 
 use crate::{
-    decode,
     engine::{
         Disposition, Engine,
         admission::Allowance,
@@ -18,9 +17,12 @@ use crate::{
         operations::{Attempt, Identity, Named, Place, Settled, ending_of},
         reach::Reach,
     },
-    names::{Code, ConditionNumber, Scope},
-    tally::Ending,
-    text,
+    ingest,
+    model::{
+        names::{Code, ConditionNumber, Scope},
+        tally::Ending,
+        text,
+    },
 };
 
 /// Of the conditions that one outcome is about, history hears of this many.
@@ -42,8 +44,15 @@ impl Engine {
             scope: ScopePath::of(scope.borrowed()),
             code,
             stage: (!stage.is_empty()).then_some(&stage),
-            labels: Labels { code: code.map(Label::code), stage: Label::stage(sample::stage_hash(&stage, salt)) },
-            ids: outcome.correlation_ids.iter().map(|id| (Identity::id_of(service, id, salt), id.as_str())).collect(),
+            labels: Labels {
+                code: code.map(Label::code),
+                stage: Label::stage(sample::stage_hash(&stage, salt)),
+            },
+            ids: outcome
+                .correlation_ids
+                .iter()
+                .map(|id| (Identity::id_of(service, id, salt), id.as_str()))
+                .collect(),
             outcome,
         };
 
@@ -54,7 +63,7 @@ impl Engine {
         for place in covered.iter().filter_map(|&number| self.own_place(number)) {
             places.entry(place).or_default();
         }
-        let heads = self.heads_at(&places, reach.kind);
+        let descriptions = self.descriptions_at(&places, reach.kind);
 
         for &number in &covered {
             // An outcome of one stage leaves the operations of other stages failing.
@@ -64,11 +73,11 @@ impl Engine {
         }
         self.conclude(settled_in, reach.kind);
 
-        for (head, ids) in heads {
+        for (description, ids) in descriptions {
             match reach.kind {
-                OutcomeKind::GaveUp => self.graduate(&head, ids),
+                OutcomeKind::GaveUp => self.graduate(&description, ids),
                 _ => {
-                    let finding = self.detectors.runaway.note_recovery(&Key::of(&head));
+                    let finding = self.detectors.runaway.note_recovery(&Key::of(&description));
                     self.act_on(finding);
                 }
             }
@@ -77,12 +86,19 @@ impl Engine {
             let findings = self.detectors.note_outcome_of_scope(&reach);
             self.act_on(findings);
         }
-        if places.is_empty() && covered.is_empty() { Disposition::Unmatched } else { Disposition::Settled }
+        if places.is_empty() && covered.is_empty() {
+            Disposition::Unmatched
+        } else {
+            Disposition::Settled
+        }
     }
 
     /// The failure of a last attempt is a give-up, whether or not there was room to track it.
     pub(super) fn give_up(&mut self, key: &Key<'_>, attempt: &Attempt<'_>, is_tracked: bool) {
-        let operation = Named { scope: ScopePath::of(attempt.scope), id: attempt.identity.id };
+        let operation = Named {
+            scope: ScopePath::of(attempt.scope),
+            id: attempt.identity.id,
+        };
         let was_counted = attempt.has_correlation_id && self.operations.is_settled(&operation);
         let settled = self.settle(&operation, OutcomeKind::GaveUp);
         let mut conditions: BTreeSet<_> = settled.places.iter().map(|place| place.condition).collect();
@@ -94,7 +110,13 @@ impl Engine {
         // Its earlier attempts may be among the untracked operations of the outage.
         if !attempt.is_first && !settled.was_in_outage && !was_counted {
             let own_outage = key.as_outage();
-            let outages = [own_outage, Key { folded: true, ..own_outage }];
+            let outages = [
+                own_outage,
+                Key {
+                    folded: true,
+                    ..own_outage
+                },
+            ];
             let outage = outages.iter().find_map(|outage| self.conditions.find(outage));
             let has_untracked = |&outage: &_| self.conditions.untracked_quiet_at(outage, &self.policy.rules).is_some();
             if let Some(outage) = outage.filter(has_untracked) {
@@ -125,10 +147,15 @@ impl Engine {
 
         let ending = ending_of(reach.kind);
         for id in unknown_ids {
-            let Some(condition) = self.conditions.likeliest_untracked(reach) else { break };
+            let Some(condition) = self.conditions.likeliest_untracked(reach) else {
+                break;
+            };
             let counts = self.conditions.settle_untracked(condition, id);
             self.count_endings_in(condition, ending, counts.into());
-            let place = self.own_place(condition).unwrap_or_else(|| Place { condition, scope: reach.scope.clone() });
+            let place = self.own_place(condition).unwrap_or_else(|| Place {
+                condition,
+                scope: reach.scope.clone(),
+            });
             // The id is not listed there, since it may be another scope's.
             places.entry(place).or_default();
         }
@@ -145,15 +172,22 @@ impl Engine {
     fn settle(&mut self, operation: &Named, outcome: OutcomeKind) -> Settled {
         let settled = self.operations.settle(operation, outcome, &self.conditions);
         let Some(ended) = &settled.ended else { return settled };
-        let Some(head) = self.conditions.get(ended.place.condition).map(|entry| entry.head.clone()) else {
+        let Some(description) = self
+            .conditions
+            .get(ended.place.condition)
+            .map(|entry| entry.description.clone())
+        else {
             return settled;
         };
-        let key = Key { scope: ended.place.scope.scope(), ..Key::of(&head) };
+        let key = Key {
+            scope: ended.place.scope.scope(),
+            ..Key::of(&description)
+        };
         self.count_endings(&key, ending_of(outcome), 1);
         match outcome {
-            OutcomeKind::Recovered => {
-                self.outbox.time_recovery(&key, self.summary.time.saturating_sub(ended.first_failed))
-            }
+            OutcomeKind::Recovered => self
+                .outbox
+                .time_recovery(&key, self.summary.time.saturating_sub(ended.first_failed)),
             OutcomeKind::GaveUp => self.note_give_up(&key),
             _ => {}
         }
@@ -186,23 +220,39 @@ impl Engine {
 
     /// `None` for a fold, whose operations each have a scope of their own.
     fn own_place(&self, condition: ConditionNumber) -> Option<Place> {
-        let entry = self.conditions.get(condition).filter(|entry| !entry.head.folded)?;
-        Some(Place { condition, scope: ScopePath::of(Scope::stored(&entry.head.scope)) })
+        let entry = self
+            .conditions
+            .get(condition)
+            .filter(|entry| !entry.description.folded)?;
+        Some(Place {
+            condition,
+            scope: ScopePath::of(Scope::stored(&entry.description.scope)),
+        })
     }
 
     /// The conditions that a recovery or a give-up has further consequences for, each at the scope of its
     /// operations. They are copied, since the outcome is about to end some of them.
-    fn heads_at<'a>(&self, places: &'a Places<'a>, outcome: OutcomeKind) -> Vec<(Head, &'a [&'a str])> {
-        let has_consequences = |head: &&Head| match outcome {
+    fn descriptions_at<'a>(&self, places: &'a Places<'a>, outcome: OutcomeKind) -> Vec<(Description, &'a [&'a str])> {
+        let has_consequences = |description: &&Description| match outcome {
             OutcomeKind::Recovered => true,
-            OutcomeKind::GaveUp => head.nature() == Nature::Outage,
+            OutcomeKind::GaveUp => description.kind() == ConditionKind::Outage,
             _ => false,
         };
-        let head_at = |(place, ids): (&Place, &'a Vec<&'a str>)| {
-            let head = self.conditions.get(place.condition).map(|entry| &entry.head).filter(has_consequences)?;
-            Some((Head { scope: place.scope.scope().as_str().into(), ..head.clone() }, &ids[..]))
+        let description_at = |(place, ids): (&Place, &'a Vec<&'a str>)| {
+            let description = self
+                .conditions
+                .get(place.condition)
+                .map(|entry| &entry.description)
+                .filter(has_consequences)?;
+            Some((
+                Description {
+                    scope: place.scope.scope().as_str().into(),
+                    ..description.clone()
+                },
+                &ids[..],
+            ))
         };
-        places.iter().filter_map(head_at).collect()
+        places.iter().filter_map(description_at).collect()
     }
 
     fn learn_from(&mut self, reach: &Reach<'_>) {
@@ -210,21 +260,38 @@ impl Engine {
             return;
         }
         let numbers: BTreeSet<_> = if reach.covers_whole_conditions() {
-            self.conditions.endable_by(reach, OutcomeKind::Closed).take(LESSON_CONDITIONS_MAX).collect()
+            self.conditions
+                .endable_by(reach, OutcomeKind::Closed)
+                .take(LESSON_CONDITIONS_MAX)
+                .collect()
         } else {
             let of_operations = self.operations.conditions_within(reach).take(LESSON_CONDITIONS_MAX);
-            let of_stage =
-                self.conditions.endable_by(reach, OutcomeKind::Closed).take_while(|_| !reach.names_operations());
+            let of_stage = self
+                .conditions
+                .endable_by(reach, OutcomeKind::Closed)
+                .take_while(|_| !reach.names_operations());
             of_operations.chain(of_stage.take(LESSON_CONDITIONS_MAX)).collect()
         };
-        let newest_first = numbers.into_iter().rev().filter_map(|number| self.conditions.get(number));
-        let lesson = Lesson { reach, conditions: newest_first.filter(|entry| !entry.head.folded).collect() };
-        self.history.learn(&lesson, &self.policy, &mut self.outbox, self.summary.time);
+        let newest_first = numbers
+            .into_iter()
+            .rev()
+            .filter_map(|number| self.conditions.get(number));
+        let lesson = Lesson {
+            reach,
+            conditions: newest_first.filter(|entry| !entry.description.folded).collect(),
+        };
+        self.history
+            .learn(&lesson, &self.policy, &mut self.outbox, self.summary.time);
     }
 
     /// Retries ran out, so what was everyone's wait becomes this request's failure.
-    fn graduate(&mut self, outage: &Head, correlation_ids: &[&str]) {
-        let key = Key { tier: Tier::C, kind: Nature::Passing, folded: false, ..Key::of(outage) };
+    fn graduate(&mut self, outage: &Description, correlation_ids: &[&str]) {
+        let key = Key {
+            tier: Tier::C,
+            kind: ConditionKind::Passing,
+            folded: false,
+            ..Key::of(outage)
+        };
         let outage_has_ended = self.conditions.get(ConditionNumber(outage.number)).is_none();
         let allowance = if outage_has_ended && !outage.folded {
             Allowance::Everyone
@@ -232,15 +299,25 @@ impl Engine {
             self.admission.allow(&key, &self.policy.limits, self.summary.time)
         };
         let existing = self.conditions.find(&key);
-        let timing = Timing { retry_at: 0, auto_retry: false, ..outage.timing.unwrap_or_default() };
+        let timing = Timing {
+            retry_at: 0,
+            auto_retry: false,
+            ..outage.timing.unwrap_or_default()
+        };
         // A fold has only the catalog's words, which must not replace a failure's own.
-        let better_sample = existing.filter(|_| outage.folded).and_then(|number| self.conditions.get(number));
-        let sample = decode::failure(&better_sample.map_or(outage, |entry| &entry.head).sample);
+        let better_sample = existing
+            .filter(|_| outage.folded)
+            .and_then(|number| self.conditions.get(number));
+        let sample = ingest::failure(&better_sample.map_or(outage, |entry| &entry.description).sample);
         let number = match allowance {
             Allowance::Everyone => self.raise(&key, sample, timing),
             Allowance::OwnScope if existing.is_none() => {
-                let number = self.open(Head { announced: false, ..sample::raised(&self.policy, &key, sample) });
-                self.conditions.renew(number, timing, self.summary.time, &self.policy.rules);
+                let number = self.open(Description {
+                    announced: false,
+                    ..sample::raised(&self.policy, &key, sample)
+                });
+                self.conditions
+                    .renew(number, timing, self.summary.time, &self.policy.rules);
                 number
             }
             Allowance::OwnScope | Allowance::Nobody(_) => return,

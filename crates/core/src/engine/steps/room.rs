@@ -9,8 +9,7 @@ use crate::{
         conditions::Key,
         operations::Attempt,
     },
-    names::ConditionNumber,
-    tally::Counter,
+    model::{names::ConditionNumber, tally::Counter},
 };
 
 impl Engine {
@@ -27,12 +26,16 @@ impl Engine {
 
     pub(in crate::engine) fn make_room(&mut self) {
         while self.budget().is_exceeded() {
-            let can_shed = self.budget().has_spare_operations(self.operations.len(), self.conditions.len());
+            let can_shed = self
+                .budget()
+                .has_spare_operations(self.operations.len(), self.conditions.len());
             if can_shed && !self.conditions.has_passing() {
                 self.shed_operations();
                 continue;
             }
-            let Some(cheapest) = self.conditions.cheapest() else { return };
+            let Some(cheapest) = self.conditions.cheapest() else {
+                return;
+            };
             self.evict(cheapest);
         }
     }
@@ -63,7 +66,7 @@ impl Engine {
             return false;
         }
         if let Some(entry) = self.conditions.get(number) {
-            self.operations.track(&entry.head, attempt, self.summary.time);
+            self.operations.track(&entry.description, attempt, self.summary.time);
         }
         true
     }
@@ -74,7 +77,10 @@ impl Engine {
     }
 
     fn find_room_for_operation(&mut self, number: ConditionNumber) -> bool {
-        match self.admission.admit_operation(&self.conditions, self.budget(), self.summary.time) {
+        match self
+            .admission
+            .admit_operation(&self.conditions, self.budget(), self.summary.time)
+        {
             OperationDecision::Track => true,
             OperationDecision::ShedThenTrack => {
                 self.shed_operations();
@@ -95,8 +101,15 @@ impl Engine {
     }
 
     fn evict(&mut self, number: ConditionNumber) {
-        let Some(entry) = self.conditions.get(number) else { return };
-        self.outbox.count(Counter::Evictions { tier: entry.head.tier() }, 1.0);
+        let Some(entry) = self.conditions.get(number) else {
+            return;
+        };
+        self.outbox.count(
+            Counter::Evictions {
+                tier: entry.description.tier(),
+            },
+            1.0,
+        );
         // Forgetting old tier C is routine.
         if entry.standing() {
             self.note_full();

@@ -1,7 +1,7 @@
 //! Time passes, and each part does what has fallen due.
 
 use faultgate_proto::{
-    journal::Nature,
+    journal::ConditionKind,
     v1::{EndReason, Loudness, NoticeKind},
 };
 
@@ -11,9 +11,8 @@ use crate::{
         Engine,
         conditions::lifecycle::{self, Transition},
     },
-    names::ConditionNumber,
+    model::{names::ConditionNumber, tally::Ending},
     state::Entry,
-    tally::Ending,
 };
 
 /// Of what is due at the same moment, the first in this list goes first.
@@ -38,7 +37,10 @@ impl Engine {
             (self.operations.next_deadline(), Due::Sweep),
             (self.outbox.batch_deadline(), Due::Batch),
         ];
-        deadlines.into_iter().filter_map(|(deadline, due)| Some((deadline?, due))).min()
+        deadlines
+            .into_iter()
+            .filter_map(|(deadline, due)| Some((deadline?, due)))
+            .min()
     }
 
     pub(in crate::engine) fn on_due(&mut self, due: Due) {
@@ -58,7 +60,9 @@ impl Engine {
                 self.outbox.open_batch(now);
             }
             Due::Sweep => {
-                let Some(abandoned) = self.operations.sweep(&self.policy.rules, now) else { return };
+                let Some(abandoned) = self.operations.sweep(&self.policy.rules, now) else {
+                    return;
+                };
                 for number in abandoned {
                     self.count_endings_in(number, Ending::Abandoned, 1);
                 }
@@ -71,7 +75,9 @@ impl Engine {
     /// A repeat only postpones a condition's transitions and leaves its timer alone, so that may fire early.
     fn on_condition_due(&mut self, number: ConditionNumber) {
         let now = self.now();
-        let Some(entry) = self.conditions.get(number) else { return };
+        let Some(entry) = self.conditions.get(number) else {
+            return;
+        };
         match lifecycle::next(entry, &self.policy.rules) {
             (due, _) if due > now => self.conditions.schedule(number, due),
             (_, Transition::End(EndReason::Expired)) => match self.awaited_until(entry) {
@@ -80,7 +86,8 @@ impl Engine {
             },
             (_, Transition::End(reason)) => self.end(number, reason),
             (_, Transition::Escalate) => {
-                self.conditions.change_head(number, |head| head.set_loudness(Loudness::Notify));
+                self.conditions
+                    .change_description(number, |description| description.set_loudness(Loudness::Notify));
                 self.outbox.enqueue(number, NoticeKind::Changed, now);
                 self.conditions.reschedule(number, &self.policy.rules);
             }
@@ -90,7 +97,7 @@ impl Engine {
     /// The earliest time at which tier B may expire. It shows only its latest failure's retry, and
     /// another of its operations may be waiting for longer.
     fn awaited_until(&self, entry: &Entry) -> Millis {
-        if entry.head.nature() != Nature::Outage || entry.head.folded {
+        if entry.description.kind() != ConditionKind::Outage || entry.description.folded {
             return 0;
         }
         let rules = &self.policy.rules;

@@ -6,7 +6,10 @@ use super::*;
 
 /// Room for about 450 operations.
 fn small() -> Scenario {
-    Scenario::limited(Limits { state_bytes: Size(256 << 10), ..Limits::default() })
+    Scenario::limited(Limits {
+        state_bytes: Size(256 << 10),
+        ..Limits::default()
+    })
 }
 
 /// One notice a second for each key, so that the second failure is over the limit.
@@ -15,23 +18,43 @@ fn tight() -> Scenario {
 }
 
 fn send_at_once(run: &mut Scenario, records: impl Iterator<Item: IntoRecord>) -> &mut Scenario {
-    run.publish("api", &RecordBatch { records: records.map(IntoRecord::into_record).collect() }.encode_to_vec())
+    run.publish(
+        "api",
+        &RecordBatch {
+            records: records.map(IntoRecord::into_record).collect(),
+        }
+        .encode_to_vec(),
+    )
 }
 
 fn fail_2000_and_recover_600(run: &mut Scenario) {
     send_at_once(run, (0..1000).map(|n| outage("acme").op(n).attempt(1, 2))).wait(6 * SECOND);
-    send_at_once(run, (1000..2000).map(|n| outage("acme").op(n).attempt(1, 2))).settle().restart();
+    send_at_once(run, (1000..2000).map(|n| outage("acme").op(n).attempt(1, 2)))
+        .settle()
+        .restart();
     send_at_once(run, (0..600).map(|n| outcome(Recovered, "acme").op(n))).settle();
-    assert_eq!((run.status("acme").level(), run.terms()), (StatusLevel::Recovering, (600, 0, 0)));
+    assert_eq!(
+        (run.status("acme").level(), run.terms()),
+        (StatusLevel::Recovering, (600, 0, 0))
+    );
 }
 
 #[test]
 fn no_verdict_without_evidence() {
     type Ending = fn(&mut Scenario) -> &mut Scenario;
     let endings: [(Ending, _); 5] = [
-        (|run| send_at_once(run, (600..2000).map(|n| outcome(GaveUp, "acme").op(n))), (600, 1400, 0)),
-        (|run| send_at_once(run, (600..2000).map(|n| outage("acme").op(n).attempt(2, 2))), (600, 1400, 0)),
-        (|run| send_at_once(run, (600..2000).map(|n| outcome(Recovered, "").op(n))), (2000, 0, 0)),
+        (
+            |run| send_at_once(run, (600..2000).map(|n| outcome(GaveUp, "acme").op(n))),
+            (600, 1400, 0),
+        ),
+        (
+            |run| send_at_once(run, (600..2000).map(|n| outage("acme").op(n).attempt(2, 2))),
+            (600, 1400, 0),
+        ),
+        (
+            |run| send_at_once(run, (600..2000).map(|n| outcome(Recovered, "").op(n))),
+            (2000, 0, 0),
+        ),
         (|run| run.send(outcome(GaveUp, "acme")), (600, 1400, 0)),
         (|run| run.wait(6 * MINUTE), (600, 0, 1400)),
     ];
@@ -58,9 +81,14 @@ fn repeated_and_stray_outcomes_do_not_end_a_condition_with_untracked_operations(
 fn an_outcome_finds_the_operations_below_its_scope_in_a_wider_fold() {
     let mut run = tight();
     let scopes = ["first", "acme/a", "acme/b", "beta/a", "gamma/a"];
-    run.send_all(scopes.map(|scope| outage(scope).op("same"))).settle().restart();
+    run.send_all(scopes.map(|scope| outage(scope).op("same")))
+        .settle()
+        .restart();
     assert_eq!(run.send(outcome(Recovered, "acme")).settle().terms(), (2, 0, 0));
-    assert_eq!(run.send(outcome(Recovered, "beta").op("same")).settle().terms(), (3, 0, 0));
+    assert_eq!(
+        run.send(outcome(Recovered, "beta").op("same")).settle().terms(),
+        (3, 0, 0)
+    );
     assert_eq!(run.standing(), ["B DOWN @first", "B DOWN @"]);
 }
 
@@ -74,43 +102,70 @@ fn an_id_is_found_however_many_scopes_use_it() {
 #[test]
 fn giving_up_in_a_fold_tells_that_scope_alone_and_can_pause_it() {
     let mut run = tight();
-    run.send_all(["first", "beta"].map(outage)).send_all((0..3).map(|n| outage("acme").op(n))).wait(SECOND);
+    run.send_all(["first", "beta"].map(outage))
+        .send_all((0..3).map(|n| outage("acme").op(n)))
+        .wait(SECOND);
     run.send(outcome(GaveUp, "acme").op(0)).settle();
     let own = run.notices(&scoped("acme")).pop().unwrap();
     let condition = own.condition.unwrap();
-    assert_eq!((condition.tier(), &*condition.scope, own.correlation_ids), (Tier::C, "acme", vec!["0".into()]));
-    assert!(run.notices(&scoped("beta")).iter().all(|notice| notice.condition.as_ref().unwrap().folded));
+    assert_eq!(
+        (condition.tier(), &*condition.scope, own.correlation_ids),
+        (Tier::C, "acme", vec!["0".into()])
+    );
+    assert!(
+        run.notices(&scoped("beta"))
+            .iter()
+            .all(|notice| notice.condition.as_ref().unwrap().folded)
+    );
     assert_eq!(run.terms(), (0, 1, 0));
 
     run.send_all([1, 2].map(|n| outcome(GaveUp, "acme").op(n))).settle();
-    assert_eq!(["acme", "beta"].map(|scope| run.status(scope).level()), [StatusLevel::Paused, StatusLevel::Recovering]);
+    assert_eq!(
+        ["acme", "beta"].map(|scope| run.status(scope).level()),
+        [StatusLevel::Paused, StatusLevel::Recovering]
+    );
 }
 
 #[test]
 fn a_give_up_from_a_wider_scope_lists_only_each_scope_s_own_ids() {
     let mut run = Scenario::new();
-    run.send_all([outage("acme").op("of acme"), outage("beta").op("of beta")]).settle();
-    run.send(Outcome { correlation_ids: vec!["of acme".into(), "of beta".into()], ..outcome(GaveUp, "") }).settle();
+    run.send_all([outage("acme").op("of acme"), outage("beta").op("of beta")])
+        .settle();
+    run.send(Outcome {
+        correlation_ids: vec!["of acme".into(), "of beta".into()],
+        ..outcome(GaveUp, "")
+    })
+    .settle();
     assert_eq!(run.notices(&scoped("acme")).pop().unwrap().correlation_ids, ["of acme"]);
 }
 
 #[test]
 fn a_suppressed_last_attempt_is_a_give_up() {
     let mut run = Scenario::limited(toml::from_str("rate = 1\nburst = 1\nown_scope_rate = 1").unwrap());
-    run.send_all((0..10).map(|n| mistake(&n.to_string()).op(n).attempt(1, 1))).settle();
+    run.send_all((0..10).map(|n| mistake(&n.to_string()).op(n).attempt(1, 1)))
+        .settle();
     assert_eq!(run.terms(), (0, 10, 0));
     assert_eq!(run.metric(|counter| matches!(counter, Counter::Outcomes { .. })), 10.0);
 }
 
 #[test]
 fn a_stage_is_matched_against_each_operation_and_not_the_sample() {
-    let in_stage =
-        |stage: &str, failure| Failure { work: Some(Work { stage: stage.into(), ..Work::default() }), ..failure };
-    let of_stage = |stage: &str| Outcome { stage: stage.into(), ..outcome(Recovered, "ci") };
+    let in_stage = |stage: &str, failure| Failure {
+        work: Some(Work {
+            stage: stage.into(),
+            ..Work::default()
+        }),
+        ..failure
+    };
+    let of_stage = |stage: &str| Outcome {
+        stage: stage.into(),
+        ..outcome(Recovered, "ci")
+    };
     for ids in [["1", "2"], ["", ""]] {
         for [first, second] in [["build", "test"], ["test", "build"]] {
             let mut run = Scenario::new();
-            run.send(in_stage("build", outage("ci").op(ids[0]))).send(in_stage("test", outage("ci").op(ids[1])));
+            run.send(in_stage("build", outage("ci").op(ids[0])))
+                .send(in_stage("test", outage("ci").op(ids[1])));
             run.settle().restart().send(of_stage(first)).settle();
             assert_eq!((run.standing().len(), run.terms()), (1, (1, 0, 0)));
             run.send(of_stage(second)).settle();
@@ -121,7 +176,10 @@ fn a_stage_is_matched_against_each_operation_and_not_the_sample() {
 
 #[test]
 fn throttled_follows_the_latest_failure_and_lasts_until_the_limit_lifts() {
-    let limited = || Failure { http_status: 429, ..outage("acme") };
+    let limited = || Failure {
+        http_status: 429,
+        ..outage("acme")
+    };
     let mut run = Scenario::new();
     let mut level_after = |failure: Failure| run.send(failure).settle().status("acme").level();
     assert_eq!(level_after(outage("acme")), StatusLevel::Recovering);
@@ -136,20 +194,34 @@ fn throttled_follows_the_latest_failure_and_lasts_until_the_limit_lifts() {
 #[test]
 fn a_reset_in_twelve_days_is_in_twelve_days() {
     let mut run = Scenario::new();
-    run.send(Failure { message: "Monthly quota spent. Resets in 12 days.".into(), ..block("acme") });
+    run.send(Failure {
+        message: "Monthly quota spent. Resets in 12 days.".into(),
+        ..block("acme")
+    });
     assert_eq!(run.at(11 * DAY).status("acme").resume_at, time(12 * DAY));
-    assert_eq!(run.skip().at(13 * DAY).timeline(), [format!("{}: reset A UNPAID @acme", 12 * DAY + 100)]);
+    assert_eq!(
+        run.skip().at(13 * DAY).timeline(),
+        [format!("{}: reset A UNPAID @acme", 12 * DAY + 100)]
+    );
 }
 
 #[test]
 fn silences_keep_to_the_rate_limit_and_their_fold_stands_until_the_last_beats_again() {
-    let beat_in = |n: u32| Heartbeat { scope: format!("pods/{n}"), ..beat() };
+    let beat_in = |n: u32| Heartbeat {
+        scope: format!("pods/{n}"),
+        ..beat()
+    };
     let mut run = Scenario::new();
     run.send_all((0..500).map(beat_in)).wait(10 * MINUTE).restart();
     assert_eq!(run.standing().len(), 51);
     let fold = run.snapshot(&everything()).pop().unwrap();
-    assert_eq!((fold.folded, &*fold.scope, fold.loudness()), (true, "pods", Loudness::Notify));
-    let last = (0..500).find(|n| run.status(&format!("pods/{n}")).condition_id == fold.id).unwrap();
+    assert_eq!(
+        (fold.folded, &*fold.scope, fold.loudness()),
+        (true, "pods", Loudness::Notify)
+    );
+    let last = (0..500)
+        .find(|n| run.status(&format!("pods/{n}")).condition_id == fold.id)
+        .unwrap();
     run.send_all((0..500).filter(|&n| n != last).map(beat_in)).wait(200);
     assert_eq!(run.standing(), ["B PRODUCER_SILENT @pods"]);
     assert_eq!(run.send(beat_in(last)).wait(200).standing(), NOTHING);
@@ -159,14 +231,34 @@ fn silences_keep_to_the_rate_limit_and_their_fold_stands_until_the_last_beats_ag
 fn names_that_become_fingerprints_carry_no_secret_and_stay_apart() {
     let dsn = |password: &str| format!("postgres://app:{password}@db/shop");
     let mut run = Scenario::new();
-    let work = Some(Work { stage: dsn("hunter2one"), ..Work::default() });
-    run.send(Failure { work, wasted: [(dsn("hunter2one"), 1.0)].into(), ..fallback("acme", &dsn("hunter2one")) });
-    run.send(Quota { name: dsn("hunter2one"), ..quota(100.0) });
-    run.send_all(["hunter2one", "hunter2two"].map(|password| Heartbeat { component: dsn(password), ..beat() }));
+    let work = Some(Work {
+        stage: dsn("hunter2one"),
+        ..Work::default()
+    });
+    run.send(Failure {
+        work,
+        wasted: [(dsn("hunter2one"), 1.0)].into(),
+        ..fallback("acme", &dsn("hunter2one"))
+    });
+    run.send(Quota {
+        name: dsn("hunter2one"),
+        ..quota(100.0)
+    });
+    run.send_all(["hunter2one", "hunter2two"].map(|password| Heartbeat {
+        component: dsn(password),
+        ..beat()
+    }));
     assert_eq!(run.wait(MINUTE).standing().len(), 4);
     assert!(!format!("{:?} {:?}", run.replica.checkpoint(), run.pages).contains("hunter2"));
 
-    run.send(Outcome { stage: dsn("hunter2one"), ..outcome(Recovered, "acme") });
-    run.send(Heartbeat { component: dsn("hunter2one"), ..beat() }).wait(200);
+    run.send(Outcome {
+        stage: dsn("hunter2one"),
+        ..outcome(Recovered, "acme")
+    });
+    run.send(Heartbeat {
+        component: dsn("hunter2one"),
+        ..beat()
+    })
+    .wait(200);
     assert_eq!(run.standing(), ["A QUOTA_EXHAUSTED @acme", "B PRODUCER_SILENT @"]);
 }

@@ -3,7 +3,10 @@
 use super::*;
 
 fn give_up(run: &mut Scenario, times: usize) -> StatusLevel {
-    run.send_all(vec![mistake("acme").attempt(1, 1); times]).wait(200).status("acme").level()
+    run.send_all(vec![mistake("acme").attempt(1, 1); times])
+        .wait(200)
+        .status("acme")
+        .level()
 }
 
 #[test]
@@ -24,7 +27,11 @@ fn each_pause_is_twice_as_long_up_to_eight_hours() {
 fn a_recovery_ends_the_pause_and_starts_the_count_and_the_doubling_afresh() {
     let mut run = Scenario::new();
     let recover = |run: &mut Scenario| {
-        run.send(mistake("acme").op(1)).send(outcome(Recovered, "acme").op(1)).settle().status("acme").level()
+        run.send(mistake("acme").op(1))
+            .send(outcome(Recovered, "acme").op(1))
+            .settle()
+            .status("acme")
+            .level()
     };
     give_up(&mut run, 2);
     recover(&mut run);
@@ -45,7 +52,13 @@ fn give_ups_of_other_codes_and_scopes_do_not_add_up() {
 
 #[test]
 fn the_guard_can_be_turned_off() {
-    let mut run = Scenario::with(Rules { pause_after: 0, ..Rules::default() }, Limits::default());
+    let mut run = Scenario::with(
+        Rules {
+            pause_after: 0,
+            ..Rules::default()
+        },
+        Limits::default(),
+    );
     assert_eq!(give_up(&mut run, 10), StatusLevel::Ok);
 }
 
@@ -55,5 +68,8 @@ fn pauses_keep_to_the_rate_limit_and_a_refused_one_comes_with_the_next_give_up()
     let last_attempt = |n: u32| mistake(&format!("tenant{n}")).attempt(1, 1);
     run.send_all((0..1500).map(|n| last_attempt(n % 500))).settle();
     assert_eq!(run.standing().len(), 50);
-    assert_eq!(run.send(last_attempt(499)).settle().status("tenant499").level(), StatusLevel::Paused);
+    assert_eq!(
+        run.send(last_attempt(499)).settle().status("tenant499").level(),
+        StatusLevel::Paused
+    );
 }

@@ -29,7 +29,9 @@ use faultgate_proto::{
 use self::{records::*, scenario::*};
 use crate::{
     Millis,
-    settings::{Limits, Rules},
-    tally::Counter,
-    units::Size,
+    model::{
+        settings::{Limits, Rules},
+        tally::Counter,
+        units::Size,
+    },
 };

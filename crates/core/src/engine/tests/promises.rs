@@ -40,28 +40,50 @@ fn nothing_is_left_after_a_long_quiet() {
 
 /// Every failure that was accepted is in one notice or one suppressed entry, and in the metrics once.
 fn counted_once(World { run, input, .. }: &World) {
-    let failures = input.iter().filter(|(_, _, record)| matches!(record.kind, Some(record::Kind::Failure(_))));
+    let failures = input
+        .iter()
+        .filter(|(_, _, record)| matches!(record.kind, Some(record::Kind::Failure(_))));
     let failures = failures.count() as u64;
-    assert_eq!((run.counted(&everything()), run.totals().failures), (failures, failures));
-    assert_eq!(run.metric(|counter| matches!(counter, Counter::Failures { .. })), failures as f64);
+    assert_eq!(
+        (run.counted(&everything()), run.totals().failures),
+        (failures, failures)
+    );
+    assert_eq!(
+        run.metric(|counter| matches!(counter, Counter::Failures { .. })),
+        failures as f64
+    );
 }
 
 /// Each rare failure opened, and each block within 10 ms. All that was announced stands or was ended, once.
 fn no_storm_hides_the_news(World { run, rare, .. }: &World) {
     let (mut open, mut opened_at) = (BTreeMap::new(), BTreeMap::new());
     for (at, update) in run.updates(&everything(), 0) {
-        for (kind, condition) in update.notices.into_iter().map(|notice| (notice.kind(), notice.condition.unwrap())) {
+        for (kind, condition) in update
+            .notices
+            .into_iter()
+            .map(|notice| (notice.kind(), notice.condition.unwrap()))
+        {
             let was_open = match kind {
                 NoticeKind::Ended => open.remove(&condition.id).is_some(),
                 _ => open.insert(condition.id.clone(), ()).is_some(),
             };
-            assert_eq!(was_open, kind != NoticeKind::Opened, "{kind:?} out of turn: {condition:?}");
+            assert_eq!(
+                was_open,
+                kind != NoticeKind::Opened,
+                "{kind:?} out of turn: {condition:?}"
+            );
             opened_at.entry(condition.code).or_insert(at);
         }
     }
-    assert!(open.keys().all(|id| run.replica.find(id).is_some()), "an end was withheld");
+    assert!(
+        open.keys().all(|id| run.replica.find(id).is_some()),
+        "an end was withheld"
+    );
     for (code, deadline) in rare {
-        assert!(opened_at.get(code).is_some_and(|at| at <= deadline), "{code} was not told by {deadline} ms");
+        assert!(
+            opened_at.get(code).is_some_and(|at| at <= deadline),
+            "{code} was not told by {deadline} ms"
+        );
     }
 }
 
@@ -69,11 +91,23 @@ fn no_storm_hides_the_news(World { run, rare, .. }: &World) {
 fn subscribers_converge(World { run, subscribers, .. }: &World) {
     // Counts and `last_seen` move with suppressed repeats, of which a subscriber gets only the sum.
     let essence = |condition: Condition| {
-        (condition.id.clone(), Condition { total: 0, last_seen: None, wasted: Default::default(), ..condition })
+        (
+            condition.id.clone(),
+            Condition {
+                total: 0,
+                last_seen: None,
+                wasted: Default::default(),
+                ..condition
+            },
+        )
     };
     for (request, snapshot, from) in subscribers {
         let mut held: BTreeMap<_, _> = snapshot.iter().cloned().map(essence).collect();
-        for notice in run.updates(request, *from).into_iter().flat_map(|(_, update)| update.notices) {
+        for notice in run
+            .updates(request, *from)
+            .into_iter()
+            .flat_map(|(_, update)| update.notices)
+        {
             let ended = notice.kind() == NoticeKind::Ended;
             let (id, condition) = essence(notice.condition.unwrap());
             if ended || !condition.standing {
@@ -88,10 +122,18 @@ fn subscribers_converge(World { run, subscribers, .. }: &World) {
 }
 
 fn bounded(run: &Scenario) {
-    assert!(run.replica.bytes() <= BUDGET, "the state takes {} of {BUDGET} bytes", run.replica.bytes());
+    assert!(
+        run.replica.bytes() <= BUDGET,
+        "the state takes {} of {BUDGET} bytes",
+        run.replica.bytes()
+    );
     let conditions = &run.engine.conditions;
     assert!(
-        conditions.gathered().0.iter().all(|&number| conditions.get(number).is_some()),
+        conditions
+            .gathered()
+            .0
+            .iter()
+            .all(|&number| conditions.get(number).is_some()),
         "an ended condition is kept"
     );
 }
@@ -110,9 +152,18 @@ struct World {
 impl World {
     fn new(seed: u64) -> Self {
         let limits = toml::from_str("burst = 20\ntier_a_conditions = 100").unwrap();
-        let run = Scenario::limited(Limits { state_bytes: Size(BUDGET as u64), ..limits });
+        let run = Scenario::limited(Limits {
+            state_bytes: Size(BUDGET as u64),
+            ..limits
+        });
         let subscribers = vec![(everything(), Vec::new(), 0)];
-        Self { run, rng: Rng::with_seed(seed), input: Vec::new(), rare: Vec::new(), subscribers }
+        Self {
+            run,
+            rng: Rng::with_seed(seed),
+            input: Vec::new(),
+            rare: Vec::new(),
+            subscribers,
+        }
     }
 
     fn step(&mut self) {
@@ -136,15 +187,25 @@ impl World {
         let length = self.pick([3, 30, 300]);
         for n in 0..length {
             let scope = format!("tenant{}/chat{}", self.rng.u8(..3), self.rng.u32(..chats));
-            let failure = kind(&scope).coded(format!("CODE_{}", self.rng.u32(..codes))).op(self.rng.u32(..50));
-            let failure = Failure { message: "word ".repeat(self.pick([1, 1, 1, 100])), ..failure };
-            let failure =
-                if self.rng.bool() { failure.attempt(self.rng.u32(1..=3), 3).retry_in(SECOND) } else { failure };
+            let failure = kind(&scope)
+                .coded(format!("CODE_{}", self.rng.u32(..codes)))
+                .op(self.rng.u32(..50));
+            let failure = Failure {
+                message: "word ".repeat(self.pick([1, 1, 1, 100])),
+                ..failure
+            };
+            let failure = if self.rng.bool() {
+                failure.attempt(self.rng.u32(1..=3), 3).retry_in(SECOND)
+            } else {
+                failure
+            };
             self.send(service, failure);
             self.run.wait(u64::from(n % 20 == 0) * 15);
         }
-        let (code, (kind, within)) =
-            (format!("RARE_{}", self.rare.len()), self.pick([(block as fn(&str) -> _, 10), (outage, 100)]));
+        let (code, (kind, within)) = (
+            format!("RARE_{}", self.rare.len()),
+            self.pick([(block as fn(&str) -> _, 10), (outage, 100)]),
+        );
         self.rare.push((code.clone(), self.run.engine.now() - START + within));
         self.send("quiet", kind("tenant0").coded(code));
     }
@@ -152,7 +213,11 @@ impl World {
     fn report_outcome(&mut self) {
         let kind = self.pick([Recovered, Recovered, GaveUp, Interrupted, Reconnected, Closed]);
         let outcome = outcome(kind, self.pick(["", "tenant0", "tenant1/chat0"]));
-        let outcome = if self.rng.bool() { outcome.op(self.rng.u32(..50)) } else { outcome };
+        let outcome = if self.rng.bool() {
+            outcome.op(self.rng.u32(..50))
+        } else {
+            outcome
+        };
         let service = self.pick(["api", "web", "quiet"]);
         self.send(service, outcome);
     }
@@ -183,9 +248,13 @@ impl World {
     }
 
     fn subscribe(&mut self) {
-        let loud = SubscribeRequest { min_loudness: Loudness::Notify.into(), ..everything() };
+        let loud = SubscribeRequest {
+            min_loudness: Loudness::Notify.into(),
+            ..everything()
+        };
         let request = self.pick([everything(), loud, scoped("tenant0"), scoped("tenant1/chat0")]);
-        self.subscribers.push((request.clone(), self.run.snapshot(&request), self.run.pages.len()));
+        self.subscribers
+            .push((request.clone(), self.run.snapshot(&request), self.run.pages.len()));
     }
 
     fn send(&mut self, service: &'static str, record: impl IntoRecord) {

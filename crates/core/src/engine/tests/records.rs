@@ -4,7 +4,14 @@ use super::*;
 
 fn typed(code: &str, category: Category, severity: Severity, retryable: bool, scope: &str) -> Failure {
     let (category, severity, retryable) = (category.into(), severity.into(), Some(retryable));
-    Failure { code: code.into(), category, severity, retryable, scope: scope.into(), ..Failure::default() }
+    Failure {
+        code: code.into(),
+        category,
+        severity,
+        retryable,
+        scope: scope.into(),
+        ..Failure::default()
+    }
 }
 
 /// Tier A.
@@ -23,22 +30,43 @@ pub(super) fn mistake(scope: &str) -> Failure {
 }
 
 pub(super) fn fallback(scope: &str, component: &str) -> Failure {
-    let fallback = Some(Fallback { component: component.into(), name: "cache".into() });
-    Failure { fallback, ..typed("STALE", Category::Model, Severity::Medium, false, scope) }
+    let fallback = Some(Fallback {
+        component: component.into(),
+        name: "cache".into(),
+    });
+    Failure {
+        fallback,
+        ..typed("STALE", Category::Model, Severity::Medium, false, scope)
+    }
 }
 
 pub(super) fn outcome(kind: OutcomeKind, scope: &str) -> Outcome {
-    Outcome { kind: kind.into(), scope: scope.into(), ..Outcome::default() }
+    Outcome {
+        kind: kind.into(),
+        scope: scope.into(),
+        ..Outcome::default()
+    }
 }
 
 /// A reading of an allowance of 100 tokens that resets after an hour.
 pub(super) fn quota(used: f64) -> Quota {
-    Quota { scope: "acme".into(), name: "tokens".into(), used, limit: 100.0, reset_at: time(HOUR), ..Quota::default() }
+    Quota {
+        scope: "acme".into(),
+        name: "tokens".into(),
+        used,
+        limit: 100.0,
+        reset_at: time(HOUR),
+        ..Quota::default()
+    }
 }
 
 /// A beat that promises the next in a second.
 pub(super) fn beat() -> Heartbeat {
-    Heartbeat { component: "worker".into(), interval: Some(Duration::from_millis(SECOND)), ..Heartbeat::default() }
+    Heartbeat {
+        component: "worker".into(),
+        interval: Some(Duration::from_millis(SECOND)),
+        ..Heartbeat::default()
+    }
 }
 
 pub(super) trait Narrow {
@@ -49,21 +77,33 @@ pub(super) trait Narrow {
 
 impl Narrow for Failure {
     fn op(self, id: impl ToString) -> Self {
-        Self { correlation_id: id.to_string(), ..self }
+        Self {
+            correlation_id: id.to_string(),
+            ..self
+        }
     }
 
     fn coded(self, code: impl ToString) -> Self {
-        Self { code: code.to_string(), ..self }
+        Self {
+            code: code.to_string(),
+            ..self
+        }
     }
 }
 
 impl Narrow for Outcome {
     fn op(self, id: impl ToString) -> Self {
-        Self { correlation_ids: vec![id.to_string()], ..self }
+        Self {
+            correlation_ids: vec![id.to_string()],
+            ..self
+        }
     }
 
     fn coded(self, code: impl ToString) -> Self {
-        Self { code: code.to_string(), ..self }
+        Self {
+            code: code.to_string(),
+            ..self
+        }
     }
 }
 
@@ -75,16 +115,35 @@ pub(super) trait Timed {
 
 impl Timed for Failure {
     fn attempt(self, attempt: u32, max_attempts: u32) -> Self {
-        Self { retry: Some(Retry { attempt, max_attempts, ..self.retry.unwrap_or_default() }), ..self }
+        Self {
+            retry: Some(Retry {
+                attempt,
+                max_attempts,
+                ..self.retry.unwrap_or_default()
+            }),
+            ..self
+        }
     }
 
     fn retry_in(self, wait: Millis) -> Self {
         let after = Some(Duration::from_millis(wait));
-        Self { retry: Some(Retry { after, ..self.retry.unwrap_or_default() }), ..self }
+        Self {
+            retry: Some(Retry {
+                after,
+                ..self.retry.unwrap_or_default()
+            }),
+            ..self
+        }
     }
 
     fn resets(self, reset_at: Option<Timestamp>) -> Self {
-        Self { retry: Some(Retry { reset_at, ..self.retry.unwrap_or_default() }), ..self }
+        Self {
+            retry: Some(Retry {
+                reset_at,
+                ..self.retry.unwrap_or_default()
+            }),
+            ..self
+        }
     }
 }
 

@@ -14,9 +14,8 @@ use crate::{
     engine::Engine,
     feed::{Cursor, Filter, Page, Snapshots},
     journal::{self, Assembler},
-    settings::Policy,
     state::State,
-    triage::TriageSettings,
+    triage::{Policy, TriageSettings},
 };
 
 pub(super) const SECOND: Millis = 1000;
@@ -33,11 +32,17 @@ pub(super) fn time(since_start: Millis) -> Option<Timestamp> {
 
 /// The request that accounts for every failure.
 pub(super) fn everything() -> SubscribeRequest {
-    SubscribeRequest { min_loudness: Loudness::Silent.into(), ..SubscribeRequest::default() }
+    SubscribeRequest {
+        min_loudness: Loudness::Silent.into(),
+        ..SubscribeRequest::default()
+    }
 }
 
 pub(super) fn scoped(scope: &str) -> SubscribeRequest {
-    SubscribeRequest { scope: Some(scope.into()), ..everything() }
+    SubscribeRequest {
+        scope: Some(scope.into()),
+        ..everything()
+    }
 }
 
 pub(super) struct Scenario {
@@ -66,7 +71,15 @@ impl Scenario {
         let mut replica = State::new(0x5a17);
         replica.summary.time = START;
         let engine = Engine::new(replica.clone(), Arc::clone(&policy));
-        Self { engine, replica, policy, pages: Vec::new(), counters: BTreeMap::new(), inputs: 0, shown: 0 }
+        Self {
+            engine,
+            replica,
+            policy,
+            pages: Vec::new(),
+            counters: BTreeMap::new(),
+            inputs: 0,
+            shown: 0,
+        }
     }
 
     /// The service `api` publishes a record.
@@ -79,7 +92,13 @@ impl Scenario {
     }
 
     pub(super) fn send_as(&mut self, service: &str, record: impl IntoRecord) -> &mut Self {
-        self.publish(service, &RecordBatch { records: vec![record.into_record()] }.encode_to_vec())
+        self.publish(
+            service,
+            &RecordBatch {
+                records: vec![record.into_record()],
+            }
+            .encode_to_vec(),
+        )
     }
 
     pub(super) fn publish(&mut self, service: &str, payload: &[u8]) -> &mut Self {
@@ -90,13 +109,17 @@ impl Scenario {
 
     pub(super) fn control(&mut self, command: Command) -> &mut Self {
         let position = self.next_position();
-        self.engine.handle_control(position, &Control { command: Some(command) }.encode_to_vec());
+        self.engine
+            .handle_control(position, &Control { command: Some(command) }.encode_to_vec());
         self.wait(0)
     }
 
     pub(super) fn next_position(&mut self) -> Position {
         self.inputs += 1;
-        Position { sequence: self.inputs, nanos: self.engine.now() * 1_000_000 }
+        Position {
+            sequence: self.inputs,
+            nanos: self.engine.now() * 1_000_000,
+        }
     }
 
     /// Lets time pass, and stores each frame when it is due.
@@ -136,13 +159,23 @@ impl Scenario {
         let (frame, tally) = self.engine.take_frame();
         let frame = through_the_journal(&frame);
         self.replica.apply(&frame);
-        assert!(self.replica.checkpoint() == self.engine.checkpoint(), "the replica differs from the engine");
+        assert!(
+            self.replica.checkpoint() == self.engine.checkpoint(),
+            "the replica differs from the engine"
+        );
         assert_eq!(self.replica.bytes(), self.engine.state_bytes());
         for (counter, amount) in tally.counts {
             *self.counters.entry(counter).or_default() += amount;
         }
-        let cursor = Cursor { sequence: self.pages.len() as u64 + 1, ..Cursor::default() };
-        self.pages.push(Page { cursor, time: self.engine.now(), items: frame.feed });
+        let cursor = Cursor {
+            sequence: self.pages.len() as u64 + 1,
+            ..Cursor::default()
+        };
+        self.pages.push(Page {
+            cursor,
+            time: self.engine.now(),
+            items: frame.feed,
+        });
     }
 
     /// The updates that `request` gets from page `from` on, each with its time.
@@ -163,7 +196,10 @@ impl Scenario {
     }
 
     pub(super) fn notices(&self, request: &SubscribeRequest) -> Vec<Notice> {
-        self.updates(request, 0).into_iter().flat_map(|(_, update)| update.notices).collect()
+        self.updates(request, 0)
+            .into_iter()
+            .flat_map(|(_, update)| update.notices)
+            .collect()
     }
 
     /// The sum of all notice counts and suppressed counts.
@@ -182,7 +218,10 @@ impl Scenario {
 
     /// All that `request` was ever told.
     pub(super) fn told_to(&self, request: &SubscribeRequest) -> Vec<String> {
-        self.updates(request, 0).iter().flat_map(|(_, update)| lines(update)).collect()
+        self.updates(request, 0)
+            .iter()
+            .flat_map(|(_, update)| lines(update))
+            .collect()
     }
 
     /// What a subscriber of everything was told since the last look.
@@ -231,38 +270,70 @@ impl Scenario {
 
     /// The terms of the recovery rate: recovered, gave up and abandoned.
     pub(super) fn terms(&self) -> (u64, u64, u64) {
-        let Totals { recovered, gave_up, abandoned, .. } = self.totals();
+        let Totals {
+            recovered,
+            gave_up,
+            abandoned,
+            ..
+        } = self.totals();
         (recovered, gave_up, abandoned)
     }
 
     pub(super) fn metric(&self, matches: impl Fn(&Counter) -> bool) -> f64 {
-        self.counters.iter().filter(|(counter, _)| matches(counter)).map(|(_, amount)| amount).sum()
+        self.counters
+            .iter()
+            .filter(|(counter, _)| matches(counter))
+            .map(|(_, amount)| amount)
+            .sum()
     }
 }
 
 fn through_the_journal(frame: &Frame) -> Frame {
     let mut assembler = Assembler::default();
     let mut chunks = journal::chunks(FrameId::default(), 1, frame, journal::CHUNK_BYTES);
-    chunks.find_map(|chunk| assembler.push(1, &chunk).unwrap()).unwrap().frame
+    chunks
+        .find_map(|chunk| assembler.push(1, &chunk).unwrap())
+        .unwrap()
+        .frame
 }
 
 /// `B DOWN @acme`
 fn name(condition: &Condition) -> String {
-    format!("{} {} @{}", condition.tier().name().to_uppercase(), condition.code, condition.scope)
+    format!(
+        "{} {} @{}",
+        condition.tier().name().to_uppercase(),
+        condition.code,
+        condition.scope
+    )
 }
 
 /// `opened B DOWN @acme x5`. An end goes by its reason, and a count of zero is left out.
 fn lines(update: &Update) -> Vec<String> {
     let notices = update.notices.iter().map(|notice| {
         let condition = notice.condition.as_ref().unwrap();
-        let verb =
-            if notice.kind() == NoticeKind::Ended { condition.end_reason().name() } else { notice.kind().name() };
-        let count = if notice.count > 0 { format!(" x{}", notice.count) } else { String::new() };
+        let verb = if notice.kind() == NoticeKind::Ended {
+            condition.end_reason().name()
+        } else {
+            notice.kind().name()
+        };
+        let count = if notice.count > 0 {
+            format!(" x{}", notice.count)
+        } else {
+            String::new()
+        };
         format!("{verb} {}{count}", name(condition))
     });
-    let suppressed =
-        update.suppressed.iter().map(|entry| format!("suppressed {} @{} x{}", entry.code, entry.scope, entry.count));
-    let actions = update.actions.iter().map(|action| format!("action {} @{}", action.action_id, action.scope));
-    let feedback = update.feedback.iter().map(|one| format!("{} {} @{}", one.kind().name(), one.code, one.scope));
+    let suppressed = update
+        .suppressed
+        .iter()
+        .map(|entry| format!("suppressed {} @{} x{}", entry.code, entry.scope, entry.count));
+    let actions = update
+        .actions
+        .iter()
+        .map(|action| format!("action {} @{}", action.action_id, action.scope));
+    let feedback = update
+        .feedback
+        .iter()
+        .map(|one| format!("{} {} @{}", one.kind().name(), one.code, one.scope));
     notices.chain(suppressed).chain(actions).chain(feedback).collect()
 }

@@ -8,8 +8,19 @@ use crate::feed::{Cursor, Filter, Snapshots};
 #[test]
 fn a_scope_gets_itself_what_is_below_and_what_stands_above() {
     let mut run = Scenario::new();
-    run.send_all([outage(""), mistake(""), mistake("acme"), mistake("acme/chat"), block("acme2")]).settle();
-    let expected = ["opened B DOWN @ x1", "opened C TYPO @acme x1", "opened C TYPO @acme/chat x1"];
+    run.send_all([
+        outage(""),
+        mistake(""),
+        mistake("acme"),
+        mistake("acme/chat"),
+        block("acme2"),
+    ])
+    .settle();
+    let expected = [
+        "opened B DOWN @ x1",
+        "opened C TYPO @acme x1",
+        "opened C TYPO @acme/chat x1",
+    ];
     assert_eq!(run.told_to(&scoped("acme")), expected);
     assert_eq!(run.snapshot(&scoped("acme")).len(), 1);
 }
@@ -17,22 +28,62 @@ fn a_scope_gets_itself_what_is_below_and_what_stands_above() {
 #[test]
 fn each_field_of_a_filter_narrows_the_feed() {
     let mut run = Scenario::new();
-    run.send_all([outage("a"), mistake("a")]).send_as("web", block("a")).settle();
+    run.send_all([outage("a"), mistake("a")])
+        .send_as("web", block("a"))
+        .settle();
     let only = |request| run.told_to(&request).concat();
-    assert_eq!(only(SubscribeRequest { services: vec!["web".into()], ..everything() }), "opened A UNPAID @a x1");
-    assert_eq!(only(SubscribeRequest { tiers: vec![Tier::B.into()], ..everything() }), "opened B DOWN @a x1");
-    assert_eq!(only(SubscribeRequest { codes: vec!["typo".into()], ..everything() }), "opened C TYPO @a x1");
+    assert_eq!(
+        only(SubscribeRequest {
+            services: vec!["web".into()],
+            ..everything()
+        }),
+        "opened A UNPAID @a x1"
+    );
+    assert_eq!(
+        only(SubscribeRequest {
+            tiers: vec![Tier::B.into()],
+            ..everything()
+        }),
+        "opened B DOWN @a x1"
+    );
+    assert_eq!(
+        only(SubscribeRequest {
+            codes: vec!["typo".into()],
+            ..everything()
+        }),
+        "opened C TYPO @a x1"
+    );
     let categories = vec![Category::Network.into()];
-    assert_eq!(only(SubscribeRequest { categories, ..everything() }), "opened B DOWN @a x1");
+    assert_eq!(
+        only(SubscribeRequest {
+            categories,
+            ..everything()
+        }),
+        "opened B DOWN @a x1"
+    );
     let min_loudness = Loudness::Notify.into();
-    assert_eq!(only(SubscribeRequest { min_loudness, ..everything() }), "opened A UNPAID @a x1");
-    assert!(Filter::new(&SubscribeRequest { tiers: vec![9], ..everything() }).unwrap_err().contains("tiers"));
+    assert_eq!(
+        only(SubscribeRequest {
+            min_loudness,
+            ..everything()
+        }),
+        "opened A UNPAID @a x1"
+    );
+    assert!(
+        Filter::new(&SubscribeRequest {
+            tiers: vec![9],
+            ..everything()
+        })
+        .unwrap_err()
+        .contains("tiers")
+    );
 }
 
 #[test]
 fn the_status_is_the_worst_at_or_above_a_scope_and_names_its_cause() {
     let mut run = Scenario::new();
-    run.send_all([fallback("", "models"), outage("acme"), block("acme/chat")]).settle();
+    run.send_all([fallback("", "models"), outage("acme"), block("acme/chat")])
+        .settle();
     let causes = ["", "acme", "acme/other", "acme/chat/7"].map(|scope| run.status(scope).code);
     assert_eq!(causes, ["STALE", "DOWN", "DOWN", "UNPAID"]);
     assert_eq!(run.replica.status(&[], None).condition_id, run.latest().id);
@@ -42,7 +93,11 @@ fn the_status_is_the_worst_at_or_above_a_scope_and_names_its_cause() {
 #[test]
 fn a_relayed_action_reaches_the_subscribers_of_its_scope() {
     let mut run = Scenario::new();
-    let action = RelayedAction { scope: "acme".into(), action_id: "retry".into(), ..RelayedAction::default() };
+    let action = RelayedAction {
+        scope: "acme".into(),
+        action_id: "retry".into(),
+        ..RelayedAction::default()
+    };
     run.control(Command::Relay(action)).settle();
     assert_eq!(run.told_to(&scoped("acme")), ["action retry @acme"]);
     assert_eq!(run.told_to(&scoped("beta")), NOTHING);
@@ -51,7 +106,11 @@ fn a_relayed_action_reaches_the_subscribers_of_its_scope() {
 #[test]
 fn lost_input_is_a_gap_for_every_filter() {
     let mut run = Scenario::new();
-    let gap = Gap { reason: GapReason::InputEvicted.into(), lost_messages: 7, ..Gap::default() };
+    let gap = Gap {
+        reason: GapReason::InputEvicted.into(),
+        lost_messages: 7,
+        ..Gap::default()
+    };
     let position = run.next_position();
     run.engine.handle_gap(position, gap.clone());
     let (event, _) = run.settle().pages[0].next_event(&Filter::new(&scoped("acme")).unwrap(), 0);
@@ -62,13 +121,23 @@ fn lost_input_is_a_gap_for_every_filter() {
 #[test]
 fn large_updates_and_snapshots_are_cut_with_nothing_lost() {
     let mut run = Scenario::new();
-    run.send_all((0..600).map(|n| Failure { message: "word ".repeat(200), ..block(&n.to_string()) })).settle();
-    assert_eq!((run.pages.len(), run.counted(&everything()), run.standing().len()), (1, 600, 600));
+    run.send_all((0..600).map(|n| Failure {
+        message: "word ".repeat(200),
+        ..block(&n.to_string())
+    }))
+    .settle();
+    assert_eq!(
+        (run.pages.len(), run.counted(&everything()), run.standing().len()),
+        (1, 600, 600)
+    );
 
     let filter = Filter::new(&everything()).unwrap();
     let (_, within) = run.pages[0].next_event(&filter, 0);
     assert!(within.next_item.is_some());
     assert_eq!(within.to_string().parse::<Cursor>().unwrap(), within);
     let chunks = Snapshots::new(&run.replica, &filter, within, Status::default());
-    assert_eq!(chunks.map(|(_, cursor)| cursor).collect::<Vec<_>>(), [&[None; 10][..], &[Some(within)]].concat());
+    assert_eq!(
+        chunks.map(|(_, cursor)| cursor).collect::<Vec<_>>(),
+        [&[None; 10][..], &[Some(within)]].concat()
+    );
 }

@@ -14,7 +14,7 @@ use super::{
     },
     *,
 };
-use crate::access::{Grant, Right};
+use crate::feed::access::{Grant, Right};
 
 const SEEDS: u64 = 12;
 const STEPS: usize = 150;
@@ -62,24 +62,36 @@ fn tenants_are_apart() {
         let seen = assert_apart(seed, &mixed_history(seed), removed, &no_limits());
         ends += seen.iter().filter(|line| line.contains("NOTICE_KIND_ENDED")).count();
     }
-    assert!(ends > 100, "the other tenants saw only {ends} ends, which proves little");
+    assert!(
+        ends > 100,
+        "the other tenants saw only {ends} ends, which proves little"
+    );
 }
 
 #[test]
 fn tenants_are_apart_when_one_floods_the_cap_on_blocks() {
-    assert_apart_in_floods(&Limits { tier_a_conditions: 40.try_into().unwrap(), ..no_limits() });
+    assert_apart_in_floods(&Limits {
+        tier_a_conditions: 40.try_into().unwrap(),
+        ..no_limits()
+    });
 }
 
 #[test]
 fn tenants_are_apart_when_one_floods_the_state_with_blocks() {
-    assert_apart_in_floods(&Limits { state_bytes: Size(256 << 10), ..no_limits() });
+    assert_apart_in_floods(&Limits {
+        state_bytes: Size(256 << 10),
+        ..no_limits()
+    });
 }
 
 #[test]
 fn a_record_that_reaches_beyond_its_tenant_is_noticed() {
     let history = [
         sent_by("org/acme", "api", block("org/acme")),
-        Sent { tenant: None, input: Input::Step(Step::Wait(SECOND)) },
+        Sent {
+            tenant: None,
+            input: Input::Step(Step::Wait(SECOND)),
+        },
         sent_by("org/globex", "api", outcome(Recovered, "org")),
     ];
     let difference = compare(&history, "org/globex", &no_limits()).unwrap_err();
@@ -94,20 +106,36 @@ fn mixed_history(seed: u64) -> Vec<Sent> {
         let scopes = author.pick(&TENANTS);
         let scope = author.pick(&scopes);
         history.push(if let Some(step) = author.interlude() {
-            Sent { tenant: None, input: Input::Step(step) }
+            Sent {
+                tenant: None,
+                input: Input::Step(step),
+            }
         } else if author.one_in(8) {
             let shared = author.pick(&SHARED_SCOPES);
-            Sent { tenant: None, input: Input::Step(author.act(shared)) }
+            Sent {
+                tenant: None,
+                input: Input::Step(author.act(shared)),
+            }
         } else if author.one_in(8) {
             let kind = author.pick(&["recovered", "closed", "gave_up"]);
             let narrowing = author.pick(&MALFORMED).replace("SCOPE", scope);
             let json = format!(r#"{{"outcome": {{"kind": "{kind}", {narrowing}}}}}"#);
-            Sent { tenant: Some(scopes[0]), input: Input::Json(json) }
+            Sent {
+                tenant: Some(scopes[0]),
+                input: Input::Json(json),
+            }
         } else {
             // A dismissal is no record, and closes the batch, so both runs have it.
             let step = author.act(scope);
-            let tenant = if matches!(step, Step::Dismiss { .. }) { None } else { Some(scopes[0]) };
-            Sent { tenant, input: Input::Step(step) }
+            let tenant = if matches!(step, Step::Dismiss { .. }) {
+                None
+            } else {
+                Some(scopes[0])
+            };
+            Sent {
+                tenant,
+                input: Input::Step(step),
+            }
         });
     }
     history
@@ -122,18 +150,27 @@ fn flood_history(seed: u64, flooder: &'static str) -> Vec<Sent> {
             let service = if rng.bool() { "api" } else { "web" };
             history.push(sent_by(tenant, service, block(&format!("{tenant}/team{round}"))));
         }
-        history.push(Sent { tenant: None, input: Input::Step(Step::Wait(SECOND)) });
+        history.push(Sent {
+            tenant: None,
+            input: Input::Step(Step::Wait(SECOND)),
+        });
         if round == 2 {
             break;
         }
         if rng.bool() {
-            history.push(Sent { tenant: None, input: Input::Step(Step::Restart) });
+            history.push(Sent {
+                tenant: None,
+                input: Input::Step(Step::Restart),
+            });
         }
         for number in (0..200).map(|number| 200 * round + number) {
             let failure = match seed % 3 {
                 0 => block(&format!("{flooder}/user{number}")),
                 1 => block(&format!("{flooder}/team{}/user{number}", rng.u8(..20))),
-                _ => Failure { fingerprint: format!("cause{number}"), ..block(flooder) },
+                _ => Failure {
+                    fingerprint: format!("cause{number}"),
+                    ..block(flooder)
+                },
             };
             history.push(sent_by(flooder, if rng.u8(..4) == 0 { "web" } else { "api" }, failure));
         }
@@ -142,7 +179,13 @@ fn flood_history(seed: u64, flooder: &'static str) -> Vec<Sent> {
 }
 
 fn sent_by(tenant: &'static str, service: &'static str, record: impl IntoRecord) -> Sent {
-    Sent { tenant: Some(tenant), input: Input::Step(Step::Send { service, record: record.into_record().into() }) }
+    Sent {
+        tenant: Some(tenant),
+        input: Input::Step(Step::Send {
+            service,
+            record: record.into_record().into(),
+        }),
+    }
 }
 
 fn assert_apart_in_floods(limits: &Limits) {
@@ -150,7 +193,10 @@ fn assert_apart_in_floods(limits: &Limits) {
         let flooder = TENANTS[seed as usize % TENANTS.len()][0];
         let history = flood_history(seed, flooder);
         let (run, _) = play(&history, flooder, limits);
-        assert!(run.snapshot(&scoped(flooder)).len() < 300, "seed {seed}: the flood met no limit");
+        assert!(
+            run.snapshot(&scoped(flooder)).len() < 300,
+            "seed {seed}: the flood met no limit"
+        );
         for tenant in others(flooder) {
             for round in 0..3 {
                 let scope = format!("{tenant}/team{round}");
@@ -173,13 +219,20 @@ fn assert_apart(seed: u64, history: &[Sent], removed: &str, limits: &Limits) -> 
         };
         let steps: Vec<_> = short.iter().map(describe).collect();
         let difference = compare(&short, removed, limits).unwrap_err();
-        panic!("With seed {seed}, removing {removed} from\n  {}\n{difference}", steps.join("\n  "));
+        panic!(
+            "With seed {seed}, removing {removed} from\n  {}\n{difference}",
+            steps.join("\n  ")
+        );
     })
 }
 
 /// What the other tenants saw, or else how it differs without the records of `removed`.
 fn compare(history: &[Sent], removed: &str, limits: &Limits) -> Result<Vec<String>, String> {
-    let rest: Vec<_> = history.iter().filter(|sent| sent.tenant != Some(removed)).cloned().collect();
+    let rest: Vec<_> = history
+        .iter()
+        .filter(|sent| sent.tenant != Some(removed))
+        .cloned()
+        .collect();
     let (_, with) = play(history, removed, limits);
     let (_, alone) = play(&rest, removed, limits);
     assert_eq!(with.len(), alone.len());
@@ -198,7 +251,10 @@ fn compare(history: &[Sent], removed: &str, limits: &Limits) -> Result<Vec<Strin
 }
 
 fn others(removed: &str) -> impl Iterator<Item = &'static str> {
-    TENANTS.into_iter().map(|[tenant, _]| tenant).filter(move |tenant| *tenant != removed)
+    TENANTS
+        .into_iter()
+        .map(|[tenant, _]| tenant)
+        .filter(move |tenant| *tenant != removed)
 }
 
 /// Runs a history, and has the tenants other than `removed` look before and after each wait, and at the end.
@@ -210,7 +266,11 @@ fn play(history: &[Sent], removed: &str, limits: &Limits) -> (Scenario, Vec<Vec<
     let mut pages_seen = 0;
     let mut look = |run: &mut Scenario| {
         tell_all(run);
-        looks.push(others(removed).flat_map(|tenant| seen_by(tenant, run, pages_seen)).collect());
+        looks.push(
+            others(removed)
+                .flat_map(|tenant| seen_by(tenant, run, pages_seen))
+                .collect(),
+        );
         pages_seen = run.pages.len();
     };
     for sent in history {
@@ -233,14 +293,30 @@ fn play(history: &[Sent], removed: &str, limits: &Limits) -> (Scenario, Vec<Vec<
 /// The updates, snapshot and status that a token bound to `tenant` gets, an item a line, without ids.
 fn seen_by(tenant: &str, run: &Scenario, from_page: usize) -> Vec<String> {
     // With the right to details it sees the most that a tenant can.
-    let grant = Grant { can: vec![Right::Subscribe, Right::Details], scope: tenant.into(), ..Grant::default() };
+    let grant = Grant {
+        can: vec![Right::Subscribe, Right::Details],
+        scope: tenant.into(),
+        ..Grant::default()
+    };
     let request = scoped(tenant);
-    let snapshot = Snapshot { conditions: run.snapshot(&request), ..Snapshot::default() };
-    let updates = run.updates(&request, from_page).into_iter().map(|(_, update)| Event::Update(update));
+    let snapshot = Snapshot {
+        conditions: run.snapshot(&request),
+        ..Snapshot::default()
+    };
+    let updates = run
+        .updates(&request, from_page)
+        .into_iter()
+        .map(|(_, update)| Event::Update(update));
 
-    let mut lines = vec![json(&Status { condition_id: String::new(), ..run.status(tenant) })];
+    let mut lines = vec![json(&Status {
+        condition_id: String::new(),
+        ..run.status(tenant)
+    })];
     for event in updates.chain([Event::Snapshot(snapshot)]) {
-        let mut response = SubscribeResponse { event: Some(event), ..SubscribeResponse::default() };
+        let mut response = SubscribeResponse {
+            event: Some(event),
+            ..SubscribeResponse::default()
+        };
         grant.show_event(&mut response);
         match response.event.unwrap() {
             Event::Snapshot(snapshot) => {
@@ -248,7 +324,10 @@ fn seen_by(tenant: &str, run: &Scenario, from_page: usize) -> Vec<String> {
             }
             Event::Update(update) => {
                 for notice in update.notices {
-                    lines.push(json(&Notice { condition: notice.condition.map(without_id), ..notice }));
+                    lines.push(json(&Notice {
+                        condition: notice.condition.map(without_id),
+                        ..notice
+                    }));
                 }
                 lines.extend(update.suppressed.iter().map(json));
                 lines.extend(update.actions.iter().map(json));
@@ -261,7 +340,10 @@ fn seen_by(tenant: &str, run: &Scenario, from_page: usize) -> Vec<String> {
 }
 
 fn without_id(condition: Condition) -> Condition {
-    Condition { id: String::new(), ..condition }
+    Condition {
+        id: String::new(),
+        ..condition
+    }
 }
 
 fn json(value: &impl serde::Serialize) -> String {

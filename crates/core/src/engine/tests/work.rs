@@ -3,23 +3,33 @@
 use prost::Message;
 
 use super::*;
-use crate::work::steps_of;
+use crate::model::work::steps_of;
 
 /// Each kind of condition in equal parts, over many scopes, and as many operations again in one outage.
 fn holding(conditions: usize) -> Scenario {
     let mut run = Scenario::limited(toml::from_str("rate = 99999\nburst = 99999\nstate_bytes = '64MiB'").unwrap());
-    let work = Some(Work { stage: "build".into(), ..Work::default() });
+    let work = Some(Work {
+        stage: "build".into(),
+        ..Work::default()
+    });
     for n in 0..conditions {
         let scope = format!("tenant{}/chat{n}", n % 50);
         let failure = match n % 4 {
             0 => block(&scope),
-            1 => Failure { work: work.clone(), ..mistake(&scope) },
+            1 => Failure {
+                work: work.clone(),
+                ..mistake(&scope)
+            },
             2 => mistake(&scope).attempt(1, 1),
             _ => fallback(&scope, "models"),
         };
         handle(&mut run, "api", vec![failure.op(n).into_record()]);
         handle(&mut run, "busy", vec![outage("acme").op(n).attempt(1, 2).into_record()]);
-        handle(&mut run, "busy", vec![outage("acme").op(format!("over {n}")).attempt(2, 2).into_record()]);
+        handle(
+            &mut run,
+            "busy",
+            vec![outage("acme").op(format!("over {n}")).attempt(2, 2).into_record()],
+        );
     }
     // Each operation is settled once. That is the work of this outcome, and not of those after it.
     handle(&mut run, "api", vec![outcome(Interrupted, "").into_record()]);
@@ -29,11 +39,15 @@ fn holding(conditions: usize) -> Scenario {
 
 fn handle(run: &mut Scenario, service: &str, records: Vec<Record>) {
     let position = run.next_position();
-    run.engine.handle_records(position, service, None, &RecordBatch { records }.encode_to_vec());
+    run.engine
+        .handle_records(position, service, None, &RecordBatch { records }.encode_to_vec());
 }
 
 fn probes() -> Vec<(&'static str, Record)> {
-    let of_stage = |stage: &str| Outcome { stage: stage.into(), ..outcome(Recovered, "") };
+    let of_stage = |stage: &str| Outcome {
+        stage: stage.into(),
+        ..outcome(Recovered, "")
+    };
     let outcomes = [
         outcome(Interrupted, ""),
         outcome(GaveUp, ""),
@@ -47,7 +61,10 @@ fn probes() -> Vec<(&'static str, Record)> {
         of_stage("test"),
         of_stage("build").coded("OTHER"),
     ];
-    let mut probes: Vec<_> = outcomes.into_iter().map(|outcome| ("api", outcome.into_record())).collect();
+    let mut probes: Vec<_> = outcomes
+        .into_iter()
+        .map(|outcome| ("api", outcome.into_record()))
+        .collect();
     probes.extend([block("tenant0/chat0"), block("new"), mistake("new")].map(|failure| ("api", failure.into_record())));
     probes.extend([("api", quota(100.0).into_record()), ("api", beat().into_record())]);
     probes.push(("busy", outage("acme").op(7).attempt(2, 2).into_record()));
@@ -66,9 +83,15 @@ fn the_work_for_a_record_does_not_grow_with_the_conditions() {
                 run.engine.take_frame();
             })
         });
-        assert!(few > 0 && many == few && many < 300, "{few} steps, and then {many}, for {record:?}");
+        assert!(
+            few > 0 && many == few && many < 300,
+            "{few} steps, and then {many}, for {record:?}"
+        );
     }
     let [few, many] =
         runs.map(|mut run| steps_of(|| handle(&mut run, "api", vec![outcome(Recovered, "").into_record()])));
-    assert!((9 * few..11 * few).contains(&many), "ending them all takes {few} steps, and then {many}");
+    assert!(
+        (9 * few..11 * few).contains(&many),
+        "ending them all takes {few} steps, and then {many}"
+    );
 }

@@ -38,7 +38,9 @@ pub(super) fn classify(texts: &Texts<'_>) -> Option<Finding> {
     read(&mut tokens, &texts.detail);
     let mut hit = RULES.best(&tokens.list);
     if hit.as_ref().is_some_and(|hit| hit.rule.code == "QUOTA_EXHAUSTED")
-        && wait::find(&texts.message).or_else(|| wait::find(&texts.detail)).is_some_and(|wait| wait <= SOON_MILLIS_MAX)
+        && wait::find(&texts.message)
+            .or_else(|| wait::find(&texts.detail))
+            .is_some_and(|wait| wait <= SOON_MILLIS_MAX)
     {
         tokens.push_mark("#soon");
         hit = RULES.best(&tokens.list);
@@ -47,13 +49,21 @@ pub(super) fn classify(texts: &Texts<'_>) -> Option<Finding> {
         let mut tokens = Tokens::new(&RULES);
         read(&mut tokens, &texts.log);
         // A log tells of much besides the failure, so it takes a root cause there to block anyone.
-        let logged =
-            RULES.best(&tokens.list).filter(|Hit { rule, .. }| !rule.blocks || rule.rank >= ROOT_CAUSE_RANK_MIN);
+        let logged = RULES
+            .best(&tokens.list)
+            .filter(|Hit { rule, .. }| !rule.blocks || rule.rank >= ROOT_CAUSE_RANK_MIN);
         hit = logged.filter(|hit| !hit.rule.is_hint()).or(hit);
     }
     let hit = hit?;
     let from_provider = matches!(hit.rule.code, "AUTH_FAILED" | "CREDENTIALS_EXPIRED") && names_model_provider(texts);
-    Some(Finding { code: if from_provider { "PROVIDER_AUTH_FAILED" } else { hit.rule.code }, hit })
+    Some(Finding {
+        code: if from_provider {
+            "PROVIDER_AUTH_FAILED"
+        } else {
+            hit.rule.code
+        },
+        hit,
+    })
 }
 
 /// How strongly one line speaks of an error, if at all.
@@ -71,23 +81,36 @@ fn read(tokens: &mut Tokens, text: &str) {
     let text = plain::ends(text, END_BYTES_MAX);
     let text = plain::unescape(&text);
     let mut push = |exception| {
-        lines::roles(exception).filter(|&(role, _)| role == Role::Text).for_each(|(_, line)| tokens.push_line(line));
+        lines::roles(exception)
+            .filter(|&(role, _)| role == Role::Text)
+            .for_each(|(_, line)| tokens.push_line(line));
     };
     // Python alone prints the cause before what wraps it. Looking for that is far cheaper than splitting at it.
-    if text.contains(PYTHON_CHAIN) { text.rsplit(PYTHON_CHAIN).for_each(push) } else { push(&text) }
+    if text.contains(PYTHON_CHAIN) {
+        text.rsplit(PYTHON_CHAIN).for_each(push)
+    } else {
+        push(&text)
+    }
 }
 
 fn names_model_provider(texts: &Texts<'_>) -> bool {
-    [texts.code, &texts.error_type, &texts.message, &texts.detail].into_iter().any(|text| {
-        let text = plain::ends(text, END_BYTES_MAX).to_ascii_lowercase();
-        MODEL_PROVIDERS.split(' ').any(|provider| text.contains(provider))
-    })
+    [texts.code, &texts.error_type, &texts.message, &texts.detail]
+        .into_iter()
+        .any(|text| {
+            let text = plain::ends(text, END_BYTES_MAX).to_ascii_lowercase();
+            MODEL_PROVIDERS.split(' ').any(|provider| text.contains(provider))
+        })
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Rule { source, rank, .. } = self.hit.rule;
-        let words: Vec<_> = self.hit.words.iter().map(|&word| RULES.spelling(word).unwrap_or("…")).collect();
+        let words: Vec<_> = self
+            .hit
+            .words
+            .iter()
+            .map(|&word| RULES.spelling(word).unwrap_or("…"))
+            .collect();
         let words = words.join(" ");
         match words.strip_prefix('#').filter(|status| status.parse::<u16>().is_ok()) {
             Some(status) => write!(f, "HTTP status {status}")?,

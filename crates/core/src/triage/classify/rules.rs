@@ -90,7 +90,10 @@ pub(in crate::triage) struct Rules {
 
 impl Rules {
     fn parse(file: &'static str) -> Self {
-        let mut rules = Self { starting: vec![Vec::new(); 2], ..Self::default() };
+        let mut rules = Self {
+            starting: vec![Vec::new(); 2],
+            ..Self::default()
+        };
         let (mut code, mut blocks) = ("", false);
         for line in file.lines().filter(|line| !line.starts_with('#')) {
             if let Some((name, note)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
@@ -102,7 +105,14 @@ impl Rules {
                 && let Ok(rank) = rank.parse()
             {
                 for source in sources.split(", ") {
-                    rules.add(Rule { code, blocks, rank, source, with: Vec::new(), without: Vec::new() });
+                    rules.add(Rule {
+                        code,
+                        blocks,
+                        rank,
+                        source,
+                        with: Vec::new(),
+                        without: Vec::new(),
+                    });
                 }
             }
         }
@@ -123,13 +133,18 @@ impl Rules {
         let (mut steps, mut after_gap) = (Vec::new(), false);
         for part in source.split_whitespace() {
             if part != "~" {
-                steps.push(Step { after_gap, words: self.words(part) });
+                steps.push(Step {
+                    after_gap,
+                    words: self.words(part),
+                });
             }
             after_gap = part == "~";
         }
         let start = Start {
             phrase: self.phrases.len(),
-            second: steps.get(1).map_or(!0, |step| step.words.iter().fold(0, |marks, &word| marks | mark(word))),
+            second: steps
+                .get(1)
+                .map_or(!0, |step| step.words.iter().fold(0, |marks, &word| marks | mark(word))),
             after_gap: steps.get(1).is_some_and(|step| step.after_gap),
         };
         for &word in steps.first().into_iter().flat_map(|step| &step.words) {
@@ -162,7 +177,9 @@ impl Rules {
     pub(super) fn word(&self, text: &str) -> Word {
         let (mut spelling, mut length) = ([0; 48], 0);
         for letter in text.bytes().filter(|b| !matches!(b, b'_' | b'-' | b'\'')) {
-            let Some(slot) = spelling.get_mut(length) else { return OTHER };
+            let Some(slot) = spelling.get_mut(length) else {
+                return OTHER;
+            };
             *slot = letter.to_ascii_lowercase();
             length += 1;
         }
@@ -202,15 +219,22 @@ impl Rules {
         let in_doubt = candidates.iter().any(|(rule, _)| rule.code == DOUBT);
         candidates
             .retain(|(rule, _)| rule.code != DOUBT && !(in_doubt && rule.blocks && rule.rank < ROOT_CAUSE_RANK_MIN));
-        let (rule, span) = candidates.into_iter().max_by_key(|(rule, _)| (rule.rank, !rule.blocks))?;
-        Some(Hit { rule, words: tokens[span].iter().map(|token| token.word).collect() })
+        let (rule, span) = candidates
+            .into_iter()
+            .max_by_key(|(rule, _)| (rule.rank, !rule.blocks))?;
+        Some(Hit {
+            rule,
+            words: tokens[span].iter().map(|token| token.word).collect(),
+        })
     }
 
     /// Where `steps` end, if they follow the token at `at`. A phrase that blocks must reach the end of
     /// an error's name: `UnauthorizedFieldError` is not about credentials.
     fn end(&self, steps: &[Step], tokens: &[Token], at: usize, blocks: bool) -> Option<usize> {
         let may_end = tokens[at].is_last || (tokens[at].in_error_name && !blocks);
-        let Some((step, rest)) = steps.split_first() else { return may_end.then_some(at) };
+        let Some((step, rest)) = steps.split_first() else {
+            return may_end.then_some(at);
+        };
         let mut skipped = 0;
         for (next, token) in tokens.iter().enumerate().skip(at + 1) {
             let reachable = next == at + 1 || token.may_start();

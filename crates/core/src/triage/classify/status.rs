@@ -20,7 +20,10 @@ pub(super) fn is_status(earlier: &str, previous: &str, Chunk { text, gap, after 
         return false;
     }
     let sequel = after.trim_start_matches([' ', ':', '-', ',', '(', ')', ']', '"']);
-    let next = sequel.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+    let next = sequel
+        .split(|c: char| !c.is_ascii_alphabetic())
+        .next()
+        .unwrap_or_default();
     let adjoins = after.len() - sequel.len() == 1 && after.starts_with(' ');
     if (adjoins && among!(next, UNITS)) || among!(previous, "line port row id pid") || gap.ends_with('#') {
         return false;

@@ -48,7 +48,10 @@ pub(super) struct Tokens {
 
 impl Tokens {
     pub(super) fn new(rules: &'static Rules) -> Self {
-        Self { list: Vec::with_capacity(64), rules }
+        Self {
+            list: Vec::with_capacity(64),
+            rules,
+        }
     }
 
     pub(super) fn push_status(&mut self, status: u32) {
@@ -77,7 +80,10 @@ impl Tokens {
         let mut rest = line;
         while let Some(chunk) = next_chunk(rest) {
             let gap = chunk.gap.as_bytes();
-            if gap.windows(2).any(|pair| matches!(pair, b". " | b"; " | b"\"," | b"}," | b"! ")) {
+            if gap
+                .windows(2)
+                .any(|pair| matches!(pair, b". " | b"; " | b"\"," | b"}," | b"! "))
+            {
                 self.push(BREAK);
             }
             if status::is_status(earlier, previous, chunk) {
@@ -103,7 +109,11 @@ impl Tokens {
             return ["per", period].into_iter().for_each(|word| self.push_word(word));
         }
         // PHP's namespaces look like Windows paths.
-        let text = if text.ends_with("Exception") { text.rsplit('\\').next().unwrap_or(text) } else { text };
+        let text = if text.ends_with("Exception") {
+            text.rsplit('\\').next().unwrap_or(text)
+        } else {
+            text
+        };
         if text.contains(['/', '\\', '@', '[']) {
             return self.push_place(text);
         }
@@ -117,9 +127,16 @@ impl Tokens {
             return self.push(OTHER);
         }
         let is_value = gap.contains([':', '=', '(']) && among!(previous, ERROR_FIELDS);
-        let is_simple = !name.bytes().skip(1).any(|b| b.is_ascii_uppercase() || matches!(b, b'_' | b'-'));
+        let is_simple = !name
+            .bytes()
+            .skip(1)
+            .any(|b| b.is_ascii_uppercase() || matches!(b, b'_' | b'-'));
         if is_simple {
-            return if quoted && !is_value && !is_field { self.push(OTHER) } else { self.push_word(name) };
+            return if quoted && !is_value && !is_field {
+                self.push(OTHER)
+            } else {
+                self.push_word(name)
+            };
         }
         // `column "quota_exceeded"` and `KeyError: 'TOKEN_EXPIRED'` name things, and report nothing.
         if quoted
@@ -129,7 +146,10 @@ impl Tokens {
             return self.push(OTHER);
         }
         let is_constant = !quoted && !name.bytes().any(|b| b.is_ascii_lowercase());
-        let is_class = capital && ["Error", "Exception", "Fault"].iter().any(|suffix| name.ends_with(suffix));
+        let is_class = capital
+            && ["Error", "Exception", "Fault"]
+                .iter()
+                .any(|suffix| name.ends_with(suffix));
         let is_code = is_value && !previous.eq_ignore_ascii_case("name") && !name.contains('-');
         self.push_identifier(name, is_code || is_constant || is_class);
     }
@@ -157,7 +177,12 @@ impl Tokens {
         while let Some(part) = parts.next() {
             let ends = |next: &&str| in_error_name && (ends_with(next, "error") || ends_with(next, "exception"));
             let is_last = parts.peek().is_none_or(ends);
-            self.list.push(Token { word: self.rules.word(part), is_first, is_last, in_error_name });
+            self.list.push(Token {
+                word: self.rules.word(part),
+                is_first,
+                is_last,
+                in_error_name,
+            });
             is_first = false;
         }
     }
@@ -167,7 +192,12 @@ impl Tokens {
     }
 
     fn push(&mut self, word: Word) {
-        self.list.push(Token { word, is_first: true, is_last: true, in_error_name: false });
+        self.list.push(Token {
+            word,
+            is_first: true,
+            is_last: true,
+            in_error_name: false,
+        });
     }
 }
 
@@ -182,7 +212,9 @@ fn period(text: &str) -> Option<&str> {
 
 /// Whether a colon and a plain value follow, as in a dump of an object's fields.
 fn is_literal(after: &str) -> bool {
-    let Some(value) = after.strip_prefix(": ") else { return false };
+    let Some(value) = after.strip_prefix(": ") else {
+        return false;
+    };
     let value = value.trim_end_matches(',');
     value.bytes().all(|b| b.is_ascii_digit()) || matches!(value, "true" | "false" | "null" | "undefined")
 }
@@ -197,15 +229,26 @@ fn next_chunk(line: &str) -> Option<Chunk<'_>> {
     let (gap, rest) = line.split_at((0..bytes.len()).find(starts)?);
     let bytes = rest.as_bytes();
     let inside = |at: &usize| match bytes[*at] {
-        b'\'' => matches!(bytes[*at + 1..], [b't' | b's', b' ', ..] | [b'v' | b'r', b'e', b' ', ..]),
-        b'.' | b'-' => bytes.get(*at + 1).is_some_and(|next| next.is_ascii_alphanumeric() || *next == b'_'),
+        b'\'' => matches!(
+            bytes[*at + 1..],
+            [b't' | b's', b' ', ..] | [b'v' | b'r', b'e', b' ', ..]
+        ),
+        b'.' | b'-' => bytes
+            .get(*at + 1)
+            .is_some_and(|next| next.is_ascii_alphanumeric() || *next == b'_'),
         b => b.is_ascii_alphanumeric() || matches!(b, b'_' | b'/' | b'\\' | b'@' | b'$'),
     };
-    let mut end = mask_length(rest).or_else(|| (1..bytes.len()).find(|at| !inside(at))).unwrap_or(bytes.len());
+    let mut end = mask_length(rest)
+        .or_else(|| (1..bytes.len()).find(|at| !inside(at)))
+        .unwrap_or(bytes.len());
     if rest[end..].starts_with("://") {
         end = rest.find([' ', '\t', '"', '\'', ')', '>', ',']).unwrap_or(rest.len());
     }
-    Some(Chunk { text: &rest[..end], gap, after: &rest[end..] })
+    Some(Chunk {
+        text: &rest[..end],
+        gap,
+        after: &rest[end..],
+    })
 }
 
 /// The words of `snake_case`, `kebab-case`, `camelCase` and `HTTPStatus`.

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::{is_word, run_end};
-use crate::text;
+use crate::model::text;
 use crate::triage::words::among;
 
 /// How vendors' keys begin, and the least length of a whole one.
@@ -25,14 +25,22 @@ pub(super) fn private_key(text: &str, word: Range<usize>) -> Option<Range<usize>
         return None;
     }
     // A key that was cut short is still a secret.
-    let footer = text[word.end..].find("-----END").map(|at| word.end + at + "-----END".len());
-    let end = footer.map(|at| run_end(text, run_end(text, at, |b| b.is_ascii_uppercase() || b == b' '), |b| b == b'-'));
+    let footer = text[word.end..]
+        .find("-----END")
+        .map(|at| word.end + at + "-----END".len());
+    let end = footer.map(|at| {
+        run_end(text, run_end(text, at, |b| b.is_ascii_uppercase() || b == b' '), |b| {
+            b == b'-'
+        })
+    });
     Some(start..end.unwrap_or(text.len()))
 }
 
 pub(super) fn jwt(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     let is_jwt = word.len() >= 10 && text[word.start..].starts_with("eyJ") && text[word.end..].starts_with('.');
-    let end = is_jwt.then(|| dotted_end(text, word.end)).filter(|&end| end > word.end)?;
+    let end = is_jwt
+        .then(|| dotted_end(text, word.end))
+        .filter(|&end| end > word.end)?;
     Some(word.start..end)
 }
 
@@ -44,7 +52,10 @@ pub(super) fn api_key(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     let is_aws = word.len() == 20 && (rest.starts_with("AKIA") || rest.starts_with("ASIA"));
     let is_nats_seed = word.len() == 58 && ["SU", "SA", "SO"].iter().any(|prefix| rest.starts_with(prefix));
     if is_aws || is_nats_seed {
-        return text[word.clone()].bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit()).then_some(word);
+        return text[word.clone()]
+            .bytes()
+            .all(|b| b.is_ascii_uppercase() || b.is_ascii_digit())
+            .then_some(word);
     }
     if rest.starts_with("hooks.slack.com/services/") {
         let start = word.start + "hooks.slack.com/services/".len();
@@ -53,7 +64,11 @@ pub(super) fn api_key(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     let &(prefix, length_min) = KEY_PREFIXES
         .iter()
         .find(|(prefix, _)| prefix.as_bytes()[0] == rest.as_bytes()[0] && rest.starts_with(prefix))?;
-    let end = if prefix.ends_with('.') { dotted_end(text, word.end) } else { word.end };
+    let end = if prefix.ends_with('.') {
+        dotted_end(text, word.end)
+    } else {
+        word.end
+    };
     let body = text.get(word.start + prefix.len()..end)?;
     // `sk-learn-compatible` is no key.
     let is_random = body.bytes().any(|b| b.is_ascii_digit() || b.is_ascii_uppercase())
@@ -70,12 +85,18 @@ fn dotted_end(text: &str, start: usize) -> usize {
 }
 
 pub(super) fn email(text: &str, word: Range<usize>) -> Option<Range<usize>> {
-    if !matches!(text.as_bytes().get(word.end), Some(b'@' | b'.' | b'+' | b'%' | b'\'' | 0x80..)) {
+    if !matches!(
+        text.as_bytes().get(word.end),
+        Some(b'@' | b'.' | b'+' | b'%' | b'\'' | 0x80..)
+    ) {
         return None;
     }
     let rest = text::prefix(&text[word.start..], 320);
     memchr::memchr2(b'@', b'%', rest.as_bytes())?;
-    let local = rest.chars().take(64).take_while(|&c| c.is_alphanumeric() || "_-.+'".contains(c));
+    let local = rest
+        .chars()
+        .take(64)
+        .take_while(|&c| c.is_alphanumeric() || "_-.+'".contains(c));
     let (local, after) = rest.split_at(local.map(char::len_utf8).sum());
     let host = after.strip_prefix('@').or_else(|| after.strip_prefix("%40"))?;
     let domain = host[..run_end(host, 0, |b| is_word(b) || b == b'.')].trim_end_matches(['.', '-']);
@@ -112,8 +133,13 @@ pub(super) fn card(text: &str, word: Range<usize>) -> Option<Range<usize>> {
 }
 
 fn is_card(digits: &[u8]) -> bool {
-    let weigh =
-        |(place, &digit): (usize, &u8)| u32::from(if place % 2 == 1 { digit * 2 % 10 + digit / 5 } else { digit });
+    let weigh = |(place, &digit): (usize, &u8)| {
+        u32::from(if place % 2 == 1 {
+            digit * 2 % 10 + digit / 5
+        } else {
+            digit
+        })
+    };
     // The cards that start with 2 have 16 digits, unlike a date and time.
     let is_issued = digits.len() >= 13 && (digits[0] != 2 || (digits.len() == 16 && (2..=7).contains(&digits[1])));
     is_issued && digits.iter().rev().enumerate().map(weigh).sum::<u32>() % 10 == 0

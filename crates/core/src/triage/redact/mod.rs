@@ -86,7 +86,9 @@ impl Redactor {
     pub(super) fn new(settings: &RedactionSettings) -> Result<Self, String> {
         if let Some(rule) = settings.rules.iter().find(|rule| !is_rule_name(rule.name.as_bytes())) {
             let name = &rule.name;
-            return Err(format!("redaction.rules: {name:?} is not 1 to {RULE_NAME_BYTES_MAX} letters, digits, _ or -"));
+            return Err(format!(
+                "redaction.rules: {name:?} is not 1 to {RULE_NAME_BYTES_MAX} letters, digits, _ or -"
+            ));
         }
         if !settings.enabled {
             return Ok(Self::default());
@@ -159,7 +161,9 @@ impl Redactor {
                 unmasked = at;
             } else if is_word(byte) {
                 let word = at..run_end(text, at, is_word);
-                let found = self.detect(text, word.clone()).or_else(|| self.detect(text, unescaped(text, &word)?));
+                let found = self
+                    .detect(text, word.clone())
+                    .or_else(|| self.detect(text, unescaped(text, &word)?));
                 at = found.as_ref().map_or(word.end, |(range, _)| range.end.max(word.end));
                 secrets.extend(found);
             } else {
@@ -187,7 +191,11 @@ impl Redactor {
     fn find_custom<'a>(&'a self, text: &str, part: Range<usize>, secrets: &mut Vec<(Range<usize>, &'a str)>) {
         let haystack = &text[part.clone()];
         for rule in self.custom.iter().filter(|rule| rule.pattern.0.is_match(haystack)) {
-            let found = rule.pattern.0.captures_iter(haystack).filter_map(|all| all.name("secret").or(all.get(0)));
+            let found = rule
+                .pattern
+                .0
+                .captures_iter(haystack)
+                .filter_map(|all| all.name("secret").or(all.get(0)));
             let found = found.filter(|found| !found.is_empty());
             secrets.extend(found.map(|found| (part.start + found.start()..part.start + found.end(), &*rule.name)));
         }

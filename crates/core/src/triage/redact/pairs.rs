@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{is_word, run_end};
-use crate::text;
+use crate::model::text;
 use crate::triage::words::{among, ends_with};
 
 /// What follows `password:` when it is a sentence and no pair.
@@ -29,7 +29,12 @@ fn name_of(name: &str) -> Option<Name> {
     // Only the end tells: `db_password` holds one, and `password_length` does not.
     let mut tail = [0; 16];
     let letters = name.bytes().rev().filter(u8::is_ascii_alphanumeric);
-    let length = tail.iter_mut().rev().zip(letters).map(|(slot, letter)| *slot = letter.to_ascii_lowercase()).count();
+    let length = tail
+        .iter_mut()
+        .rev()
+        .zip(letters)
+        .map(|(slot, letter)| *slot = letter.to_ascii_lowercase())
+        .count();
     let tail = &tail[tail.len() - length..];
     let ends = |suffixes: &[&str]| suffixes.iter().any(|suffix| tail.ends_with(suffix.as_bytes()));
     if ends(&["password", "passwd", "passphrase", "secret", "secretkey", "privatekey"])
@@ -37,9 +42,21 @@ fn name_of(name: &str) -> Option<Name> {
         || matches!(name, "pwd" | "Pwd" | "pass" | "cvv" | "cvc")
     {
         Some(Name::Password)
-    } else if ends(&["token", "apikey", "accesskey", "accountkey", "authkey", "signingkey", "encryptionkey"])
-        || ends(&["subscriptionkey", "masterkey", "authorization", "credential", "credentials"])
-    {
+    } else if ends(&[
+        "token",
+        "apikey",
+        "accesskey",
+        "accountkey",
+        "authkey",
+        "signingkey",
+        "encryptionkey",
+    ]) || ends(&[
+        "subscriptionkey",
+        "masterkey",
+        "authorization",
+        "credential",
+        "credentials",
+    ]) {
         Some(Name::Token)
     } else if ends(&["cookie", "cookies"]) {
         Some(Name::Cookie)
@@ -97,7 +114,9 @@ pub(super) fn url_password(text: &str, word: Range<usize>) -> Option<Range<usize
     let Some((user, password)) = rest[..end].split_once(':').filter(|(user, _)| !user.contains('[')) else {
         return (first >= 20 && rest[..first].bytes().all(is_word)).then_some(start..start + first);
     };
-    let is_port = password.split_once(['/', '?']).is_some_and(|(port, _)| port.parse::<u16>().is_ok());
+    let is_port = password
+        .split_once(['/', '?'])
+        .is_some_and(|(port, _)| port.parse::<u16>().is_ok());
     (!is_port && !user.contains('/')).then(|| start + user.len() + 1..start + end)
 }
 
@@ -127,11 +146,18 @@ pub(super) fn key_value(text: &str, word: Range<usize>) -> Option<Range<usize>> 
     }
     let (value, is_quoted) =
         quoted(text, start).map_or_else(|| (bare(text, start, name), false), |value| (value, true));
-    let value = if name == Name::Cookie { value } else { without_scheme(text, value, is_quoted)? };
+    let value = if name == Name::Cookie {
+        value
+    } else {
+        without_scheme(text, value, is_quoted)?
+    };
     let secret = &text[value.clone()];
     let is_secret = match name {
         Name::Key => {
-            is_random(secret, 20) && secret.bytes().all(|b| b.is_ascii_alphanumeric() || b"%+/=_".contains(&b))
+            is_random(secret, 20)
+                && secret
+                    .bytes()
+                    .all(|b| b.is_ascii_alphanumeric() || b"%+/=_".contains(&b))
         }
         Name::Cookie => true,
         Name::Token if is_prose && closed == word.end && key.bytes().all(|b| b.is_ascii_alphabetic()) => {
@@ -164,7 +190,9 @@ fn bare(text: &str, start: usize, name: Name) -> Range<usize> {
     }
     // A value that is judged by its looks may be refused, so reading it must be bounded.
     let end = match name {
-        Name::Key => run_end(text::prefix(text, start + 512), start, |b| is_word(b) || b"%+/=".contains(&b)),
+        Name::Key => run_end(text::prefix(text, start + 512), start, |b| {
+            is_word(b) || b"%+/=".contains(&b)
+        }),
         Name::Cookie => run_end(text, start, |b| !b"\n\"'\\".contains(&b)),
         Name::Password | Name::Token => {
             run_end(text, start, |b| !b.is_ascii_whitespace() && !b"&;,\"'\\)}".contains(&b))
@@ -180,8 +208,15 @@ fn without_scheme(text: &str, value: Range<usize>, is_quoted: bool) -> Option<Ra
     if !among!(scheme, SCHEMES) || !text[end..].starts_with(' ') {
         return Some(value);
     }
-    if bearer(text, value.start..end).or_else(|| basic(text, value.start..end)).is_some() {
+    if bearer(text, value.start..end)
+        .or_else(|| basic(text, value.start..end))
+        .is_some()
+    {
         return None;
     }
-    Some(if is_quoted { end + 1..value.end } else { bare(text, end + 1, Name::Token) })
+    Some(if is_quoted {
+        end + 1..value.end
+    } else {
+        bare(text, end + 1, Name::Token)
+    })
 }

@@ -10,8 +10,10 @@ fn score(name: &str, cases: impl Iterator<Item = [String; 3]>) {
     let (mut total, mut categories, mut tiers, mut false_blocks) = (0, 0, 0, 0);
     for [category, wanted, text] in cases {
         let (verdict, reason) = triage.explain("", &said(&text));
-        let (same_category, same_tier) =
-            (verdict.category.name().eq_ignore_ascii_case(&category), tier(&verdict) == wanted);
+        let (same_category, same_tier) = (
+            verdict.category.name().eq_ignore_ascii_case(&category),
+            tier(&verdict) == wanted,
+        );
         total += 1;
         categories += usize::from(same_category);
         tiers += usize::from(same_tier);

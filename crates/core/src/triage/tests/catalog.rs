@@ -6,7 +6,13 @@ use crate::triage::classify::rules::{DOUBT, RULES};
 use crate::triage::{Evidence, Triage, TriageSettings, catalog};
 
 fn completed(triage: &Triage, service: &str, code: &str) -> Failure {
-    let verdict = triage.judge(service, &Evidence { code, ..Evidence::default() });
+    let verdict = triage.judge(
+        service,
+        &Evidence {
+            code,
+            ..Evidence::default()
+        },
+    );
     let mut sample = Failure {
         service: service.into(),
         code: code.into(),
@@ -20,7 +26,11 @@ fn completed(triage: &Triage, service: &str, code: &str) -> Failure {
 }
 
 fn offered(code: &str) -> Vec<ActionKind> {
-    completed(&configured(""), "", code).actions.iter().map(|action| action.kind()).collect()
+    completed(&configured(""), "", code)
+        .actions
+        .iter()
+        .map(|action| action.kind())
+        .collect()
 }
 
 #[test]
@@ -28,16 +38,30 @@ fn the_manual_lists_exactly_the_catalog() {
     let triage = configured("");
     let rows = catalog::built_in().unwrap().into_iter().map(|settings| {
         let (code, entry) = (&settings.code, triage.entry("", &settings.code).unwrap());
-        let verdict = triage.judge("", &Evidence { code, ..Evidence::default() });
+        let verdict = triage.judge(
+            "",
+            &Evidence {
+                code,
+                ..Evidence::default()
+            },
+        );
         assert!(entry.kind().is_whole() && !entry.user_message.is_empty(), "{code}");
         let actions: Vec<_> = entry.actions.iter().map(|action| action.kind().name()).collect();
-        let kind = format!("{} | {} | {}", verdict.category.name(), verdict.severity.name(), tier(&verdict));
+        let kind = format!(
+            "{} | {} | {}",
+            verdict.category.name(),
+            verdict.severity.name(),
+            tier(&verdict)
+        );
         let words = format!("{} | {} | {}", entry.title, entry.cause, entry.retry_advice);
         format!("| `{code}` | {kind} | {words} | {} |", actions.join(", "))
     });
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/codes.md")).unwrap();
     let table = manual.lines().skip_while(|line| !line.starts_with("| Code |")).skip(2);
-    assert_eq!(table.take_while(|line| !line.is_empty()).collect::<Vec<_>>(), rows.collect::<Vec<_>>());
+    assert_eq!(
+        table.take_while(|line| !line.is_empty()).collect::<Vec<_>>(),
+        rows.collect::<Vec<_>>()
+    );
 }
 
 #[test]
@@ -55,7 +79,13 @@ fn every_rule_leads_to_a_code_and_knows_whether_it_blocks() {
     let triage = configured("");
     for rule in RULES.rules.iter().filter(|rule| rule.code != DOUBT) {
         assert!(triage.entry("", rule.code).is_some(), "{}", rule.code);
-        let verdict = triage.judge("", &Evidence { code: rule.code, ..Evidence::default() });
+        let verdict = triage.judge(
+            "",
+            &Evidence {
+                code: rule.code,
+                ..Evidence::default()
+            },
+        );
         assert_eq!(rule.blocks, tier(&verdict) == "A", "{}", rule.code);
     }
 }
@@ -102,17 +132,32 @@ const CONFIG: &str = r#"
 #[test]
 fn a_service_s_entry_is_laid_over_the_user_s_and_that_over_ours() {
     let triage = configured(CONFIG);
-    let (chat, other) = (completed(&triage, "chat", "QUOTA_EXHAUSTED"), completed(&triage, "mail", "QUOTA_EXHAUSTED"));
+    let (chat, other) = (
+        completed(&triage, "chat", "QUOTA_EXHAUSTED"),
+        completed(&triage, "mail", "QUOTA_EXHAUSTED"),
+    );
     assert_eq!((&*chat.title, &*other.title), ("Out of messages", "Quota used up"));
-    assert_eq!((chat.severity().name(), chat.category().name()), ("high".into(), "usage".into()));
-    assert_eq!((&*chat.actions[0].url, &*other.actions[0].url), ("https://example.com/chat", ""));
-    assert_eq!((&*chat.actions[1].label, &*chat.actions[1].url), ("Ask us", "https://example.com/help"));
+    assert_eq!(
+        (chat.severity().name(), chat.category().name()),
+        ("high".into(), "usage".into())
+    );
+    assert_eq!(
+        (&*chat.actions[0].url, &*other.actions[0].url),
+        ("https://example.com/chat", "")
+    );
+    assert_eq!(
+        (&*chat.actions[1].label, &*chat.actions[1].url),
+        ("Ask us", "https://example.com/help")
+    );
 }
 
 #[test]
 fn settings_survive_being_written_out() {
     let settings: TriageSettings = toml::from_str(CONFIG).unwrap();
-    assert_eq!(toml::from_str::<TriageSettings>(&toml::to_string(&settings).unwrap()).unwrap(), settings);
+    assert_eq!(
+        toml::from_str::<TriageSettings>(&toml::to_string(&settings).unwrap()).unwrap(),
+        settings
+    );
 }
 
 #[test]

@@ -10,13 +10,19 @@ fn texts_get_their_codes() {
     let triage = configured("");
     for (text, code) in [
         ("HTTP 402", "PAYMENT_REQUIRED"),
-        (r#"429 "{\"body\":\"{\\\"code\\\":\\\"insufficient_quota\\\"}\"}""#, "QUOTA_EXHAUSTED"),
+        (
+            r#"429 "{\"body\":\"{\\\"code\\\":\\\"insufficient_quota\\\"}\"}""#,
+            "QUOTA_EXHAUSTED",
+        ),
         ("status 401", "AUTH_FAILED"),
         ("ProviderAuthError", "PROVIDER_AUTH_FAILED"),
         ("openai.AuthenticationError: Error code: 401", "PROVIDER_AUTH_FAILED"),
         ("429 Too Many Requests", "RATE_LIMITED"),
         ("Quota exceeded. Please retry in 20s", "RATE_LIMITED"),
-        ("429: quota of requests per day exceeded, retry in 20s", "QUOTA_EXHAUSTED"),
+        (
+            "429: quota of requests per day exceeded, retry in 20s",
+            "QUOTA_EXHAUSTED",
+        ),
         ("fetch failed: ECONNREFUSED", "CONNECTION_REFUSED"),
         ("HTTP 529", "OVERLOADED"),
         ("HTTP 505", "UPSTREAM_ERROR"),
@@ -33,23 +39,75 @@ fn texts_get_their_codes() {
 #[test]
 fn each_field_is_the_producer_s_then_the_catalog_s_then_the_classifier_s() {
     let triage = configured("");
-    let listed = triage.judge("", &Evidence { code: "upstream timeout", severity: Severity::Low, ..said("HTTP 401") });
+    let listed = triage.judge(
+        "",
+        &Evidence {
+            code: "upstream timeout",
+            severity: Severity::Low,
+            ..said("HTTP 401")
+        },
+    );
     assert_eq!(
         (&*listed.code, listed.category, listed.severity),
         ("UPSTREAM_TIMEOUT", Category::Network, Severity::Low)
     );
-    let unlisted = triage.judge("", &Evidence { code: "SYNC_FAILED", http_status: 401, ..said("no") });
+    let unlisted = triage.judge(
+        "",
+        &Evidence {
+            code: "SYNC_FAILED",
+            http_status: 401,
+            ..said("no")
+        },
+    );
     assert_eq!((&*unlisted.code, tier(&unlisted)), ("SYNC_FAILED", "A"));
-    assert_eq!(tier(&triage.judge("", &Evidence { code: "ECONNRESET", ..said("") })), "B");
-    assert_eq!(tier(&triage.judge("", &Evidence { category: Category::Network, ..said("odd") })), "B");
-    assert_eq!(triage.judge("", &Evidence { code: "ODD", ..said("odd") }).category, Category::Application);
+    assert_eq!(
+        tier(&triage.judge(
+            "",
+            &Evidence {
+                code: "ECONNRESET",
+                ..said("")
+            }
+        )),
+        "B"
+    );
+    assert_eq!(
+        tier(&triage.judge(
+            "",
+            &Evidence {
+                category: Category::Network,
+                ..said("odd")
+            }
+        )),
+        "B"
+    );
+    assert_eq!(
+        triage
+            .judge(
+                "",
+                &Evidence {
+                    code: "ODD",
+                    ..said("odd")
+                }
+            )
+            .category,
+        Category::Application
+    );
 }
 
 #[test]
 fn a_typed_failure_is_judged_from_borrowed_fields() {
     let triage = configured("");
-    let (verdict, reason) = triage.explain("", &Evidence { code: "UPSTREAM_TIMEOUT", ..said("HTTP 401") });
-    assert!(matches!((verdict.code, verdict.fingerprint), (Cow::Borrowed(_), Cow::Borrowed(""))));
+    let (verdict, reason) = triage.explain(
+        "",
+        &Evidence {
+            code: "UPSTREAM_TIMEOUT",
+            ..said("HTTP 401")
+        },
+    );
+    assert!(matches!(
+        (verdict.code, verdict.fingerprint),
+        (Cow::Borrowed(_), Cow::Borrowed(""))
+    ));
     assert_eq!(reason, "the catalog has the code UPSTREAM_TIMEOUT");
 }
 
@@ -65,17 +123,47 @@ fn an_explanation_names_the_words_and_the_rule() {
 #[test]
 fn warnings_never_block_and_some_things_are_silent() {
     let triage = configured("");
-    assert_eq!(tier(&triage.judge("", &Evidence { warning: true, ..said("HTTP 402") })), "C");
+    assert_eq!(
+        tier(&triage.judge(
+            "",
+            &Evidence {
+                warning: true,
+                ..said("HTTP 402")
+            }
+        )),
+        "C"
+    );
     assert!(triage.judge("", &said("cancelled by the user")).silent);
     assert!(!triage.judge("", &said("prompt is too long")).silent);
-    assert!(triage.judge("", &Evidence { warning: true, ..said("prompt is too long") }).silent);
+    assert!(
+        triage
+            .judge(
+                "",
+                &Evidence {
+                    warning: true,
+                    ..said("prompt is too long")
+                }
+            )
+            .silent
+    );
 }
 
 #[test]
 fn only_a_root_cause_in_a_log_blocks() {
     let triage = configured("");
-    let logged = |log| tier(&triage.judge("", &Evidence { log, ..said("the step failed") }));
-    assert_eq!((logged("GET /ping 401\ndone"), logged("write: no space left on device")), ("C", "A"));
+    let logged = |log| {
+        tier(&triage.judge(
+            "",
+            &Evidence {
+                log,
+                ..said("the step failed")
+            },
+        ))
+    };
+    assert_eq!(
+        (logged("GET /ping 401\ndone"), logged("write: no space left on device")),
+        ("C", "A")
+    );
 }
 
 #[test]
@@ -90,7 +178,13 @@ fn the_wait_is_read_from_the_text() {
         ("resets in 2 hours", Some(7_200_000)),
         ("retry 3 of 5", None),
     ] {
-        let verdict = triage.judge("", &Evidence { code: "RATE_LIMITED", ..said(text) });
+        let verdict = triage.judge(
+            "",
+            &Evidence {
+                code: "RATE_LIMITED",
+                ..said(text)
+            },
+        );
         assert_eq!((verdict.throttled, verdict.wait), (true, wait), "{text}");
     }
 }

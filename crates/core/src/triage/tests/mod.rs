@@ -13,7 +13,10 @@ fn configured(config: &str) -> Triage {
 }
 
 fn said(message: &str) -> Evidence<'_> {
-    Evidence { message, ..Evidence::default() }
+    Evidence {
+        message,
+        ..Evidence::default()
+    }
 }
 
 fn tier(verdict: &Verdict<'_>) -> &'static str {

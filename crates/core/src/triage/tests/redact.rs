@@ -23,7 +23,10 @@ const SECRETS: &[(&str, &str)] = &[
     ("key_value", "password: «swordfish»"),
     ("key_value", "run --password «hunter2» now"),
     ("key_value", "Cookie: «a=1; b=2»\nHost: x"),
-    ("private_key", "a «-----BEGIN RSA PRIVATE KEY-----\nAAAA\n-----END RSA PRIVATE KEY-----» b"),
+    (
+        "private_key",
+        "a «-----BEGIN RSA PRIVATE KEY-----\nAAAA\n-----END RSA PRIVATE KEY-----» b",
+    ),
     ("private_key", "«-----BEGIN PRIVATE KEY-----\nAAAA»"),
     ("email", "no user <«josé.o+x@mail.example.com»>."),
     ("card", "card «4111 1111 1111 1111» 12/30"),
@@ -60,37 +63,71 @@ fn only_the_secret_is_masked_and_the_rule_is_named() {
 fn rules_can_be_added_and_switched_off() {
     let triage =
         configured("[redaction]\ndisable = ['email']\nrules = [{ name = 'pin', pattern = 'PIN (?<secret>\\w+)' }]");
-    assert_eq!(triage.sanitize_text("a@example.com PIN 12", 99), "a@example.com PIN [redacted:pin]");
-    assert_eq!(configured("redaction.enabled = false").sanitize_text("\x1b[1mpassword=x", 99), "password=x");
+    assert_eq!(
+        triage.sanitize_text("a@example.com PIN 12", 99),
+        "a@example.com PIN [redacted:pin]"
+    );
+    assert_eq!(
+        configured("redaction.enabled = false").sanitize_text("\x1b[1mpassword=x", 99),
+        "password=x"
+    );
 }
 
 #[test]
 fn terminal_codes_go_and_cuts_show() {
     let triage = configured("");
-    assert_eq!(triage.sanitize_text("\x1b]0;title\x07a\x1b[31mb\0\u{202e}\r\nc", 99), "ab\nc");
-    assert_eq!(triage.sanitize_text("pass\x1b[0mword=x", 99), "password=[redacted:key_value]");
+    assert_eq!(
+        triage.sanitize_text("\x1b]0;title\x07a\x1b[31mb\0\u{202e}\r\nc", 99),
+        "ab\nc"
+    );
+    assert_eq!(
+        triage.sanitize_text("pass\x1b[0mword=x", 99),
+        "password=[redacted:key_value]"
+    );
     assert_eq!(triage.sanitize_text("ééééé", 8), "éé…");
 }
 
 #[test]
 fn a_code_or_fingerprint_carries_no_secret() {
     let triage = configured("");
-    let verdict = triage.judge("", &Evidence { code: "sk-0000aaaa1111bbbb", fingerprint: "a@example.com", ..said("") });
-    assert_eq!((&*verdict.code, &*verdict.fingerprint), ("[REDACTED:API_KEY]", "[redacted:email]"));
+    let verdict = triage.judge(
+        "",
+        &Evidence {
+            code: "sk-0000aaaa1111bbbb",
+            fingerprint: "a@example.com",
+            ..said("")
+        },
+    );
+    assert_eq!(
+        (&*verdict.code, &*verdict.fingerprint),
+        ("[REDACTED:API_KEY]", "[redacted:email]")
+    );
 }
 
 #[test]
 fn a_log_keeps_ten_lines_around_its_error() {
-    let line = |n| if n == 20 { "error: connection refused".into() } else { format!("step {n}") };
-    let mut sample = Failure { log: (0..50).map(line).collect::<Vec<_>>().join("\n"), ..Failure::default() };
+    let line = |n| {
+        if n == 20 {
+            "error: connection refused".into()
+        } else {
+            format!("step {n}")
+        }
+    };
+    let mut sample = Failure {
+        log: (0..50).map(line).collect::<Vec<_>>().join("\n"),
+        ..Failure::default()
+    };
     configured("").sanitize(&mut sample);
     let lines: Vec<_> = sample.log.lines().collect();
-    assert_eq!((lines.len(), lines[0], lines[5], lines[9]), (10, "… step 15", &*line(20), "step 24 …"));
+    assert_eq!(
+        (lines.len(), lines[0], lines[5], lines[9]),
+        (10, "… step 15", &*line(20), "step 24 …")
+    );
 }
 
 fn filled(mut text: impl FnMut() -> String) -> Failure {
     let action = |text: String| Action {
-        url: format!("https://example.com/{}", crate::text::prefix(&text, 200)),
+        url: format!("https://example.com/{}", crate::model::text::prefix(&text, 200)),
         label: text.clone(),
         id: text.clone(),
         shortcut: text,
@@ -109,9 +146,20 @@ fn filled(mut text: impl FnMut() -> String) -> Failure {
         attributes: (0..34).map(|n| (format!("{n} {}", text()), text())).collect(),
         actions: (0..9).map(|_| action(text())).collect(),
         wasted: (0..9).map(|n| (format!("{n} {}", text()), 1.0)).collect(),
-        parts: Some(Parts { names: (0..6).map(|_| text()).collect(), ..Parts::default() }),
-        work: Some(Work { stage: text(), goal: text(), issue: text(), iteration: 1 }),
-        fallback: Some(Fallback { component: text(), name: text() }),
+        parts: Some(Parts {
+            names: (0..6).map(|_| text()).collect(),
+            ..Parts::default()
+        }),
+        work: Some(Work {
+            stage: text(),
+            goal: text(),
+            issue: text(),
+            iteration: 1,
+        }),
+        fallback: Some(Fallback {
+            component: text(),
+            name: text(),
+        }),
         ..Failure::default()
     }
 }
@@ -122,10 +170,17 @@ fn a_sample_is_bounded_and_has_no_secret_in_any_field() {
     let mut sample = filled(|| "x".repeat(5000));
     triage.sanitize(&mut sample);
     assert!(sample.encoded_len() <= 12 * 1024 + 512, "{}", sample.encoded_len());
-    assert_eq!((sample.attributes.len(), sample.actions.len(), sample.wasted.len()), (32, 8, 8));
+    assert_eq!(
+        (sample.attributes.len(), sample.actions.len(), sample.wasted.len()),
+        (32, 8, 8)
+    );
 
     let mut sample = filled(|| "password=hunter2".into());
-    sample.attributes = [("X-Api-Key".into(), "hunter2".into()), ("a".into(), "pwd=hunter2".into())].into();
+    sample.attributes = [
+        ("X-Api-Key".into(), "hunter2".into()),
+        ("a".into(), "pwd=hunter2".into()),
+    ]
+    .into();
     sample.actions[0].url = "javascript:alert(1)".into();
     triage.sanitize(&mut sample);
     assert!(!format!("{sample:?}").contains("hunter2") && sample.actions[0].url.is_empty());
@@ -157,19 +212,30 @@ fn sanitizing_twice_changes_nothing_and_a_door_changes_no_verdict() {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut text = || {
             let length = if rng.u8(..12) == 0 { 300 } else { 12 };
-            (0..rng.usize(..length)).map(|_| pieces[rng.usize(..pieces.len())].replace(['«', '»'], "")).collect()
+            (0..rng.usize(..length))
+                .map(|_| pieces[rng.usize(..pieces.len())].replace(['«', '»'], ""))
+                .collect()
         };
         let raw = filled(&mut text);
-        let mut record = Record { kind: Some(record::Kind::Failure(raw.clone())), ..Record::default() };
+        let mut record = Record {
+            kind: Some(record::Kind::Failure(raw.clone())),
+            ..Record::default()
+        };
         triage.redact_record(&mut record);
-        let Some(record::Kind::Failure(mut sample)) = record.kind else { unreachable!() };
+        let Some(record::Kind::Failure(mut sample)) = record.kind else {
+            unreachable!()
+        };
         assert_eq!(sample.correlation_id, raw.correlation_id);
         assert_eq!(
             triage.judge("", &Evidence::of(&sample)).code,
             triage.judge("", &Evidence::of(&raw)).code,
             "seed {seed}"
         );
-        assert_eq!(triage.fingerprint(&Evidence::of(&sample)), triage.fingerprint(&Evidence::of(&raw)), "seed {seed}");
+        assert_eq!(
+            triage.fingerprint(&Evidence::of(&sample)),
+            triage.fingerprint(&Evidence::of(&raw)),
+            "seed {seed}"
+        );
 
         triage.sanitize(&mut sample);
         let once = format!("{sample:#?}");

@@ -37,15 +37,25 @@ pub(super) fn unpack(body: Bytes, encoding: Option<&str>) -> Result<Bytes, Statu
         "br" if body.first() == Some(&BROTLI_LARGE_WINDOW) => Err(io::Error::other("its window is too large")),
         "br" => fill(&mut plain, brotli_decompressor::Decompressor::new(&body[..], 4096)),
         "zstd" => fill_from_zstd(&mut plain, &body),
-        _ => return Err(Status::invalid_argument("this compression is not supported; use gzip, deflate, br or zstd")),
+        _ => {
+            return Err(Status::invalid_argument(
+                "this compression is not supported; use gzip, deflate, br or zstd",
+            ));
+        }
     };
     unpacked.map_err(|error| Status::invalid_argument(format!("the body is not {encoding}: {error}")))?;
-    if plain.len() > BYTES_MAX { Err(too_large()) } else { Ok(plain.into()) }
+    if plain.len() > BYTES_MAX {
+        Err(too_large())
+    } else {
+        Ok(plain.into())
+    }
 }
 
 /// Stops one byte past the limit.
 fn fill(plain: &mut Vec<u8>, from: impl Read) -> io::Result<()> {
-    from.take((BYTES_MAX + 1 - plain.len()) as u64).read_to_end(plain).map(drop)
+    from.take((BYTES_MAX + 1 - plain.len()) as u64)
+        .read_to_end(plain)
+        .map(drop)
 }
 
 fn fill_from_zstd(plain: &mut Vec<u8>, mut frames: &[u8]) -> io::Result<()> {

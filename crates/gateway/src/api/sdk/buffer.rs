@@ -16,7 +16,7 @@ use crate::{
         message_id,
         publish::{self, Envelope, Prepared},
     },
-    lane::Lane,
+    lanes::Lane,
     telemetry::{Fate, Protocol, SdkMetrics},
 };
 
@@ -75,7 +75,10 @@ impl Buffers {
         let _ = timeout(deadline, futures_util::future::join_all(emptied)).await;
         for buffer in &self.0 {
             if let failures @ 1.. = buffer.held.lock().records {
-                warn!(lane = buffer.lane.name(), failures, "stopping with failures from SDKs that the bus never took");
+                warn!(
+                    lane = buffer.lane.name(),
+                    failures, "stopping with failures from SDKs that the bus never took"
+                );
             }
         }
     }
@@ -91,7 +94,11 @@ impl Buffer {
         if messages.is_empty() {
             return Ok(());
         }
-        let bytes = REQUEST_BYTES + messages.iter().map(|message| message.payload.len() + MESSAGE_BYTES).sum::<usize>();
+        let bytes = REQUEST_BYTES
+            + messages
+                .iter()
+                .map(|message| message.payload.len() + MESSAGE_BYTES)
+                .sum::<usize>();
         let records = messages.iter().map(|message| message.records).sum();
         if !self.reserve(bytes, records) {
             self.metrics.count(protocol, Fate::Overflow, records);
@@ -103,7 +110,9 @@ impl Buffer {
         }
         let buffer = Arc::clone(self);
         let stored = self.requests.spawn(async move {
-            stream::iter(messages).for_each_concurrent(APPENDS_MAX, |message| buffer.store(protocol, message)).await;
+            stream::iter(messages)
+                .for_each_concurrent(APPENDS_MAX, |message| buffer.store(protocol, message))
+                .await;
             let mut held = buffer.held.lock();
             held.bytes -= bytes;
             buffer.metrics.buffered(held.bytes);
@@ -119,7 +128,10 @@ impl Buffer {
         let mut held = self.held.lock();
         let fits = held.bytes == 0 || held.bytes + bytes <= self.bytes_max;
         if fits {
-            *held = Held { bytes: held.bytes + bytes, records: held.records + records };
+            *held = Held {
+                bytes: held.bytes + bytes,
+                records: held.records + records,
+            };
             self.metrics.buffered(held.bytes);
         }
         fits
@@ -133,7 +145,10 @@ impl Buffer {
 
     /// Halves a message that the bus finds too large, down to single records, so that only those at fault are lost.
     async fn store_whole_or_in_slices(&self, protocol: Protocol, message: &Prepared) {
-        if let Ok(fate) = self.append(&message.subject, message.payload.clone(), &message.id).await {
+        if let Ok(fate) = self
+            .append(&message.subject, message.payload.clone(), &message.id)
+            .await
+        {
             return self.settle(protocol, fate, message.records);
         }
         let Ok(Envelope { records, .. }) = Envelope::decode(message.payload.clone()) else {
@@ -142,7 +157,11 @@ impl Buffer {
         let whole = 0..records.len();
         let mut slices = vec![whole];
         while let Some(slice) = slices.pop() {
-            let payload = Envelope { records: records[slice.clone()].to_vec(), ..Envelope::default() }.encode_to_vec();
+            let payload = Envelope {
+                records: records[slice.clone()].to_vec(),
+                ..Envelope::default()
+            }
+            .encode_to_vec();
             let id = message_id::of_slice(&message.id, &slice);
             match self.append(&message.subject, payload.into(), &id).await {
                 Ok(fate) => self.settle(protocol, fate, slice.len() as u64),
@@ -151,7 +170,11 @@ impl Buffer {
                     slices.extend([middle..slice.end, slice.start..middle]);
                 }
                 Err(status) => {
-                    warn!(lane = self.lane.name(), "the bus refused a failure from an SDK: {}", status.message());
+                    warn!(
+                        lane = self.lane.name(),
+                        "the bus refused a failure from an SDK: {}",
+                        status.message()
+                    );
                     self.settle(protocol, Fate::Rejected, slice.len() as u64);
                 }
             }

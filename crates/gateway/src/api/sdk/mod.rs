@@ -8,7 +8,7 @@ pub(super) mod sentry;
 use std::sync::Arc;
 
 use axum::Router;
-use faultgate_core::access::{Grant, Right};
+use faultgate_core::feed::access::{Grant, Right};
 use tonic::Status;
 
 use self::buffer::Buffer;
@@ -25,6 +25,9 @@ impl Gateway {
     fn buffer<'a>(&'a self, caller: &'a Caller, lane: &str) -> Result<(&'a Grant, &'a Arc<Buffer>), Status> {
         let grant = caller.needs(Right::Publish)?;
         let buffer = self.buffers.of(self.lane(grant, lane)?);
-        Ok((grant, buffer.ok_or_else(|| Status::internal("the lane has no buffer; please report this"))?))
+        Ok((
+            grant,
+            buffer.ok_or_else(|| Status::internal("the lane has no buffer; please report this"))?,
+        ))
     }
 }

@@ -12,7 +12,7 @@ use axum::{
     response::{AppendHeaders, IntoResponse, Response},
     routing::post,
 };
-use faultgate_core::decode::sentry::{self, Refused};
+use faultgate_core::ingest::sentry::{self, Refused};
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 use tonic::{Code, Status};
@@ -29,10 +29,14 @@ use crate::{
 };
 
 pub(super) fn router() -> Router<Arc<Gateway>> {
-    let route = post(async |State(gateway): State<Arc<Gateway>>, Extension(caller): Extension<Caller>, request| {
-        receive(&gateway, &caller, request).await.unwrap_or_else(refuse)
-    });
-    Router::new().route("/sentry/{*rest}", route.clone()).route("/api/{*rest}", route)
+    let route = post(
+        async |State(gateway): State<Arc<Gateway>>, Extension(caller): Extension<Caller>, request| {
+            receive(&gateway, &caller, request).await.unwrap_or_else(refuse)
+        },
+    );
+    Router::new()
+        .route("/sentry/{*rest}", route.clone())
+        .route("/api/{*rest}", route)
 }
 
 pub(in crate::api) fn is_route(path: &str) -> bool {
@@ -41,21 +45,37 @@ pub(in crate::api) fn is_route(path: &str) -> bool {
 
 /// The DSN's key, which some SDKs send in a header and others in the query.
 pub(in crate::api) fn key(request: &Request) -> Option<String> {
-    let fields = header(request.headers(), "x-sentry-auth").unwrap_or_default().split([' ', ',']);
-    fields.filter_map(|field| field.strip_prefix("sentry_key=")).map(String::from).next().or_else(|| {
-        let Query::<Vec<(String, String)>>(pairs) = Query::try_from_uri(request.uri()).ok()?;
-        pairs.into_iter().find(|(name, _)| name == "sentry_key").map(|(_, key)| key)
-    })
+    let fields = header(request.headers(), "x-sentry-auth")
+        .unwrap_or_default()
+        .split([' ', ',']);
+    fields
+        .filter_map(|field| field.strip_prefix("sentry_key="))
+        .map(String::from)
+        .next()
+        .or_else(|| {
+            let Query::<Vec<(String, String)>>(pairs) = Query::try_from_uri(request.uri()).ok()?;
+            pairs
+                .into_iter()
+                .find(|(name, _)| name == "sentry_key")
+                .map(|(_, key)| key)
+        })
 }
 
 pub(in crate::api) fn refuse(status: Status) -> Response {
     let (code, detail) = match status.code() {
-        Code::Unauthenticated => (StatusCode::FORBIDDEN, "the DSN's key must be a valid token of this gateway"),
+        Code::Unauthenticated => (
+            StatusCode::FORBIDDEN,
+            "the DSN's key must be a valid token of this gateway",
+        ),
         // After a 429 an SDK sends nothing for a minute.
         Code::ResourceExhausted => (StatusCode::SERVICE_UNAVAILABLE, status.message()),
         code => (refusal::http_status(code), status.message()),
     };
-    let reason = AppendHeaders(HeaderValue::from_str(detail).ok().map(|detail| ("x-sentry-error", detail)));
+    let reason = AppendHeaders(
+        HeaderValue::from_str(detail)
+            .ok()
+            .map(|detail| ("x-sentry-error", detail)),
+    );
     (code, reason, Json(json!({ "detail": detail }))).into_response()
 }
 
@@ -70,12 +90,19 @@ async fn receive(gateway: &Gateway, caller: &Caller, request: Request) -> Result
             Refused::Malformed(_) => Status::invalid_argument(refused.to_string()),
             Refused::TooLarge => Status::out_of_range(refused.to_string()),
         })?;
-        let to = Envelope { id: envelope.event_id.clone(), ..to };
+        let to = Envelope {
+            id: envelope.event_id.clone(),
+            ..to
+        };
         // An envelope has one event at most, so it is never refused in part.
-        let batch = gateway.prepare(grant, buffer.lane(), &to, envelope.record.take()).unless_all_refused()?;
+        let batch = gateway
+            .prepare(grant, buffer.lane(), &to, envelope.record.take())
+            .unless_all_refused()?;
         Ok((batch.messages, envelope))
     };
-    let (messages, envelope) = read.await.inspect_err(|status| buffer.metrics.refused(Protocol::Sentry, status))?;
+    let (messages, envelope) = read
+        .await
+        .inspect_err(|status| buffer.metrics.refused(Protocol::Sentry, status))?;
     buffer.metrics.count(Protocol::Sentry, Fate::Ignored, envelope.ignored);
     buffer.metrics.count(Protocol::Sentry, Fate::Unsent, envelope.unsent);
     // Overflow is counted, and that is all: the SDK would not send the event again.
@@ -96,5 +123,9 @@ fn destination(path: &str) -> Result<Envelope, Status> {
         }
     };
     let service = percent_decode_str(service).decode_utf8_lossy().into();
-    Ok(Envelope { lane: lane.into(), service, ..Envelope::default() })
+    Ok(Envelope {
+        lane: lane.into(),
+        service,
+        ..Envelope::default()
+    })
 }

@@ -7,7 +7,7 @@ mod traffic;
 
 use std::io::{self, IsTerminal};
 
-use faultgate_core::units::Span;
+use faultgate_core::model::units::Span;
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::{servers::Servers, story::Story};

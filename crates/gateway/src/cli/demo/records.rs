@@ -46,23 +46,49 @@ impl Fault {
     /// One failed attempt of the operation `id`. The third is its last, and so a give-up.
     pub(super) fn attempt(self, scope: &str, id: &str, attempt: u32) -> Record {
         let after = (attempt < ATTEMPTS_MAX).then(|| Duration::from_secs(attempt.into()).into());
-        let retry = Retry { attempt, max_attempts: ATTEMPTS_MAX, after, reset_at: None };
-        record(Failure { correlation_id: id.into(), retry: Some(retry), ..self.failure(scope) })
+        let retry = Retry {
+            attempt,
+            max_attempts: ATTEMPTS_MAX,
+            after,
+            reset_at: None,
+        };
+        record(Failure {
+            correlation_id: id.into(),
+            retry: Some(retry),
+            ..self.failure(scope)
+        })
     }
 
     pub(super) fn fallback(self, scope: &str, component: &str, name: &str) -> Record {
-        let fallback = Fallback { component: component.into(), name: name.into() };
-        record(Failure { fallback: Some(fallback), ..self.failure(scope) })
+        let fallback = Fallback {
+            component: component.into(),
+            name: name.into(),
+        };
+        record(Failure {
+            fallback: Some(fallback),
+            ..self.failure(scope)
+        })
     }
 }
 
 pub(super) fn record(failure: Failure) -> Record {
-    Record { kind: Some(Kind::Failure(failure)), ..Record::default() }
+    Record {
+        kind: Some(Kind::Failure(failure)),
+        ..Record::default()
+    }
 }
 
 /// An outcome of the operations `ids`, or with none of the whole scope.
 pub(super) fn outcome(kind: OutcomeKind, scope: &str, ids: &[&str]) -> Record {
     let correlation_ids = ids.iter().map(|&id| id.into()).collect();
-    let outcome = Outcome { kind: kind.into(), scope: scope.into(), correlation_ids, ..Outcome::default() };
-    Record { kind: Some(Kind::Outcome(outcome)), ..Record::default() }
+    let outcome = Outcome {
+        kind: kind.into(),
+        scope: scope.into(),
+        correlation_ids,
+        ..Outcome::default()
+    };
+    Record {
+        kind: Some(Kind::Outcome(outcome)),
+        ..Record::default()
+    }
 }

@@ -43,16 +43,28 @@ impl Servers {
         let nats = self.start_nats().await?;
         let program = env::current_exe().map_err(|error| format!("cannot find faultgate's own binary: {error}"))?;
         let mut command = Command::new(program);
-        command.arg("serve").args(nats.as_deref().map_or(["--bus", "memory"], |url| ["--nats", url]));
-        command.args(["--listen", or_any_port(ADDRESS_DEFAULT), "--ops-listen", or_any_port(OPS_ADDRESS_DEFAULT)]);
+        command
+            .arg("serve")
+            .args(nats.as_deref().map_or(["--bus", "memory"], |url| ["--nats", url]));
+        command.args([
+            "--listen",
+            or_any_port(ADDRESS_DEFAULT),
+            "--ops-listen",
+            or_any_port(OPS_ADDRESS_DEFAULT),
+        ]);
         command.args(["--log-format", "json"]);
-        let foreign = |name: &OsString| FOREIGN_VARIABLES.iter().any(|start| name.to_string_lossy().starts_with(start));
+        let foreign = |name: &OsString| {
+            FOREIGN_VARIABLES
+                .iter()
+                .any(|start| name.to_string_lossy().starts_with(start))
+        };
         for name in env::vars_os().map(|(name, _)| name).filter(foreign) {
             command.env_remove(name);
         }
         command.env("FAULTGATE_API_SAMPLE_CHAT", "true");
-        let gateway =
-            self.spawn("the gateway", command).map_err(|error| format!("cannot start the gateway: {error}"))?;
+        let gateway = self
+            .spawn("the gateway", command)
+            .map_err(|error| format!("cannot start the gateway: {error}"))?;
         let (api, ops) = gateway.await_line(listening).await?;
         Ok(Addresses { nats, api, ops })
     }
@@ -64,22 +76,40 @@ impl Servers {
         let store = TempDir::with_prefix("faultgate-demo-")
             .map_err(|error| format!("cannot make a temporary folder: {error}; set TMPDIR to a writable one"))?;
         let mut command = Command::new(&program);
-        command.args(["--addr", "127.0.0.1", "--port", "-1", "--jetstream", "--store_dir"]).arg(store.path());
+        command
+            .args(["--addr", "127.0.0.1", "--port", "-1", "--jetstream", "--store_dir"])
+            .arg(store.path());
         self.store = Some(store);
-        let url = |line: &str| Some(format!("nats://{}", line.split_once("client connections on ")?.1.trim()));
+        let url = |line: &str| {
+            Some(format!(
+                "nats://{}",
+                line.split_once("client connections on ")?.1.trim()
+            ))
+        };
         match self.spawn("nats-server", command) {
             Ok(server) => server.await_line(url).await.map(Some),
             Err(error) if error.kind() == io::ErrorKind::NotFound && chosen.is_none() => Ok(None),
-            Err(error) => Err(format!("cannot run {program:?}: {error}; set NATS_SERVER to a nats-server binary")),
+            Err(error) => Err(format!(
+                "cannot run {program:?}: {error}; set NATS_SERVER to a nats-server binary"
+            )),
         }
     }
 
     fn spawn(&mut self, name: &'static str, mut command: Command) -> io::Result<&mut Server> {
-        let mut child =
-            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
+        let mut child = command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
         let log = BufReader::new(child.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?).lines();
         let index = self.running.len();
-        self.running.push(Server { name, child, log, last_line: String::new() });
+        self.running.push(Server {
+            name,
+            child,
+            log,
+            last_line: String::new(),
+        });
         Ok(&mut self.running[index])
     }
 
@@ -142,12 +172,18 @@ impl Server {
 }
 
 fn or_any_port(address: &str) -> &str {
-    if TcpListener::bind(address).is_ok() { address } else { "127.0.0.1:0" }
+    if TcpListener::bind(address).is_ok() {
+        address
+    } else {
+        "127.0.0.1:0"
+    }
 }
 
 /// The addresses in the gateway's `listening` log line.
 fn listening(line: &str) -> Option<(SocketAddr, SocketAddr)> {
     let line: serde_json::Value = serde_json::from_str(line).ok()?;
     let address = |name: &str| line[name].as_str()?.parse().ok();
-    address("api").zip(address("ops")).filter(|_| line["message"] == "listening")
+    address("api")
+        .zip(address("ops"))
+        .filter(|_| line["message"] == "listening")
 }

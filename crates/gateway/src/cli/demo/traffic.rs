@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use faultgate_core::units::Span;
+use faultgate_core::model::units::Span;
 use faultgate_proto::v1::{
     ExplainRequest, Failure, Outcome,
     OutcomeKind::{Reconnected, Recovered},
@@ -50,13 +50,21 @@ async fn publish_forever(
     trouble: &mut Option<String>,
 ) -> Result<(), String> {
     let mut client = connection.client()?;
-    render::remark(format_args!("sending traffic to {}; watch it with `faultgate tail`", connection.gateway));
+    render::remark(format_args!(
+        "sending traffic to {}; watch it with `faultgate tail`",
+        connection.gateway
+    ));
     let run = fastrand::u32(..);
     for number in 0.. {
         for (beat, (service, records)) in round(number, run).into_iter().enumerate() {
             // The id makes a retry count once, should only the answer have been lost.
             let (id, count) = (format!("{run:x}-{number}-{beat}"), records.len() as u64);
-            let request = PublishRequest { records, lane: connection.lane(), service: service.into(), id };
+            let request = PublishRequest {
+                records,
+                lane: connection.lane(),
+                service: service.into(),
+                id,
+            };
             while let Err(status) = client.publish(request.clone()).await {
                 if !connect::is_transient(&status) {
                     return Err(connection.explain(&status));
@@ -73,9 +81,19 @@ async fn publish_forever(
             sleep(BEAT).await;
         }
         // Someone asks about the timeouts, which the next round ends with a note. A token may not allow that.
-        let failure = Failure { service: "payments".into(), ..TIMEOUT.failure(&tenant(number + 1)) };
+        let failure = Failure {
+            service: "payments".into(),
+            ..TIMEOUT.failure(&tenant(number + 1))
+        };
         let subject = Some(Subject::Failure(failure));
-        client.explain(ExplainRequest { lane: connection.lane(), subject, reported: true }).await.ok();
+        client
+            .explain(ExplainRequest {
+                lane: connection.lane(),
+                subject,
+                reported: true,
+            })
+            .await
+            .ok();
     }
     Ok(())
 }
@@ -89,21 +107,44 @@ fn tenant(turn: usize) -> String {
 fn round(number: usize, run: u32) -> Vec<(&'static str, Vec<Record>)> {
     let tenants = [number + 1, number].map(tenant);
     let [tenant, previous] = tenants.each_ref().map(String::as_str);
-    let jobs: Vec<_> = (0..fastrand::usize(4..10)).map(|job| format!("job-{run:x}-{number}-{job}")).collect();
+    let jobs: Vec<_> = (0..fastrand::usize(4..10))
+        .map(|job| format!("job-{run:x}-{number}-{job}"))
+        .collect();
     let jobs: Vec<_> = jobs.iter().map(String::as_str).collect();
     let (lost, saved) = jobs.split_at(fastrand::usize(1..3));
     let attempts = |ids: &[&str], attempt| ids.iter().map(|id| RATE_LIMITED.attempt(tenant, id, attempt)).collect();
     let storm = (0..fastrand::u32(200..600)).map(|cart| INVALID.at(&format!("{tenant}/cart{cart}")));
     let wasted = [("tokens".into(), fastrand::u32(200..4000).into())].into();
-    let placeholder = Failure { message: "[object Object]".into(), ..Failure::default() };
+    let placeholder = Failure {
+        message: "[object Object]".into(),
+        ..Failure::default()
+    };
     let note = "Switch to the standby provider".into();
-    let fixed = Outcome { kind: Recovered.into(), scope: previous.into(), note, ..Outcome::default() };
+    let fixed = Outcome {
+        kind: Recovered.into(),
+        scope: previous.into(),
+        note,
+        ..Outcome::default()
+    };
     vec![
         ("billing", vec![QUOTA.at(tenant), outcome(Recovered, previous, &[])]),
         ("mailer", attempts(&jobs, 1)),
-        ("search", vec![NO_MODEL.fallback(tenant, "ranking", "keywords"), outcome(Recovered, previous, &[])]),
+        (
+            "search",
+            vec![
+                NO_MODEL.fallback(tenant, "ranking", "keywords"),
+                outcome(Recovered, previous, &[]),
+            ],
+        ),
         ("checkout", storm.collect()),
-        ("assistant", vec![record(Failure { wasted, partial_output: true, ..CUT_SHORT.failure(tenant) })]),
+        (
+            "assistant",
+            vec![record(Failure {
+                wasted,
+                partial_output: true,
+                ..CUT_SHORT.failure(tenant)
+            })],
+        ),
         ("legacy", vec![Record::default(), record(placeholder)]),
         ("payments", vec![TIMEOUT.at(tenant); fastrand::usize(20..200)]),
         ("mailer", attempts(lost, 2)),
@@ -113,6 +154,12 @@ fn round(number: usize, run: u32) -> Vec<(&'static str, Vec<Record>)> {
         ("mailer", vec![outcome(Recovered, tenant, saved)]),
         ("sync", vec![BAD_KEY.at(tenant), outcome(Recovered, previous, &[])]),
         ("assistant", vec![outcome(Reconnected, tenant, &[])]),
-        ("payments", vec![Record { kind: Some(Kind::Outcome(fixed)), ..Record::default() }]),
+        (
+            "payments",
+            vec![Record {
+                kind: Some(Kind::Outcome(fixed)),
+                ..Record::default()
+            }],
+        ),
     ]
 }

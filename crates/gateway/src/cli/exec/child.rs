@@ -18,7 +18,9 @@ use signal_hook::{
 use super::relay::Relay;
 use crate::cli::render::{plain, remark};
 
-const WATCHED: [i32; 9] = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH];
+const WATCHED: [i32; 9] = [
+    SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH,
+];
 /// The `si_code` of a signal that Linux itself sends, as it does for a key on the terminal.
 const SI_KERNEL: i32 = 0x80;
 
@@ -56,9 +58,13 @@ pub(super) fn run(words: &[OsString]) -> io::Result<Ended> {
     })?;
 
     let (output, write_error) = relay.finish();
-    let mut status = exit.code().or(exit.signal().map(|signal| 128 + signal)).map_or(1, |status| status as u8);
-    let mut interrupted =
-        received.iter().any(|&signal| matches!(signal, SIGINT | SIGTERM) || i32::from(status) == 128 + signal);
+    let mut status = exit
+        .code()
+        .or(exit.signal().map(|signal| 128 + signal))
+        .map_or(1, |status| status as u8);
+    let mut interrupted = received
+        .iter()
+        .any(|&signal| matches!(signal, SIGINT | SIGTERM) || i32::from(status) == 128 + signal);
     match write_error {
         Some(error) if error.kind() == io::ErrorKind::BrokenPipe => interrupted |= status != 0,
         // On its own the command would have met this error, so it must not pass for a success.
@@ -68,7 +74,12 @@ pub(super) fn run(words: &[OsString]) -> io::Result<Ended> {
         }
         None => {}
     }
-    Ok(Ended { status, signal: exit.signal(), interrupted, output })
+    Ok(Ended {
+        status,
+        signal: exit.signal(),
+        interrupted,
+        output,
+    })
 }
 
 /// Passes signals on until the child ends, and returns those that came. The child is reaped only
@@ -77,7 +88,11 @@ fn wait(child: &mut Child, signals: &mut SignalsInfo<WithRawSiginfo>) -> io::Res
     let mut received = Vec::new();
     loop {
         let exit = child.try_wait()?;
-        let pending = if exit.is_some() { signals.pending() } else { signals.wait() };
+        let pending = if exit.is_some() {
+            signals.pending()
+        } else {
+            signals.wait()
+        };
         for info in pending.filter(|info| info.si_signo != SIGCHLD) {
             if !received.contains(&info.si_signo) {
                 received.push(info.si_signo);
@@ -103,7 +118,12 @@ impl Ended {
             _ => (126, format!("{program}: {error}")),
         };
         let _ = writeln!(io::stderr(), "faultgate: {output}");
-        Self { status, signal: None, interrupted: false, output }
+        Self {
+            status,
+            signal: None,
+            interrupted: false,
+            output,
+        }
     }
 
     /// Ends this process in the same way.
@@ -119,7 +139,13 @@ fn die_by(signal: i32) -> ! {
     // A container's first process cannot be killed by its own signal.
     if process::id() != 1 {
         // Our core would overwrite the command's.
-        let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+        let _ = setrlimit(
+            Resource::Core,
+            Rlimit {
+                current: Some(0),
+                maximum: Some(0),
+            },
+        );
         let _ = signal_hook::low_level::emulate_default_handler(signal);
     }
     process::exit(128 + signal)

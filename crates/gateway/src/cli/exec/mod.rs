@@ -12,10 +12,9 @@ use std::{
 };
 
 use faultgate_core::{
-    report::{self, Exit},
-    scope,
-    settings::Policy,
-    text,
+    explain::report::{self, Exit},
+    model::{scope, text},
+    triage::Policy,
 };
 use faultgate_proto::v1::{Failure, Outcome, OutcomeKind, PublishRequest, Record, Report, record::Kind};
 use tokio::time::Instant;
@@ -75,12 +74,22 @@ impl Args {
         let own = self.outcome(OutcomeKind::Recovered);
         let path = text::scope(&own.scope).into_owned();
         // Earlier runs lie beside this one. Their other commands may still be failing, so this names its own.
-        let earlier = scope::at_and_above(&path).nth(1).map(|parent| Outcome { scope: parent.into(), ..own.clone() });
+        let earlier = scope::at_and_above(&path).nth(1).map(|parent| Outcome {
+            scope: parent.into(),
+            ..own.clone()
+        });
         // With no stage, an outcome that named no command would end every condition in the scope.
-        let correlation_ids = if own.stage.is_empty() { own.correlation_ids.clone() } else { Vec::new() };
+        let correlation_ids = if own.stage.is_empty() {
+            own.correlation_ids.clone()
+        } else {
+            Vec::new()
+        };
         let outcomes = [Outcome { correlation_ids, ..own }].into_iter().chain(earlier);
         let both = self.batch(outcomes.map(Kind::Outcome));
-        let only_own = PublishRequest { records: both.records[..1].to_vec(), ..both.clone() };
+        let only_own = PublishRequest {
+            records: both.records[..1].to_vec(),
+            ..both.clone()
+        };
 
         let published = self.context.connection.call_within(PATIENCE, async |mut client| {
             match client.publish(both).await {
@@ -96,14 +105,27 @@ impl Args {
 
     async fn report_failure(&self, policy: &Policy, ended: &Ended) {
         let Self { context, .. } = self;
-        let command: Vec<_> = self.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        let exit = Exit { command: &command, status: ended.status };
+        let command: Vec<_> = self
+            .command
+            .iter()
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect();
+        let exit = Exit {
+            command: &command,
+            status: ended.status,
+        };
         let found = report::failure_in(&policy.triage, &context.service(), &ended.output, Some(exit));
-        let failure = context.place(Failure { service: String::new(), correlation_id: self.correlation_id(), ..found });
+        let failure = context.place(Failure {
+            service: String::new(),
+            correlation_id: self.correlation_id(),
+            ..found
+        });
 
         // Explained first, or the failure would be its own past.
         let deadline = Instant::now() + PATIENCE;
-        let (mut report, recorded) = context.explain(policy, &failure, true, PATIENCE - PUBLISH_RESERVE).await;
+        let (mut report, recorded) = context
+            .explain(policy, &failure, true, PATIENCE - PUBLISH_RESERVE)
+            .await;
         let mut records = vec![Kind::Failure(failure)];
         let attempt = self.outcome(OutcomeKind::GaveUp);
         if !(attempt.action.is_empty() && attempt.note.is_empty()) {
@@ -113,7 +135,10 @@ impl Args {
             records.insert(usize::from(!recorded), Kind::Outcome(attempt));
         }
         let (request, left) = (self.batch(records), deadline.saturating_duration_since(Instant::now()));
-        let published = context.connection.call_within(left, async |mut client| client.publish(request).await).await;
+        let published = context
+            .connection
+            .call_within(left, async |mut client| client.publish(request).await)
+            .await;
 
         self.deliver(&report);
         match published {
@@ -131,8 +156,15 @@ impl Args {
             Err(cause) => remark(format_args!("faultgate: {cause}")),
         }
         for path in &self.report {
-            let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-            save(report, if is_json { Format::Json } else { Format::Markdown }, path, false);
+            let is_json = path
+                .extension()
+                .is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+            save(
+                report,
+                if is_json { Format::Json } else { Format::Markdown },
+                path,
+                false,
+            );
         }
         match std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) {
             _ if !self.step_summary => {}
@@ -157,16 +189,28 @@ impl Args {
 
     /// A hash, because arguments may hold secrets.
     fn correlation_id(&self) -> String {
-        self.correlation_id.clone().filter(|id| !id.trim().is_empty()).unwrap_or_else(|| {
-            let stage = self.context.stage.as_deref().unwrap_or_default().as_bytes();
-            let words: Vec<_> = [stage].into_iter().chain(self.command.iter().map(|w| w.as_encoded_bytes())).collect();
-            format!("exec.{:012x}", xxhash_rust::xxh3::xxh3_64(&words.join(&0)) >> 16)
-        })
+        self.correlation_id
+            .clone()
+            .filter(|id| !id.trim().is_empty())
+            .unwrap_or_else(|| {
+                let stage = self.context.stage.as_deref().unwrap_or_default().as_bytes();
+                let words: Vec<_> = [stage]
+                    .into_iter()
+                    .chain(self.command.iter().map(|w| w.as_encoded_bytes()))
+                    .collect();
+                format!("exec.{:012x}", xxhash_rust::xxh3::xxh3_64(&words.join(&0)) >> 16)
+            })
     }
 
     fn batch(&self, kinds: impl IntoIterator<Item = Kind>) -> PublishRequest {
         PublishRequest {
-            records: kinds.into_iter().map(|kind| Record { kind: Some(kind), ..Record::default() }).collect(),
+            records: kinds
+                .into_iter()
+                .map(|kind| Record {
+                    kind: Some(kind),
+                    ..Record::default()
+                })
+                .collect(),
             lane: self.context.connection.lane(),
             service: self.context.service.clone().unwrap_or_default(),
             ..PublishRequest::default()
@@ -176,11 +220,24 @@ impl Args {
 
 fn save(report: &Report, format: Format, path: &Path, append: bool) {
     let saved = format.lay_out(report).and_then(|text| {
-        let file = File::options().create(true).write(true).append(append).truncate(!append).open(path);
-        let text = if append { format!("\n{text}\n") } else { format!("{text}\n") };
-        file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| error.to_string())
+        let file = File::options()
+            .create(true)
+            .write(true)
+            .append(append)
+            .truncate(!append)
+            .open(path);
+        let text = if append {
+            format!("\n{text}\n")
+        } else {
+            format!("{text}\n")
+        };
+        file.and_then(|mut file| file.write_all(text.as_bytes()))
+            .map_err(|error| error.to_string())
     });
     if let Err(cause) = saved {
-        remark(format_args!("faultgate: cannot write the report to {}: {cause}", plain(&path.to_string_lossy())));
+        remark(format_args!(
+            "faultgate: cannot write the report to {}: {cause}",
+            plain(&path.to_string_lossy())
+        ));
     }
 }

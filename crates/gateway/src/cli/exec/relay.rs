@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use faultgate_core::report::Output;
+use faultgate_core::explain::report::Output;
 use parking_lot::Mutex;
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
@@ -50,10 +50,22 @@ impl Relay {
     pub(super) fn start(self) -> io::Result<Running> {
         let (kept, (ended, alive)) = (Arc::default(), io::pipe()?);
         let start = |(from, to)| {
-            let (copier, ended) = (Copier { from, to, line: Vec::new(), kept: Arc::clone(&kept) }, ended.try_clone()?);
+            let (copier, ended) = (
+                Copier {
+                    from,
+                    to,
+                    line: Vec::new(),
+                    kept: Arc::clone(&kept),
+                },
+                ended.try_clone()?,
+            );
             thread::Builder::new().spawn(move || copier.run(&ended))
         };
-        Ok(Running { copiers: self.0.into_iter().map(start).collect::<io::Result<_>>()?, kept, alive })
+        Ok(Running {
+            copiers: self.0.into_iter().map(start).collect::<io::Result<_>>()?,
+            kept,
+            alive,
+        })
     }
 }
 
@@ -61,7 +73,11 @@ impl Running {
     /// Passes on the last of an ended command's output. Returns what was kept, and why copying stopped early.
     pub(super) fn finish(self) -> (String, Option<io::Error>) {
         drop(self.alive);
-        let mut errors: Vec<_> = self.copiers.into_iter().filter_map(|copier| copier.join().ok()?.err()).collect();
+        let mut errors: Vec<_> = self
+            .copiers
+            .into_iter()
+            .filter_map(|copier| copier.join().ok()?.err())
+            .collect();
         (self.kept.lock().text(), errors.pop())
     }
 }
@@ -84,7 +100,11 @@ impl Copier {
         }
         // A server that the command left running would die of SIGPIPE once we are gone.
         if still_open? {
-            let _ = Command::new("cat").stdin(self.from).stdout(self.to).stderr(std::process::Stdio::null()).spawn();
+            let _ = Command::new("cat")
+                .stdin(self.from)
+                .stdout(self.to)
+                .stderr(std::process::Stdio::null())
+                .spawn();
         }
         Ok(())
     }
@@ -93,7 +113,10 @@ impl Copier {
     fn copy_all(&mut self, ended: &PipeReader) -> io::Result<bool> {
         let mut buffer = vec![0; BUFFER_BYTES];
         loop {
-            let mut waits = [PollFd::new(ended, PollFlags::IN), PollFd::new(&self.from, PollFlags::IN)];
+            let mut waits = [
+                PollFd::new(ended, PollFlags::IN),
+                PollFd::new(&self.from, PollFlags::IN),
+            ];
             retry_on_intr(|| poll(&mut waits, None))?;
             if !waits[0].revents().is_empty() {
                 break;
@@ -138,9 +161,16 @@ impl Copier {
     }
 
     fn keep(&mut self, bytes: &[u8]) {
-        let lines = bytes.iter().rposition(|&byte| byte == b'\n').map(|at| self.line.len() + at + 1);
+        let lines = bytes
+            .iter()
+            .rposition(|&byte| byte == b'\n')
+            .map(|at| self.line.len() + at + 1);
         self.line.extend_from_slice(bytes);
-        let whole = if self.line.len() > 2 * BUFFER_BYTES { self.line.len() } else { lines.unwrap_or(0) };
+        let whole = if self.line.len() > 2 * BUFFER_BYTES {
+            self.line.len()
+        } else {
+            lines.unwrap_or(0)
+        };
         self.kept.lock().push(&self.line[..whole]);
         self.line.drain(..whole);
     }

@@ -11,17 +11,25 @@ use crate::cli::render::counted;
 pub(super) fn lay_out(report: &Report) -> String {
     let actions: Vec<_> = report.suggestions.iter().zip(1..).map(suggestion).collect();
     let sections = [
-        ("What Failed", what_failed(&report.what_failed.clone().unwrap_or_default())),
+        (
+            "What Failed",
+            what_failed(&report.what_failed.clone().unwrap_or_default()),
+        ),
         ("Why", why(&report.why.clone().unwrap_or_default())),
         ("Similar Past Issues", past_issues(report)),
         ("Suggested Actions", actions.join("\n")),
     ];
-    sections.map(|(heading, text)| format!("### {heading}\n\n{text}")).join("\n\n")
+    sections
+        .map(|(heading, text)| format!("### {heading}\n\n{text}"))
+        .join("\n\n")
 }
 
 fn what_failed(what: &WhatFailed) -> String {
     let fact = |(label, value): &(&str, String)| {
-        format!("**{label}** {}", if *label == "Goal" { prose(value) } else { code(value) })
+        format!(
+            "**{label}** {}",
+            if *label == "Goal" { prose(value) } else { code(value) }
+        )
     };
     let facts: Vec<_> = facts(what).iter().map(fact).collect();
     let mut blocks = vec![facts.join(" · "), fence(what.message.lines())];
@@ -33,7 +41,12 @@ fn what_failed(what: &WhatFailed) -> String {
 }
 
 fn why(why: &Why) -> String {
-    let verdict = format!("**Kind** {} · **Code** {} ({})", code(&kind(why)), code(&why.code), class(why));
+    let verdict = format!(
+        "**Kind** {} · **Code** {} ({})",
+        code(&kind(why)),
+        code(&why.code),
+        class(why)
+    );
     format!("{verdict}\n\n{}", prose(&why.likely_cause)).trim_end().into()
 }
 
@@ -48,18 +61,34 @@ fn past_issues(report: &Report) -> String {
 /// Folded, unless it has a fix.
 fn past_issue(issue: &PastIssue) -> String {
     let fix = issue.fix.as_ref().map_or(NO_FIX.into(), |fix| {
-        format!("**Fix** {}{}", prose(&fix.text), record(fix).map(|record| format!(" ({record})")).unwrap_or_default())
+        format!(
+            "**Fix** {}{}",
+            prose(&fix.text),
+            record(fix).map(|record| format!(" ({record})")).unwrap_or_default()
+        )
     });
-    details(&sightings(issue), issue.fix.is_some(), &format!("{}\n\n{fix}", fence(issue.message.lines())))
+    details(
+        &sightings(issue),
+        issue.fix.is_some(),
+        &format!("{}\n\n{fix}", fence(issue.message.lines())),
+    )
 }
 
 fn suggestion((suggestion, place): (&Suggestion, u32)) -> String {
-    format!("{place}. {} ({}, {})", prose(&suggestion.text), code(&suggestion.id), grounds(suggestion))
+    format!(
+        "{place}. {} ({}, {})",
+        prose(&suggestion.text),
+        code(&suggestion.id),
+        grounds(suggestion)
+    )
 }
 
 /// `summary` is HTML, so it must be in our own words.
 fn details(summary: &str, open: bool, body: &str) -> String {
-    format!("<details{}>\n<summary>{summary}</summary>\n\n{body}\n\n</details>", if open { " open" } else { "" })
+    format!(
+        "<details{}>\n<summary>{summary}</summary>\n\n{body}\n\n</details>",
+        if open { " open" } else { "" }
+    )
 }
 
 fn fence<'a>(lines: impl Iterator<Item = &'a str>) -> String {
@@ -93,11 +122,16 @@ fn prose(text: &str) -> String {
     if pieces.len() % 2 == 0 || text.contains("``") {
         return words(&text);
     }
-    pieces.iter().enumerate().map(|(at, piece)| if at % 2 == 1 { code(piece) } else { words(piece) }).collect()
+    pieces
+        .iter()
+        .enumerate()
+        .map(|(at, piece)| if at % 2 == 1 { code(piece) } else { words(piece) })
+        .collect()
 }
 
 fn is_inert(word: &str) -> bool {
     let lower = word.to_lowercase();
-    word.chars().all(|c| c.is_alphanumeric() || ".,;:!?'\"()-+=%/…’".contains(c))
+    word.chars()
+        .all(|c| c.is_alphanumeric() || ".,;:!?'\"()-+=%/…’".contains(c))
         && !["//", "www.", "gh-"].iter().any(|link| lower.contains(link))
 }

@@ -38,7 +38,14 @@ fn facts(what: &WhatFailed) -> Vec<(&'static str, String)> {
         ("Service", what.service.clone()),
         ("Scope", what.scope.clone()),
         ("Stage", work.stage),
-        ("Iteration", if work.iteration > 0 { work.iteration.to_string() } else { String::new() }),
+        (
+            "Iteration",
+            if work.iteration > 0 {
+                work.iteration.to_string()
+            } else {
+                String::new()
+            },
+        ),
         ("Goal", work.goal),
         ("Issue", work.issue),
     ];
@@ -70,13 +77,24 @@ fn class(why: &Why) -> String {
 
 /// `Same fault, seen 3 times, last on 2026-03-01 at 14:05 UTC`.
 fn sightings(issue: &PastIssue) -> String {
-    let likeness = if issue.same_fingerprint { "Same fault" } else { "Similar wording" };
+    let likeness = if issue.same_fingerprint {
+        "Same fault"
+    } else {
+        "Similar wording"
+    };
     // A token that is bound to a scope gets no counts.
     if issue.count == 0 {
         return likeness.into();
     }
-    let (times, last) = if issue.count == 1 { ("once".into(), "") } else { (counted(issue.count, "time"), "last ") };
-    let when = issue.last_seen.and_then(minute).map(|time| format!(", {last}on {time}"));
+    let (times, last) = if issue.count == 1 {
+        ("once".into(), "")
+    } else {
+        (counted(issue.count, "time"), "last ")
+    };
+    let when = issue
+        .last_seen
+        .and_then(minute)
+        .map(|time| format!(", {last}on {time}"));
     format!("{likeness}, seen {times}{}", when.unwrap_or_default())
 }
 
@@ -87,8 +105,13 @@ fn minute(time: Timestamp) -> Option<String> {
 
 /// `worked 4 of 5 times`, once it has been tried.
 fn record(fix: &Suggestion) -> Option<String> {
-    (fix.applied > 0)
-        .then(|| format!("worked {} of {}", number(fix.worked.into()), counted(fix.applied.into(), "time")))
+    (fix.applied > 0).then(|| {
+        format!(
+            "worked {} of {}",
+            number(fix.worked.into()),
+            counted(fix.applied.into(), "time")
+        )
+    })
 }
 
 /// Why it is suggested.

@@ -15,12 +15,20 @@ const FIX: Style = AnsiColor::Green.on_default();
 
 pub(super) fn lay_out(report: &Report) -> String {
     let sections = [
-        ("What Failed", what_failed(&report.what_failed.clone().unwrap_or_default())),
+        (
+            "What Failed",
+            what_failed(&report.what_failed.clone().unwrap_or_default()),
+        ),
         ("Why", why(&report.why.clone().unwrap_or_default())),
         ("Similar Past Issues", past_issues(report)),
-        ("Suggested Actions", report.suggestions.iter().zip(1..).flat_map(suggestion).collect()),
+        (
+            "Suggested Actions",
+            report.suggestions.iter().zip(1..).flat_map(suggestion).collect(),
+        ),
     ];
-    sections.map(|(heading, lines)| format!("{}\n  {}", paint(HEADING, heading), lines.join("\n  "))).join("\n\n")
+    sections
+        .map(|(heading, lines)| format!("{}\n  {}", paint(HEADING, heading), lines.join("\n  ")))
+        .join("\n\n")
 }
 
 fn row(label: &str, value: &str) -> String {
@@ -28,7 +36,10 @@ fn row(label: &str, value: &str) -> String {
 }
 
 fn what_failed(what: &WhatFailed) -> Vec<String> {
-    let mut rows: Vec<_> = facts(what).iter().map(|(label, value)| row(label, &line(value))).collect();
+    let mut rows: Vec<_> = facts(what)
+        .iter()
+        .map(|(label, value)| row(label, &line(value)))
+        .collect();
     let mut message = what.message.lines().map(|text| paint(ERROR, line(text)));
     rows.extend(message.next().map(|first| row("Error", &first)));
     rows.extend(message.map(|more| row("", &format!("{} {more}", paint(DIM, '│')))));
@@ -40,8 +51,15 @@ fn what_failed(what: &WhatFailed) -> Vec<String> {
     };
     let error = log(what).iter().position(|text| states_it(text));
     rows.extend(log(what).iter().enumerate().map(|(at, text)| {
-        let mark = if error == Some(at) { paint(ERROR, '>') } else { paint(DIM, '│') };
-        row(if at == 0 { "Log" } else { "" }, format!("{mark} {}", line(text)).trim_end())
+        let mark = if error == Some(at) {
+            paint(ERROR, '>')
+        } else {
+            paint(DIM, '│')
+        };
+        row(
+            if at == 0 { "Log" } else { "" },
+            format!("{mark} {}", line(text)).trim_end(),
+        )
     }));
     rows
 }
@@ -66,22 +84,45 @@ fn past_issue((issue, place): (&PastIssue, u32)) -> [String; 3] {
         let record = record(fix).map(|record| format!(" ({record})")).unwrap_or_default();
         format!("Fix: {}{record}", paint(FIX, line(&fix.text)))
     });
-    [format!("{place}. {}", line(&issue.message)), format!("   {}", paint(DIM, sightings(issue))), format!("   {fix}")]
+    [
+        format!("{place}. {}", line(&issue.message)),
+        format!("   {}", paint(DIM, sightings(issue))),
+        format!("   {fix}"),
+    ]
 }
 
 fn suggestion((suggestion, place): (&Suggestion, u32)) -> [String; 2] {
     let about = format!("id {}, {}", line(&suggestion.id), grounds(suggestion));
-    [format!("{place}. {}", line(&suggestion.text)), format!("   {}", paint(DIM, about))]
+    [
+        format!("{place}. {}", line(&suggestion.text)),
+        format!("   {}", paint(DIM, about)),
+    ]
 }
 
 /// A line of the feed: suggestions were recorded, or resolved.
 pub(in crate::cli) fn feedback(feedback: &Feedback) -> String {
-    let Feedback { service, scope, stage, code, suggestion_ids, applied_id, .. } = feedback;
+    let Feedback {
+        service,
+        scope,
+        stage,
+        code,
+        suggestion_ids,
+        applied_id,
+        ..
+    } = feedback;
     let text = match feedback.kind() {
         FeedbackKind::Resolved if applied_id.is_empty() => counted(suggestion_ids.len() as u64, "suggestion"),
         FeedbackKind::Resolved => format!("by {applied_id}"),
         _ => suggestion_ids.join(", "),
     };
-    let stage = if stage.is_empty() { String::new() } else { paint(DIM, format!(" (stage {})", plain(stage))) };
-    format!("{}  {}{stage}", head(feedback.tier(), &feedback.kind().name(), 0, service, scope, code), plain(&text))
+    let stage = if stage.is_empty() {
+        String::new()
+    } else {
+        paint(DIM, format!(" (stage {})", plain(stage)))
+    };
+    format!(
+        "{}  {}{stage}",
+        head(feedback.tier(), &feedback.kind().name(), 0, service, scope, code),
+        plain(&text)
+    )
 }

@@ -6,13 +6,38 @@ use super::*;
 fn report(text: &str) -> Report {
     let own = || text.to_owned();
     let source = SuggestionSource::History.into();
-    let fix = Suggestion { id: own(), text: own(), source, suggested: 9, applied: 5, worked: 4 };
-    let work = Some(Work { stage: own(), iteration: 2, goal: own(), issue: own() });
+    let fix = Suggestion {
+        id: own(),
+        text: own(),
+        source,
+        suggested: 9,
+        applied: 5,
+        worked: 4,
+    };
+    let work = Some(Work {
+        stage: own(),
+        iteration: 2,
+        goal: own(),
+        issue: own(),
+    });
     let log = vec!["\tbefore".into(), own()];
     let (category, kind, tier) = (Category::System.into(), CauseKind::FileAccess.into(), Tier::C.into());
     Report {
-        what_failed: Some(WhatFailed { service: own(), scope: own(), work, message: own(), log }),
-        why: Some(Why { category, code: own(), kind, title: own(), likely_cause: own(), tier }),
+        what_failed: Some(WhatFailed {
+            service: own(),
+            scope: own(),
+            work,
+            message: own(),
+            log,
+        }),
+        why: Some(Why {
+            category,
+            code: own(),
+            kind,
+            title: own(),
+            likely_cause: own(),
+            tier,
+        }),
         past_issues: vec![PastIssue {
             message: own(),
             same_fingerprint: true,
@@ -33,7 +58,11 @@ fn outside_code(markdown: &str) -> String {
     for line in markdown.lines() {
         let run = ticks(line.trim_start());
         if fence > 0 {
-            fence = if run >= fence && run == line.trim().len() { 0 } else { fence };
+            fence = if run >= fence && run == line.trim().len() {
+                0
+            } else {
+                fence
+            };
         } else if run >= 3 && !line.trim_start()[run..].contains('`') {
             fence = run;
         } else {
@@ -116,18 +145,30 @@ fn a_producers_text_stays_text_in_every_format() {
     ];
     let mut random = fastrand::Rng::with_seed(9);
     for _ in 0..3000 {
-        let text: String = (0..random.usize(1..8)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let text: String = (0..random.usize(1..8))
+            .map(|_| pieces[random.usize(..pieces.len())])
+            .collect();
         let [terminal, markdown, json] =
             [Format::Terminal, Format::Markdown, Format::Json].map(|format| format.lay_out(&report(&text)).unwrap());
         for shown in [&terminal, &markdown, &json] {
-            assert!(!shown.contains("\x1b[2J") && !shown.contains(['\r', '\u{9b}', '\u{202e}']), "{text:?}");
+            assert!(
+                !shown.contains("\x1b[2J") && !shown.contains(['\r', '\u{9b}', '\u{202e}']),
+                "{text:?}"
+            );
         }
         let terminal = anstream::adapter::strip_str(&terminal).to_string();
-        assert!(terminal.lines().all(|line| !line.trim_start().starts_with("::")), "{terminal}");
+        assert!(
+            terminal.lines().all(|line| !line.trim_start().starts_with("::")),
+            "{terminal}"
+        );
 
         let live = outside_code(&markdown);
         let signs = ["@", "#7", "GH-", "<img", "[", "&", "//", "www.", "~", "`", "\\"];
         assert!(!signs.iter().any(|sign| live.contains(sign)), "{text:?} leaves {live}");
-        assert_eq!([live.matches("### ").count(), live.matches("</details>").count()], [4, 2], "{markdown}");
+        assert_eq!(
+            [live.matches("### ").count(), live.matches("</details>").count()],
+            [4, 2],
+            "{markdown}"
+        );
     }
 }

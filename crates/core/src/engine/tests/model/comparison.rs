@@ -38,7 +38,11 @@ pub(super) struct Mismatch {
 
 impl Trial {
     pub(super) fn fair(pace: Pace) -> Self {
-        Self { pace, rules: Rules::default(), tamper: |_| {} }
+        Self {
+            pace,
+            rules: Rules::default(),
+            tamper: |_| {},
+        }
     }
 
     pub(super) fn run(&self, history: &[Step]) -> Result<(), Mismatch> {
@@ -59,7 +63,11 @@ impl Trial {
             let only_engine = without(&of_engine, &of_model);
             let only_model = without(&of_model, &of_engine);
             if !only_engine.is_empty() || !only_model.is_empty() {
-                return Err(Mismatch { steps_taken: index + 1, only_engine, only_model });
+                return Err(Mismatch {
+                    steps_taken: index + 1,
+                    only_engine,
+                    only_model,
+                });
             }
             pages_seen = run.pages.len();
             ends_seen = model.ended.len();
@@ -95,9 +103,16 @@ fn needs_all_told(step: &Step) -> bool {
 }
 
 fn engine_lines(run: &Scenario, from_page: usize) -> Vec<String> {
-    let mut lines: Vec<_> = run.replica.entries(0).map(|entry| describe(&run.replica.view(entry))).collect();
+    let mut lines: Vec<_> = run
+        .replica
+        .entries(0)
+        .map(|entry| describe(&run.replica.view(entry)))
+        .collect();
     for (_, update) in run.updates(&everything(), from_page) {
-        let ends = update.notices.into_iter().filter(|notice| notice.kind() == NoticeKind::Ended);
+        let ends = update
+            .notices
+            .into_iter()
+            .filter(|notice| notice.kind() == NoticeKind::Ended);
         lines.extend(ends.map(|notice| describe(&notice.condition.unwrap())));
     }
     lines.extend(SCOPES.map(|scope| format!("@{scope} is {:?}", run.status(scope).level())));
@@ -106,9 +121,16 @@ fn engine_lines(run: &Scenario, from_page: usize) -> Vec<String> {
 }
 
 fn model_lines(model: &Model, from_end: usize) -> Vec<String> {
-    let mut lines: Vec<_> = model.conditions.iter().map(|condition| describe(&as_shown(condition))).collect();
+    let mut lines: Vec<_> = model
+        .conditions
+        .iter()
+        .map(|condition| describe(&as_shown(condition)))
+        .collect();
     for (condition, reason) in &model.ended[from_end..] {
-        lines.push(describe(&Condition { end_reason: (*reason).into(), ..as_shown(condition) }));
+        lines.push(describe(&Condition {
+            end_reason: (*reason).into(),
+            ..as_shown(condition)
+        }));
     }
     lines.extend(SCOPES.map(|scope| format!("@{scope} is {:?}", model.status(scope))));
     lines.push(format!("{:?}", model.totals));
@@ -135,7 +157,16 @@ fn as_shown(condition: &rules::Condition) -> Condition {
 
 /// All that is compared of a condition.
 fn describe(condition: &Condition) -> String {
-    let Condition { service, scope, code, fingerprint, total, standing, flapping, .. } = condition;
+    let Condition {
+        service,
+        scope,
+        code,
+        fingerprint,
+        total,
+        standing,
+        flapping,
+        ..
+    } = condition;
     let state = match condition.end_reason() {
         EndReason::Unspecified => "open".into(),
         reason => format!("ended as {reason:?}"),

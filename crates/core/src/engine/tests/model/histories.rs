@@ -96,7 +96,13 @@ impl Author {
             _ => (Subject::Failure, vec![]),
         };
         let shapes = [Block, Block, Outage, Outage, LastAttempt, Fallback, Warning, Any];
-        let others = [Subject::Failure, Subject::Outcome, Subject::Quota, Subject::Heartbeat, Subject::Dismissal];
+        let others = [
+            Subject::Failure,
+            Subject::Outcome,
+            Subject::Quota,
+            Subject::Heartbeat,
+            Subject::Dismissal,
+        ];
         let outcomes = [Recovered, GaveUp, Interrupted, Reconnected, Closed];
         Self {
             now: FIRST_MOMENT,
@@ -132,9 +138,17 @@ impl Author {
             Subject::Outcome => self.outcome(scope).into_record(),
             Subject::Quota => self.quota(scope).into_record(),
             Subject::Heartbeat => self.heartbeat(scope).into_record(),
-            Subject::Dismissal => return Step::Dismiss { scope, code: self.any_code() },
+            Subject::Dismissal => {
+                return Step::Dismiss {
+                    scope,
+                    code: self.any_code(),
+                };
+            }
         };
-        Step::Send { service: self.pick(&self.services.clone()), record: record.into() }
+        Step::Send {
+            service: self.pick(&self.services.clone()),
+            record: record.into(),
+        }
     }
 
     pub(crate) fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -148,21 +162,40 @@ impl Author {
     fn failure(&mut self, scope: &str) -> Failure {
         // Outages and blocks share a category, so that one can escalate to the other.
         let category = Category::System.into();
-        let outage = Failure { category, ..outage(scope) };
+        let outage = Failure {
+            category,
+            ..outage(scope)
+        };
         let mut failure = match self.pick(&self.shapes.clone()) {
-            Shape::Block => Failure { category, ..block(scope) },
+            Shape::Block => Failure {
+                category,
+                ..block(scope)
+            },
             Shape::Outage => outage,
             Shape::LastAttempt => outage.attempt(3, 3),
             Shape::Fallback => {
                 let fallback = fallback(scope, self.pick(&["models", "prices"])).fallback;
-                Failure { fallback, ..if self.one_in(4) { self.any_failure(scope) } else { outage } }
+                Failure {
+                    fallback,
+                    ..if self.one_in(4) {
+                        self.any_failure(scope)
+                    } else {
+                        outage
+                    }
+                }
             }
-            Shape::Warning => Failure { warning: true, ..self.any_failure(scope) },
+            Shape::Warning => Failure {
+                warning: true,
+                ..self.any_failure(scope)
+            },
             Shape::Any => self.any_failure(scope),
         };
         failure.code = self.pick(&self.codes.clone()).into();
         failure.correlation_id = self.pick(&self.ids.clone()).into();
-        failure.work = Some(Work { stage: self.pick(&self.stages.clone()).into(), ..Work::default() });
+        failure.work = Some(Work {
+            stage: self.pick(&self.stages.clone()).into(),
+            ..Work::default()
+        });
         failure.http_status = self.pick(&[0, 0, 429, 503]);
         failure.partial_output = self.one_in(20);
         failure.may_still_be_running = self.one_in(20);
@@ -212,7 +245,11 @@ impl Author {
             scope: scope.into(),
             name: self.pick(&["tokens", "tokens", "seats"]).into(),
             used: self.pick(&[0.0, 19.0, 20.0, 50.0, 79.0, 80.0, 85.0, 90.0, 100.0, 130.0]),
-            limit: if self.one_in(5) { self.pick(&[0.0, 200.0]) } else { 100.0 },
+            limit: if self.one_in(5) {
+                self.pick(&[0.0, 200.0])
+            } else {
+                100.0
+            },
             reset_at: if self.one_in(2) { self.reset_time() } else { None },
             ..Quota::default()
         }
@@ -222,7 +259,9 @@ impl Author {
         Heartbeat {
             scope: scope.into(),
             component: self.pick(&["worker", "worker", "mailer"]).into(),
-            interval: self.pick(&[None, Some(20), Some(SECOND), Some(10 * SECOND)]).map(Duration::from_millis),
+            interval: self
+                .pick(&[None, Some(20), Some(SECOND), Some(10 * SECOND)])
+                .map(Duration::from_millis),
             stopping: self.one_in(10),
             ..Heartbeat::default()
         }
@@ -230,11 +269,19 @@ impl Author {
 
     /// A code of the producers', or one of the gateway's own.
     fn any_code(&mut self) -> &'static str {
-        if self.one_in(2) { self.pick(&GATEWAY_CODES) } else { self.pick(&self.codes.clone()) }
+        if self.one_in(2) {
+            self.pick(&GATEWAY_CODES)
+        } else {
+            self.pick(&self.codes.clone())
+        }
     }
 
     fn span(&mut self) -> Millis {
-        if self.one_in(20) { self.pick(&LONG_SPANS) } else { self.pick(&self.spans.clone()) }
+        if self.one_in(20) {
+            self.pick(&LONG_SPANS)
+        } else {
+            self.pick(&self.spans.clone())
+        }
     }
 
     /// Mostly soon, but sometimes past, and sometimes beyond the longest wait.

@@ -18,7 +18,7 @@ use self::{
     shrink::shrink,
 };
 use super::*;
-use crate::units::Span;
+use crate::model::units::Span;
 
 const SEEDS: u64 = 60;
 const STEPS: usize = 120;
@@ -53,10 +53,25 @@ const ENDS: &[(Kind, &[EndReason])] = {
     use EndReason::*;
     &[
         (Kind::Block, &[Recovered, Closed, Dismissed, Expired, Reset]),
-        (Kind::Outage, &[Recovered, GaveUp, Interrupted, Reconnected, Closed, Dismissed, Expired, Escalated]),
+        (
+            Kind::Outage,
+            &[
+                Recovered,
+                GaveUp,
+                Interrupted,
+                Reconnected,
+                Closed,
+                Dismissed,
+                Expired,
+                Escalated,
+            ],
+        ),
         (Kind::Silence, &[Recovered, Closed, Dismissed, Expired]),
         (Kind::Pause, &[Recovered, Closed, Dismissed, Reset]),
-        (Kind::Degraded, &[Recovered, Closed, Dismissed, Expired, Reset, Escalated]),
+        (
+            Kind::Degraded,
+            &[Recovered, Closed, Dismissed, Expired, Reset, Escalated],
+        ),
         (Kind::OneOff, &[Recovered, Closed, Dismissed, Expired, Reset, Escalated]),
     ]
 };
@@ -82,7 +97,10 @@ fn the_seeds_reach_every_rule_and_every_end() {
 
     for (kind, expected) in ENDS {
         let ends = models.iter().flat_map(|model| &model.ended);
-        let mut reasons: Vec<_> = ends.filter(|(ended, _)| ended.key.kind == *kind).map(|(_, why)| *why).collect();
+        let mut reasons: Vec<_> = ends
+            .filter(|(ended, _)| ended.key.kind == *kind)
+            .map(|(_, why)| *why)
+            .collect();
         reasons.sort_unstable();
         reasons.dedup();
         assert_eq!(reasons, *expected, "the ends of {kind:?}");
@@ -93,19 +111,53 @@ fn the_seeds_reach_every_rule_and_every_end() {
 fn an_engine_with_one_wrong_figure_is_noticed() {
     let usual = Rules::default;
     let wrong_rules = [
-        Rules { high_blocks: true, ..usual() },
-        Rules { tier_a_quiet: Span(29 * DAY), ..usual() },
-        Rules { tier_b_quiet: Span(4 * MINUTE), ..usual() },
-        Rules { tier_c_quiet: Span(DAY + 1), ..usual() },
-        Rules { notify_after: Span(2 * MINUTE + 1), ..usual() },
-        Rules { storm_quiet: Span(40 * SECOND), ..usual() },
-        Rules { pause_after: 4, ..usual() },
-        Rules { pause_first: Span(6 * MINUTE), ..usual() },
-        Rules { flap_after: 2, ..usual() },
+        Rules {
+            high_blocks: true,
+            ..usual()
+        },
+        Rules {
+            tier_a_quiet: Span(29 * DAY),
+            ..usual()
+        },
+        Rules {
+            tier_b_quiet: Span(4 * MINUTE),
+            ..usual()
+        },
+        Rules {
+            tier_c_quiet: Span(DAY + 1),
+            ..usual()
+        },
+        Rules {
+            notify_after: Span(2 * MINUTE + 1),
+            ..usual()
+        },
+        Rules {
+            storm_quiet: Span(40 * SECOND),
+            ..usual()
+        },
+        Rules {
+            pause_after: 4,
+            ..usual()
+        },
+        Rules {
+            pause_first: Span(6 * MINUTE),
+            ..usual()
+        },
+        Rules {
+            flap_after: 2,
+            ..usual()
+        },
     ];
     for rules in wrong_rules {
-        let trial = Trial { rules, ..Trial::fair(Pace::EveryStep) };
-        assert!(first_mismatch(&trial).is_some(), "no history tells {:?} from the defaults", trial.rules);
+        let trial = Trial {
+            rules,
+            ..Trial::fair(Pace::EveryStep)
+        };
+        assert!(
+            first_mismatch(&trial).is_some(),
+            "no history tells {:?} from the defaults",
+            trial.rules
+        );
     }
 }
 
@@ -116,12 +168,20 @@ fn a_model_that_ignores_stages_is_noticed_and_the_history_shrinks_to_its_cause()
             outcome.stage.clear();
         }
     };
-    let trial = Trial { tamper, ..Trial::fair(Pace::EveryStep) };
+    let trial = Trial {
+        tamper,
+        ..Trial::fair(Pace::EveryStep)
+    };
     let (seed, mismatch) = first_mismatch(&trial).unwrap();
-    let short = shrink(&history(seed)[..mismatch.steps_taken], |history| trial.run(history).is_err());
+    let short = shrink(&history(seed)[..mismatch.steps_taken], |history| {
+        trial.run(history).is_err()
+    });
     let steps: Vec<_> = short.iter().map(Step::to_string).collect();
     let last = steps.last().unwrap();
-    assert!(steps.len() <= 3 && last.contains(r#"{"outcome":"#) && last.contains(r#""stage":"#), "{steps:#?}");
+    assert!(
+        steps.len() <= 3 && last.contains(r#"{"outcome":"#) && last.contains(r#""stage":"#),
+        "{steps:#?}"
+    );
 }
 
 fn history(seed: u64) -> Vec<Step> {
@@ -129,7 +189,11 @@ fn history(seed: u64) -> Vec<Step> {
     let scopes = some_of(&mut Rng::with_seed(!seed), 3, &SCOPES);
     let mut history = Vec::new();
     for _ in 0..STEPS {
-        let scope = if author.one_in(10) { author.pick(&SCOPES) } else { author.pick(&scopes) };
+        let scope = if author.one_in(10) {
+            author.pick(&SCOPES)
+        } else {
+            author.pick(&scopes)
+        };
         history.push(author.interlude().unwrap_or_else(|| author.act(scope)));
     }
     // Sometimes for long enough that blocks expire.
@@ -153,9 +217,17 @@ fn first_mismatch(trial: &Trial) -> Option<(u64, Mismatch)> {
 
 fn assert_agreement(pace: Pace) {
     let trial = Trial::fair(pace);
-    let Some((seed, mismatch)) = first_mismatch(&trial) else { return };
-    let short = shrink(&history(seed)[..mismatch.steps_taken], |history| trial.run(history).is_err());
-    let Mismatch { only_engine, only_model, .. } = trial.run(&short).unwrap_err();
+    let Some((seed, mismatch)) = first_mismatch(&trial) else {
+        return;
+    };
+    let short = shrink(&history(seed)[..mismatch.steps_taken], |history| {
+        trial.run(history).is_err()
+    });
+    let Mismatch {
+        only_engine,
+        only_model,
+        ..
+    } = trial.run(&short).unwrap_err();
     let steps: Vec<_> = short.iter().map(Step::to_string).collect();
     let start = serde_json::to_string(&time(histories::FIRST_MOMENT)).unwrap();
     panic!(

@@ -24,12 +24,16 @@ pub(super) fn message<T: Message + Default + DeserializeOwned>(body: &[u8], tran
     let malformed = |format, error: &dyn std::error::Error| {
         // The parser may quote a value of any length.
         let error = error.to_string();
-        let error = faultgate_core::text::prefix(&error, 200);
-        Status::invalid_argument(format!("the body is not this export in {format}; check its Content-Type: {error}"))
+        let error = faultgate_core::model::text::prefix(&error, 200);
+        Status::invalid_argument(format!(
+            "the body is not this export in {format}; check its Content-Type: {error}"
+        ))
     };
     let check = |weight| match weight {
         ..=WEIGHT_MAX => Ok(()),
-        _ => Err(Status::out_of_range("the export has too many records and attributes; send smaller batches")),
+        _ => Err(Status::out_of_range(
+            "the export has too many records and attributes; send smaller batches",
+        )),
     };
     if transport == Transport::Json {
         let mut json = body.to_vec();

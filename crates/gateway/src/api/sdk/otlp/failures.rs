@@ -3,8 +3,8 @@
 use std::{borrow::Cow, collections::HashMap};
 
 use faultgate_core::{
-    decode::{Attributes, RECORDS_MAX},
-    text,
+    ingest::{Attributes, RECORDS_MAX},
+    model::text,
 };
 use faultgate_proto::{
     Timestamp,
@@ -88,11 +88,19 @@ impl Failures {
 
     /// An export of metrics is not read, so it counts as one item.
     pub(super) fn of_metrics() -> Self {
-        Self { ignored: 1, ..Self::default() }
+        Self {
+            ignored: 1,
+            ..Self::default()
+        }
     }
 
     fn add_log(&mut self, origin: &Origin, record: &LogRecord) -> Result<(), Status> {
-        let LogRecord { attributes, trace_id, span_id, .. } = record;
+        let LogRecord {
+            attributes,
+            trace_id,
+            span_id,
+            ..
+        } = record;
         let level = level(record);
         if level < SeverityNumber::Error && find(attributes, &["exception.type", "exception.message"]).is_empty() {
             self.ignored += 1;
@@ -108,12 +116,29 @@ impl Failures {
         let body = text_of(record.body.as_ref());
         let known = Failure {
             severity: severity.into(),
-            message: if body.is_empty() { record.event_name.clone() } else { body.into() },
+            message: if body.is_empty() {
+                record.event_name.clone()
+            } else {
+                body.into()
+            },
             http_status: http_status(attributes),
             ..Failure::default()
         };
-        let nanos = if record.time_unix_nano == 0 { record.observed_time_unix_nano } else { record.time_unix_nano };
-        self.add(origin, &Occurrence { attributes, trace_id, span_id, nanos }, known)
+        let nanos = if record.time_unix_nano == 0 {
+            record.observed_time_unix_nano
+        } else {
+            record.time_unix_nano
+        };
+        self.add(
+            origin,
+            &Occurrence {
+                attributes,
+                trace_id,
+                span_id,
+                nanos,
+            },
+            known,
+        )
     }
 
     fn add_span(&mut self, resource: &Origin, span: &Span) -> Result<(), Status> {
@@ -125,25 +150,50 @@ impl Failures {
         let mut attributes = Attributes::default();
         attributes.add("span.name", &span.name);
         let attributes = gather(attributes, &span.attributes, &resource.attributes);
-        let origin = Origin { service: resource.service.clone(), attributes };
+        let origin = Origin {
+            service: resource.service.clone(),
+            attributes,
+        };
         // A server's status is its answer to the exception: a 500 there does not make a bug an outage.
-        let http_status = if span.kind() == SpanKind::Server { 0 } else { http_status(&span.attributes) };
+        let http_status = if span.kind() == SpanKind::Server {
+            0
+        } else {
+            http_status(&span.attributes)
+        };
         let described = span.status.as_ref().map_or("", |status| &status.message);
         events.try_for_each(|event| {
             let (attributes, nanos) = (&event.attributes[..], event.time_unix_nano);
             // The status tells of the span's last exception, so it only stands in for a missing message.
-            let message = if find(attributes, &["exception.message"]).is_empty() { described } else { "" };
-            let known = Failure { message: message.into(), http_status, ..Failure::default() };
+            let message = if find(attributes, &["exception.message"]).is_empty() {
+                described
+            } else {
+                ""
+            };
+            let known = Failure {
+                message: message.into(),
+                http_status,
+                ..Failure::default()
+            };
             self.add(
                 &origin,
-                &Occurrence { attributes, trace_id: &span.trace_id, span_id: &span.span_id, nanos },
+                &Occurrence {
+                    attributes,
+                    trace_id: &span.trace_id,
+                    span_id: &span.span_id,
+                    nanos,
+                },
                 known,
             )
         })
     }
 
     fn add(&mut self, origin: &Origin, occurrence: &Occurrence<'_>, known: Failure) -> Result<(), Status> {
-        let &Occurrence { attributes, trace_id, nanos, .. } = occurrence;
+        let &Occurrence {
+            attributes,
+            trace_id,
+            nanos,
+            ..
+        } = occurrence;
         let (message, log) = match find(attributes, &["exception.message"]) {
             raised if raised.is_empty() || raised == known.message => (known.message, String::new()),
             raised => (raised.into(), known.message),
@@ -154,14 +204,20 @@ impl Failures {
             log,
             error_type: find(attributes, &["exception.type", "error.type"]).into(),
             detail: find(attributes, &["exception.stacktrace"]).into(),
-            trace_id: trace_id.iter().filter(|_| is_id(trace_id, 16)).map(|byte| format!("{byte:02x}")).collect(),
+            trace_id: trace_id
+                .iter()
+                .filter(|_| is_id(trace_id, 16))
+                .map(|byte| format!("{byte:02x}"))
+                .collect(),
             occurred_at: (nanos != 0).then(|| Timestamp::from_millis(nanos / 1_000_000)),
             ..known
         };
         let record = gather(Attributes::default(), attributes, &origin.attributes).apply(failure);
         self.bytes += record.encoded_len();
         if self.bytes > BYTES_MAX || self.plain.len() + self.in_spans.len() == RECORDS_MAX {
-            return Err(Status::out_of_range("the export has over 10,000 or 16 MiB of failures; send smaller batches"));
+            return Err(Status::out_of_range(
+                "the export has over 10,000 or 16 MiB of failures; send smaller batches",
+            ));
         }
         match self.id(occurrence) {
             Some(id) => self.in_spans.push((id, record)),
@@ -174,8 +230,19 @@ impl Failures {
     }
 
     /// Names an exception by its span, its type and message, and how many such came before it.
-    fn id(&mut self, &Occurrence { attributes, trace_id, span_id, .. }: &Occurrence<'_>) -> Option<u128> {
-        let (kind, message) = (find(attributes, &["exception.type"]), find(attributes, &["exception.message"]));
+    fn id(
+        &mut self,
+        &Occurrence {
+            attributes,
+            trace_id,
+            span_id,
+            ..
+        }: &Occurrence<'_>,
+    ) -> Option<u128> {
+        let (kind, message) = (
+            find(attributes, &["exception.type"]),
+            find(attributes, &["exception.message"]),
+        );
         if !is_id(trace_id, 16) || !is_id(span_id, 8) || kind.is_empty() {
             return None;
         }
@@ -192,7 +259,10 @@ impl Origin {
     fn of(resource: Option<&Resource>) -> Self {
         let all = resource.map_or(&[][..], |resource| &resource.attributes);
         let mut attributes = Attributes::default();
-        for pair in all.iter().filter(|pair| pair.key.starts_with("faultgate.") || CONTEXT.contains(&&*pair.key)) {
+        for pair in all
+            .iter()
+            .filter(|pair| pair.key.starts_with("faultgate.") || CONTEXT.contains(&&*pair.key))
+        {
             add_pair(&mut attributes, pair);
         }
         // An SDK's placeholder gives way to the service of the token.
@@ -233,7 +303,11 @@ fn add_pair(attributes: &mut Attributes, pair: &KeyValue) {
 
 /// Only a status that tells of a failure.
 fn http_status(attributes: &[KeyValue]) -> u32 {
-    find(attributes, &HTTP_STATUS).parse().ok().filter(|status| (400..600).contains(status)).unwrap_or(0)
+    find(attributes, &HTTP_STATUS)
+        .parse()
+        .ok()
+        .filter(|status| (400..600).contains(status))
+        .unwrap_or(0)
 }
 
 fn is_id(id: &[u8], bytes: usize) -> bool {
@@ -242,7 +316,9 @@ fn is_id(id: &[u8], bytes: usize) -> bool {
 
 /// The value of the first of `names` that is there.
 fn find<'a>(attributes: &'a [KeyValue], names: &[&str]) -> Cow<'a, str> {
-    let found = names.iter().find_map(|name| attributes.iter().find(|pair| pair.key == *name));
+    let found = names
+        .iter()
+        .find_map(|name| attributes.iter().find(|pair| pair.key == *name));
     text_of(found.and_then(|pair| pair.value.as_ref()))
 }
 
@@ -250,7 +326,9 @@ fn find<'a>(attributes: &'a [KeyValue], names: &[&str]) -> Cow<'a, str> {
 fn text_of(value: Option<&AnyValue>) -> Cow<'_, str> {
     match value.and_then(|value| value.value.as_ref()) {
         Some(Value::StringValue(text)) => text.into(),
-        _ => Some(json_of(value)).filter(|json| !json.is_null()).map_or("".into(), |json| json.to_string().into()),
+        _ => Some(json_of(value))
+            .filter(|json| !json.is_null())
+            .map_or("".into(), |json| json.to_string().into()),
     }
 }
 
@@ -261,9 +339,11 @@ fn json_of(value: Option<&AnyValue>) -> serde_json::Value {
         Some(Value::IntValue(number)) => json!(number),
         Some(Value::DoubleValue(number)) => json!(number),
         Some(Value::ArrayValue(array)) => array.values.iter().map(|value| json_of(Some(value))).collect(),
-        Some(Value::KvlistValue(map)) => {
-            map.values.iter().map(|pair| (&pair.key, json_of(pair.value.as_ref()))).collect()
-        }
+        Some(Value::KvlistValue(map)) => map
+            .values
+            .iter()
+            .map(|pair| (&pair.key, json_of(pair.value.as_ref())))
+            .collect(),
         _ => serde_json::Value::Null,
     }
 }

@@ -13,7 +13,7 @@ use axum::{
     extract::{Request, State},
     routing::post,
 };
-use faultgate_core::access::Grant;
+use faultgate_core::feed::access::Grant;
 use tonic::Status;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -27,7 +27,7 @@ use crate::{
         refusal::header,
     },
     auth::Caller,
-    lane::Lane,
+    lanes::Lane,
     telemetry::{Fate, Protocol},
 };
 
@@ -43,9 +43,18 @@ const ROUTES: [(&str, Signal); 6] = [
     ("/v1/logs", Signal::Logs),
     ("/v1/traces", Signal::Traces),
     ("/v1/metrics", Signal::Metrics),
-    ("/opentelemetry.proto.collector.logs.v1.LogsService/Export", Signal::Logs),
-    ("/opentelemetry.proto.collector.trace.v1.TraceService/Export", Signal::Traces),
-    ("/opentelemetry.proto.collector.metrics.v1.MetricsService/Export", Signal::Metrics),
+    (
+        "/opentelemetry.proto.collector.logs.v1.LogsService/Export",
+        Signal::Logs,
+    ),
+    (
+        "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
+        Signal::Traces,
+    ),
+    (
+        "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export",
+        Signal::Metrics,
+    ),
 ];
 
 pub(super) fn router() -> Router<Arc<Gateway>> {
@@ -55,7 +64,10 @@ pub(super) fn router() -> Router<Arc<Gateway>> {
                 let transport = Transport::of(request.headers());
                 async move {
                     let exported = export(&gateway, &caller, signal, transport, request).await;
-                    exported.map_or_else(|status| transport.refuse(status), |refused| transport.accept(signal, refused))
+                    exported.map_or_else(
+                        |status| transport.refuse(status),
+                        |refused| transport.accept(signal, refused),
+                    )
                 }
             };
         router.route(path, post(call))
@@ -81,9 +93,14 @@ async fn export(
             Signal::Traces => Failures::of_traces(&decode::message(&body, transport)?)?,
             Signal::Metrics => Failures::of_metrics(),
         };
-        Ok((failures.ignored, prepare(gateway, grant, buffer.lane(), failures, &body).unless_all_refused()?))
+        Ok((
+            failures.ignored,
+            prepare(gateway, grant, buffer.lane(), failures, &body).unless_all_refused()?,
+        ))
     };
-    let (ignored, batch) = read.await.inspect_err(|status| buffer.metrics.refused(Protocol::Otlp, status))?;
+    let (ignored, batch) = read
+        .await
+        .inspect_err(|status| buffer.metrics.refused(Protocol::Otlp, status))?;
     let full =
         |Full| Status::unavailable("the bus is not taking records and the buffer is full; send them again later");
     buffer.send(Protocol::Otlp, batch.messages).await.map_err(full)?;

@@ -10,9 +10,19 @@ const TRACE: &str = "5b8efff798038103d269b633813fc60c";
 const SPAN: &str = "eee19b7ec3c1b174";
 
 fn pairs(object: Value) -> Value {
-    let typed =
-        |value: &Value| if value.is_string() { json!({"stringValue": value}) } else { json!({"intValue": value}) };
-    object.as_object().unwrap().iter().map(|(key, value)| json!({"key": key, "value": typed(value)})).collect()
+    let typed = |value: &Value| {
+        if value.is_string() {
+            json!({"stringValue": value})
+        } else {
+            json!({"intValue": value})
+        }
+    };
+    object
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(key, value)| json!({"key": key, "value": typed(value)}))
+        .collect()
 }
 
 fn resource() -> Value {
@@ -34,7 +44,9 @@ fn traces(spans: Value) -> Failures {
 }
 
 fn failure(record: &Record) -> &Failure {
-    let Some(Kind::Failure(failure)) = &record.kind else { panic!("no failure") };
+    let Some(Kind::Failure(failure)) = &record.kind else {
+        panic!("no failure")
+    };
     failure
 }
 
@@ -79,7 +91,15 @@ fn errors_and_exceptions_are_taken_and_the_rest_is_counted() {
         {"severityNumber": 5, "attributes": raised("Oops")},
     ]));
     let severities: Vec<_> = found.plain.iter().map(|record| failure(record).severity()).collect();
-    assert_eq!(severities, [Severity::Unspecified, Severity::Unspecified, Severity::Critical, Severity::Low]);
+    assert_eq!(
+        severities,
+        [
+            Severity::Unspecified,
+            Severity::Unspecified,
+            Severity::Critical,
+            Severity::Low
+        ]
+    );
     assert_eq!((found.ignored, found.undated), (3, true));
 }
 
@@ -91,8 +111,12 @@ fn only_the_status_of_a_call_that_was_made_counts() {
         json!({"kind": kind, "attributes": attributes, "events": events, "status": {"code": 2, "message": "no luck"}})
     };
     let found = traces(json!([span(2), span(3), {"status": {"code": 2}}]));
-    let said: Vec<_> =
-        found.plain.iter().map(failure).map(|failure| (failure.http_status, &*failure.message)).collect();
+    let said: Vec<_> = found
+        .plain
+        .iter()
+        .map(failure)
+        .map(|failure| (failure.http_status, &*failure.message))
+        .collect();
     assert_eq!((said, found.ignored), (vec![(0, "no luck"), (500, "no luck")], 1));
 }
 
@@ -100,8 +124,11 @@ fn only_the_status_of_a_call_that_was_made_counts() {
 fn an_exception_has_one_id_as_log_and_as_event_and_its_repeat_has_another() {
     let event = json!({"name": "exception", "attributes": raised("bank.Refused")});
     let span = |id: &str| json!({"traceId": TRACE, "spanId": id, "events": [event, event]});
-    let mut ids: Vec<_> =
-        traces(json!([span(SPAN), span("0000000000000001")])).in_spans.iter().map(|one| one.0).collect();
+    let mut ids: Vec<_> = traces(json!([span(SPAN), span("0000000000000001")]))
+        .in_spans
+        .iter()
+        .map(|one| one.0)
+        .collect();
     let logged = logs(json!([{"traceId": TRACE, "spanId": SPAN, "attributes": raised("Refused")}]));
     assert_eq!(logged.in_spans[0].0, ids[0]);
     ids.sort_unstable();
@@ -139,5 +166,8 @@ fn an_export_that_would_swell_is_refused_and_a_full_real_one_is_not() {
     let records = &mut full.resource_logs[0].scope_logs[0].log_records;
     *records = vec![records[0].clone(); (4 << 20) / records[0].encoded_len()];
     assert!(decode::message::<ExportLogsServiceRequest>(&full.encode_to_vec(), Transport::Protobuf).is_ok());
-    assert_eq!(logs(json!(vec![&record; (4 << 20) / record.to_string().len()])).plain, []);
+    assert_eq!(
+        logs(json!(vec![&record; (4 << 20) / record.to_string().len()])).plain,
+        []
+    );
 }

@@ -92,14 +92,21 @@ impl Transport {
 
     pub(in crate::api) fn refuse(self, status: Status) -> Response {
         // Exporters take OUT_OF_RANGE for a passing trouble.
-        let code = if status.code() == Code::OutOfRange { Code::InvalidArgument } else { status.code() };
+        let code = if status.code() == Code::OutOfRange {
+            Code::InvalidArgument
+        } else {
+            status.code()
+        };
         let advice = AppendHeaders(match code {
             Code::Unauthenticated => Some((WWW_AUTHENTICATE, "Bearer")),
             Code::Unavailable => Some((RETRY_AFTER, "2")),
             _ => None,
         });
         let http = refusal::http_status(status.code());
-        let body = RpcStatus { code: code.into(), message: status.message().into() };
+        let body = RpcStatus {
+            code: code.into(),
+            message: status.message().into(),
+        };
         match self {
             Self::Grpc => Status::new(code, body.message).into_http(),
             Self::Protobuf => (http, advice, [(CONTENT_TYPE, PROTOBUF)], body.encode_to_vec()).into_response(),

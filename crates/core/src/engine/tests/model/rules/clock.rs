@@ -38,7 +38,11 @@ impl Condition {
         }
         let reset_at = self.reset_at?;
         // Failures that go on past their reset stay one condition, until they stop for a second.
-        Some(if reset_at <= self.last_seen { self.last_seen + SECOND } else { reset_at })
+        Some(if reset_at <= self.last_seen {
+            self.last_seen + SECOND
+        } else {
+            reset_at
+        })
     }
 
     fn expires_at(&self) -> Time {
@@ -101,7 +105,11 @@ impl Model {
             self.end(&key, reason);
         }
         for key in self.keys_where(|condition| condition.notifies_at().is_some_and(|at| at <= now)) {
-            self.note(if key.kind == Kind::Outage { "notify: a long outage" } else { "notify: a long silence" });
+            self.note(if key.kind == Kind::Outage {
+                "notify: a long outage"
+            } else {
+                "notify: a long silence"
+            });
             self.find(&key).unwrap().long_lasting = true;
         }
         self.guards.retain(|guard| guard.forgotten_at > now);

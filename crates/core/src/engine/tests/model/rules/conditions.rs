@@ -91,7 +91,11 @@ impl Model {
 
     /// The keys of the conditions that pass `test`, oldest first.
     pub(super) fn keys_where(&self, test: impl Fn(&Condition) -> bool) -> Vec<Key> {
-        self.conditions.iter().filter(|condition| test(condition)).map(|condition| condition.key.clone()).collect()
+        self.conditions
+            .iter()
+            .filter(|condition| test(condition))
+            .map(|condition| condition.key.clone())
+            .collect()
     }
 
     /// Opens the condition, or starts its quiet afresh if it is open.
@@ -111,7 +115,14 @@ impl Model {
     fn open(&mut self, key: &Key) {
         // A new tier A ends the tier B that differs from it only in tier.
         if key.kind == Kind::Block {
-            self.end(&Key { tier: Tier::B, kind: Kind::Outage, ..key.clone() }, EndReason::Escalated);
+            self.end(
+                &Key {
+                    tier: Tier::B,
+                    kind: Kind::Outage,
+                    ..key.clone()
+                },
+                EndReason::Escalated,
+            );
         }
         let flapping = self.count_comeback(key);
         self.conditions.push(Condition {
@@ -132,7 +143,9 @@ impl Model {
 
     /// Ends the condition, if it is open.
     pub(super) fn end(&mut self, key: &Key, reason: EndReason) {
-        let Some(place) = self.conditions.iter().position(|condition| condition.key == *key) else { return };
+        let Some(place) = self.conditions.iter().position(|condition| condition.key == *key) else {
+            return;
+        };
         let condition = self.conditions.remove(place);
         if reason == EndReason::Expired {
             for operation in &condition.operations {

@@ -20,7 +20,11 @@ pub(super) struct Comebacks {
 
 /// A condition that comes back with another severity, or a fallback in another tier, is the same one.
 fn likeness(key: &Key) -> Key {
-    Key { tier: Tier::Unspecified, silent: false, ..key.clone() }
+    Key {
+        tier: Tier::Unspecified,
+        silent: false,
+        ..key.clone()
+    }
 }
 
 impl Model {
@@ -35,7 +39,11 @@ impl Model {
         let forgotten_at = self.now + FLAP_WINDOW;
         match self.comebacks.iter_mut().find(|comebacks| comebacks.key == key) {
             Some(comebacks) => comebacks.forgotten_at = forgotten_at,
-            None => self.comebacks.push(Comebacks { key, times: Vec::new(), forgotten_at }),
+            None => self.comebacks.push(Comebacks {
+                key,
+                times: Vec::new(),
+                forgotten_at,
+            }),
         }
     }
 
@@ -43,10 +51,17 @@ impl Model {
     pub(super) fn count_comeback(&mut self, opened: &Key) -> bool {
         let now = self.now;
         let key = likeness(opened);
-        let Some(comebacks) = self.comebacks.iter_mut().find(|comebacks| comebacks.key == key) else { return false };
+        let Some(comebacks) = self.comebacks.iter_mut().find(|comebacks| comebacks.key == key) else {
+            return false;
+        };
         comebacks.times.push(now);
         comebacks.forgotten_at = now + FLAP_WINDOW;
-        comebacks.times.iter().filter(|&&time| now - time <= FLAP_WINDOW).count() >= FLAP_AFTER
+        comebacks
+            .times
+            .iter()
+            .filter(|&&time| now - time <= FLAP_WINDOW)
+            .count()
+            >= FLAP_AFTER
     }
 
     /// A flapping condition stands for 30 s after its first recovery. Whatever renews it cancels that end.

@@ -39,7 +39,12 @@ impl Model {
     pub(super) fn count_give_up(&mut self, failed: &Key) {
         let pause = pause_for(failed);
         let known = self.guards.extract_if(.., |guard| guard.pause == pause).next();
-        let fresh = Guard { pause: pause.clone(), give_ups: 0, next_pause: FIRST_PAUSE, forgotten_at: 0 };
+        let fresh = Guard {
+            pause: pause.clone(),
+            give_ups: 0,
+            next_pause: FIRST_PAUSE,
+            forgotten_at: 0,
+        };
         let mut guard = known.unwrap_or(fresh);
 
         if self.find(&pause).is_some() {
@@ -48,7 +53,11 @@ impl Model {
             guard.give_ups += 1;
         }
         if guard.give_ups == PAUSE_AFTER {
-            self.note(if guard.next_pause == FIRST_PAUSE { "guard: a first pause" } else { "guard: a longer pause" });
+            self.note(if guard.next_pause == FIRST_PAUSE {
+                "guard: a first pause"
+            } else {
+                "guard: a longer pause"
+            });
             self.open_or_renew(&pause).reset_at = Some(self.now + guard.next_pause);
             guard.give_ups = 0;
             guard.next_pause = LONGEST_PAUSE.min(2 * guard.next_pause);

@@ -35,13 +35,21 @@ impl Model {
             return self.end(&silence, EndReason::Closed);
         }
         self.end_unless_flapping(&silence, EndReason::Recovered);
-        let interval = beat.interval.map_or(USUAL_INTERVAL, |interval| interval.millis().max(SHORTEST_INTERVAL));
-        self.components.push(Component { silence, silent_at: self.now + MISSED_BEATS * interval });
+        let interval = beat
+            .interval
+            .map_or(USUAL_INTERVAL, |interval| interval.millis().max(SHORTEST_INTERVAL));
+        self.components.push(Component {
+            silence,
+            silent_at: self.now + MISSED_BEATS * interval,
+        });
     }
 
     pub(super) fn report_silent_components(&mut self) {
         let now = self.now;
-        let silent: Vec<_> = self.components.extract_if(.., |component| component.silent_at <= now).collect();
+        let silent: Vec<_> = self
+            .components
+            .extract_if(.., |component| component.silent_at <= now)
+            .collect();
         for component in silent {
             self.open_or_renew(&component.silence);
         }

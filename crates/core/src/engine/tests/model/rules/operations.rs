@@ -27,7 +27,12 @@ impl Name {
         if correlation_id.is_empty() {
             unnamed = format!("{:?}, {}, {}, {stage}", key.category, key.code, key.fingerprint);
         }
-        Self { service: key.service.clone(), scope: key.scope.clone(), correlation_id: correlation_id.into(), unnamed }
+        Self {
+            service: key.service.clone(),
+            scope: key.scope.clone(),
+            correlation_id: correlation_id.into(),
+            unnamed,
+        }
     }
 }
 
@@ -86,7 +91,11 @@ impl Model {
         let mut reached = Vec::new();
         for condition in &mut self.conditions {
             let is_outage = condition.key.kind == Kind::Outage;
-            let Some(place) = condition.operations.iter().position(|operation| operation.name == *name) else {
+            let Some(place) = condition
+                .operations
+                .iter()
+                .position(|operation| operation.name == *name)
+            else {
                 continue;
             };
             match outcome {

@@ -35,8 +35,15 @@ impl Model {
     pub(super) fn receive_outcome(&mut self, service: &str, outcome: &Outcome) {
         let mut names = Vec::new();
         let mut reached = Vec::new();
-        for condition in self.conditions.iter().filter(|condition| concerns(service, outcome, &condition.key)) {
-            let picked = condition.operations.iter().filter(|operation| picks(outcome, operation));
+        for condition in self
+            .conditions
+            .iter()
+            .filter(|condition| concerns(service, outcome, &condition.key))
+        {
+            let picked = condition
+                .operations
+                .iter()
+                .filter(|operation| picks(outcome, operation));
             names.extend(picked.map(|operation| operation.name.clone()));
             if picks_by_sample(outcome, condition) {
                 reached.push(condition.key.clone());
@@ -47,7 +54,10 @@ impl Model {
             reached.extend(self.finish(name, outcome.kind()));
         }
 
-        let reached = self.conditions.iter().filter(|condition| reached.contains(&condition.key));
+        let reached = self
+            .conditions
+            .iter()
+            .filter(|condition| reached.contains(&condition.key));
         for condition in reached.cloned().collect::<Vec<_>>() {
             self.note_narrowing(outcome, &condition);
             self.end_if_nothing_fails(&condition.key, outcome.kind());
@@ -86,7 +96,11 @@ impl Model {
     /// When retries run out, tier C follows with the outage's sample. It counts no failure.
     fn follow_with_tier_c(&mut self, outage: &Condition) {
         self.note("outcome: tier C follows a give-up");
-        let condition = self.open_or_renew(&Key { tier: Tier::C, kind: Kind::OneOff, ..outage.key.clone() });
+        let condition = self.open_or_renew(&Key {
+            tier: Tier::C,
+            kind: Kind::OneOff,
+            ..outage.key.clone()
+        });
         condition.stage.clone_from(&outage.stage);
         condition.retry_at = None;
     }

@@ -27,7 +27,10 @@ fn level(quota: &Quota) -> usize {
         return 0;
     }
     let percent_left = 100.0 * (quota.limit - quota.used) / quota.limit;
-    THRESHOLDS.iter().filter(|&&threshold| percent_left <= threshold).count()
+    THRESHOLDS
+        .iter()
+        .filter(|&&threshold| percent_left <= threshold)
+        .count()
 }
 
 fn condition_at(level: usize, service: &str, quota: &Quota) -> Key {
@@ -95,7 +98,12 @@ impl Model {
 
         if spoken > 0 {
             let forgotten_at = reset_at.unwrap_or(self.now + FORGET_AFTER);
-            self.quotas.push(Allowance { exhausted, level: spoken, limit: quota.limit, forgotten_at });
+            self.quotas.push(Allowance {
+                exhausted,
+                level: spoken,
+                limit: quota.limit,
+                forgotten_at,
+            });
         }
     }
 }

@@ -17,9 +17,15 @@ impl Model {
     /// A scope's status is the worst that stands at or above it.
     pub(crate) fn status(&self, scope: &str) -> StatusLevel {
         use StatusLevel::{Blocked, Degraded, Ok, Paused, Recovering, Throttled};
-        let above = self.conditions.iter().filter(|condition| is_within(scope, &condition.key.scope));
+        let above = self
+            .conditions
+            .iter()
+            .filter(|condition| is_within(scope, &condition.key.scope));
         let levels: Vec<_> = above.map(|condition| condition.status()).collect();
         let worst_first = [Blocked, Paused, Throttled, Recovering, Degraded];
-        worst_first.into_iter().find(|level| levels.contains(level)).unwrap_or(Ok)
+        worst_first
+            .into_iter()
+            .find(|level| levels.contains(level))
+            .unwrap_or(Ok)
     }
 }

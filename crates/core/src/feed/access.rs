@@ -1,0 +1,267 @@
+//! What a token allows, and the view of the feed that goes with it.
+
+use faultgate_proto::v1::{
+    Condition, Failure, Lane, Notice, Record, SubscribeResponse, Trouble, record::Kind, subscribe_response::Event,
+};
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use crate::{
+    feed::Filter,
+    model::{scope, text},
+};
+
+/// Something that a token may allow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Right {
+    /// Send records.
+    Publish,
+    /// Subscribe, list and explain.
+    Subscribe,
+    /// Dismiss conditions and relay actions.
+    Act,
+    /// See what is meant for engineers, although bound to a scope.
+    Details,
+}
+
+/// A caller's rights and bounds. A bound that is left out binds nothing. One that is empty or null
+/// is refused, since it is more likely a backend's bug than a wish to grant everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    /// What it may do.
+    pub can: Vec<Right>,
+    /// In which lanes.
+    #[serde(default, deserialize_with = "names", skip_serializing_if = "Vec::is_empty")]
+    pub lanes: Vec<String>,
+    /// For which services.
+    #[serde(default, deserialize_with = "names", skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<String>,
+    /// In which scope, and those below it.
+    #[serde(default, deserialize_with = "path", skip_serializing_if = "String::is_empty")]
+    pub scope: String,
+}
+
+fn names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let names = Vec::<String>::deserialize(deserializer)?;
+    if names.is_empty() || names.iter().any(|name| text::service(name) != **name) {
+        return Err(de::Error::custom(
+            "lanes and services must list valid names; leave one out to allow all",
+        ));
+    }
+    Ok(names)
+}
+
+fn path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let path = String::deserialize(deserializer)?;
+    // Tidying it could widen it: `acme/` from an unset chat id would become the whole of `acme`.
+    if path.is_empty() || text::scope(&path) != *path {
+        return Err(de::Error::custom(
+            "scope must be a path such as acme/chat7; leave it out to allow all",
+        ));
+    }
+    Ok(path)
+}
+
+impl Grant {
+    /// The grant of every caller where there are no tokens.
+    pub fn everything() -> Self {
+        Self {
+            can: vec![Right::Publish, Right::Subscribe, Right::Act],
+            ..Self::default()
+        }
+    }
+
+    /// Whether it covers `lane`.
+    pub fn has_lane(&self, lane: &str) -> bool {
+        self.lanes.is_empty() || self.lanes.iter().any(|own| own == lane)
+    }
+
+    /// Fills in what a filter leaves open, and gives it this view. The error says what it asks for beyond the grant.
+    pub fn narrow(&self, mut filter: Filter) -> Result<Filter, String> {
+        if filter.services.is_empty() {
+            filter.services.clone_from(&self.services);
+        }
+        filter
+            .services
+            .iter()
+            .try_for_each(|service| self.check_service(service))?;
+        if !self.scope.is_empty() {
+            self.check_scope(filter.scope.get_or_insert_with(|| self.scope.clone()))?;
+        }
+        filter.viewer = self.clone();
+        Ok(filter)
+    }
+
+    /// Gives a record the grant's scope if it has none, and returns its service: `named`, else its
+    /// own, else the grant's only one. The error says what is beyond the grant.
+    pub fn claim(&self, record: &mut Record, named: &str) -> Result<String, String> {
+        let (own, scope) = match &mut record.kind {
+            Some(Kind::Failure(failure)) => (&*failure.service, &mut failure.scope),
+            Some(Kind::Outcome(outcome)) => (&*outcome.service, &mut outcome.scope),
+            Some(Kind::Quota(quota)) => (&*quota.service, &mut quota.scope),
+            Some(Kind::Heartbeat(beat)) => (&*beat.service, &mut beat.scope),
+            None => return Err("a record of no known kind cannot be published".into()),
+        };
+        let only = if let [only] = &self.services[..] { only } else { "" };
+        let service = text::service(
+            [named, own, only]
+                .into_iter()
+                .find(|name| !name.is_empty())
+                .unwrap_or(""),
+        );
+        if scope.is_empty() {
+            scope.clone_from(&self.scope);
+        }
+        self.check_service(&service)?;
+        self.check_scope(&text::scope(scope))?;
+        Ok(service.into())
+    }
+
+    /// Whether the caller could know of `condition`.
+    pub fn sees(&self, condition: &Condition) -> bool {
+        let above = condition.standing && scope::contains(&condition.scope, &self.scope);
+        self.check_service(&condition.service).is_ok() && (self.owns(condition) || above)
+    }
+
+    /// Whether `condition` is the caller's own, and not one that it merely lies under.
+    pub fn owns(&self, condition: &Condition) -> bool {
+        scope::contains(&self.scope, &condition.scope)
+    }
+
+    /// Whether it may read what `scope` wrote for engineers.
+    pub(crate) fn reads_details(&self, scope: &str) -> bool {
+        self.scope.is_empty() || (scope::contains(&self.scope, scope) && self.can.contains(&Right::Details))
+    }
+
+    /// Takes out of an event what is not for this caller. Its filter has chosen the items already.
+    pub fn show_event(&self, response: &mut SubscribeResponse) {
+        match &mut response.event {
+            Some(Event::Snapshot(snapshot)) => snapshot.conditions.iter_mut().for_each(|one| self.show(one)),
+            Some(Event::Update(update)) => update.notices.iter_mut().for_each(|notice| self.show_notice(notice)),
+            Some(Event::Heartbeat(heartbeat)) => self.show_troubles(&mut heartbeat.troubles),
+            Some(Event::Gap(gap)) if self.is_partial() => {
+                (gap.lost_messages, gap.message) = (0, "some of the feed may be missing".into());
+            }
+            Some(Event::Gap(_)) | None => {}
+        }
+    }
+
+    /// The same for one condition.
+    pub fn show(&self, condition: &mut Condition) {
+        if self.reads_details(&condition.scope) {
+            return;
+        }
+        // Built up rather than cut down, so that a field added later is hidden until it is listed here.
+        let whole = std::mem::take(condition);
+        let sample = whole.sample.clone().unwrap_or_default();
+        let Failure {
+            service,
+            scope,
+            category,
+            code,
+            severity,
+            retryable,
+            title,
+            user_message,
+            warning,
+            ..
+        } = sample;
+        let own = self.owns(&whole);
+        let correlation_id = if own { sample.correlation_id } else { String::new() };
+        let sample = Failure {
+            service,
+            scope,
+            category,
+            code,
+            severity,
+            retryable,
+            title,
+            user_message,
+            warning,
+            correlation_id,
+            ..Default::default()
+        };
+        *condition = Condition {
+            sample: Some(sample),
+            total: if own { whole.total } else { 0 },
+            fingerprint: String::new(),
+            wasted: Default::default(),
+            id: whole.id,
+            service: whole.service,
+            scope: whole.scope,
+            category: whole.category,
+            code: whole.code,
+            tier: whole.tier,
+            loudness: whole.loudness,
+            standing: whole.standing,
+            actions: whole.actions,
+            first_seen: whole.first_seen,
+            last_seen: whole.last_seen,
+            retry_at: whole.retry_at,
+            reset_at: whole.reset_at,
+            attempt: whole.attempt,
+            max_attempts: whole.max_attempts,
+            auto_retry: whole.auto_retry,
+            status: whole.status,
+            folded: whole.folded,
+            flapping: whole.flapping,
+            ended_at: whole.ended_at,
+            end_reason: whole.end_reason,
+        };
+    }
+
+    /// The same for a lane, whose counts are everyone's.
+    pub fn show_lane(&self, lane: &mut Lane) {
+        self.show_troubles(&mut lane.troubles);
+        if self.is_partial() {
+            (lane.owner, lane.lag, lane.subscribers, lane.totals) = Default::default();
+        }
+    }
+
+    /// Whether it sees only a part of what is in its lanes.
+    pub fn is_partial(&self) -> bool {
+        !self.scope.is_empty() || !self.services.is_empty() || !self.can.contains(&Right::Subscribe)
+    }
+
+    fn show_notice(&self, notice: &mut Notice) {
+        let Some(condition) = &mut notice.condition else { return };
+        if !self.owns(condition) {
+            (
+                notice.count,
+                notice.first_seen,
+                notice.last_seen,
+                notice.correlation_ids,
+            ) = Default::default();
+        }
+        self.show(condition);
+    }
+
+    fn show_troubles(&self, troubles: &mut [Trouble]) {
+        troubles
+            .iter_mut()
+            .filter(|_| self.is_partial())
+            .for_each(|trouble| trouble.message.clear());
+    }
+
+    fn check_service(&self, service: &str) -> Result<(), String> {
+        match self.services.is_empty() || self.services.iter().any(|own| own == service) {
+            true => Ok(()),
+            false => Err(format!(
+                "the token is not for the service {service:?}, only for {}",
+                self.services.join(", ")
+            )),
+        }
+    }
+
+    /// The Rust client knows by the first words of this error that a record is at fault, and not its token. Keep them.
+    fn check_scope(&self, scope: &str) -> Result<(), String> {
+        match scope::contains(&self.scope, scope) {
+            true => Ok(()),
+            false => Err(format!(
+                "the token is not for the scope {scope:?}, only for {:?} and below",
+                self.scope
+            )),
+        }
+    }
+}

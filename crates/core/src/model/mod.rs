@@ -1,0 +1,9 @@
+//! Names, scopes, times and settings as plain data. Every other module may use these, and they use none.
+
+pub mod names;
+pub mod scope;
+pub mod settings;
+pub mod tally;
+pub mod text;
+pub mod units;
+pub(crate) mod work;

@@ -1,0 +1,94 @@
+//! What a frame adds to the metrics. It travels beside the frame, and counts once that is stored.
+
+use std::collections::BTreeMap;
+
+use faultgate_proto::v1::{Category, Flaw, GapReason, NoticeKind, Tier};
+
+/// The counts of one frame.
+#[derive(Debug, Default)]
+pub struct Tally {
+    /// How much each counter grows.
+    pub counts: BTreeMap<Counter, f64>,
+    /// For each operation that recovered: its service, its category and the milliseconds it took.
+    pub recoveries: Vec<(String, Category, u64)>,
+}
+
+/// A counter and its labels.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs, reason = "the fields are label values")]
+pub enum Counter {
+    /// Failures read, whatever became of them.
+    Failures {
+        service: String,
+        category: Category,
+        code: String,
+        tier: Tier,
+    },
+    /// Failures that the rate limit kept out of notices.
+    Suppressed {
+        service: String,
+        category: Category,
+        code: String,
+    },
+    /// Operations that ended.
+    Outcomes {
+        service: String,
+        category: Category,
+        tier: Tier,
+        outcome: Ending,
+    },
+    /// Failures that named a fallback.
+    Fallbacks {
+        service: String,
+        component: String,
+        fallback: String,
+    },
+    /// Records that could not be fully read.
+    Flawed { service: String, flaw: Flaw },
+    /// What failures cost.
+    Wasted { service: String, unit: String },
+    /// Suggestions that took a step.
+    Suggestions { service: String, step: Step },
+    /// Notices written to the feed.
+    Notices { kind: NoticeKind },
+    /// Conditions ended for want of room.
+    Evictions { tier: Tier },
+    /// Operations that had no room to be tracked one by one.
+    Untracked,
+    /// Input messages that were never read.
+    InputLost { reason: GapReason },
+}
+
+/// How an operation ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    /// The numerator of the recovery rate.
+    Recovered,
+    /// Counts against the rate.
+    GaveUp,
+    /// It was being retried and was never heard of again. Counts against the rate.
+    Abandoned,
+    /// Not in the rate.
+    Interrupted,
+    /// Not in the rate.
+    Reconnected,
+    /// Not in the rate.
+    Closed,
+}
+
+/// A step in the life of a suggestion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Step {
+    /// It was shown for a reported failure.
+    Suggested,
+    /// An outcome named it, or gave a note.
+    Applied,
+    /// Its failure recovered.
+    Resolved,
+}
+
+impl Tally {
+    pub(crate) fn add(&mut self, counter: Counter, amount: f64) {
+        *self.counts.entry(counter).or_default() += amount;
+    }
+}

@@ -1,0 +1,67 @@
+//! The one place where a tier is decided.
+
+use faultgate_proto::v1::{Category, Severity, Tier};
+
+use crate::{model::settings::Rules, triage::Verdict};
+
+/// The tier of a failure. After the `last_attempt` there is nothing to wait for, so B graduates to C.
+pub fn derive(verdict: &Verdict<'_>, last_attempt: bool, rules: &Rules) -> Tier {
+    use Category::{Auth, Network, System, Usage};
+    match (verdict.retryable, verdict.severity, verdict.category) {
+        (false, Severity::Critical, Usage | Auth | System) => Tier::A,
+        (false, Severity::High, Usage | Auth) if rules.high_blocks => Tier::A,
+        (true, _, Network | System) if !last_attempt => Tier::B,
+        _ => Tier::C,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use faultgate_proto::Named;
+
+    use super::*;
+    use crate::triage::{Evidence, Triage, TriageSettings};
+
+    /// For each category: low, medium, high and critical, first not retryable and then retryable.
+    fn table(rules: &Rules) -> Vec<String> {
+        let triage = Triage::new(&TriageSettings::default()).unwrap();
+        let tiers = |category, retryable| -> String {
+            let evidence = |severity| Evidence {
+                code: "X",
+                category,
+                severity,
+                retryable,
+                ..Evidence::default()
+            };
+            Severity::all()
+                .map(|severity| derive(&triage.judge("api", &evidence(severity)), false, rules).name())
+                .collect()
+        };
+        Category::all()
+            .map(|c| format!("{} {} {}", c.name(), tiers(c, Some(false)), tiers(c, Some(true))))
+            .collect()
+    }
+
+    #[test]
+    fn the_full_truth_table() {
+        let mut expected = [
+            "network cccc bbbb",
+            "usage ccca cccc",
+            "generation cccc cccc",
+            "auth ccca cccc",
+            "model cccc cccc",
+            "context cccc cccc",
+            "system ccca bbbb",
+            "application cccc cccc",
+        ];
+        assert_eq!(table(&Rules::default()), expected);
+        (expected[1], expected[3]) = ("usage ccaa cccc", "auth ccaa cccc");
+        assert_eq!(
+            table(&Rules {
+                high_blocks: true,
+                ..Rules::default()
+            }),
+            expected
+        );
+    }
+}

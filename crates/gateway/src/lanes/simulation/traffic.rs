@@ -1,0 +1,303 @@
+//! What producers send: single records, storms, floods of codes and garbage.
+
+use std::{sync::Arc, time::Duration};
+
+use faultgate_proto::{
+    journal::{Control, control::Command},
+    v1::{
+        Category, Failure, Fallback, Heartbeat, Outcome, OutcomeKind, Quota, Record, RecordBatch, Retry, Severity,
+        record::Kind,
+    },
+};
+use prost::Message;
+use tokio::time::{Instant, sleep};
+
+use super::world::{BURST, Sabotage, World};
+use crate::bus::{PROTOBUF, Stored};
+
+pub(super) const SERVICES: [&str; 2] = ["api", "chat"];
+pub(super) const SCOPES: [&str; 5] = ["", "acme", "acme/one", "acme/two", "zeta"];
+pub(super) const BLOCK: &str = "NO_CREDIT";
+pub(super) const OUTAGE: &str = "LINK_DOWN";
+/// Stays within its own allowance, so no storm beside it may get it suppressed.
+pub(super) const RARE: &str = "RARE";
+pub(super) const LAST_SCOPE: &str = "last";
+const REQUEST: &str = "BAD_ANSWER";
+const GARBAGE: [&[u8]; 6] = [b"", b"null", b"{}", b"[object Object]", b"{\"code\":", b"\xff\xfe\x00"];
+
+/// What an input message holds, as its producer knows it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Accepted {
+    pub failures: u64,
+    /// It is unusable, and so counts as one failure with a flaw.
+    pub garbage: bool,
+    /// The service and scope of each tier A failure.
+    pub blocks: Vec<(&'static str, String)>,
+}
+
+/// Publishes until the calm. It waits for the first subscriber, which is to account for everything.
+pub(super) async fn produce(world: Arc<World>) {
+    let (gap, mut rare, mut floods) = (world.pick(&[500, 1_500, 3_000]), 0, world.one_in(3));
+    while !world.is_calm()
+        && world
+            .record
+            .lock()
+            .diaries
+            .get(&0)
+            .is_none_or(|diary| diary.cursor.is_none())
+    {
+        sleep(Duration::from_millis(100)).await;
+    }
+    while !world.is_calm() {
+        let service = world.pick(&SERVICES);
+        match world.below(20) {
+            0 => storm(&world, service).await,
+            1 if floods => {
+                let flood = (0..24).map(|code| request(&format!("CODE_{code}"), ""));
+                publish(&world, "flood", flood.map(Kind::Failure).collect());
+                floods = false;
+            }
+            2 => {
+                let accepted = Accepted {
+                    failures: 1,
+                    garbage: true,
+                    ..Accepted::default()
+                };
+                store(
+                    &world,
+                    &world.layout.records(service),
+                    None,
+                    world.pick(&GARBAGE).into(),
+                    accepted,
+                );
+            }
+            3 if rare < BURST => {
+                publish(&world, service, vec![Kind::Failure(request(RARE, "acme"))]);
+                rare += 1;
+            }
+            4 => dismiss(&world),
+            _ => publish(
+                &world,
+                service,
+                (0..=world.below(2)).map(|_| any_record(&world)).collect(),
+            ),
+        }
+        sleep(world.span(&[20, gap])).await;
+    }
+}
+
+/// Makes frames until a checkpoint has been written with no fault in its way.
+pub(super) async fn until_checkpoint(world: &World) {
+    let from = world.record.lock().landed.len();
+    for _ in 0..100 {
+        if world.record.lock().landed[from..]
+            .iter()
+            .any(|landed| landed.checkpoint)
+        {
+            break;
+        }
+        let idle = Outcome {
+            scope: "nobody".into(),
+            kind: OutcomeKind::Recovered.into(),
+            ..Outcome::default()
+        };
+        publish(world, "api", vec![Kind::Outcome(idle)]);
+        sleep(Duration::from_millis(150)).await;
+    }
+    sleep(Duration::from_secs(1)).await;
+}
+
+/// Publishes a tier A failure that nothing should hold up, and says when.
+pub(super) fn last_news(world: &World) -> Instant {
+    publish(world, "api", vec![Kind::Failure(block(LAST_SCOPE))]);
+    Instant::now()
+}
+
+/// An input message as the owner gets it, which is as it was sent unless the run is sabotaged.
+pub(super) fn tamper(world: &World, message: Stored) -> Stored {
+    let Some(sabotage) = world.plan.sabotage else {
+        return message;
+    };
+    let sent = world.record.lock().accepted[&message.sequence].clone();
+    let harmless = || batch(vec![Kind::Failure(request(REQUEST, "")); sent.failures as usize]);
+    let payload = match sabotage {
+        Sabotage::CountTwice if message.sequence == 3 && !sent.garbage => message.payload.repeat(2),
+        Sabotage::MuffleBlocks if sent.blocks.iter().any(|(_, scope)| scope != LAST_SCOPE) => harmless(),
+        Sabotage::MendGarbage if sent.garbage => harmless(),
+        _ => return message,
+    };
+    Stored {
+        payload: payload.into(),
+        ..message
+    }
+}
+
+/// One code fails across many scopes, with a block in the midst of it.
+async fn storm(world: &World, service: &'static str) {
+    let (kind, above) = (
+        world.pick(&[outage, |scope: &str| request(REQUEST, scope)]),
+        world.pick(&["acme/", "t"]),
+    );
+    world.note("storm", service);
+    for _ in 0..=world.below(5) {
+        let failures = (0..world.below(12)).map(|_| kind(&format!("{above}{}", world.below(12))));
+        let news = world.one_in(4).then(|| block(world.pick(&SCOPES)));
+        publish(world, service, failures.chain(news).map(Kind::Failure).collect());
+        sleep(world.span(&[2, 150])).await;
+        if world.is_calm() {
+            return;
+        }
+    }
+}
+
+fn any_record(world: &World) -> Kind {
+    use OutcomeKind::{Closed, GaveUp, Interrupted, Reconnected, Recovered};
+    let scope = world.pick(&SCOPES);
+    let id = world.pick(&["", "job-1", "job-2"]);
+    let retry = Retry {
+        attempt: 1 + world.below(3) as u32,
+        max_attempts: 3,
+        ..Retry::default()
+    };
+    let failure = match world.below(12) {
+        0 => block(scope),
+        1..=3 => Failure {
+            retry: Some(retry),
+            ..outage(scope)
+        },
+        4 => Failure {
+            fallback: Some(Fallback {
+                component: "list".into(),
+                name: "cache".into(),
+            }),
+            ..outage(scope)
+        },
+        5 => Failure {
+            severity: Severity::Low.into(),
+            ..request(REQUEST, scope)
+        },
+        6 => Failure {
+            wasted: [("tokens".into(), 10.0)].into(),
+            ..request(REQUEST, scope)
+        },
+        7 => {
+            let (name, used) = ("tokens".into(), world.below(12) as f64);
+            return Kind::Quota(Quota {
+                scope: scope.into(),
+                name,
+                used,
+                limit: 10.0,
+                ..Quota::default()
+            });
+        }
+        8 => {
+            let (interval, stopping) = (Some(Duration::from_millis(500).into()), world.one_in(4));
+            return Kind::Heartbeat(Heartbeat {
+                component: "worker".into(),
+                interval,
+                stopping,
+                ..Default::default()
+            });
+        }
+        _ => {
+            return Kind::Outcome(Outcome {
+                scope: scope.into(),
+                kind: world
+                    .pick(&[Recovered, Recovered, GaveUp, Interrupted, Reconnected, Closed])
+                    .into(),
+                correlation_ids: (!id.is_empty()).then(|| id.into()).into_iter().collect(),
+                ..Outcome::default()
+            });
+        }
+    };
+    Kind::Failure(Failure {
+        correlation_id: id.into(),
+        ..failure
+    })
+}
+
+fn dismiss(world: &World) {
+    let oldest = world.any_node().and_then(|node| {
+        let state = |folded: &crate::lanes::hub::Folded| Some(folded.state.view(folded.state.entries(0).next()?).id);
+        node.lane.hub.read(state)?
+    });
+    if let Some(id) = oldest {
+        let payload = Control {
+            command: Some(Command::Dismiss(id)),
+        }
+        .encode_to_vec();
+        store(
+            world,
+            &world.layout.control,
+            Some(PROTOBUF),
+            payload,
+            Accepted::default(),
+        );
+    }
+}
+
+pub(super) fn block(scope: &str) -> Failure {
+    failure(BLOCK, scope, Category::Usage, Severity::Critical, false)
+}
+
+pub(super) fn outage(scope: &str) -> Failure {
+    failure(OUTAGE, scope, Category::Network, Severity::Medium, true)
+}
+
+pub(super) fn request(code: &str, scope: &str) -> Failure {
+    failure(code, scope, Category::Generation, Severity::Medium, false)
+}
+
+fn failure(code: &str, scope: &str, category: Category, severity: Severity, retryable: bool) -> Failure {
+    let (code, scope, category, severity) = (code.into(), scope.into(), category.into(), severity.into());
+    Failure {
+        code,
+        scope,
+        category,
+        severity,
+        retryable: Some(retryable),
+        ..Failure::default()
+    }
+}
+
+pub(super) fn batch(records: Vec<Kind>) -> Vec<u8> {
+    let records = records
+        .into_iter()
+        .map(|kind| Record {
+            kind: Some(kind),
+            ..Record::default()
+        })
+        .collect();
+    RecordBatch { records }.encode_to_vec()
+}
+
+fn publish(world: &World, service: &'static str, records: Vec<Kind>) {
+    let mut accepted = Accepted::default();
+    for record in &records {
+        if let Kind::Failure(failure) = record {
+            accepted.failures += 1;
+            accepted
+                .blocks
+                .extend((failure.code == BLOCK).then(|| (service, failure.scope.clone())));
+        }
+    }
+    if !records.is_empty() {
+        store(
+            world,
+            &world.layout.records(service),
+            Some(PROTOBUF),
+            batch(records),
+            accepted,
+        );
+    }
+}
+
+fn store(world: &World, subject: &str, content_type: Option<&str>, payload: Vec<u8>, accepted: Accepted) {
+    let sequence = world
+        .input
+        .store(subject, content_type.map(Into::into), payload.into(), None)
+        .unwrap()
+        .sequence;
+    world.trace(format_args!("input {sequence}: {accepted:?}"));
+    world.record.lock().accepted.insert(sequence, accepted);
+}

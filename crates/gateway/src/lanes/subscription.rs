@@ -1,0 +1,224 @@
+//! One subscriber's way through the feed: a snapshot or a resume, then pages as they come.
+
+use std::{sync::Arc, time::Duration};
+
+use faultgate_core::feed::{Cursor, Filter, Snapshots};
+use faultgate_proto::v1::{Gap, GapReason, Status, Trouble, Update, subscribe_response::Event};
+use futures_util::{Stream, stream};
+use tokio::{
+    sync::{Notify, watch},
+    time::{Instant, sleep_until},
+};
+
+use super::{
+    Delivery, Lane, RETRY,
+    hub::{Next, Seat},
+    replay,
+};
+
+const HEARTBEAT_EVERY: Duration = Duration::from_secs(5);
+
+struct Subscription {
+    lane: Arc<Lane>,
+    filter: Arc<Filter>,
+    seat: Seat,
+    wake: Arc<Notify>,
+    troubles: watch::Receiver<Vec<Trouble>>,
+    /// `None` until a snapshot has been sent.
+    cursor: Option<Cursor>,
+    snapshot: Option<Snapshots>,
+    /// As last sent.
+    status: Option<Status>,
+    heartbeat_at: Instant,
+    /// The last heartbeat said stale because the journal had not been read.
+    told_unread: bool,
+}
+
+/// The events for `filter` after `cursor`. The stream ends when the lane has stopped and all is sent.
+pub(crate) fn subscribe(lane: Arc<Lane>, filter: Filter, cursor: Option<Cursor>) -> impl Stream<Item = Arc<Delivery>> {
+    let (seat, wake) = lane.hub.join(&filter);
+    lane.metrics.subscribers(lane.hub.subscribers());
+    let mut troubles = lane.health.changes();
+    if !troubles.borrow().is_empty() {
+        troubles.mark_changed();
+    }
+    let heartbeat_at = Instant::now() + HEARTBEAT_EVERY;
+    let (snapshot, status, told_unread) = Default::default();
+    let start = Subscription {
+        lane,
+        filter: filter.into(),
+        seat,
+        wake,
+        troubles,
+        cursor,
+        snapshot,
+        status,
+        heartbeat_at,
+        told_unread,
+    };
+    stream::unfold(start, |mut subscription| async {
+        let delivery = subscription.next().await?;
+        subscription.heartbeat_at = Instant::now() + HEARTBEAT_EVERY;
+        Some((delivery, subscription))
+    })
+}
+
+impl Subscription {
+    async fn next(&mut self) -> Option<Arc<Delivery>> {
+        loop {
+            let stopped = self.lane.stopped.is_cancelled();
+            if self.cursor.is_none() && self.snapshot.is_none() {
+                self.snapshot = self.lane.hub.snapshot(&self.filter);
+            }
+            if let Some((event, cursor)) = self.snapshot.as_mut().and_then(Iterator::next) {
+                if let (Event::Snapshot(last), Some(_)) = (&event, cursor) {
+                    (self.cursor, self.snapshot, self.status) = (cursor, None, last.status.clone());
+                }
+                return Some(self.deliver(event));
+            }
+            if self.troubles.has_changed().unwrap_or(false) || (self.told_unread && self.journal_is_read()) {
+                return Some(self.heartbeat());
+            }
+
+            let mut wake_at = self.heartbeat_at;
+            match self.next_in_feed() {
+                Ok(delivery) => return Some(delivery),
+                Err(Idle::Current) => {}
+                Err(Idle::Behind(cursor)) => match replay::pages(&self.lane, cursor).await {
+                    Ok(Err(reason)) => return Some(self.reset(reason)),
+                    Ok(Ok(pages)) if pages.len() > usize::from(cursor.next_item.is_none()) => {
+                        self.lane.unsent.keep(self.seat.1, pages.into());
+                        continue;
+                    }
+                    // The cursor is ahead of this replica, or the journal cannot be read just now.
+                    _ => wake_at = wake_at.min(Instant::now() + RETRY),
+                },
+            }
+            if stopped {
+                return None;
+            }
+            if self.heartbeat_at <= Instant::now() {
+                return Some(self.heartbeat());
+            }
+            tokio::select! {
+                biased;
+                () = self.wake.notified() => {}
+                () = self.lane.stopped.cancelled() => {}
+                () = sleep_until(wake_at) => {}
+                Ok(()) = self.troubles.changed() => return Some(self.heartbeat()),
+            }
+        }
+    }
+
+    /// The next event that is at hand, moving the cursor past it.
+    fn next_in_feed(&mut self) -> Result<Arc<Delivery>, Idle> {
+        let cursor = self.cursor.as_mut().ok_or(Idle::Current)?;
+        let mut replayed = self.lane.unsent.take(self.seat.1);
+        while let Some(page) = replayed.front() {
+            let from = if page.cursor.frame == cursor.frame {
+                cursor.next_item.unwrap_or(usize::MAX)
+            } else {
+                0
+            };
+            let event;
+            (event, *cursor) = page.next_event(&self.filter, from);
+            if let Some(event) = event {
+                self.lane.unsent.keep(self.seat.1, replayed);
+                return Ok(self.deliver(event));
+            }
+            replayed.pop_front();
+        }
+        let (lane, filter) = (&self.lane, &self.filter);
+        loop {
+            let news = |status: Option<Status>| status.filter(|status| self.status.as_ref() != Some(status));
+            let delivery = match lane.hub.next(&self.seat, filter, cursor).ok_or(Idle::Current)? {
+                Next::Replay => return Err(Idle::Behind(*cursor)),
+                Next::Wait(status) => {
+                    let event = with_status(None, news(Some(status))).ok_or(Idle::Current)?;
+                    Delivery::new(filter, event, Some(*cursor), lane.time())
+                }
+                Next::Page(page, from, status) => {
+                    let status = news(status);
+                    let question = (Arc::clone(filter), from, status.clone());
+                    let step = lane.steps.get_or_take(page.cursor.frame, question, || {
+                        let (event, after) = page.next_event(filter, from);
+                        let event = with_status(event, status.filter(|_| after.next_item.is_none()));
+                        (
+                            event.map(|event| Delivery::new(filter, event, Some(after), lane.time())),
+                            after,
+                        )
+                    });
+                    *cursor = step.1;
+                    let Some(delivery) = step.0 else { continue };
+                    delivery
+                }
+            };
+            if let Some(Event::Update(Update {
+                status: told @ Some(_), ..
+            })) = &delivery.response.event
+            {
+                self.status.clone_from(told);
+            }
+            return Ok(delivery);
+        }
+    }
+
+    /// An event for this subscriber alone, at its cursor.
+    fn deliver(&self, event: Event) -> Arc<Delivery> {
+        Delivery::new(&self.filter, event, self.cursor, self.lane.time())
+    }
+
+    fn heartbeat(&mut self) -> Arc<Delivery> {
+        self.troubles.mark_unchanged();
+        let mut report = self.lane.health.report();
+        self.told_unread = !self.journal_is_read();
+        report.stale |= self.told_unread;
+        self.deliver(Event::Heartbeat(report))
+    }
+
+    fn journal_is_read(&self) -> bool {
+        self.lane.hub.read(|_| ()).is_some()
+    }
+
+    fn reset(&mut self, reason: GapReason) -> Arc<Delivery> {
+        self.lane.metrics.reset(reason);
+        self.cursor = None;
+        let cause = match reason {
+            GapReason::CursorExpired => "the journal no longer reaches back to the cursor",
+            _ => "the cursor is damaged, or is from a journal that was since recreated or rolled back",
+        };
+        let message = format!("{cause}; a fresh snapshot follows");
+        self.deliver(Event::Gap(Gap {
+            reason: reason.into(),
+            lost_messages: 0,
+            message,
+        }))
+    }
+}
+
+/// Puts a status that has changed into an update, or makes one for it. After a gap, it waits for the next event.
+fn with_status(event: Option<Event>, status: Option<Status>) -> Option<Event> {
+    match event {
+        Some(Event::Update(update)) => Some(Event::Update(Update { status, ..update })),
+        None if status.is_some() => Some(Event::Update(Update {
+            status,
+            ..Update::default()
+        })),
+        other => other,
+    }
+}
+
+/// Why no event is at hand.
+enum Idle {
+    Current,
+    /// Memory does not have the frame of this cursor.
+    Behind(Cursor),
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.lane.hub.leave(&self.seat);
+        self.lane.unsent.take(self.seat.1);
+        self.lane.metrics.subscribers(self.lane.hub.subscribers());
+    }
+}

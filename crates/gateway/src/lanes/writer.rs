@@ -1,0 +1,279 @@
+//! Appends frames and checkpoints to the journal, each behind the fence of the sequence before it.
+
+use bytes::Bytes;
+use faultgate_core::{
+    feed::{Cursor, Page},
+    journal::{self, FORMAT, ownership::STALE_AFTER},
+    state::State,
+};
+use faultgate_proto::journal::{Frame, FrameId, Lease};
+use prost::Message;
+use tokio::time::Instant;
+use tracing::{info, warn};
+
+use super::{Lane, follower::Claim, hub::Folded, upgrade::Lookout};
+use crate::bus::{BusError, Guard};
+
+/// A checkpoint is due after this many frames at the latest, which bounds the time to start.
+const CHECKPOINT_FRAMES: u64 = if cfg!(test) { 16 } else { 5000 };
+const CHUNK_BYTES: usize = if cfg!(test) { 4 << 10 } else { journal::CHUNK_BYTES };
+
+/// Someone else has written to the journal, so this replica no longer owns it.
+#[derive(Debug)]
+pub(super) struct Fenced;
+
+pub(super) struct Writer<'a> {
+    lane: &'a Lane,
+    term: u64,
+    /// The journal's last sequence.
+    sequence: u64,
+    last: Cursor,
+    pub lease: Lease,
+    /// An append had to be retried, so time may have passed unseen.
+    pub stumbled: bool,
+    /// Present while the lane's format is older than this build's.
+    lookout: Option<Lookout>,
+}
+
+impl<'a> Writer<'a> {
+    /// Writes the first frame of `term`. Afterwards the hub's state is the one to go on from.
+    pub(super) async fn claim(lane: &'a Lane, claim: Claim, term: u64) -> Result<Self, Fenced> {
+        let last = lane.hub.read(|folded| folded.cursor).unwrap_or_default();
+        // A lane keeps its format, even if its journal was lost. Only a new lane starts at this build's.
+        let inherited = lane.hub.read(|folded| folded.lease.clone());
+        let format = inherited.as_ref().map_or(FORMAT, journal::lane_format);
+        let lease = Lease {
+            owner: lane.replica.instance.clone(),
+            released: false,
+            format,
+            state_format: FORMAT,
+            ..inherited.unwrap_or_default()
+        };
+        let lookout = (format < FORMAT).then(|| Lookout::start(lane));
+        let mut writer = Self {
+            lane,
+            term,
+            sequence: claim.after,
+            last,
+            lease,
+            stumbled: false,
+            lookout,
+        };
+        if claim.begin {
+            // If the journal was lost while this replica ran, what it remembers lives on.
+            let state = lane
+                .hub
+                .read(|folded| folded.state.clone())
+                .unwrap_or_else(|| State::new(lane.random()));
+            writer.last = Cursor {
+                frame: FrameId {
+                    generation: lane.random(),
+                    number: 0,
+                    term,
+                },
+                ..Cursor::default()
+            };
+            writer.lease.checkpoint = 0;
+            writer.write_checkpoint(state.checkpoint()).await?;
+            let frame = Frame {
+                summary: Some(state.summary),
+                ..Frame::default()
+            };
+            let (cursor, _) = writer.write_frame(frame).await?;
+            let (sequence, lease, time) = (writer.sequence, writer.lease.clone(), state.summary.time);
+            let positions = lane.hub.read(|folded| folded.positions.clone()).unwrap_or_default();
+            lane.hub.install(
+                Folded {
+                    state,
+                    cursor,
+                    sequence,
+                    lease,
+                    positions,
+                    seen_at: None,
+                },
+                Page {
+                    cursor,
+                    time,
+                    items: Vec::new(),
+                },
+            );
+            lane.hub.note_owner_alive();
+        } else {
+            writer
+                .commit(Frame {
+                    summary: lane.hub.read(|folded| folded.state.summary),
+                    ..Frame::default()
+                })
+                .await?;
+            writer.delete_abandoned_checkpoint(claim.after).await;
+        }
+        Ok(writer)
+    }
+
+    /// Stores `frame`, and only then lets subscribers see it.
+    pub(super) async fn commit(&mut self, frame: Frame) -> Result<(), Fenced> {
+        let raising = self.lookout.take_if(|lookout| lookout.all_clear()).is_some();
+        if raising {
+            // A frame goes first, since a running replica skips checkpoints and would not see the raise in one.
+            // It makes a checkpoint due, also for the next owner if this one dies before writing it.
+            self.lease.format = FORMAT;
+            self.lease.frames_since = CHECKPOINT_FRAMES;
+        }
+        let (cursor, frame) = self.write_frame(frame).await?;
+        self.lane.hub.apply(cursor, self.sequence, frame, true);
+        if raising {
+            info!(
+                lane = self.lane.name(),
+                "raised the journal to format {FORMAT}; older releases now refuse it"
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn checkpoint_due(&self) -> bool {
+        self.lease.frames_since >= CHECKPOINT_FRAMES || self.lease.bytes_since >= self.lane.replica.checkpoint_bytes
+    }
+
+    /// Stores the state as of the last frame, which must have had no feed, and trims the journal.
+    /// Frames since the checkpoint before stay, for subscribers that resume.
+    pub(super) async fn write_checkpoint(&mut self, state: Frame) -> Result<(), Fenced> {
+        let (layout, journal) = (&self.lane.bus.layout, &self.lane.bus.journal);
+        let (before, start) = (self.lease.checkpoint, self.sequence + 1);
+        let lease = Lease {
+            checkpoint: start,
+            frames_since: 0,
+            bytes_since: 0,
+            ..self.lease.clone()
+        };
+        let output_steps = self
+            .lane
+            .hub
+            .read(|folded| folded.positions.checkpoint())
+            .unwrap_or_default();
+        let whole = Lease {
+            output_steps,
+            ..lease.clone()
+        };
+        let checkpoint = Frame {
+            lease: Some(whole),
+            sequence: self.last.sequence,
+            ..state
+        };
+        let chunks = journal::chunks(self.last.frame, self.term, &checkpoint, CHUNK_BYTES);
+        drop(checkpoint);
+        for chunk in chunks {
+            self.append(&layout.checkpoints, chunk).await?;
+        }
+        self.lease = lease;
+        self.lane.metrics.checkpoint();
+        if let Err(error) = journal
+            .purge(Some(&layout.checkpoints), start)
+            .await
+            .and(journal.purge(None, before).await)
+        {
+            warn!(lane = self.lane.name(), %error, "could not trim the journal; the next checkpoint tries again");
+        }
+        Ok(())
+    }
+
+    async fn write_frame(&mut self, frame: Frame) -> Result<(Cursor, Frame), Fenced> {
+        let id = FrameId {
+            number: self.last.frame.number + 1,
+            term: self.term,
+            ..self.last.frame
+        };
+        let output_steps = std::mem::take(&mut self.lease.output_steps);
+        let bytes = frame.encoded_len() + output_steps.iter().map(Message::encoded_len).sum::<usize>();
+        self.lease.frames_since += 1;
+        self.lease.bytes_since += bytes as u64;
+        let lease = Lease {
+            output_steps,
+            ..self.lease.clone()
+        };
+        let frame = Frame {
+            lease: Some(lease),
+            previous_term: self.last.frame.term,
+            ..frame
+        };
+        let cursor = Cursor {
+            frame: id,
+            sequence: self.sequence + 1,
+            next_item: None,
+        };
+        for chunk in journal::chunks(id, self.term, &frame, CHUNK_BYTES) {
+            self.append(&self.lane.bus.layout.frames, chunk).await?;
+        }
+        self.last = cursor;
+        self.lane.metrics.frame(bytes);
+        Ok((cursor, frame))
+    }
+
+    /// Tries until it is known whether the chunk is stored. Every try is the same bytes behind the
+    /// same fence, so at most one lands.
+    async fn append(&mut self, subject: &str, chunk: Bytes) -> Result<(), Fenced> {
+        let (lane, started) = (self.lane, Instant::now());
+        let journal = &lane.bus.journal;
+        loop {
+            let stored = match journal
+                .append(subject, chunk.clone(), Guard::After(self.sequence))
+                .await
+            {
+                Ok(_) => Ok(true),
+                Err(BusError::Conflict) => self.is_stored(&chunk).await,
+                Err(error) => Err(error),
+            };
+            let error = match stored {
+                Ok(true) => break,
+                Ok(false) => return Err(Fenced),
+                Err(error) => error,
+            };
+            self.stumbled = true;
+            if started.elapsed() > STALE_AFTER {
+                // Another replica may be the owner by now, and gauges are summed over replicas.
+                lane.metrics.owner(false);
+            }
+            lane.back_off(&error).await;
+            // Asking for the bounds brings back a deleted stream, whose fence then settles the matter.
+            if journal.bounds().await.is_ok_and(|bounds| bounds.last == self.sequence)
+                && matches!(error, BusError::Full(_))
+            {
+                // Going on matters more than the history that subscribers could resume from.
+                let _ = journal.purge(None, self.lease.checkpoint).await;
+            }
+        }
+        self.sequence += 1;
+        Ok(())
+    }
+
+    /// After a conflict: was it with an earlier try of our own?
+    async fn is_stored(&self, chunk: &Bytes) -> Result<bool, BusError> {
+        let journal = &self.lane.bus.journal;
+        match journal.get(self.sequence + 1).await? {
+            Some(stored) => Ok(stored.payload == *chunk),
+            None if journal.bounds().await?.last != self.sequence => Ok(false),
+            None => Err(BusError::Unavailable(
+                "another write to the journal is still under way".into(),
+            )),
+        }
+    }
+
+    /// An owner that dies in a checkpoint leaves chunks that a crash loop could fill the journal with.
+    /// They are safe to delete only now that their writer is fenced.
+    async fn delete_abandoned_checkpoint(&self, last: u64) {
+        let journal = &self.lane.bus.journal;
+        let tail = journal
+            .get(last)
+            .await
+            .ok()
+            .flatten()
+            .filter(|tail| *tail.subject == *self.lane.bus.layout.checkpoints);
+        let Some(chunk) = tail.and_then(|tail| journal::peek(&tail.payload)) else {
+            return;
+        };
+        if chunk.index.saturating_add(1) < chunk.count {
+            for sequence in last.saturating_sub(chunk.index.into())..=last {
+                let _ = journal.delete(sequence).await;
+            }
+        }
+    }
+}

@@ -2,11 +2,12 @@
 //!
 //! This crate does the waiting and the I/O, and leaves every rule to `faultgate-core`. To follow a
 //! failure, read `bus` (it arrives), `lane::owner` (it becomes a frame), `lane::hub` (the frame is
-//! folded) and `lane::subscription` (it leaves). `cli::serve` puts them together.
+//! folded) and `lane::subscription` (it leaves). `app` puts them together.
 //!
 //! The product is the command. The library has nothing to offer but its entry point.
 
 mod api;
+mod app;
 mod auth;
 mod bus;
 mod cli;

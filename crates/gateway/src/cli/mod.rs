@@ -10,7 +10,6 @@ mod health;
 mod render;
 mod report;
 mod send;
-mod serve;
 mod status;
 mod tail;
 mod token;
@@ -19,7 +18,7 @@ use std::{io::Write, process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, Parser};
 
-use crate::config::Sources;
+use crate::{app, config::Sources};
 
 /// An error gateway: failure records in; a tiered, batched, rate-limited feed out.
 #[derive(Parser)]
@@ -86,7 +85,7 @@ fn start(command: Command) -> Result<(), String> {
 
 async fn run(command: Command) -> Result<(), String> {
     match command {
-        Command::Serve(sources) => serve::run(sources).await,
+        Command::Serve(sources) => app::run(sources).await,
         Command::Classify(args) => classify::run(&args),
         Command::Demo(args) => demo::run(args).await,
         Command::Send(args) => send::run(args).await,

@@ -1,4 +1,4 @@
-//! `faultgate serve`: the life of the process.
+//! Puts a gateway together from its parts, and runs it until it is told to stop. This is `faultgate serve`.
 
 use std::{sync::Arc, time::Duration};
 
@@ -26,7 +26,7 @@ const STREAMS_DEADLINE: Duration = Duration::from_millis(700);
 const BUFFERS_DEADLINE: Duration = Duration::from_millis(500);
 const EXPORT_DEADLINE: Duration = Duration::from_millis(1500);
 
-pub(super) async fn run(sources: Sources) -> Result<(), String> {
+pub(crate) async fn run(sources: Sources) -> Result<(), String> {
     let config = sources.load()?;
     logs::init(config.log.level.into(), config.log.format == LogFormat::Json);
     let listen_for = |kind| signal(kind).map_err(|error| format!("cannot listen for signals: {error}"));

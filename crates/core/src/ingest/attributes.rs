@@ -95,10 +95,10 @@ impl Attributes {
             .map(|(field, value)| (field.to_owned(), as_json(value)));
         let json = serde_json::Value::Object(members.collect()).to_string();
         if let Some(object) = Json::parse(&json).and_then(Json::object) {
-            fields.message(schema::FAILURE, &object);
+            fields.message(schema::failure(), &object);
         }
         let lost_scope = reach::Body {
-            schema: schema::FAILURE,
+            schema: schema::failure(),
             bytes: &fields.bytes,
         }
         .unreadable(&[reach::SCOPE]);

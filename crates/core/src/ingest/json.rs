@@ -19,14 +19,12 @@ use super::{
 };
 use crate::model::text;
 
-const KINDS: [(&str, u32, Schema); 4] = [
-    ("failure", schema::RECORD_FAILURE, schema::FAILURE),
-    ("outcome", schema::RECORD_OUTCOME, schema::OUTCOME),
-    ("quota", schema::RECORD_QUOTA, schema::QUOTA),
-    ("heartbeat", schema::RECORD_HEARTBEAT, schema::HEARTBEAT),
+const KINDS: [(&str, u32); 4] = [
+    ("failure", schema::RECORD_FAILURE),
+    ("outcome", schema::RECORD_OUTCOME),
+    ("quota", schema::RECORD_QUOTA),
+    ("heartbeat", schema::RECORD_HEARTBEAT),
 ];
-/// The service and the scope, with which every kind of record starts.
-const ORIGIN: Schema = schema::FAILURE.split_at(schema::SCOPE as usize).0;
 /// A batch's service is copied into each of its records. No name is kept at this length anyway.
 const SERVICE_BYTES_MAX: usize = 256;
 /// How many arrays, batches and strings may wrap a record. Each costs a pass over its content.
@@ -96,9 +94,9 @@ impl Inherited {
     /// Adds what `batch` says. Names are shortened first, since each record gets a copy.
     fn with(&self, batch: &Object<'_>) -> Self {
         let mut given = Encoder::default();
-        given.message(ORIGIN, batch);
+        given.message(schema::origin(), batch);
         let body = Body {
-            schema: ORIGIN,
+            schema: schema::origin(),
             bytes: &given.bytes,
         };
         let mut fields = self.fields.clone();
@@ -230,7 +228,7 @@ impl Batch {
         let Some((number, schema, inner)) = kind_of(object) else {
             return self.bare_failure(value, object, body);
         };
-        body.message(ORIGIN, object);
+        body.message(schema::origin(), object);
         if number == schema::RECORD_OUTCOME {
             reach::NARROWING
                 .iter()
@@ -275,8 +273,8 @@ impl Batch {
 
     fn bare_failure(&mut self, value: Json<'_>, object: &Object<'_>, mut body: Encoder) -> Result<(), TooLarge> {
         if !is_failure(object) {
-            body.message(ORIGIN, object);
-            let known = |key: &str| schema::FAILURE.iter().any(|(name, _)| is_named(key, name));
+            body.message(schema::origin(), object);
+            let known = |key: &str| schema::failure().iter().any(|field| is_named(key, &field.key));
             let empty = object.members.iter().all(|(key, _)| known(key));
             return self.unusable(value, &body, if empty { Flaw::Empty } else { Flaw::Unrecognized });
         }
@@ -290,7 +288,7 @@ impl Batch {
         }
         if hides_scope(object)
             && !(Body {
-                schema: ORIGIN,
+                schema: schema::origin(),
                 bytes: &body.bytes,
             })
             .has(reach::SCOPE)
@@ -394,7 +392,7 @@ fn has_own_account(object: &Object<'_>) -> bool {
 fn kind_of<'a>(object: &Object<'a>) -> Option<(u32, Schema, Json<'a>)> {
     let kind = KINDS
         .iter()
-        .find_map(|&(name, number, schema)| Some((number, schema, object.get(name)?)));
+        .find_map(|&(name, number)| Some((number, schema::of_kind(number), object.get(name)?)));
     kind.filter(|_| !has_own_account(object))
 }
 

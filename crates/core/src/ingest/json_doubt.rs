@@ -24,7 +24,7 @@ impl Doubt {
         let is_known = |key: &str| {
             let mut names = schema
                 .iter()
-                .map(|(name, _)| *name)
+                .map(|field| field.key.as_str())
                 .chain(["sessionid", "correlationid"]);
             names.any(|name| is_named(key, name))
         };

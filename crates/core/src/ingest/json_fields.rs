@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use super::{
     json_value::{Json, Object},
     non_finite,
-    schema::{self, Schema, Type},
+    schema::{self, Field, Schema, Type},
     times, wire,
 };
 
@@ -44,7 +44,7 @@ impl Encoder {
     /// Fields inside `{"error": {...}}` win over those beside it.
     fn wrapped_failure(&mut self, object: &Object<'_>, wrappers: usize) {
         self.failure_aliases(object);
-        self.message(schema::FAILURE, object);
+        self.message(schema::failure(), object);
         // Some SDKs write an error as `{"name": ..., "data": {"message": ...}}`.
         let data = || {
             object
@@ -58,15 +58,15 @@ impl Encoder {
     }
 
     pub(super) fn message(&mut self, schema: Schema, object: &Object<'_>) {
-        for (number, &(name, _)) in (1..).zip(schema) {
-            self.member(schema, number, name, object);
+        for field in schema {
+            self.member(field, object);
         }
     }
 
     /// Encodes the one field of `schema` that has this number, if `object` has it under any name.
     pub(super) fn numbered(&mut self, schema: Schema, number: u32, object: &Object<'_>) {
-        if let Some((_, &(name, _))) = (1..).zip(schema).find(|(own, _)| *own == number) {
-            self.member(schema, number, name, object);
+        if let Some(field) = schema::field(schema, number) {
+            self.member(field, object);
         }
     }
 
@@ -76,10 +76,9 @@ impl Encoder {
         self.invalid = true;
     }
 
-    fn member(&mut self, schema: Schema, number: u32, name: &str, object: &Object<'_>) {
-        let Some(expected) = schema::type_of(schema, number) else {
-            return;
-        };
+    fn member(&mut self, field: &Field, object: &Object<'_>) {
+        let Field { number, expected, .. } = *field;
+        let name = field.key.as_str();
         let own = object.get(name);
         let alias = ALIASES
             .iter()
@@ -102,8 +101,8 @@ impl Encoder {
             let Some(value) = object.get(alias).filter(|value| !value.is_object() && !value.is_bool()) else {
                 continue;
             };
-            if let Some((number, &(_, expected))) = (1..).zip(schema::FAILURE).find(|(_, field)| field.0 == *name) {
-                self.value(number, expected, value);
+            if let Some(field) = schema::failure().iter().find(|field| field.key == *name) {
+                self.value(field.number, field.expected, value);
             }
         }
     }
@@ -144,11 +143,12 @@ impl Encoder {
             Type::Bool => wire::put_varint(out, number, boolean(value.scalar()?.trim())?.into()),
             Type::Count => wire::put_varint(out, number, count(value)?.into()),
             Type::Double => wire::put_double(out, number, double(value)?),
-            Type::Enum { known, by_name } => {
+            Type::Enum(values) => {
                 let by_number = count(value)
                     .and_then(|count| count.try_into().ok())
-                    .filter(|&count| known(count));
-                wire::put_varint(out, number, by_number.or_else(|| by_name(&value.string()?))? as u64);
+                    .filter(|&count| values.has(count));
+                let found = by_number.or_else(|| values.number_of(&value.string()?))?;
+                wire::put_varint(out, number, found as u64);
             }
             Type::Timestamp => times::put(out, number, times::parse_timestamp(value.scalar()?.trim())?),
             Type::Duration => times::put(out, number, times::parse_duration(value.scalar()?.trim())?),

@@ -174,7 +174,7 @@ pub fn json_text(payload: &[u8], content_type: Option<&str>) -> Option<String> {
 
 /// Decodes a failure in full, without its wrong fields. The result can always be written as JSON.
 pub fn failure(raw: &[u8]) -> v1::Failure {
-    repair::decode(schema::FAILURE, raw).0
+    repair::decode(schema::failure(), raw).0
 }
 
 /// The payload as an encoded `RecordBatch` within the limits.

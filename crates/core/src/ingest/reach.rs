@@ -124,7 +124,7 @@ pub(super) fn is_readable_name(name: &str) -> bool {
 /// or degrades, the result is a warning, which every release reads as doing none of these.
 pub(super) fn narrowed_failure(bytes: &[u8], service_from: ServiceFrom) -> Failure {
     let body = Body {
-        schema: schema::FAILURE,
+        schema: schema::failure(),
         bytes,
     };
     let mut failure = super::failure(bytes);

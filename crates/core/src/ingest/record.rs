@@ -84,14 +84,14 @@ impl Parts<'_> {
             // This is the hot path, which can do without a second pass over the fields.
             ServiceFrom::Sender => reach::is_readable_scope(view.scope),
             ServiceFrom::Record => self
-                .body(schema::FAILURE)
+                .body(schema::failure())
                 .unreadable_origin(self.service_from)
                 .is_none(),
         }
     }
 
     fn outcome(&self, each: &mut impl FnMut(Item<'_>, Flaw)) -> Option<Unusable> {
-        let body = self.body(schema::OUTCOME);
+        let body = self.body(schema::of_kind(RECORD_OUTCOME));
         let (outcome, clean) = repair::decode::<Outcome>(body.schema, body.bytes);
         if outcome.kind() == OutcomeKind::Unspecified {
             return Some(Unusable::new(Flaw::Unrecognized).saying(unusable::OUTCOME_WITHOUT_KIND));
@@ -112,7 +112,7 @@ impl Parts<'_> {
     }
 
     fn quota(&self, each: &mut impl FnMut(Item<'_>, Flaw)) -> Option<Unusable> {
-        let body = self.body(schema::QUOTA);
+        let body = self.body(schema::of_kind(RECORD_QUOTA));
         let unreadable = body
             .unreadable_origin(self.service_from)
             .or_else(|| body.unreadable(&[reach::QUOTA_NAME]));
@@ -125,7 +125,7 @@ impl Parts<'_> {
     }
 
     fn heartbeat(&self, each: &mut impl FnMut(Item<'_>, Flaw)) -> Option<Unusable> {
-        let body = self.body(schema::HEARTBEAT);
+        let body = self.body(schema::of_kind(RECORD_HEARTBEAT));
         let unreadable = body.unreadable_origin(self.service_from);
         if let Some(field) = unreadable.or_else(|| body.unreadable(&[reach::HEARTBEAT_COMPONENT])) {
             return Some(Unusable::unreadable("a heartbeat", field));

@@ -16,7 +16,7 @@ pub(super) fn fits(expected: Type, value: Value<'_>) -> bool {
         (Type::Bool, Value::Varint(_)) => true,
         (Type::Count, Value::Varint(count)) => u32::try_from(count).is_ok(),
         (Type::Double, Value::Double(amount)) => amount.is_finite(),
-        (Type::Enum { known, .. }, Value::Varint(number)) => i32::try_from(number).is_ok_and(known),
+        (Type::Enum(values), Value::Varint(number)) => i32::try_from(number).is_ok_and(|number| values.has(number)),
         (Type::Timestamp, Value::Bytes(raw)) => times::timestamp(raw).is_some(),
         (Type::Duration, Value::Bytes(raw)) => times::duration(raw).is_some(),
         (Type::Message(schema) | Type::Messages(schema) | Type::Entry(schema), Value::Bytes(raw)) => clean(schema, raw),

@@ -98,7 +98,7 @@ impl<'a> FailureView<'a> {
             (26, Varint(flag)) => self.may_still_be_running = flag != 0,
             _ => {
                 self.read_nested(number, value);
-                let expected = schema::type_of(schema::FAILURE, number);
+                let expected = schema::type_of(schema::failure(), number);
                 return expected
                     .is_none_or(|expected| repair::fits(expected, value))
                     .then_some(());

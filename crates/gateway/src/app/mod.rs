@@ -1,5 +1,7 @@
 //! Puts a gateway together from its parts, and runs it until it is told to stop. This is `faultgate serve`.
 
+pub(crate) mod reload;
+
 use std::{sync::Arc, time::Duration};
 
 use futures_util::future::select_all;
@@ -11,10 +13,11 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+use self::reload::Live;
 use crate::{
     api::{self, Gateway, listener::Listener, ops, sdk::Buffers},
     bus,
-    config::{Api, BusKind, Config, LogFormat, Sources, reload::Live},
+    config::{Api, BusKind, Config, LogFormat, Sources},
     lanes::{Clock, Lane, Replica},
     output::Outputs,
     telemetry::{Telemetry, logs},

@@ -4,28 +4,18 @@ use std::time::Duration;
 
 use faultgate_core::feed::access::Grant;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::provider;
 use crate::{
-    config::{Auth, read_file},
+    config::{Auth, JwtAlgorithm, read_file},
     lanes::Clock,
 };
 
 pub(super) const EXPIRED: &str = "the token has expired; get a new one";
 /// RFC 7518 asks for a key as long as the hash.
 const SECRET_BYTES_MIN: usize = 32;
-
-/// The one algorithm that is accepted. A token's own header has no say.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
-pub(crate) enum JwtAlgorithm {
-    #[default]
-    HS256,
-    ES256,
-    RS256,
-    EdDSA,
-}
 
 pub(super) struct Verifier {
     key: DecodingKey,

@@ -6,11 +6,12 @@ use serde_json::Value;
 
 use super::print;
 use crate::{
+    app::reload::Live,
     bus::{
         Connection, Stream,
         layout::{Layout, Role},
     },
-    config::{BusKind, Config, Sources, reload::Live},
+    config::{BusKind, Config, Sources},
     output::Outputs,
 };
 

@@ -1,11 +1,19 @@
 //! Stacks defaults, the file, `FAULTGATE_*` variables and flags into one config.
+//!
+//! Libraries for this read every variable with the prefix, and do not say which variable or flag was at fault.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use faultgate_core::ingest;
 use toml::{Table, Value};
 
-use super::{BusKind, Config, LogFormat, LogLevel};
+use super::{
+    checks::{self, InvalidValue, Mistake},
+    files::{FileError, read_toml},
+    log::{LogFormat, LogLevel},
+    nats::BusKind,
+    settings::Config,
+    spelling::suggest,
+};
 
 /// The flags that say what the config is.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -46,6 +54,29 @@ const ALIASES: [(&str, &str); 3] = [
     ("FAULTGATE_LANE", "lanes"),
 ];
 
+/// Why there is no config.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ConfigError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    /// The message has a line for each mistake.
+    #[error("{}", lines(.0))]
+    Mistakes(Vec<Mistake>),
+}
+
+fn lines(mistakes: &[Mistake]) -> String {
+    let lines: Vec<_> = mistakes.iter().map(Mistake::to_string).collect();
+    lines.join("\n")
+}
+
+/// One key's value, from a variable or a flag.
+struct Override {
+    /// The name of the variable or flag.
+    origin: String,
+    key: String,
+    text: String,
+}
+
 impl Sources {
     /// A file and the variables, without flags.
     pub(crate) fn of_file(config: Option<PathBuf>) -> Self {
@@ -55,50 +86,39 @@ impl Sources {
         }
     }
 
-    /// The config in force. The error has a line for each mistake.
-    pub(crate) fn load(&self) -> Result<Config, String> {
+    /// The config in force.
+    pub(crate) fn load(&self) -> Result<Config, ConfigError> {
         self.load_with(|name| std::env::var(name).ok())
     }
 
-    pub(super) fn load_with(&self, variable: impl Fn(&str) -> Option<String>) -> Result<Config, String> {
-        let mut config = self
-            .config
-            .as_deref()
-            .map_or_else(|| Ok(Config::default()), |path| read_toml(path, "--config"))?;
-        // Only known names are looked up: Kubernetes sets FAULTGATE_PORT and the like by itself.
-        let named = keys()
-            .into_iter()
-            .map(|(key, _)| (format!("FAULTGATE_{}", key.replace('.', "_").to_uppercase()), key));
-        let variables = ALIASES
-            .into_iter()
-            .map(|(name, key)| (name.to_owned(), key.to_owned()))
-            .chain(named);
-        let variables = variables.filter_map(|(name, key)| Some((variable(&name)?, name, key)));
+    pub(super) fn load_with(&self, variable: impl Fn(&str) -> Option<String>) -> Result<Config, ConfigError> {
+        let mut config = match &self.config {
+            Some(path) => read_toml(path, "--config")?,
+            None => Config::default(),
+        };
+        let mut overrides = variables(&variable);
+        overrides.extend(self.flags());
 
         let mut mistakes = Vec::new();
-        for (text, source, key) in variables
-            .filter(|(text, ..)| !text.trim().is_empty())
-            .chain(self.flags())
-        {
+        for Override { origin, key, text } in overrides {
             match set(&config, &key, text.trim()) {
                 Ok(changed) => config = changed,
-                Err(cause) => mistakes.push(format!("{source}: {cause}")),
+                Err(cause) => mistakes.push(Mistake::Override { origin, cause }),
             }
         }
-        config
-            .webhooks
-            .iter_mut()
-            .for_each(|webhook| webhook.read_variables(&variable));
-        mistakes.extend(config.mistakes());
+        for webhook in &mut config.webhooks {
+            webhook.read_variables(&variable);
+        }
+        mistakes.extend(checks::mistakes(&config));
         if mistakes.is_empty() {
             Ok(config)
         } else {
-            Err(mistakes.join("\n"))
+            Err(ConfigError::Mistakes(mistakes))
         }
     }
 
-    /// Each flag that was given, as (text, flag, key).
-    fn flags(&self) -> impl Iterator<Item = (String, String, String)> {
+    /// Each flag that was given.
+    fn flags(&self) -> Vec<Override> {
         fn name(value: Option<impl clap::ValueEnum>) -> Option<String> {
             Some(value?.to_possible_value()?.get_name().into())
         }
@@ -112,10 +132,35 @@ impl Sources {
             (name(self.log_level), "--log-level", "log.level"),
             (name(self.log_format), "--log-format", "log.format"),
         ];
-        flags
-            .into_iter()
-            .filter_map(|(text, flag, key)| Some((text?, flag.into(), key.into())))
+        let mut given = Vec::new();
+        for (text, flag, key) in flags {
+            if let Some(text) = text {
+                given.push(Override {
+                    origin: flag.into(),
+                    key: key.into(),
+                    text,
+                });
+            }
+        }
+        given
     }
+}
+
+/// Each variable that is set and not blank, the weakest first.
+fn variables(variable: impl Fn(&str) -> Option<String>) -> Vec<Override> {
+    // Only known names are looked up: Kubernetes sets FAULTGATE_PORT and the like by itself.
+    let mut names = Vec::from(ALIASES.map(|(name, key)| (name.to_owned(), key.to_owned())));
+    for (key, _) in keys() {
+        let name = format!("FAULTGATE_{}", key.replace('.', "_").to_uppercase());
+        names.push((name, key));
+    }
+    let mut given = Vec::new();
+    for (origin, key) in names {
+        if let Some(text) = variable(&origin).filter(|text| !text.trim().is_empty()) {
+            given.push(Override { origin, key, text });
+        }
+    }
+    given
 }
 
 /// Every key, dotted, with its default.
@@ -130,77 +175,34 @@ pub(super) fn keys() -> Vec<(String, Value)> {
     flatten("", Table::try_from(Config::default()).unwrap_or_default())
 }
 
-/// `key` is the setting that names the file.
-pub(crate) fn read_file(path: &Path, key: &str) -> Result<Vec<u8>, String> {
-    std::fs::read(path).map_err(|error| format!("cannot read {}: {error}; check {key}", path.display()))
-}
-
-pub(crate) fn read_toml<T: serde::de::DeserializeOwned>(path: &Path, key: &str) -> Result<T, String> {
-    let (name, bytes) = (path.display(), read_file(path, key)?);
-    let text = ingest::text(&bytes).ok_or_else(|| format!("{name} is not text; save it as UTF-8"))?;
-    // The line itself is not quoted, since it may hold a password.
-    toml::from_str(&text).map_err(|error| {
-        let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or("");
-        format!(
-            "{name}, line {}: {}",
-            before.matches('\n').count() + 1,
-            suggest(error.message())
-        )
-    })
-}
-
 /// `config` with one key set from text, which is read as the type that the key has.
-fn set(config: &Config, key: &str, text: &str) -> Result<Config, String> {
-    let mut root = Value::try_from(config).map_err(|error| error.to_string())?;
-    let slot = key
-        .split('.')
-        .try_fold(&mut root, |table, key| table.get_mut(key))
-        .ok_or("no such setting")?;
-    *slot = match slot {
+fn set(config: &Config, key: &str, text: &str) -> Result<Config, InvalidValue> {
+    let mut root = Value::try_from(config).map_err(|error| InvalidValue::Refused(error.to_string()))?;
+    let mut slot = &mut root;
+    for part in key.split('.') {
+        slot = slot.get_mut(part).ok_or(InvalidValue::NoSuchSetting)?;
+    }
+    *slot = parse_like(slot, text)?;
+    root.try_into()
+        .map_err(|error| InvalidValue::Refused(suggest(error.message())))
+}
+
+/// `text` as a value of the same type as `current`.
+fn parse_like(current: &Value, text: &str) -> Result<Value, InvalidValue> {
+    match current {
         Value::Boolean(_) => match text.to_lowercase().as_str() {
-            "true" | "1" | "yes" | "on" => true.into(),
-            "false" | "0" | "no" | "off" => false.into(),
-            _ => return Err(format!("{text:?} is neither true nor false")),
+            "true" | "1" | "yes" | "on" => Ok(true.into()),
+            "false" | "0" | "no" | "off" => Ok(false.into()),
+            _ => Err(InvalidValue::NotBoolean(text.into())),
         },
-        Value::Integer(_) => text
-            .parse::<i64>()
-            .map_err(|_| format!("{text:?} is not a whole number"))?
-            .into(),
+        Value::Integer(_) => match text.parse::<i64>() {
+            Ok(number) => Ok(number.into()),
+            Err(_) => Err(InvalidValue::NotWholeNumber(text.into())),
+        },
         Value::Array(_) if text.starts_with('[') => text
             .parse()
-            .map_err(|error: toml::de::Error| error.message().to_owned())?,
-        Value::Array(_) => text.split(',').map(str::trim).collect::<Vec<_>>().into(),
-        _ => text.into(),
-    };
-    root.try_into().map_err(|error| suggest(error.message()))
-}
-
-/// Turns serde's "unknown field `x`, expected one of …" into the nearest choice, if one is near.
-fn suggest(message: &str) -> String {
-    let message = message
-        .trim()
-        .replace("unknown field", "unknown key")
-        .replace("unknown variant", "unknown value");
-    // Text in the wrong place may be a URL with a secret in it, which serde would quote.
-    if let Some((_, expected)) = message
-        .strip_prefix("invalid type: string ")
-        .and_then(|rest| rest.rsplit_once("\", "))
-    {
-        return format!("invalid type: string, {expected}");
-    }
-    let mut quoted = message.split('`').skip(1).step_by(2);
-    let Some(given) = quoted.next().filter(|_| message.starts_with("unknown ")) else {
-        return message;
-    };
-    let likeness = |choice: &str| strsim::jaro_winkler(&given.to_lowercase(), choice);
-    match quoted
-        .max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
-        .filter(|best| likeness(best) > 0.75)
-    {
-        Some(best) => format!(
-            "{}; did you mean `{best}`?",
-            message.split(", expected").next().unwrap_or("")
-        ),
-        None => message,
+            .map_err(|error: toml::de::Error| InvalidValue::Refused(error.message().into())),
+        Value::Array(_) => Ok(text.split(',').map(str::trim).collect::<Vec<_>>().into()),
+        _ => Ok(text.into()),
     }
 }

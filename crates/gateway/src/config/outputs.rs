@@ -1,6 +1,6 @@
 //! The settings of Alertmanager and webhooks. `output` reads the files that they name.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, fmt::Display, path::PathBuf};
 
 use faultgate_core::{feed::Filter, model::units::Span};
 use faultgate_proto::{
@@ -9,9 +9,20 @@ use faultgate_proto::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Config, LaneName, Secret};
-use crate::output::OWN_LABELS;
+use super::{lane_name::LaneName, secret::Secret};
 
+/// The labels that the gateway puts on an alert, which `alertmanager.labels` therefore cannot set.
+pub(crate) const OWN_LABELS: [&str; 9] = [
+    "alertname",
+    "lane",
+    "service",
+    "scope",
+    "category",
+    "tier",
+    "severity",
+    "fingerprint",
+    "folded",
+];
 const TIMEOUT: Span = Span(15_000);
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -34,44 +45,53 @@ pub(crate) struct Alertmanager {
 
 impl Default for Alertmanager {
     fn default() -> Self {
-        let (url, url_file, token, token_file, ca_file, labels, filter) = Default::default();
         Self {
-            url,
-            url_file,
-            token,
-            token_file,
-            ca_file,
+            url: Secret::default(),
+            url_file: PathBuf::new(),
+            token: Secret::default(),
+            token_file: PathBuf::new(),
+            ca_file: PathBuf::new(),
             timeout: TIMEOUT,
             refresh: Span(60_000),
-            labels,
-            filter,
+            labels: Vec::new(),
+            filter: FilterSettings::default(),
         }
     }
 }
 
 impl Alertmanager {
-    pub(crate) fn filter(&self) -> Result<Filter, String> {
-        self.filter
-            .build(Loudness::Notify)
-            .map_err(|cause| format!("alertmanager.filter: {cause}"))
+    pub(crate) fn filter(&self) -> Result<Filter, InvalidFilter> {
+        self.filter.build(Loudness::Notify)
     }
 
-    pub(crate) fn labels(&self) -> Result<BTreeMap<String, String>, String> {
-        let is_name = |name: &str| {
-            name.starts_with(|c: char| c.is_ascii_alphabetic())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        };
-        let label = |text: &String| match text.split_once('=').map(|(name, value)| (name.trim(), value.trim())) {
-            Some((name, _)) if OWN_LABELS.contains(&name) => Err(format!(
-                "alertmanager.labels: the gateway sets {name} itself; choose another name"
-            )),
-            Some((name, value)) if is_name(name) && !value.is_empty() => Ok((name.into(), value.into())),
-            _ => Err(format!(
-                "alertmanager.labels: {text:?} is not like \"cluster=eu\"; a name has letters, digits and `_`"
-            )),
-        };
-        self.labels.iter().map(label).collect()
+    /// The labels to add to every alert.
+    pub(crate) fn labels(&self) -> Result<BTreeMap<String, String>, InvalidLabel> {
+        self.labels.iter().map(|text| parse_label(text)).collect()
     }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum InvalidLabel {
+    #[error("alertmanager.labels: the gateway sets {0} itself; choose another name")]
+    Reserved(String),
+    #[error("alertmanager.labels: {0:?} is not like \"cluster=eu\"; a name has letters, digits and `_`")]
+    Malformed(String),
+}
+
+fn parse_label(text: &str) -> Result<(String, String), InvalidLabel> {
+    let malformed = || InvalidLabel::Malformed(text.into());
+    let (name, value) = text.split_once('=').ok_or_else(malformed)?;
+    let name = name.trim();
+    let value = value.trim();
+    if OWN_LABELS.contains(&name) {
+        return Err(InvalidLabel::Reserved(name.into()));
+    }
+    let starts_with_letter = name.starts_with(|c: char| c.is_ascii_alphabetic());
+    let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if !starts_with_letter || !is_word || value.is_empty() {
+        return Err(malformed());
+    }
+    Ok((name.into(), value.into()))
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -91,27 +111,24 @@ pub(crate) struct Webhook {
 
 impl Default for Webhook {
     fn default() -> Self {
-        let (name, url, url_file, secret, secret_file, token, token_file, ca_file, filter) = Default::default();
         Self {
-            name,
-            url,
-            url_file,
-            secret,
-            secret_file,
-            token,
-            token_file,
-            ca_file,
+            name: String::new(),
+            url: Secret::default(),
+            url_file: PathBuf::new(),
+            secret: Secret::default(),
+            secret_file: PathBuf::new(),
+            token: Secret::default(),
+            token_file: PathBuf::new(),
+            ca_file: PathBuf::new(),
             timeout: TIMEOUT,
-            filter,
+            filter: FilterSettings::default(),
         }
     }
 }
 
 impl Webhook {
-    pub(crate) fn filter(&self) -> Result<Filter, String> {
-        self.filter
-            .build(Loudness::Status)
-            .map_err(|cause| format!("webhook {}: filter: {cause}", self.name))
+    pub(crate) fn filter(&self) -> Result<Filter, InvalidFilter> {
+        self.filter.build(Loudness::Status)
     }
 
     /// The variable that gives one of its secret settings.
@@ -122,14 +139,22 @@ impl Webhook {
     }
 
     pub(super) fn read_variables(&mut self, variable: impl Fn(&str) -> Option<String>) {
-        let given = ["url", "secret", "token"].map(|key| variable(&self.variable(key)));
-        for (slot, text) in [&mut self.url, &mut self.secret, &mut self.token]
-            .into_iter()
-            .zip(given)
-        {
-            if let Some(text) = text.as_deref().map(str::trim).filter(|text| !text.is_empty()) {
-                *slot = Secret(text.into());
-            }
+        let read = |key| {
+            let text = variable(&self.variable(key))?;
+            let text = text.trim();
+            (!text.is_empty()).then(|| Secret(text.into()))
+        };
+        let url = read("url");
+        let secret = read("secret");
+        let token = read("token");
+        if let Some(url) = url {
+            self.url = url;
+        }
+        if let Some(secret) = secret {
+            self.secret = secret;
+        }
+        if let Some(token) = token {
+            self.token = token;
         }
     }
 }
@@ -147,74 +172,39 @@ pub(crate) struct FilterSettings {
     min_loudness: String,
 }
 
-impl FilterSettings {
-    fn build(&self, usual: Loudness) -> Result<Filter, String> {
-        fn numbers<T: Named>(names: &[String]) -> Result<Vec<i32>, String> {
-            names.iter().map(|name| T::parse(name).map(Into::into)).collect()
-        }
-        let loudness = if self.min_loudness.is_empty() {
-            usual
-        } else {
-            Loudness::parse(&self.min_loudness)?
-        };
-        Filter::new(&SubscribeRequest {
-            services: self.services.clone(),
-            scope: Some(self.scope.clone()).filter(|scope| !scope.is_empty()),
-            tiers: numbers::<Tier>(&self.tiers)?,
-            categories: numbers::<Category>(&self.categories)?,
-            codes: self.codes.clone(),
-            min_loudness: loudness.into(),
-            ..SubscribeRequest::default()
-        })
+/// Why an output's filter is refused, in the words that a subscriber would get.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct InvalidFilter(String);
+
+impl InvalidFilter {
+    fn new(cause: impl Display) -> Self {
+        Self(cause.to_string())
     }
 }
 
-impl Config {
-    /// The mistakes that show without reading another file.
-    pub(super) fn output_mistakes(&self) -> Vec<String> {
-        let Self {
-            alertmanager,
-            webhooks,
-            lanes,
-            ..
-        } = self;
-        let mut mistakes = Vec::from_iter(
-            alertmanager
-                .filter()
-                .err()
-                .into_iter()
-                .chain(alertmanager.labels().err()),
-        );
-        if !(1000..=3_600_000).contains(&alertmanager.refresh.0) {
-            mistakes.push("alertmanager.refresh must be from 1s to 1h".into());
-        }
-        for (at, webhook) in webhooks.iter().enumerate() {
-            if LaneName::try_from(webhook.name.clone()).is_err() {
-                let number = at + 1;
-                mistakes.push(format!(
-                    "webhook {number} needs a name of 1 to 48 lower-case letters, digits, `-` and `_`"
-                ));
-            } else if webhooks[..at]
-                .iter()
-                .any(|other| other.variable("") == webhook.variable(""))
-            {
-                mistakes.push(format!("two webhooks are named {}; rename one", webhook.name));
-            } else {
-                mistakes.extend(webhook.filter().err());
-            }
-        }
-        let filters = webhooks
-            .iter()
-            .map(|webhook| &webhook.filter)
-            .chain([&alertmanager.filter]);
-        for LaneName(lane) in filters
-            .flat_map(|filter| &filter.lanes)
-            .filter(|lane| !lanes.contains(lane))
-        {
-            mistakes.push(format!(
-                "an output's filter.lanes has {lane}, which is not served; add it to lanes"
-            ));
-        }
-        mistakes
+impl FilterSettings {
+    /// `usual` is the least loudness that the output takes unless `min_loudness` is set.
+    fn build(&self, usual: Loudness) -> Result<Filter, InvalidFilter> {
+        let loudness = if self.min_loudness.is_empty() {
+            usual
+        } else {
+            Loudness::parse(&self.min_loudness).map_err(InvalidFilter::new)?
+        };
+        let request = SubscribeRequest {
+            services: self.services.clone(),
+            scope: Some(self.scope.clone()).filter(|scope| !scope.is_empty()),
+            tiers: enum_numbers::<Tier>(&self.tiers)?,
+            categories: enum_numbers::<Category>(&self.categories)?,
+            codes: self.codes.clone(),
+            min_loudness: loudness.into(),
+            ..SubscribeRequest::default()
+        };
+        Filter::new(&request).map_err(InvalidFilter::new)
     }
+}
+
+fn enum_numbers<T: Named>(names: &[String]) -> Result<Vec<i32>, InvalidFilter> {
+    let number = |name: &String| T::parse(name).map(Into::into).map_err(InvalidFilter::new);
+    names.iter().map(number).collect()
 }

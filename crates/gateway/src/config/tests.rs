@@ -1,4 +1,5 @@
 use clap::Parser;
+use faultgate_core::model::units::Span;
 
 use super::*;
 
@@ -13,12 +14,13 @@ fn load(file: &[u8], variables: &[(&str, &str)], flags: &[&str]) -> Result<Confi
     let path = folder.path().join("faultgate.toml");
     std::fs::write(&path, file).unwrap();
     let command = Command::parse_from(["serve", "--config", path.to_str().unwrap()].iter().chain(flags));
-    command.sources.load_with(|name| {
+    let loaded = command.sources.load_with(|name| {
         variables
             .iter()
             .find(|(key, _)| *key == name)
             .map(|(_, value)| value.to_string())
-    })
+    });
+    loaded.map_err(|error| error.to_string())
 }
 
 #[test]

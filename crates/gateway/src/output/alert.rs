@@ -9,17 +9,8 @@ use faultgate_proto::{
 };
 use serde::Serialize;
 
-pub(crate) const OWN_LABELS: [&str; 9] = [
-    "alertname",
-    "lane",
-    "service",
-    "scope",
-    "category",
-    "tier",
-    "severity",
-    "fingerprint",
-    "folded",
-];
+use crate::config::outputs::OWN_LABELS;
+
 /// Pagers and chats cut or refuse longer text.
 const ANNOTATION_BYTES_MAX: usize = 1024;
 

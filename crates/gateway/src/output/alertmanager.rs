@@ -52,8 +52,8 @@ impl Alertmanager {
         let token = Source::new("token", &settings.token, &settings.token_file);
         let receiver = Receiver::new(token, &settings.ca_file, settings.timeout)?;
         let (filter, labels, refresh) = (
-            settings.filter()?,
-            settings.labels()?,
+            settings.filter().map_err(|cause| cause.to_string())?,
+            settings.labels().map_err(|cause| cause.to_string())?,
             Duration::from_millis(settings.refresh.0),
         );
         let member = |member| {

@@ -14,7 +14,6 @@ mod webhook;
 
 use std::{sync::Arc, time::Duration};
 
-pub(crate) use alert::OWN_LABELS;
 use alertmanager::Alertmanager;
 use faultgate_proto::journal::{Lease, OutputStep};
 use outlet::{Outlet, Progress};

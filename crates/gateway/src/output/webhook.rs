@@ -62,7 +62,7 @@ impl Webhook {
             text => Keys::parse(text)?,
         };
         let token = Source::new("token", &settings.token, &settings.token_file);
-        let mut filter = settings.filter()?;
+        let mut filter = settings.filter().map_err(|cause| cause.to_string())?;
         (filter.event_bytes, filter.every_end) = (MESSAGE_BYTES, true);
         Ok(Self {
             url,

@@ -1,0 +1,110 @@
+//! Every key of the config file, with its default.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use faultgate_core::{
+    explain::report::SuggestionSettings,
+    model::settings::{Limits, Rules},
+    triage::{CodeSettings, MatchSettings, Policy, RedactionSettings, TriageSettings},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    access::{Api, Auth, Tls},
+    lane_name::LaneName,
+    log::Log,
+    nats::{BusKind, Nats},
+    outputs,
+};
+
+pub(crate) const OPS_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 9477);
+
+/// `docs/configuration.md` describes each key, and a test keeps it complete.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    pub bus: BusKind,
+    pub lanes: Vec<LaneName>,
+    pub follow: bool,
+    pub listen: SocketAddr,
+    pub ops_listen: SocketAddr,
+    pub instance: String,
+    pub api: Api,
+    pub auth: Auth,
+    pub tls: Tls,
+    pub log: Log,
+    pub nats: Nats,
+    pub rules: Rules,
+    pub limits: Limits,
+    pub codes: Vec<CodeSettings>,
+    pub matches: Vec<MatchSettings>,
+    pub redaction: RedactionSettings,
+    pub alertmanager: outputs::Alertmanager,
+    pub webhooks: Vec<outputs::Webhook>,
+    pub suggestions: Vec<SuggestionSettings>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            bus: BusKind::Jetstream,
+            lanes: vec![LaneName("default".into())],
+            follow: false,
+            listen: (Ipv4Addr::LOCALHOST, 7477).into(),
+            ops_listen: OPS_LISTEN,
+            instance: String::new(),
+            api: Api::default(),
+            auth: Auth::default(),
+            tls: Tls::default(),
+            log: Log::default(),
+            nats: Nats::default(),
+            rules: Rules::default(),
+            limits: Limits::default(),
+            codes: Vec::new(),
+            matches: Vec::new(),
+            redaction: RedactionSettings::default(),
+            alertmanager: outputs::Alertmanager::default(),
+            webhooks: Vec::new(),
+            suggestions: Vec::new(),
+        }
+    }
+}
+
+impl Config {
+    /// The rules, limits and triage settings, checked and compiled. A reload replaces exactly these.
+    pub(crate) fn policy(&self) -> Result<Policy, String> {
+        let triage = TriageSettings {
+            codes: self.codes.clone(),
+            matches: self.matches.clone(),
+            redaction: self.redaction.clone(),
+            suggestions: self.suggestions.clone(),
+        };
+        Policy::new(self.rules.clone(), self.limits.clone(), &triage)
+    }
+
+    /// Whether `other` differs in more than its policy.
+    pub(crate) fn needs_restart_for(&self, other: &Self) -> bool {
+        self.without_policy() != other.without_policy()
+    }
+
+    fn without_policy(&self) -> Self {
+        Self {
+            rules: Rules::default(),
+            limits: Limits::default(),
+            codes: Vec::new(),
+            matches: Vec::new(),
+            redaction: RedactionSettings::default(),
+            suggestions: Vec::new(),
+            ..self.clone()
+        }
+    }
+
+    /// What this replica calls itself.
+    pub(crate) fn instance(&self) -> String {
+        let host = || std::fs::read_to_string("/proc/sys/kernel/hostname").or_else(|_| std::env::var("HOSTNAME"));
+        match self.instance.trim() {
+            "" => host().map_or_else(|_| "faultgate".into(), |host| host.trim().into()),
+            given => given.into(),
+        }
+    }
+}

@@ -1,5 +1,7 @@
 //! Names, scopes, times and settings as plain data. Every other module may use these, and they use none.
 
+pub mod controls;
+pub mod duration;
 pub mod names;
 pub mod scope;
 pub mod settings;

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
+use super::controls;
+
 /// The service of a record that names none.
 pub const SERVICE_UNKNOWN: &str = "unknown";
 const NAME_BYTES_MAX: usize = 128;
@@ -46,10 +48,7 @@ pub fn scope(path: &str) -> Cow<'_, str> {
         return path.into();
     }
     let segments = path.split('/').map(str::trim).filter(|segment| !segment.is_empty());
-    let path = segments
-        .map(|segment| segment.replace(char::is_control, "_"))
-        .collect::<Vec<_>>()
-        .join("/");
+    let path = segments.map(controls::replace).collect::<Vec<_>>().join("/");
     if fits(&path) {
         return path.into();
     }
@@ -78,12 +77,7 @@ pub fn name(name: &str) -> Cow<'_, str> {
     if is_plain(name, NAME_BYTES_MAX) {
         return name.into();
     }
-    let name = prefix(name.trim(), NAME_BYTES_MAX);
-    if name.contains(char::is_control) {
-        name.replace(char::is_control, "_").into()
-    } else {
-        name.into()
-    }
+    controls::replace(prefix(name.trim(), NAME_BYTES_MAX))
 }
 
 /// `text` in Unicode's composed form (NFC), in which `é` is one character however it was typed.

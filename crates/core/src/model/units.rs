@@ -4,24 +4,90 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-macro_rules! quantity {
-    ($(#[$doc:meta])* $name:ident, $example:literal, $units:expr) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub struct $name(pub u64);
+use super::duration;
 
-        impl FromStr for $name {
-            type Err = String;
+/// The upper bound keeps sums of times far from overflow.
+const AMOUNTS: std::ops::Range<f64> = 1.0..1e13;
+/// The units that a span is printed in, largest first.
+const SPAN_UNITS: [(&str, u64); 5] = [
+    ("d", 86_400_000),
+    ("h", 3_600_000),
+    ("m", 60_000),
+    ("s", 1000),
+    ("ms", 1),
+];
+/// The units that a size is read in. It is printed in the first that divides it.
+const SIZE_UNITS: [(&str, u64); 6] = [
+    ("GiB", 1 << 30),
+    ("MiB", 1 << 20),
+    ("KiB", 1 << 10),
+    ("B", 1),
+    ("Gi", 1 << 30),
+    ("Mi", 1 << 20),
+];
 
-            fn from_str(text: &str) -> Result<Self, String> {
-                let expected = || format!("{text:?} needs a positive number and a unit, such as {:?}", $example);
-                parse(text, &$units).map(Self).ok_or_else(expected)
-            }
-        }
+/// A length of time, in milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span(pub u64);
 
+/// An amount of memory or storage, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Size(pub u64);
+
+/// Text that is not a [`Span`], or not a [`Size`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{text:?} needs a positive number and a unit, such as {example:?}")]
+pub struct QuantityError {
+    text: String,
+    example: &'static str,
+}
+
+impl FromStr for Span {
+    type Err = QuantityError;
+
+    fn from_str(text: &str) -> Result<Self, QuantityError> {
+        let millis = duration::parse(text).map(|length| length.as_nanos() as f64 / 1e6);
+        checked(millis, text, "500ms").map(Self)
+    }
+}
+
+impl FromStr for Size {
+    type Err = QuantityError;
+
+    fn from_str(text: &str) -> Result<Self, QuantityError> {
+        checked(bytes(text), text, "16MiB").map(Self)
+    }
+}
+
+/// Libraries for sizes also take `16MB` and a bare `16`, which are refused here as likely slips.
+fn bytes(text: &str) -> Option<f64> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
+    let (_, factor) = SIZE_UNITS
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(unit.trim()))?;
+    let number: f64 = number.trim().parse().ok()?;
+    Some(number * *factor as f64)
+}
+
+fn checked(amount: Option<f64>, text: &str, example: &'static str) -> Result<u64, QuantityError> {
+    match amount {
+        Some(amount) if AMOUNTS.contains(&amount) => Ok(amount.round() as u64),
+        _ => Err(QuantityError {
+            text: text.to_owned(),
+            example,
+        }),
+    }
+}
+
+/// Prints a quantity in the largest unit that divides it, and stores it as that text.
+macro_rules! written_as_text {
+    ($name:ident, $units:expr) => {
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let (unit, factor) = $units.into_iter().find(|(_, factor)| self.0 % factor == 0).unwrap_or(("", 1));
+                let (unit, factor) = $units
+                    .into_iter()
+                    .find(|(_, factor)| self.0 % factor == 0)
+                    .unwrap_or(("", 1));
                 write!(f, "{}{unit}", self.0 / factor)
             }
         }
@@ -44,23 +110,8 @@ macro_rules! quantity {
     };
 }
 
-quantity! {
-    /// A length of time, in milliseconds.
-    Span, "500ms", [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1), ("min", 60_000)]
-}
-
-quantity! {
-    /// An amount of memory or storage, in bytes.
-    Size, "16MiB", [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10), ("B", 1), ("Gi", 1 << 30), ("Mi", 1 << 20)]
-}
-
-fn parse(text: &str, units: &[(&str, u64)]) -> Option<u64> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
-    let (_, factor) = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim()))?;
-    let amount = number.trim().parse::<f64>().ok()? * *factor as f64;
-    // The upper bound keeps sums of times far from overflow.
-    (1.0..1e13).contains(&amount).then_some(amount.round() as u64)
-}
+written_as_text!(Span, SPAN_UNITS);
+written_as_text!(Size, SIZE_UNITS);
 
 #[cfg(test)]
 mod tests {

@@ -1,44 +1,8 @@
-//! Takes terminal codes and string escapes out of text.
+//! Prepares an error's text for reading: undoes string escapes, and keeps the ends of a long one.
 
 use std::borrow::Cow;
 
-use crate::model::text;
-
-/// Control characters, and the invisible ones that hide or reorder text.
-fn is_unwanted(c: char) -> bool {
-    (c.is_control() && c != '\n' && c != '\t')
-        || matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
-}
-
-/// `text` without ANSI sequences and control characters. Tabs stay, and every line ends in `\n`.
-pub(super) fn strip(text: &str) -> Cow<'_, str> {
-    let printable = text
-        .bytes()
-        .fold(true, |all, b| all & matches!(b, b' '..=b'~' | b'\n' | b'\t'));
-    if printable || !text.contains(is_unwanted) {
-        return text.into();
-    }
-    let mut plain = String::with_capacity(text.len());
-    let mut chars = text.chars().peekable();
-    while let Some(c) = chars.next() {
-        match c {
-            '\x1b' if chars.next_if_eq(&'[').is_some() => {
-                while chars.next_if(|c| matches!(c, ' '..='?')).is_some() {}
-                chars.next_if(|c| matches!(c, '@'..='~'));
-            }
-            // A window title or a hyperlink's target. An unfinished one ends with its line.
-            '\x1b' if chars.next_if_eq(&']').is_some() => while chars.next_if(|c| !c.is_control()).is_some() {},
-            '\x1b' => {
-                while chars.next_if(|c| matches!(c, '!'..='/')).is_some() {}
-                chars.next_if(|c| matches!(c, '0'..='~'));
-            }
-            '\r' if chars.peek() != Some(&'\n') => plain.push('\n'),
-            c if is_unwanted(c) => {}
-            c => plain.push(c),
-        }
-    }
-    plain.into()
-}
+use crate::model::{controls, text};
 
 /// Undoes string escapes, however many layers deep, so that a body inside JSON reads like any text.
 pub(super) fn unescape(text: &str) -> Cow<'_, str> {
@@ -76,7 +40,7 @@ pub(super) fn unescape(text: &str) -> Cow<'_, str> {
         plain.push(meant);
         rest = &rest[bytes..];
     }
-    strip(&plain).into_owned().into()
+    controls::strip(&plain).into_owned().into()
 }
 
 fn ends_with_drive(text: &str) -> bool {

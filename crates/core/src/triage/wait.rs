@@ -1,7 +1,9 @@
 //! Reads the wait that an error asks for: "try again in 1m30s", "Retry-After: 20".
+//!
+//! Duration libraries read a whole string. Here the numbers have to be picked out of a sentence.
 
-use super::words::{among, is_among};
-use crate::model::text;
+use super::words::among;
+use crate::model::{duration, text};
 
 const SEARCHED_BYTES_MAX: usize = 4096;
 const DAY: f64 = 86_400_000.0;
@@ -59,20 +61,10 @@ fn number(word: &str) -> Option<f64> {
         .flatten()
 }
 
+/// In milliseconds. Smaller units are left out: after a number, `us` is more often the start of a region's name.
 fn unit(word: &str) -> Option<f64> {
-    let units = [
-        ("ms msec millis millisecond milliseconds", 1.0),
-        ("s sec secs second seconds", 1000.0),
-        ("m min mins minute minutes", 60_000.0),
-        ("h hr hrs hour hours", 3_600_000.0),
-        ("d day days", DAY),
-        ("w wk wks week weeks", 7.0 * DAY),
-        ("mo month months", 30.0 * DAY),
-    ];
-    units
-        .into_iter()
-        .find(|(names, _)| is_among(word, names))
-        .map(|(_, millis)| millis)
+    let millis = duration::unit(word)?.as_millis();
+    (millis > 0).then_some(millis as f64)
 }
 
 /// Runs of letters, and numbers.
@@ -92,8 +84,9 @@ impl<'a> Iterator for Words<'a> {
                 b.is_ascii_alphabetic()
             }
         };
-        let word;
-        (word, self.0) = rest.split_at(rest.bytes().position(|b| !continues(b)).unwrap_or(rest.len()));
+        let end = rest.bytes().position(|b| !continues(b)).unwrap_or(rest.len());
+        let (word, after) = rest.split_at(end);
+        self.0 = after;
         Some(word)
     }
 }

@@ -10,7 +10,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{RedactionSettings, SecretSettings, plain};
+use super::{RedactionSettings, SecretSettings};
+use crate::model::controls;
 
 const MASK_PREFIX: &str = "[redacted:";
 const RULE_NAME_BYTES_MAX: usize = 32;
@@ -106,13 +107,13 @@ impl Redactor {
         if text.is_empty() {
             return text.into();
         }
-        let plain = plain::strip(text);
+        let plain = controls::strip(text);
         self.mask(&plain).map_or(plain, Cow::Owned)
     }
 
     /// The same, but only if there is a secret. Colour codes go first, since they can split one.
     pub(super) fn masked(&self, text: &str) -> Option<String> {
-        self.mask(&plain::strip(text))
+        self.mask(&controls::strip(text))
     }
 
     /// The mask for an attribute's whole value, if its name calls for one.

@@ -14,6 +14,7 @@ mod cli;
 mod config;
 mod lanes;
 mod output;
+mod service;
 mod telemetry;
 
 pub use cli::main;

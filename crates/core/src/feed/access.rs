@@ -1,14 +1,13 @@
 //! What a token allows, and the view of the feed that goes with it.
 
+use std::fmt;
+
 use faultgate_proto::v1::{
     Condition, Failure, Lane, Notice, Record, SubscribeResponse, Trouble, record::Kind, subscribe_response::Event,
 };
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::{
-    feed::Filter,
-    model::{scope, text},
-};
+use crate::model::{names::Scope, scope, text};
 
 /// Something that a token may allow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
@@ -22,6 +21,42 @@ pub enum Right {
     Act,
     /// See what is meant for engineers, although bound to a scope.
     Details,
+}
+
+impl fmt::Display for Right {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Publish => "publish",
+            Self::Subscribe => "subscribe",
+            Self::Act => "act",
+            Self::Details => "details",
+        })
+    }
+}
+
+/// Why a grant does not allow a record or a filter.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum AccessError {
+    /// It is for another service.
+    #[error("the token is not for the service {service:?}, only for {}", allowed.join(", "))]
+    Service {
+        /// The one that was asked for.
+        service: String,
+        /// Those of the grant.
+        allowed: Vec<String>,
+    },
+    /// It is outside the grant's scope.
+    // The Rust client knows by these first words that a record is at fault, and not its token. Keep them.
+    #[error("the token is not for the scope {scope:?}, only for {allowed:?} and below")]
+    Scope {
+        /// The one that was asked for.
+        scope: String,
+        /// That of the grant.
+        allowed: String,
+    },
+    /// It is a record whose service and scope cannot be told.
+    #[error("a record of no known kind cannot be published")]
+    UnknownKind,
 }
 
 /// A caller's rights and bounds. A bound that is left out binds nothing. One that is empty or null
@@ -77,31 +112,15 @@ impl Grant {
         self.lanes.is_empty() || self.lanes.iter().any(|own| own == lane)
     }
 
-    /// Fills in what a filter leaves open, and gives it this view. The error says what it asks for beyond the grant.
-    pub fn narrow(&self, mut filter: Filter) -> Result<Filter, String> {
-        if filter.services.is_empty() {
-            filter.services.clone_from(&self.services);
-        }
-        filter
-            .services
-            .iter()
-            .try_for_each(|service| self.check_service(service))?;
-        if !self.scope.is_empty() {
-            self.check_scope(filter.scope.get_or_insert_with(|| self.scope.clone()))?;
-        }
-        filter.viewer = self.clone();
-        Ok(filter)
-    }
-
     /// Gives a record the grant's scope if it has none, and returns its service: `named`, else its
-    /// own, else the grant's only one. The error says what is beyond the grant.
-    pub fn claim(&self, record: &mut Record, named: &str) -> Result<String, String> {
+    /// own, else the grant's only one.
+    pub fn claim(&self, record: &mut Record, named: &str) -> Result<String, AccessError> {
         let (own, scope) = match &mut record.kind {
             Some(Kind::Failure(failure)) => (&*failure.service, &mut failure.scope),
             Some(Kind::Outcome(outcome)) => (&*outcome.service, &mut outcome.scope),
             Some(Kind::Quota(quota)) => (&*quota.service, &mut quota.scope),
             Some(Kind::Heartbeat(beat)) => (&*beat.service, &mut beat.scope),
-            None => return Err("a record of no known kind cannot be published".into()),
+            None => return Err(AccessError::UnknownKind),
         };
         let only = if let [only] = &self.services[..] { only } else { "" };
         let service = text::service(
@@ -114,7 +133,7 @@ impl Grant {
             scope.clone_from(&self.scope);
         }
         self.check_service(&service)?;
-        self.check_scope(&text::scope(scope))?;
+        self.check_scope(Scope::new(scope).borrowed())?;
         Ok(service.into())
     }
 
@@ -244,24 +263,23 @@ impl Grant {
             .for_each(|trouble| trouble.message.clear());
     }
 
-    fn check_service(&self, service: &str) -> Result<(), String> {
-        match self.services.is_empty() || self.services.iter().any(|own| own == service) {
-            true => Ok(()),
-            false => Err(format!(
-                "the token is not for the service {service:?}, only for {}",
-                self.services.join(", ")
-            )),
+    pub(super) fn check_service(&self, service: &str) -> Result<(), AccessError> {
+        if self.services.is_empty() || self.services.iter().any(|own| own == service) {
+            return Ok(());
         }
+        Err(AccessError::Service {
+            service: service.into(),
+            allowed: self.services.clone(),
+        })
     }
 
-    /// The Rust client knows by the first words of this error that a record is at fault, and not its token. Keep them.
-    fn check_scope(&self, scope: &str) -> Result<(), String> {
-        match scope::contains(&self.scope, scope) {
-            true => Ok(()),
-            false => Err(format!(
-                "the token is not for the scope {scope:?}, only for {:?} and below",
-                self.scope
-            )),
+    pub(super) fn check_scope(&self, scope: Scope<&str>) -> Result<(), AccessError> {
+        if Scope::stored(&self.scope).contains(scope) {
+            return Ok(());
         }
+        Err(AccessError::Scope {
+            scope: scope.as_str().into(),
+            allowed: self.scope.clone(),
+        })
     }
 }

@@ -3,15 +3,19 @@
 use faultgate_proto::{
     Named,
     journal::{Audience, FeedItem, feed_item::Item},
-    v1::{Category, ListConditionsRequest, Loudness, NoticeKind, StatusLevel, SubscribeRequest, Suppressed, Tier},
+    v1::{
+        Category, ListConditionsRequest, Loudness, NoticeKind, Status, StatusLevel, SubscribeRequest, Suppressed, Tier,
+    },
 };
 
 use crate::{
-    feed::access::Grant,
-    model::{scope, text},
-    state::Entry,
+    feed::access::{AccessError, Grant},
+    model::{names::Scope, scope, text},
+    state::{Entry, State},
 };
 
+/// An event ends once it has this many bytes. Each subscriber that lags has one waiting for its socket.
+const EVENT_BYTES: usize = 64 << 10;
 const VALUES_MAX: usize = 256;
 
 /// A checked filter. Empty lists let everything through.
@@ -59,49 +63,92 @@ macro_rules! facts {
     };
 }
 
+/// Why a filter is refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidFilter {
+    /// A number that is none of an enum's values.
+    #[error("{field} has the value {value}, which this gateway does not know")]
+    UnknownValue {
+        /// The request's field.
+        field: &'static str,
+        /// The number.
+        value: i32,
+    },
+    /// A list that is too long.
+    #[error("{field} has more than {VALUES_MAX} values; leave it empty to take all")]
+    TooManyValues {
+        /// The request's field.
+        field: &'static str,
+    },
+}
+
+/// The values of a list, sorted and without repeats.
+fn sorted<T: Ord>(field: &'static str, values: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>, InvalidFilter> {
+    if values.len() > VALUES_MAX {
+        return Err(InvalidFilter::TooManyValues { field });
+    }
+    let mut values: Vec<_> = values.collect();
+    values.sort_unstable();
+    values.dedup();
+    Ok(values)
+}
+
+/// The same for a list of the values of the enum `T`.
+fn known<T: Named>(field: &'static str, values: &[i32]) -> Result<Vec<i32>, InvalidFilter> {
+    for &value in values {
+        if value == 0 || T::try_from(value).is_err() {
+            return Err(InvalidFilter::UnknownValue { field, value });
+        }
+    }
+    sorted(field, values.iter().copied())
+}
+
 impl Filter {
-    /// The error says which value is wrong.
-    pub fn new(request: &SubscribeRequest) -> Result<Self, String> {
-        fn known<T: Named>(field: &str, values: &[i32]) -> Result<Vec<i32>, String> {
-            match values.iter().find(|&&value| value == 0 || T::try_from(value).is_err()) {
-                Some(value) => Err(format!(
-                    "{field} has the value {value}, which this gateway does not know"
-                )),
-                None => sorted(field, values.iter().copied()),
-            }
-        }
-        fn sorted<T: Ord>(field: &str, values: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>, String> {
-            if values.len() > VALUES_MAX {
-                return Err(format!(
-                    "{field} has more than {VALUES_MAX} values; leave it empty to take all"
-                ));
-            }
-            Ok(values.collect::<std::collections::BTreeSet<_>>().into_iter().collect())
-        }
-        let min_loudness = if request.min_loudness == 0 {
-            Loudness::Status.into()
-        } else {
-            request.min_loudness
+    /// Checks a request's filter, and tidies its names as those of failures are tidied.
+    pub fn new(request: &SubscribeRequest) -> Result<Self, InvalidFilter> {
+        let min_loudness = match request.min_loudness {
+            0 => Loudness::Status.into(),
+            given => given,
         };
         known::<Loudness>("min_loudness", &[min_loudness])?;
+        let services = request.services.iter().map(|service| text::service(service).into());
+        let codes = request.codes.iter().map(|code| text::code(code).into());
         Ok(Self {
-            services: sorted(
-                "services",
-                request.services.iter().map(|service| text::service(service).into()),
-            )?,
+            services: sorted("services", services)?,
             scope: request.scope.as_deref().map(|scope| text::scope(scope).into()),
             tiers: known::<Tier>("tiers", &request.tiers)?,
             categories: known::<Category>("categories", &request.categories)?,
-            codes: sorted("codes", request.codes.iter().map(|code| text::code(code).into()))?,
+            codes: sorted("codes", codes)?,
             min_loudness,
-            event_bytes: super::EVENT_BYTES,
+            event_bytes: EVENT_BYTES,
             viewer: Grant::everything(),
             every_end: false,
         })
     }
 
+    /// The filter for the holder of `grant`. The grant's bounds fill in what it leaves open, and it may not pass them.
+    pub fn shown_to(mut self, grant: &Grant) -> Result<Self, AccessError> {
+        if self.services.is_empty() {
+            self.services.clone_from(&grant.services);
+        }
+        for service in &self.services {
+            grant.check_service(service)?;
+        }
+        if !grant.scope.is_empty() {
+            let scope = self.scope.get_or_insert_with(|| grant.scope.clone());
+            grant.check_scope(Scope::stored(scope))?;
+        }
+        self.viewer = grant.clone();
+        Ok(self)
+    }
+
+    /// The status of the filter's services and scope. Its other fields hide nothing from the status.
+    pub fn status(&self, state: &State) -> Status {
+        state.status(&self.services, self.scope.as_deref().map(Scope::stored))
+    }
+
     /// The filter of a listing.
-    pub fn of_list(request: &ListConditionsRequest) -> Result<Self, String> {
+    pub fn of_list(request: &ListConditionsRequest) -> Result<Self, InvalidFilter> {
         let ListConditionsRequest {
             services,
             scope,

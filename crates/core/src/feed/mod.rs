@@ -12,7 +12,7 @@ use faultgate_proto::{
     journal::{FeedItem, feed_item::Item},
     v1::{Snapshot, Status, Update, subscribe_response::Event},
 };
-pub use filter::Filter;
+pub use filter::{Filter, InvalidFilter};
 pub use position::{Position, Positions};
 use prost::Message;
 
@@ -20,9 +20,6 @@ use crate::{
     Millis,
     state::{Entry, State},
 };
-
-/// An event ends once it has this many bytes. Each subscriber that lags has one waiting for its socket.
-const EVENT_BYTES: usize = 64 << 10;
 
 /// The feed of one frame.
 #[derive(Debug, Default)]
@@ -95,7 +92,7 @@ impl Snapshots {
     pub fn new(state: &State, filter: &Filter, cursor: Cursor, status: Status) -> Self {
         // Boxed, so that a slow subscriber holds no spare capacity.
         let entries: Box<[_]> = state
-            .shared_entries(0)
+            .shared_entries()
             .filter(|entry| entry.standing() && filter.takes(entry))
             .cloned()
             .collect();

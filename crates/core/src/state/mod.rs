@@ -15,7 +15,7 @@ use faultgate_proto::{
 };
 pub(crate) use table::{OPERATION_BYTES, Row, Table};
 
-use crate::model::names::ConditionNumber;
+use crate::model::names::{ConditionNumber, Scope};
 
 /// A lane's conditions, operations, suppressed counts, history and input position.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -70,23 +70,29 @@ impl State {
         checkpoint
     }
 
-    /// The conditions numbered `from` and up, oldest first.
-    pub fn entries(&self, from: u64) -> impl Iterator<Item = &Entry> {
-        self.shared_entries(from).map(|entry| &**entry)
+    /// The conditions, oldest first.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.conditions.all()
     }
 
-    pub(crate) fn shared_entries(&self, from: u64) -> impl Iterator<Item = &Arc<Entry>> {
-        self.conditions.starting_at(ConditionNumber(from))
+    /// The conditions numbered `first` and up, oldest first.
+    pub fn entries_from(&self, first: ConditionNumber) -> impl Iterator<Item = &Entry> {
+        self.conditions.starting_at(first).map(|entry| &**entry)
+    }
+
+    pub(crate) fn shared_entries(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        self.conditions.starting_at(ConditionNumber::default())
     }
 
     /// The condition with this public id.
     pub fn find(&self, id: &str) -> Option<&Entry> {
-        self.conditions.get(ConditionNumber(self.number(id)?))
+        self.conditions.get(self.number(id)?)
     }
 
     /// The number behind an id that this journal gave out, whether or not its condition has ended.
-    pub fn number(&self, id: &str) -> Option<u64> {
-        entry::number(id, self.summary.salt).filter(|&number| number <= self.summary.last_condition)
+    pub fn number(&self, id: &str) -> Option<ConditionNumber> {
+        let number = entry::number(id, self.summary.salt)?;
+        (number <= self.summary.last_condition).then_some(ConditionNumber(number))
     }
 
     /// A condition as subscribers see it.
@@ -95,8 +101,8 @@ impl State {
     }
 
     /// The worst that stands at or above `scope`, or anywhere without one, in `services` or in any.
-    pub fn status(&self, services: &[String], scope: Option<&str>) -> Status {
-        match self.conditions.worst(services, scope) {
+    pub fn status(&self, services: &[String], scope: Option<Scope<&str>>) -> Status {
+        match self.conditions.worst(services, scope.map(Scope::as_str)) {
             Some(cause) => Status {
                 level: cause.description.status,
                 condition_id: entry::id(cause.description.number, self.summary.salt),

@@ -16,8 +16,9 @@ use axum::{
 use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
 
-use super::{Gateway, http, refusal::header};
+use super::{http, refusal::header};
 use crate::config::Config;
+use crate::service::Service;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
@@ -82,7 +83,7 @@ static ASSETS: LazyLock<Vec<Asset>> = LazyLock::new(|| {
         .into()
 });
 
-pub(super) fn router() -> Router<Arc<Gateway>> {
+pub(super) fn router() -> Router<Arc<Service>> {
     Router::new()
         .route("/", get(serve))
         .route("/faultgate.js", get(serve))
@@ -108,8 +109,8 @@ pub(crate) fn url(config: &Config, address: SocketAddr) -> String {
     }
 }
 
-async fn serve(State(gateway): State<Arc<Gateway>>, uri: Uri, headers: HeaderMap) -> Response {
-    let offered = |asset: &&Asset| asset.path != "/chat" || gateway.config.api.sample_chat;
+async fn serve(State(service): State<Arc<Service>>, uri: Uri, headers: HeaderMap) -> Response {
+    let offered = |asset: &&Asset| asset.path != "/chat" || service.config.api.sample_chat;
     let Some(asset) = ASSETS.iter().find(|asset| asset.path == uri.path()).filter(offered) else {
         return http::not_found(headers).await;
     };

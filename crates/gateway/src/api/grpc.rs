@@ -22,18 +22,22 @@ use tonic::{Response, Status, codec::CompressionEncoding, server::Grpc};
 use tonic_health::ServingStatus;
 use tonic_prost::ProstCodec;
 
-use super::{Gateway, publish::Envelope};
+use super::{explain_request::ProtobufExplainRequest, publish::Envelope};
+use crate::service::Service;
 use crate::{auth::Caller, bus::PROTOBUF};
 
-pub(super) fn router(gateway: &Arc<Gateway>) -> Result<Router<Arc<Gateway>>, String> {
+#[derive(Debug, thiserror::Error)]
+#[error("cannot set up gRPC reflection: {0}")]
+pub(crate) struct ReflectionError(#[from] tonic_reflection::server::Error);
+
+pub(super) fn router(service: &Arc<Service>) -> Result<Router<Arc<Service>>, ReflectionError> {
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(faultgate_proto::DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let broken = |error| format!("cannot set up gRPC reflection: {error}");
     let (reporter, health) = tonic_health::server::health_reporter();
-    tokio::spawn(report_health(Arc::clone(gateway), reporter));
+    tokio::spawn(report_health(Arc::clone(service), reporter));
 
     let path = |method: &str| format!("/{SERVICE_NAME}/{method}");
     Ok(Router::new()
@@ -41,32 +45,34 @@ pub(super) fn router(gateway: &Arc<Gateway>) -> Result<Router<Arc<Gateway>>, Str
         .route(&path("Subscribe"), post(subscribe))
         .route(
             &path("ListConditions"),
-            unary(|gateway, caller, request| async move { gateway.list_conditions(&caller, request).await }),
+            unary(|service, caller, request| async move { service.list_conditions(&caller, request).await }),
         )
         .route(
             &path("DismissCondition"),
-            unary(|gateway, caller, request| async move { gateway.dismiss_condition(&caller, request).await }),
+            unary(|service, caller, request| async move { service.dismiss_condition(&caller, request).await }),
         )
         .route(
             &path("RelayAction"),
-            unary(|gateway, caller, request| async move { gateway.relay_action(&caller, request).await }),
+            unary(|service, caller, request| async move { service.relay_action(&caller, request).await }),
         )
         .route(
             &path("Explain"),
-            unary(|gateway, caller, request| async move { gateway.explain(&caller, request).await }),
+            unary(|service, caller, request: ProtobufExplainRequest| async move {
+                service.explain(&caller, request.into()).await
+            }),
         )
         .route(
             &path("GetGateway"),
-            unary(|gateway, caller, request| async move { gateway.get_gateway(&caller, &request) }),
+            unary(|service, caller, request| async move { service.get_gateway(&caller, &request) }),
         )
         .route_service("/grpc.health.v1.Health/{method}", health)
         .route_service(
             "/grpc.reflection.v1.ServerReflection/{method}",
-            reflection().build_v1().map_err(broken)?,
+            reflection().build_v1()?,
         )
         .route_service(
             "/grpc.reflection.v1alpha.ServerReflection/{method}",
-            reflection().build_v1alpha().map_err(broken)?,
+            reflection().build_v1alpha()?,
         ))
 }
 
@@ -76,25 +82,26 @@ fn server<In: Message + Default + 'static, Out: Message + 'static>() -> Grpc<Pro
         .max_decoding_message_size(PAYLOAD_BYTES_MAX)
 }
 
-fn unary<In, Out, Answer>(call: fn(Arc<Gateway>, Caller, In) -> Answer) -> MethodRouter<Arc<Gateway>>
+fn unary<In, Out, Error, Answer>(call: fn(Arc<Service>, Caller, In) -> Answer) -> MethodRouter<Arc<Service>>
 where
     In: Message + Default + 'static,
     Out: Message + 'static,
-    Answer: Future<Output = Result<Out, Status>> + Send + 'static,
+    Error: Into<Status>,
+    Answer: Future<Output = Result<Out, Error>> + Send + 'static,
 {
     post(
-        move |State(gateway): State<Arc<Gateway>>, Extension(caller): Extension<Caller>, request: Request| async move {
-            let service = tower::service_fn(move |request: tonic::Request<In>| {
-                let answer = call(Arc::clone(&gateway), caller.clone(), request.into_inner());
-                async move { answer.await.map(Response::new) }
+        move |State(service): State<Arc<Service>>, Extension(caller): Extension<Caller>, request: Request| async move {
+            let handler = tower::service_fn(move |request: tonic::Request<In>| {
+                let answer = call(Arc::clone(&service), caller.clone(), request.into_inner());
+                async move { answer.await.map(Response::new).map_err(Into::into) }
             });
-            server::<In, Out>().unary(service, request).await
+            server::<In, Out>().unary(handler, request).await
         },
     )
 }
 
 async fn publish(
-    gateway: Arc<Gateway>,
+    service: Arc<Service>,
     caller: Caller,
     mut request: Envelope,
 ) -> Result<faultgate_proto::v1::PublishResponse, Status> {
@@ -103,25 +110,25 @@ async fn publish(
         ..Envelope::default()
     }
     .encode_to_vec();
-    gateway.publish(&caller, &request, &batch, Some(PROTOBUF)).await
+    service.publish(&caller, &request, &batch, Some(PROTOBUF)).await
 }
 
 /// tonic reads the request and makes the head of the answer. The body is ours, so that subscribers share its bytes
 /// and need no buffer each.
 async fn subscribe(
-    State(gateway): State<Arc<Gateway>>,
+    State(service): State<Arc<Service>>,
     Extension(caller): Extension<Caller>,
     request: Request,
 ) -> axum::response::Response {
     let mut events = None;
-    let service = tower::service_fn(|request: tonic::Request<SubscribeRequest>| {
-        let opened = gateway
+    let handler = tower::service_fn(|request: tonic::Request<SubscribeRequest>| {
+        let opened = service
             .subscribe(caller.clone(), request.get_ref())
             .map(|opened| events = Some(opened));
-        std::future::ready(opened.map(|()| Response::new(stream::empty())))
+        std::future::ready(opened.map(|()| Response::new(stream::empty())).map_err(Status::from))
     });
     let response = server::<SubscribeRequest, ()>()
-        .server_streaming(service, request)
+        .server_streaming(handler, request)
         .await;
     let Some(events) = events else {
         return response.map(Body::new);
@@ -129,7 +136,8 @@ async fn subscribe(
     // The events always end in a status.
     let frames = events.map(|event| match event {
         Ok(delivery) => Ok(Frame::data(delivery.grpc())),
-        Err(status) => {
+        Err(error) => {
+            let status = Status::from(error);
             let mut trailers = HeaderMap::new();
             status.add_header(&mut trailers).map(|()| Frame::trailers(trailers))
         }
@@ -138,11 +146,11 @@ async fn subscribe(
 }
 
 /// gRPC health says what `/readyz` does.
-async fn report_health(gateway: Arc<Gateway>, reporter: tonic_health::server::HealthReporter) {
-    let mut frames: Vec<_> = gateway.lanes.iter().map(|lane| lane.hub.changes()).collect();
+async fn report_health(service: Arc<Service>, reporter: tonic_health::server::HealthReporter) {
+    let mut frames: Vec<_> = service.lanes.iter().map(|lane| lane.hub.changes()).collect();
     let mut reported = None;
     loop {
-        let status = if gateway.unready().is_none() {
+        let status = if service.why_not_ready().is_none() {
             ServingStatus::Serving
         } else {
             ServingStatus::NotServing
@@ -151,13 +159,13 @@ async fn report_health(gateway: Arc<Gateway>, reporter: tonic_health::server::He
             reporter.set_service_status("", status).await;
             reporter.set_service_status(SERVICE_NAME, status).await;
         }
-        if gateway.stop.is_cancelled() {
+        if service.stop.is_cancelled() {
             return;
         }
         tokio::select! {
             _ = futures_util::future::select_all(frames.iter_mut().map(|frames| Box::pin(frames.changed()))) => {}
             () = tokio::time::sleep(Duration::from_secs(1)) => {}
-            () = gateway.stop.cancelled() => {}
+            () = service.stop.cancelled() => {}
         }
     }
 }

@@ -11,25 +11,22 @@ use axum::{
 use faultgate_core::model::text;
 use tonic::Status;
 
-use super::{
-    Gateway, console,
-    refusal::{Dialect, header},
-    sdk::sentry,
-};
+use super::{console, dialect::Dialect, refusal::header, sdk::sentry};
 use crate::config::Api;
+use crate::service::{CallError, Service};
 
 /// These need no token: probes cannot carry one, and the protos are public.
 const PUBLIC: [&str; 2] = ["/grpc.health.v1.", "/grpc.reflection."];
 
-pub(super) async fn guard(State(gateway): State<Arc<Gateway>>, request: Request, next: Next) -> Response {
-    let (api, dialect) = (&gateway.config.api, Dialect::of(&request));
+pub(super) async fn guard(State(service): State<Arc<Service>>, request: Request, next: Next) -> Response {
+    let (api, dialect) = (&service.config.api, Dialect::of(&request));
     let is_listed = |origin: &&HeaderValue| {
         api.allowed_origins
             .iter()
             .any(|own| own.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
     };
     let listed = request.headers().get(ORIGIN).filter(is_listed).cloned();
-    let answer = admit(&gateway, request, listed.is_some(), next).await;
+    let answer = admit(&service, request, listed.is_some(), next).await;
     let mut response = answer.unwrap_or_else(|status| dialect.refuse(status));
 
     let headers = response.headers_mut();
@@ -40,8 +37,8 @@ pub(super) async fn guard(State(gateway): State<Arc<Gateway>>, request: Request,
     response
 }
 
-async fn admit(gateway: &Gateway, mut request: Request, listed: bool, next: Next) -> Result<Response, Status> {
-    let config = &gateway.config;
+async fn admit(service: &Service, mut request: Request, listed: bool, next: Next) -> Result<Response, Status> {
+    let config = &service.config;
     if config.listen.ip().is_loopback() && !config.auth.has_tokens() || !config.api.allowed_hosts.is_empty() {
         check_host(&config.api, &request)?;
     }
@@ -63,7 +60,8 @@ async fn admit(gateway: &Gateway, mut request: Request, listed: bool, next: Next
     }
     let path = request.uri().path();
     if !PUBLIC.iter().any(|prefix| path.starts_with(prefix)) && !console::has(path) {
-        let caller = gateway.keys.borrow().admit(token(&request).as_deref())?;
+        let caller = service.keys.borrow().admit(token(&request).as_deref());
+        let caller = caller.map_err(CallError::Token)?;
         request.extensions_mut().insert(caller);
     }
     // A stream answers at once and then goes on, so this bounds only the request.

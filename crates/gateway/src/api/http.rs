@@ -19,18 +19,18 @@ use serde::de::DeserializeOwned;
 use tonic::Status;
 
 use super::{
-    Gateway,
-    explain::JsonRequest,
+    explain_request::JsonRequest,
     publish::Envelope,
     query::Query,
     refusal::{self, Refusal, header},
 };
 use crate::auth::Caller;
+use crate::service::Service;
 
-type Shared = State<Arc<Gateway>>;
+type Shared = State<Arc<Service>>;
 type Answer<T> = Result<Json<T>, Refusal>;
 
-pub(super) fn router() -> Router<Arc<Gateway>> {
+pub(super) fn router() -> Router<Arc<Service>> {
     Router::new()
         .route("/v1/records", post(publish))
         .route("/v1/events", get(subscribe))
@@ -42,7 +42,7 @@ pub(super) fn router() -> Router<Arc<Gateway>> {
 }
 
 async fn publish(
-    State(gateway): Shared,
+    State(service): Shared,
     Extension(caller): Extension<Caller>,
     mut query: Query,
     headers: HeaderMap,
@@ -72,11 +72,11 @@ async fn publish(
         records: Vec::new(),
     };
     query.finish()?;
-    Ok(Json(gateway.publish(&caller, &to, &body, content_type).await?))
+    Ok(Json(service.publish(&caller, &to, &body, content_type).await?))
 }
 
 async fn subscribe(
-    State(gateway): Shared,
+    State(service): Shared,
     Extension(caller): Extension<Caller>,
     mut query: Query,
     headers: HeaderMap,
@@ -91,7 +91,7 @@ async fn subscribe(
     query.one("access_token");
     query.finish()?;
     // SSE has no way to say why a stream ends. The browser reconnects, and is told then.
-    let events = gateway
+    let events = service
         .subscribe(caller, &request)?
         .filter_map(|event| std::future::ready(event.ok()));
     let body = Body::from_stream(events.map(|delivery| Ok::<_, Infallible>(delivery.sse())));
@@ -104,7 +104,7 @@ async fn subscribe(
 }
 
 async fn list_conditions(
-    State(gateway): Shared,
+    State(service): Shared,
     Extension(caller): Extension<Caller>,
     mut query: Query,
 ) -> Answer<ListConditionsResponse> {
@@ -131,11 +131,11 @@ async fn list_conditions(
         min_loudness,
     };
     query.finish()?;
-    Ok(Json(gateway.list_conditions(&caller, request).await?))
+    Ok(Json(service.list_conditions(&caller, request).await?))
 }
 
 async fn dismiss_condition(
-    State(gateway): Shared,
+    State(service): Shared,
     Extension(caller): Extension<Caller>,
     Path(id): Path<String>,
     mut query: Query,
@@ -148,11 +148,11 @@ async fn dismiss_condition(
         lane: query.one("lane").unwrap_or(given.lane),
     };
     query.finish()?;
-    Ok(Json(gateway.dismiss_condition(&caller, request).await?))
+    Ok(Json(service.dismiss_condition(&caller, request).await?))
 }
 
 async fn relay_action(
-    State(gateway): Shared,
+    State(service): Shared,
     Extension(caller): Extension<Caller>,
     Path(id): Path<String>,
     mut query: Query,
@@ -166,11 +166,11 @@ async fn relay_action(
         ..given
     };
     query.finish()?;
-    Ok(Json(gateway.relay_action(&caller, request).await?))
+    Ok(Json(service.relay_action(&caller, request).await?))
 }
 
 async fn explain(
-    State(gateway): Shared,
+    State(service): Shared,
     Extension(caller): Extension<Caller>,
     mut query: Query,
     headers: HeaderMap,
@@ -179,11 +179,11 @@ async fn explain(
     let mut request: JsonRequest = read_json(&headers, body).await?;
     request.lane = query.one("lane").unwrap_or(request.lane);
     query.finish()?;
-    Ok(Json(gateway.explain_json(&caller, request).await?))
+    Ok(Json(service.explain(&caller, request.into()).await?))
 }
 
 async fn get_gateway(
-    State(gateway): Shared,
+    State(service): Shared,
     Extension(caller): Extension<Caller>,
     mut query: Query,
 ) -> Answer<GetGatewayResponse> {
@@ -191,7 +191,7 @@ async fn get_gateway(
         lane: query.text("lane"),
     };
     query.finish()?;
-    Ok(Json(gateway.get_gateway(&caller, &request)?))
+    Ok(Json(service.get_gateway(&caller, &request)?))
 }
 
 pub(super) async fn not_found(headers: HeaderMap) -> Response {

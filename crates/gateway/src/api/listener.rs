@@ -21,7 +21,7 @@ use tonic::Status;
 use tower::ServiceExt;
 use tracing::{debug, warn};
 
-use super::refusal::Dialect;
+use super::dialect::Dialect;
 use crate::config::Api;
 
 /// Connections beyond the cap that are kept for a moment to be told why. Further ones are just closed.

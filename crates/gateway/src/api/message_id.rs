@@ -16,12 +16,12 @@ const CONDITION_ID_BYTES: usize = 16;
 const PART: &str = ":part";
 
 /// For a command that no caller will send again. It makes the gateway's own retries safe.
-pub(super) fn random() -> String {
+pub(crate) fn random() -> String {
     join("", "")
 }
 
 /// For an action on a condition. `given` is the caller's id, and may be empty.
-pub(super) fn of_action(condition_id: &str, given: &str) -> String {
+pub(crate) fn of_action(condition_id: &str, given: &str) -> String {
     join(condition_id, given)
 }
 

@@ -10,10 +10,11 @@ use axum::{
     routing::get,
 };
 
-use super::{Gateway, guard, refusal::Refusal};
+use super::{guard, refusal::Refusal};
+use crate::service::Service;
 use crate::telemetry::Telemetry;
 
-pub(crate) fn router(gateway: Arc<Gateway>, telemetry: Telemetry) -> Router {
+pub(crate) fn router(service: Arc<Service>, telemetry: Telemetry) -> Router {
     let metrics = async move |Extension(peer): Extension<SocketAddr>, headers: HeaderMap| {
         // Scrapers name the versions of the format that they take; people and curl do not.
         let accept = headers
@@ -26,7 +27,7 @@ pub(crate) fn router(gateway: Arc<Gateway>, telemetry: Telemetry) -> Router {
             telemetry.render(scraper),
         )
     };
-    let config = gateway.config.clone();
+    let config = service.config.clone();
     let by_our_name = middleware::from_fn(move |request: Request, next: Next| {
         let checked = if config.ops_listen.ip().is_loopback() {
             guard::check_host(&config.api, &request)
@@ -38,7 +39,7 @@ pub(crate) fn router(gateway: Arc<Gateway>, telemetry: Telemetry) -> Router {
             Ok::<_, Refusal>(next.run(request).await)
         }
     });
-    let ready = async move || match gateway.unready() {
+    let ready = async move || match service.why_not_ready() {
         None => (StatusCode::OK, "ready\n".into()),
         Some(cause) => (StatusCode::SERVICE_UNAVAILABLE, format!("{cause}\n")),
     };

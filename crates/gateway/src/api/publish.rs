@@ -99,7 +99,7 @@ impl Gateway {
         body: &[u8],
         content_type: Option<&str>,
     ) -> Result<PublishResponse, Status> {
-        let grant = caller.needs(Right::Publish)?;
+        let grant = caller.needs(Right::Publish).map_err(crate::service::CallError::from)?;
         let lane = self.lane(grant, &to.lane)?;
         let is_named = !to.service.is_empty() || grant.services.len() == 1;
         let service_from = if is_named {
@@ -153,7 +153,7 @@ impl Gateway {
             let service = match grant.claim(&mut record, &to.service) {
                 Ok(service) => service,
                 Err(reason) => {
-                    batch.refused.add(1, reason);
+                    batch.refused.add(1, reason.to_string());
                     continue;
                 }
             };
@@ -188,7 +188,7 @@ impl Gateway {
     }
 }
 
-pub(super) async fn store(lane: &Lane, subject: &str, payload: Bytes, id: &str) -> Result<Appended, Status> {
+pub(crate) async fn store(lane: &Lane, subject: &str, payload: Bytes, id: &str) -> Result<Appended, Status> {
     let (started, mut retried) = (Instant::now(), false);
     loop {
         match lane.bus.input.append(subject, payload.clone(), Guard::Id(id)).await {

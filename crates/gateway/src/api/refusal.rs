@@ -1,41 +1,29 @@
-//! Says no in the caller's protocol.
+//! Turns errors into gRPC statuses and HTTP responses.
 
 use axum::{
     Json,
-    extract::Request,
     http::{HeaderMap, StatusCode, header::WWW_AUTHENTICATE},
     response::{AppendHeaders, IntoResponse, Response},
 };
 use serde_json::json;
 use tonic::{Code, Status};
 
-use super::sdk::{otlp, sentry};
+use crate::service::{CallError, ErrorKind};
 
-/// The protocol that a request's sender expects a refusal in.
-#[derive(Clone, Copy)]
-pub(super) enum Dialect {
-    Own { grpc: bool },
-    Otlp(otlp::Transport),
-    Sentry,
-}
-
-impl Dialect {
-    pub(super) fn of(request: &Request) -> Self {
-        match request.uri().path() {
-            path if otlp::is_route(path) => Self::Otlp(otlp::Transport::of(request.headers())),
-            path if sentry::is_route(path) => Self::Sentry,
-            _ => Self::Own {
-                grpc: is_grpc(request.headers()),
-            },
-        }
-    }
-
-    pub(super) fn refuse(self, status: Status) -> Response {
-        match self {
-            Self::Own { grpc } => respond(status, grpc),
-            Self::Otlp(transport) => transport.refuse(status),
-            Self::Sentry => sentry::refuse(status),
-        }
+/// The gRPC status of a call's error.
+impl From<CallError> for Status {
+    fn from(error: CallError) -> Self {
+        let code = match error.kind() {
+            ErrorKind::Invalid => Code::InvalidArgument,
+            ErrorKind::Unauthenticated => Code::Unauthenticated,
+            ErrorKind::Denied => Code::PermissionDenied,
+            ErrorKind::NotFound => Code::NotFound,
+            ErrorKind::Conflict => Code::FailedPrecondition,
+            ErrorKind::TooLarge => Code::OutOfRange,
+            ErrorKind::AtCapacity => Code::ResourceExhausted,
+            ErrorKind::Unavailable => Code::Unavailable,
+        };
+        Self::new(code, error.to_string())
     }
 }
 
@@ -45,6 +33,12 @@ pub(super) struct Refusal(Status);
 impl From<Status> for Refusal {
     fn from(status: Status) -> Self {
         Self(status)
+    }
+}
+
+impl From<CallError> for Refusal {
+    fn from(error: CallError) -> Self {
+        Self(error.into())
     }
 }
 

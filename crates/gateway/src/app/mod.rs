@@ -15,11 +15,12 @@ use tracing::{info, warn};
 
 use self::reload::Live;
 use crate::{
-    api::{self, Gateway, listener::Listener, ops, sdk::Buffers},
+    api::{self, listener::Listener, ops, sdk::Buffers},
     bus,
     config::{Api, BusKind, Config, LogFormat, Sources},
     lanes::{Clock, Lane, Replica},
     output::Outputs,
+    service::Service,
     telemetry::{Telemetry, logs},
 };
 
@@ -64,19 +65,19 @@ pub(crate) async fn run(sources: Sources) -> Result<(), String> {
         .collect();
     let mut running: Vec<_> = lanes.iter().map(|lane| tokio::spawn(Arc::clone(lane).run())).collect();
     running.extend(lanes.iter().map(|lane| tokio::spawn(Arc::clone(lane).watch_health())));
-    let gateway = Arc::new(Gateway {
+    let gateway = Arc::new(Service {
         config: config.clone(),
         lanes: lanes.clone(),
         policy: live.policy.subscribe(),
         keys: live.keys.subscribe(),
-        seats: Default::default(),
+        permits: Default::default(),
         buffers: Buffers::new(&lanes, config.api.sdk_buffer_bytes.0),
         stop: stop.clone(),
     });
     info!(api = %api.address, ops = %ops.address, bus = config.bus.name(), version = crate::VERSION, "listening");
     info!("the console is at {}", api::console::url(&config, api.address));
     let serving = tokio::spawn(api.serve(
-        api::router(&gateway)?,
+        api::router(&gateway).map_err(|error| error.to_string())?,
         config.api.clone(),
         live.tls.subscribe(),
         close.clone(),

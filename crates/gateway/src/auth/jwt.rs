@@ -7,13 +7,12 @@ use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, erro
 use serde::Deserialize;
 use serde_json::json;
 
-use super::provider;
+use super::{error::TokenError, provider};
 use crate::{
     config::{Auth, JwtAlgorithm, read_file},
     lanes::Clock,
 };
 
-pub(super) const EXPIRED: &str = "the token has expired; get a new one";
 /// RFC 7518 asks for a key as long as the hash.
 const SECRET_BYTES_MIN: usize = 32;
 
@@ -56,24 +55,21 @@ impl Verifier {
     }
 
     /// The token's grant, and how long it lasts.
-    pub(super) fn verify(&self, token: &str) -> Result<(Grant, Duration), String> {
-        let claims =
-            jsonwebtoken::decode::<Claims>(token, &self.key, &self.validation).map_err(|error| match error.kind() {
-                ErrorKind::InvalidSignature | ErrorKind::InvalidAlgorithm => {
-                    "the token was not signed with this gateway's key and algorithm"
-                }
-                ErrorKind::InvalidAudience => "the token's `aud` is not this gateway's auth.jwt_audience",
-                ErrorKind::ImmatureSignature => "the token is not valid yet; check the clocks",
-                _ => "the token is no JWT with a numeric `exp`, and an `aud` if the gateway asks for one",
-            });
-        let Claims { exp, faultgate } = claims?.claims;
-        let left = Duration::try_from_secs_f64(exp - Clock::system().now() as f64 / 1000.0).map_err(|_| EXPIRED)?;
-        let grant = faultgate.ok_or("the token has no `faultgate` claim, such as {\"can\": [\"subscribe\"]}")?;
-        Ok((
-            serde_json::from_value(grant)
-                .map_err(|error| format!("the token's `faultgate` claim is wrong: {error}"))?,
-            left,
-        ))
+    pub(super) fn verify(&self, token: &str) -> Result<(Grant, Duration), TokenError> {
+        let decoded = jsonwebtoken::decode::<Claims>(token, &self.key, &self.validation);
+        let decoded = decoded.map_err(|error| match error.kind() {
+            ErrorKind::InvalidSignature | ErrorKind::InvalidAlgorithm => TokenError::WrongSignature,
+            ErrorKind::InvalidAudience => TokenError::WrongAudience,
+            ErrorKind::ImmatureSignature => TokenError::NotYetValid,
+            _ => TokenError::Malformed,
+        })?;
+        let seconds_left = decoded.claims.exp - Clock::system().now() as f64 / 1000.0;
+        let time_left = Duration::try_from_secs_f64(seconds_left).map_err(|_| TokenError::Expired)?;
+        let claim = decoded.claims.faultgate.ok_or(TokenError::NoGrant)?;
+        let grant = serde_json::from_value(claim).map_err(|error| TokenError::InvalidGrant {
+            cause: error.to_string(),
+        })?;
+        Ok((grant, time_left))
     }
 }
 

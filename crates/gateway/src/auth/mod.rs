@@ -1,5 +1,6 @@
 //! Turns a token into a caller. What a caller may do is decided by the core's `access`.
 
+mod error;
 pub(crate) mod jwt;
 mod provider;
 pub(crate) mod tls;
@@ -10,8 +11,8 @@ use faultgate_core::feed::access::{Grant, Right};
 use ring::digest::{SHA256, digest};
 use serde::Deserialize;
 use tokio::sync::watch;
-use tonic::Status;
 
+pub(crate) use self::error::{MissingRight, TokenError};
 use crate::config::{Auth, Secret, read_toml};
 
 const TOKEN_BYTES_MIN: usize = 16;
@@ -64,7 +65,7 @@ impl Keys {
         })
     }
 
-    pub(crate) fn admit(&self, token: Option<&str>) -> Result<Caller, Status> {
+    pub(crate) fn admit(&self, token: Option<&str>) -> Result<Caller, TokenError> {
         if !self.required {
             return Ok(Caller {
                 grant: Grant::everything().into(),
@@ -72,19 +73,14 @@ impl Keys {
                 expires_in: None,
             });
         }
-        let missing = "this gateway needs a token; send `Authorization: Bearer TOKEN`, or give --token";
-        let token = token.ok_or_else(|| Status::unauthenticated(missing))?;
+        let token = token.ok_or(TokenError::Missing)?;
         let (grant, expires_in) = match (self.listed.get(&hash(token)), &self.jwt) {
             (Some(grant), _) => (Arc::clone(grant), None),
             (None, Some(jwt)) if token.contains('.') => {
-                let (grant, expires_in) = jwt.verify(token).map_err(Status::unauthenticated)?;
+                let (grant, expires_in) = jwt.verify(token)?;
                 (grant.into(), Some(expires_in))
             }
-            (None, _) => {
-                return Err(Status::unauthenticated(
-                    "the token is not known to this gateway; ask for a new one",
-                ));
-            }
+            (None, _) => return Err(TokenError::Unknown),
         };
         Ok(Caller {
             grant,
@@ -95,30 +91,30 @@ impl Keys {
 }
 
 impl Caller {
-    pub(crate) fn needs(&self, right: Right) -> Result<&Grant, Status> {
-        let refused = || Status::permission_denied(format!("the token lacks the right to {right:?}").to_lowercase());
-        self.grant
-            .can
-            .contains(&right)
-            .then_some(&*self.grant)
-            .ok_or_else(refused)
+    /// The caller's grant, if it has `right`.
+    pub(crate) fn needs(&self, right: Right) -> Result<&Grant, MissingRight> {
+        if !self.grant.can.contains(&right) {
+            return Err(MissingRight(right));
+        }
+        Ok(&self.grant)
     }
 
     /// Returns once the token has expired, or no longer gives the same grant.
-    pub(crate) async fn lapsed(self, mut keys: watch::Receiver<Arc<Keys>>) -> Status {
+    pub(crate) async fn until_token_ends(self, mut keys: watch::Receiver<Arc<Keys>>) -> TokenError {
+        let is_withdrawn = |keys: &Arc<Keys>| match keys.admit(self.token.as_deref()) {
+            Ok(now) => now.grant != self.grant,
+            Err(_) => true,
+        };
         let withdrawn = async {
-            let gone = |keys: &Arc<Keys>| {
-                !keys
-                    .admit(self.token.as_deref())
-                    .is_ok_and(|now| now.grant == self.grant)
-            };
-            if keys.wait_for(gone).await.is_err() {
+            let keys_are_final = keys.wait_for(is_withdrawn).await.is_err();
+            if keys_are_final {
                 std::future::pending::<()>().await;
             }
         };
-        match tokio::time::timeout(self.expires_in.unwrap_or(Duration::MAX), withdrawn).await {
-            Ok(()) => Status::unauthenticated("the token was withdrawn or changed; subscribe again with a valid one"),
-            Err(_) => Status::unauthenticated(jwt::EXPIRED),
+        let lifetime = self.expires_in.unwrap_or(Duration::MAX);
+        match tokio::time::timeout(lifetime, withdrawn).await {
+            Ok(()) => TokenError::Withdrawn,
+            Err(_) => TokenError::Expired,
         }
     }
 }

@@ -320,5 +320,5 @@ fn place(service: &str, scope: &str) -> String {
 }
 
 fn status(folded: &Folded, filter: &Filter) -> Status {
-    folded.state.status(&filter.services, filter.scope.as_deref())
+    filter.status(&folded.state)
 }

@@ -261,7 +261,8 @@ impl Scenario {
     }
 
     pub(super) fn status(&self, scope: &str) -> Status {
-        self.replica.status(&[], Some(scope))
+        self.replica
+            .status(&[], Some(crate::model::names::Scope::stored(scope)))
     }
 
     pub(super) fn totals(&self) -> Totals {

@@ -75,6 +75,7 @@ fn each_field_of_a_filter_narrows_the_feed() {
             ..everything()
         })
         .unwrap_err()
+        .to_string()
         .contains("tiers")
     );
 }

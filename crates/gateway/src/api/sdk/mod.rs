@@ -23,7 +23,7 @@ pub(super) fn router() -> Router<Arc<Gateway>> {
 impl Gateway {
     /// The caller's grant, and the buffer of the lane that it publishes to.
     fn buffer<'a>(&'a self, caller: &'a Caller, lane: &str) -> Result<(&'a Grant, &'a Arc<Buffer>), Status> {
-        let grant = caller.needs(Right::Publish)?;
+        let grant = caller.needs(Right::Publish).map_err(crate::service::CallError::from)?;
         let buffer = self.buffers.of(self.lane(grant, lane)?);
         Ok((
             grant,

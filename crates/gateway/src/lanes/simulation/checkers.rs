@@ -392,7 +392,7 @@ struct Copy {
 impl Copy {
     fn of(state: &State, Diary { filter, .. }: &Diary) -> Self {
         let mut copy = Self {
-            status: Some(state.status(&filter.services, filter.scope.as_deref())),
+            status: Some(filter.status(&state)),
             ..Self::default()
         };
         for (event, _) in Snapshots::new(state, filter, Cursor::default(), Status::default()) {

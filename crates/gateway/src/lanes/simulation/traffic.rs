@@ -218,7 +218,7 @@ fn any_record(world: &World) -> Kind {
 
 fn dismiss(world: &World) {
     let oldest = world.any_node().and_then(|node| {
-        let state = |folded: &crate::lanes::hub::Folded| Some(folded.state.view(folded.state.entries(0).next()?).id);
+        let state = |folded: &crate::lanes::hub::Folded| Some(folded.state.view(folded.state.entries().next()?).id);
         node.lane.hub.read(state)?
     });
     if let Some(id) = oldest {

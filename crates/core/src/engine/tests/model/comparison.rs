@@ -105,7 +105,7 @@ fn needs_all_told(step: &Step) -> bool {
 fn engine_lines(run: &Scenario, from_page: usize) -> Vec<String> {
     let mut lines: Vec<_> = run
         .replica
-        .entries(0)
+        .entries()
         .map(|entry| describe(&run.replica.view(entry)))
         .collect();
     for (_, update) in run.updates(&everything(), from_page) {

@@ -17,7 +17,7 @@ pub(in crate::engine::tests) fn take_step(run: &mut Scenario, step: &Step) {
         }
         Step::Dismiss { scope, code } => {
             tell_all(run);
-            let conditions: Vec<_> = run.replica.entries(0).map(|entry| run.replica.view(entry)).collect();
+            let conditions: Vec<_> = run.replica.entries().map(|entry| run.replica.view(entry)).collect();
             for condition in conditions {
                 if condition.scope == *scope && condition.code == *code {
                     run.control(Command::Dismiss(condition.id));

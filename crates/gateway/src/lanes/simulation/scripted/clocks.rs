@@ -16,7 +16,7 @@ fn assert_on_time(nats: &Nats, lane: &Lane) {
 fn codes(lane: &Lane) -> Vec<String> {
     folded(lane)
         .state
-        .entries(0)
+        .entries()
         .map(|entry| entry.description.code.clone())
         .collect()
 }
@@ -51,13 +51,7 @@ async fn no_wall_clock_reaches_the_lane() {
         let sent_at = nats.now();
         nats.block("acme").await;
         assert_eq!(
-            folded(&follower)
-                .state
-                .entries(0)
-                .next()
-                .unwrap()
-                .description
-                .first_seen,
+            folded(&follower).state.entries().next().unwrap().description.first_seen,
             sent_at
         );
         assert_eq!(follower.health.report().troubles, []);

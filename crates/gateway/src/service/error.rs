@@ -1,0 +1,105 @@
+//! Why a call was refused.
+
+use faultgate_core::{
+    feed::{InvalidCursor, InvalidFilter, access::AccessError},
+    ingest::TooLarge,
+};
+
+use super::permits::NoPermit;
+use crate::auth::{MissingRight, TokenError};
+
+/// The error of every call. Its text is sent to the caller.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CallError {
+    #[error(transparent)]
+    Token(#[from] TokenError),
+    #[error(transparent)]
+    MissingRight(#[from] MissingRight),
+    #[error(transparent)]
+    Access(#[from] AccessError),
+
+    #[error("the token is only for the lanes {allowed}")]
+    LaneNotGranted { allowed: String },
+    // The Rust client knows by these first words that no record is at fault. Keep them.
+    #[error("this gateway has several lanes; name one of {choices}")]
+    LaneNotNamed { choices: String },
+    #[error("this gateway has no lane {name:?}; it has {choices}")]
+    NoSuchLane { name: String, choices: String },
+    #[error("{cause}")]
+    LaneNotReady { cause: String },
+
+    #[error(transparent)]
+    Filter(#[from] InvalidFilter),
+    #[error(transparent)]
+    Cursor(#[from] InvalidCursor),
+    #[error("page_token is not one that a gateway gave out; leave it out to start over")]
+    PageToken,
+    #[error(transparent)]
+    NoPermit(#[from] NoPermit),
+    #[error("the gateway is stopping; subscribe again with your last cursor")]
+    Stopping,
+
+    #[error("there is no condition {id:?}; it may have ended")]
+    NoSuchCondition { id: String },
+    #[error("the condition concerns more than the token's scope; ask an operator")]
+    ConditionAboveScope,
+    #[error("action_id {choices}, nor one of the condition's")]
+    NoSuchAction { choices: String },
+    #[error("a retry cannot lift a hard block; use one of the condition's actions")]
+    RetryOfHardBlock,
+    #[error("more than {max} correlation_ids; send none to mean all")]
+    TooManyCorrelationIds { max: usize },
+    #[error("give either a condition's `id` or one `failure` to explain")]
+    NothingToExplain,
+
+    #[error(transparent)]
+    TooLarge(#[from] TooLarge),
+    #[error("{cause}")]
+    TooLargeForBus { cause: String },
+    #[error("{cause}")]
+    NotStored { cause: String },
+}
+
+/// What a caller can do about an error. Each transport has a status for each kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ErrorKind {
+    /// The request is wrong.
+    Invalid,
+    /// The token is missing or not valid.
+    Unauthenticated,
+    /// The token does not allow it.
+    Denied,
+    /// The request names something that is not there.
+    NotFound,
+    /// The request makes no sense for the condition as it is.
+    Conflict,
+    /// The request is past a limit on size.
+    TooLarge,
+    /// The replica is at one of its caps.
+    AtCapacity,
+    /// The same request may work later, or on another replica.
+    Unavailable,
+}
+
+impl CallError {
+    pub(crate) fn kind(&self) -> ErrorKind {
+        match self {
+            Self::LaneNotNamed { .. }
+            | Self::Filter(_)
+            | Self::Cursor(_)
+            | Self::PageToken
+            | Self::NoSuchAction { .. }
+            | Self::TooManyCorrelationIds { .. }
+            | Self::NothingToExplain => ErrorKind::Invalid,
+            Self::Token(_) => ErrorKind::Unauthenticated,
+            Self::MissingRight(_) | Self::Access(_) | Self::LaneNotGranted { .. } | Self::ConditionAboveScope => {
+                ErrorKind::Denied
+            }
+            Self::NoSuchLane { .. } | Self::NoSuchCondition { .. } => ErrorKind::NotFound,
+            Self::RetryOfHardBlock => ErrorKind::Conflict,
+            Self::TooLarge(_) | Self::TooLargeForBus { .. } => ErrorKind::TooLarge,
+            Self::NoPermit(_) => ErrorKind::AtCapacity,
+            Self::LaneNotReady { .. } | Self::Stopping | Self::NotStored { .. } => ErrorKind::Unavailable,
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! `Explain`: the report on a condition, or on a failure in the request.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use faultgate_core::{
+    explain::{
+        history::{self, Subject},
+        report,
+    },
+    feed::access::{Grant, Right},
+    ingest,
+    triage::Policy,
+};
+use faultgate_proto::{
+    journal::control::Command,
+    v1::{Condition, ExplainResponse, Report, record::Kind},
+};
+
+use super::{CallError, Service, commands, reading};
+use crate::{api::message_id, auth::Caller};
+
+/// An `ExplainRequest` whose failure is still encoded, so that it is read as a published one is.
+pub(crate) struct ExplainCall {
+    pub lane: String,
+    pub id: String,
+    /// A payload that could be published, with one failure in it.
+    pub failure: Option<Bytes>,
+    pub content_type: &'static str,
+    /// Whether the caller has also published the failure.
+    pub reported: bool,
+}
+
+/// A report before history is added to it.
+struct Draft {
+    subject: Subject,
+    report: Report,
+    /// Whether the lane has counted this failure as the caller's, so that what is suggested for it may be recorded.
+    is_reported: bool,
+}
+
+impl Service {
+    pub(crate) async fn explain(&self, caller: &Caller, call: ExplainCall) -> Result<ExplainResponse, CallError> {
+        let grant = caller.needs(Right::Subscribe)?;
+        let lane = self.lane(grant, &call.lane)?;
+        let policy = Arc::clone(&self.policy.borrow());
+        let draft = match &call.failure {
+            None if !call.id.is_empty() => {
+                let condition = reading::find_condition(lane, grant, &call.id).await?;
+                Draft::of_condition(&policy, grant, condition)
+            }
+            Some(payload) if call.id.is_empty() => Draft::of_failure(&policy, grant, payload, &call)?,
+            _ => return Err(CallError::NothingToExplain),
+        };
+        let known = reading::read(lane, |state| history::excerpt(state, &draft.subject)).await?;
+        let (report, suggested) = history::recall(&known, &draft.subject, grant, draft.report);
+
+        let may_record = grant.can.contains(&Right::Publish) || grant.can.contains(&Right::Act);
+        let mut recorded = false;
+        if draft.is_reported && may_record {
+            // The report is worth having even if the bus is down.
+            let sent = commands::send(lane, Command::Suggest(suggested), &message_id::random()).await;
+            recorded = sent.is_ok();
+        }
+        Ok(ExplainResponse {
+            report: Some(report),
+            recorded,
+        })
+    }
+}
+
+impl Draft {
+    fn of_condition(policy: &Policy, grant: &Grant, mut condition: Condition) -> Self {
+        let subject = Subject::of_condition(&policy.triage, &condition);
+        let is_reported = grant.owns(&condition);
+        grant.show(&mut condition);
+        let mut report = report::draft(policy, &condition.sample.unwrap_or_default());
+        report.why.get_or_insert_default().tier = condition.tier;
+        Self {
+            subject,
+            report,
+            is_reported,
+        }
+    }
+
+    fn of_failure(policy: &Policy, grant: &Grant, payload: &[u8], call: &ExplainCall) -> Result<Self, CallError> {
+        let records = ingest::records(payload, Some(call.content_type))?;
+        let [mut record] = records.try_into().map_err(|_| CallError::NothingToExplain)?;
+        let service = grant.claim(&mut record, "")?;
+        let Some(Kind::Failure(mut failure)) = record.kind else {
+            return Err(CallError::NothingToExplain);
+        };
+        failure.service = service;
+        Ok(Self {
+            subject: Subject::of_failure(&policy.triage, &failure),
+            report: report::draft(policy, &failure),
+            is_reported: call.reported,
+        })
+    }
+}

@@ -1,0 +1,41 @@
+//! `GetGateway` and the readiness probes: how this replica and its lanes are doing.
+
+use faultgate_proto::v1::{GetGatewayRequest, GetGatewayResponse};
+
+use super::{CallError, Service};
+use crate::auth::Caller;
+
+impl Service {
+    /// Describes the lane that the request names, or else all that the token covers.
+    pub(crate) fn get_gateway(
+        &self,
+        caller: &Caller,
+        request: &GetGatewayRequest,
+    ) -> Result<GetGatewayResponse, CallError> {
+        let grant = &caller.grant;
+        let mut lanes = self.lanes_of(grant);
+        // If the token covers none, `lane` refuses it.
+        if !request.lane.is_empty() || lanes.is_empty() {
+            lanes = vec![self.lane(grant, &request.lane)?];
+        }
+        let mut descriptions: Vec<_> = lanes.iter().map(|lane| lane.describe()).collect();
+        for description in &mut descriptions {
+            grant.show_lane(description);
+        }
+        Ok(GetGatewayResponse {
+            version: crate::VERSION.into(),
+            instance: self.config.instance(),
+            bus: self.config.bus.name().into(),
+            lanes: descriptions,
+        })
+    }
+
+    /// Why this replica should get no traffic. `None` if it is ready.
+    pub(crate) fn why_not_ready(&self) -> Option<String> {
+        if self.stop.is_cancelled() {
+            return Some("stopping".into());
+        }
+        let lane = self.lanes.iter().find(|lane| !lane.is_ready())?;
+        Some(lane.excuse())
+    }
+}

@@ -1,0 +1,41 @@
+//! The calls of the API, each implemented once. `api` only translates gRPC and HTTP to and from them.
+//!
+//! A call is a method of [`Service`] in a file of this folder that is named after it. It checks the caller's right,
+//! picks the lane, does its work, and fails with a [`CallError`]. `api/grpc.rs` and `api/http.rs` each give it a route.
+
+// The calls.
+mod actions;
+pub(crate) mod explain;
+mod get_gateway;
+mod list_conditions;
+mod subscribe;
+
+// What the calls share.
+mod commands;
+mod error;
+mod lane_choice;
+mod permits;
+mod reading;
+
+use std::sync::Arc;
+
+use faultgate_core::triage::Policy;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::{
+    error::{CallError, ErrorKind},
+    permits::SubscriberPermits,
+};
+use crate::{api::sdk::Buffers, auth::Keys, config::Config, lanes::Lane};
+
+/// Everything that a call can use.
+pub(crate) struct Service {
+    pub config: Config,
+    pub lanes: Vec<Arc<Lane>>,
+    pub policy: watch::Receiver<Arc<Policy>>,
+    pub keys: watch::Receiver<Arc<Keys>>,
+    pub permits: SubscriberPermits,
+    pub buffers: Buffers,
+    pub stop: CancellationToken,
+}

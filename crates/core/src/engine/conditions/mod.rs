@@ -8,6 +8,7 @@ mod index;
 mod key;
 pub(super) mod lifecycle;
 pub(super) mod sample;
+mod search;
 #[cfg(test)]
 mod tests;
 pub(super) mod timing;
@@ -20,32 +21,19 @@ use std::{
 
 use faultgate_proto::{
     journal::{ConditionKind, Description, Frame, Progress, Timing, Untracked},
-    v1::{EndReason, OutcomeKind, Tier},
+    v1::{EndReason, Tier},
 };
 
 pub(super) use self::{gathered::Gathered, index::labels, key::Key, untracked::UntrackedOperation};
-use self::{
-    gathered::Gathering,
-    index::{Index, Shelved},
-};
-use super::{
-    lookup::{Holders, ScopePath, Shelf},
-    reach::Reach,
-    timers::Timers,
-};
+use self::{gathered::Gathering, index::Index};
+use super::{lookup::Holders, timers::Timers};
 use crate::{
     Millis,
-    model::{
-        names::{ConditionNumber, Scope},
-        settings::Rules,
-    },
+    model::{names::ConditionNumber, settings::Rules},
     state::{ConditionTable, Entry},
 };
 
 const WASTED_UNITS_MAX: usize = 8;
-/// How many conditions with untracked operations an outcome with an unknown id is tried against.
-const UNTRACKED_CANDIDATES_MAX: usize = 16;
-
 #[derive(Debug)]
 pub(super) struct Conditions {
     table: ConditionTable,
@@ -135,42 +123,6 @@ impl Conditions {
     /// How many tier A conditions have the service and the code of `key`.
     pub(super) fn blocks_of_code(&self, key: &Key<'_>) -> u32 {
         self.index.blocks_of_code(key)
-    }
-
-    /// The conditions in an outcome's scope that match its narrowing, and that an outcome of `kind` can end.
-    pub(super) fn endable_by(&self, reach: &Reach<'_>, kind: OutcomeKind) -> impl Iterator<Item = ConditionNumber> {
-        let ends_any_kind = matches!(kind, OutcomeKind::Recovered | OutcomeKind::Closed);
-        let ends_at_once = matches!(kind, OutcomeKind::GaveUp | OutcomeKind::Closed);
-        let states = [(true, false), (false, false), (true, true), (false, true)].into_iter();
-        let states = states.filter(move |&(outage, ending)| (outage || ends_any_kind) && (!ending || ends_at_once));
-        states.flat_map(|(outage, ending)| self.shelved(reach, &reach.scope, Shelved::Condition { outage, ending }))
-    }
-
-    /// The conditions in an outcome's scope whose untracked operations it may be about.
-    pub(super) fn untracked_within(&self, reach: &Reach<'_>) -> impl Iterator<Item = ConditionNumber> {
-        let states = [(true, false), (true, true), (false, false), (false, true)].into_iter();
-        let states = states.filter(|&(outage, _)| outage || reach.kind != OutcomeKind::Reconnected);
-        states.flat_map(|(outage, folded)| self.shelved(reach, &reach.scope, Shelved::Untracked { outage, folded }))
-    }
-
-    /// The likeliest condition of an operation that an outcome names and that is not tracked.
-    pub(super) fn likeliest_untracked(&self, reach: &Reach<'_>) -> Option<ConditionNumber> {
-        let everywhere = ScopePath::of(Scope::WHOLE_SERVICE);
-        let outages = [true, false]
-            .into_iter()
-            .filter(|&outage| outage || reach.kind != OutcomeKind::Reconnected);
-        let folds =
-            outages.flat_map(|outage| self.shelved(reach, &everywhere, Shelved::Untracked { outage, folded: true }));
-        let folds = folds
-            .take(UNTRACKED_CANDIDATES_MAX)
-            .filter_map(|number| self.get(number));
-        let folds_above = folds.filter(|fold| Scope::stored(&fold.description.scope).contains(reach.scope.scope()));
-        let within = self
-            .untracked_within(reach)
-            .take(UNTRACKED_CANDIDATES_MAX)
-            .filter_map(|number| self.get(number));
-        let has_none_left = |entry: &&Entry| entry.progress.untracked.is_none_or(|untracked| untracked.count == 0);
-        within.chain(folds_above).min_by_key(has_none_left).map(Entry::number)
     }
 
     pub(super) fn open(&mut self, description: Description) {
@@ -388,13 +340,6 @@ impl Conditions {
     #[cfg(test)]
     pub(super) fn gathered(&self) -> (Vec<ConditionNumber>, usize) {
         self.gathering.size()
-    }
-
-    fn shelved(&self, reach: &Reach<'_>, scope: &ScopePath, state: Shelved) -> impl Iterator<Item = ConditionNumber> {
-        self.index
-            .finder
-            .find(Shelf::new(reach.service, state), scope, reach.labels)
-            .map(|(_, number)| number)
     }
 
     /// A condition's progress, marked for the next frame.

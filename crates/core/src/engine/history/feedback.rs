@@ -7,7 +7,7 @@ use faultgate_proto::{
     v1::{Failure, Feedback, FeedbackKind, OutcomeKind},
 };
 
-use super::{History, subject};
+use super::{History, Lesson, subject};
 use crate::{
     Millis,
     engine::{outbox::Outbox, reach::Reach},
@@ -28,13 +28,6 @@ use crate::{
 /// A success that comes later than this says nothing about the suggestions.
 const SUGGESTIONS_LIFE: Millis = 30 * 86_400_000;
 const SUGGESTIONS_PER_FAILURE_MAX: usize = 12;
-
-/// An outcome, with the conditions that it is about.
-pub(crate) struct Lesson<'a> {
-    pub reach: &'a Reach<'a>,
-    /// The newest first.
-    pub conditions: Vec<&'a Entry>,
-}
 
 /// A failure that an outcome is about.
 struct Failed {

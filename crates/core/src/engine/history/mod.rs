@@ -8,13 +8,12 @@ use std::collections::BTreeSet;
 
 use faultgate_proto::journal::{Description, Fix, Frame, HistoryEntry, HistoryKey, OpenSuggestions};
 
-pub(super) use self::feedback::Lesson;
-use super::conditions::Pending;
+use super::{conditions::Pending, reach::Reach};
 use crate::{
     Millis,
     explain::history::{Subject, history_key_of},
     ingest,
-    state::Table,
+    state::{Entry, Table},
     triage::Policy,
 };
 
@@ -24,6 +23,13 @@ pub(super) struct History {
     open_suggestions: Table<OpenSuggestions>,
     /// The services and correlation ids whose fix the message in hand has counted already.
     credited: BTreeSet<(String, String)>,
+}
+
+/// An outcome, with the conditions that it is about.
+pub(super) struct Lesson<'a> {
+    pub reach: &'a Reach<'a>,
+    /// The newest first.
+    pub conditions: Vec<&'a Entry>,
 }
 
 impl History {

@@ -2,32 +2,35 @@
 //!
 //! An operation that fails with several codes has a row in each of their conditions.
 
+mod attempt;
 mod identity;
 mod index;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 
 use std::collections::BTreeSet;
 
 use faultgate_proto::{
-    journal::{ConditionKind, Description, Frame, Operation, OperationKey},
+    journal::{Description, Frame, Operation, OperationKey},
     v1::OutcomeKind,
 };
 
-pub(super) use self::identity::Identity;
-use self::index::{Index, Part, Shelved};
+use self::{
+    attempt::Ended,
+    index::{Index, Part, Shelved},
+};
+pub(super) use self::{
+    attempt::{Attempt, Named, Place, Settled},
+    identity::Identity,
+};
 use super::{
     conditions::{Conditions, UntrackedOperation, sample},
-    lookup::ScopePath,
     reach::Reach,
 };
 use crate::{
     Millis,
-    model::{
-        names::{ConditionNumber, Scope},
-        settings::Rules,
-        tally::Ending,
-    },
+    model::{names::ConditionNumber, tally::Ending},
     state::{Row, Table},
 };
 
@@ -39,64 +42,6 @@ pub(super) struct Operations {
     index: Index,
     /// When to look for operations that have gone quiet.
     sweep_at: Option<Millis>,
-}
-
-/// One failure of an operation.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Attempt<'a> {
-    pub identity: Identity,
-    pub scope: Scope<&'a str>,
-    pub stage: u64,
-    pub has_correlation_id: bool,
-    pub is_first: bool,
-    pub is_last: bool,
-    /// The producer numbers its attempts or names a wait, so an outcome is expected.
-    pub retrying: bool,
-    /// When it failed, or when the next attempt is due if that is later.
-    pub active_until: Millis,
-}
-
-impl Attempt<'_> {
-    pub(super) fn untracked(&self) -> UntrackedOperation {
-        UntrackedOperation {
-            id: self.identity.id,
-            is_new: self.has_correlation_id && self.is_first,
-            retrying: self.retrying,
-            active_until: self.active_until,
-        }
-    }
-}
-
-/// An operation's id in one scope.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Named {
-    pub scope: ScopePath,
-    pub id: u64,
-}
-
-/// A condition, and the scope that an operation failed in. They differ only if the condition is folded.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
-    pub condition: ConditionNumber,
-    pub scope: ScopePath,
-}
-
-/// What an outcome did to one operation.
-#[derive(Debug, Default)]
-pub(super) struct Settled {
-    /// Where it was failing.
-    pub places: Vec<Place>,
-    /// One of those was an outage.
-    pub was_in_outage: bool,
-    /// Set unless its outcome was counted before, or it is still failing elsewhere.
-    pub ended: Option<Ended>,
-}
-
-/// An operation whose outcome is to be counted.
-#[derive(Debug)]
-pub(super) struct Ended {
-    pub place: Place,
-    pub first_failed: Millis,
 }
 
 impl Operations {
@@ -279,84 +224,6 @@ impl Operations {
         }
     }
 
-    /// The same for one that has gone quiet. Returns how many of them were abandoned.
-    pub(super) fn expire_all_in(&mut self, condition: ConditionNumber, now: Millis) -> u64 {
-        let operations: Vec<_> = self.table.of(condition).cloned().collect();
-        operations
-            .iter()
-            .filter(|operation| self.expire(operation, now))
-            .count() as u64
-    }
-
-    /// When the last of a condition's operations failed, or is due to try again.
-    pub(super) fn active_until(&self, condition: ConditionNumber) -> Millis {
-        self.table
-            .of(condition)
-            .map(|operation| operation.active_until)
-            .max()
-            .unwrap_or(0)
-    }
-
-    pub(super) fn next_deadline(&self) -> Option<Millis> {
-        self.sweep_at
-    }
-
-    /// Lets go of quiet operations in conditions that others keep alive. Returns `None` if there were none,
-    /// and otherwise the condition of each that was abandoned.
-    pub(super) fn sweep(&mut self, rules: &Rules, now: Millis) -> Option<Vec<ConditionNumber>> {
-        // No operation that fails from now on can be due sooner than this.
-        let mut next_due = now + rules.tier_b_quiet.min(rules.tier_c_quiet).0;
-        let mut quiet = Vec::new();
-        for operation in self.table.range(..) {
-            let patience = match self.index.group_of(operation).map(|group| group.kind) {
-                Some(ConditionKind::Block) => continue,
-                // Work on a fallback goes on, however it came there.
-                Some(ConditionKind::Degraded) => rules.tier_c_quiet,
-                _ if operation.retrying && !operation.settled => rules.tier_b_quiet,
-                _ => rules.tier_c_quiet,
-            };
-            match operation.active_until + patience.0 {
-                due if due <= now => quiet.push(operation.clone()),
-                due => next_due = next_due.min(due),
-            }
-        }
-        let abandoned = quiet.iter().filter(|operation| self.expire(operation, now));
-        let abandoned = abandoned
-            .map(|operation| ConditionNumber(operation.key().condition))
-            .collect();
-        self.sweep_at = (self.table.bytes() > 0).then(|| next_sweep(next_due));
-        (!quiet.is_empty()).then_some(abandoned)
-    }
-
-    /// Drops the older half of the operations of each condition that has its share or more.
-    /// Returns how many it dropped, and those of them that are still failing.
-    pub(super) fn shed(&mut self) -> (usize, Vec<(ConditionNumber, UntrackedOperation)>) {
-        let mut all: Vec<_> = self
-            .table
-            .range(..)
-            .map(|operation| (operation.key(), operation.active_until))
-            .collect();
-        let same_condition = |one: &(OperationKey, _), other: &(OperationKey, _)| one.0.condition == other.0.condition;
-        let share = all.len() / all.chunk_by(same_condition).count().max(1);
-        let mut dropped = 0;
-        let mut untracked = Vec::new();
-        for of_condition in all
-            .chunk_by_mut(same_condition)
-            .filter(|of_condition| of_condition.len() >= share)
-        {
-            of_condition.sort_by_key(|&(_, active_until)| active_until);
-            for (key, _) in &of_condition[..of_condition.len() / 2] {
-                let Some(operation) = self.table.take(key) else {
-                    continue;
-                };
-                self.index.remove(&operation);
-                dropped += 1;
-                untracked.extend(as_untracked(&operation));
-            }
-        }
-        (dropped, untracked)
-    }
-
     pub(super) fn write_all(&self, checkpoint: &mut Frame) {
         self.table.write_all(&mut checkpoint.operations);
     }
@@ -402,28 +269,6 @@ impl Operations {
     fn forget(&mut self, operation: &Operation) {
         self.table.take(&operation.key());
         self.index.remove(operation);
-    }
-
-    /// Forgets a quiet operation, and says whether it was abandoned: its retry is overdue, and it fails nowhere else.
-    fn expire(&mut self, operation: &Operation, now: Millis) -> bool {
-        let scope = self
-            .index
-            .group_of(operation)
-            .map(|group| group.filing.scope.clone())
-            .unwrap_or_default();
-        self.forget(operation);
-        let overdue = operation.retrying && !operation.settled && operation.active_until <= now;
-        overdue
-            && self
-                .parts(
-                    &Named {
-                        scope,
-                        id: operation.key().id,
-                    },
-                    Shelved::FAILING,
-                )
-                .next()
-                .is_none()
     }
 }
 

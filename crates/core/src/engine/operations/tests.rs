@@ -1,7 +1,10 @@
-use faultgate_proto::v1::Tier;
+use faultgate_proto::{journal::ConditionKind, v1::Tier};
 
 use super::*;
-use crate::engine::conditions::Key;
+use crate::{
+    engine::{conditions::Key, lookup::ScopePath},
+    model::settings::Rules,
+};
 
 /// The operation `request` in the scope `acme`, failing in an outage and in a tier C.
 fn failing_twice() -> (Operations, Conditions, Named) {

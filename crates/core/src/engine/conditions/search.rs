@@ -1,0 +1,60 @@
+//! Finds the conditions that an outcome is about.
+
+use faultgate_proto::v1::OutcomeKind;
+
+use super::{Conditions, index::Shelved};
+use crate::{
+    engine::{
+        lookup::{ScopePath, Shelf},
+        reach::Reach,
+    },
+    model::names::{ConditionNumber, Scope},
+    state::Entry,
+};
+
+/// How many conditions with untracked operations an outcome with an unknown id is tried against.
+const UNTRACKED_CANDIDATES_MAX: usize = 16;
+
+impl Conditions {
+    /// The conditions in an outcome's scope that match its narrowing, and that an outcome of `kind` can end.
+    pub(crate) fn endable_by(&self, reach: &Reach<'_>, kind: OutcomeKind) -> impl Iterator<Item = ConditionNumber> {
+        let ends_any_kind = matches!(kind, OutcomeKind::Recovered | OutcomeKind::Closed);
+        let ends_at_once = matches!(kind, OutcomeKind::GaveUp | OutcomeKind::Closed);
+        let states = [(true, false), (false, false), (true, true), (false, true)].into_iter();
+        let states = states.filter(move |&(outage, ending)| (outage || ends_any_kind) && (!ending || ends_at_once));
+        states.flat_map(|(outage, ending)| self.shelved(reach, &reach.scope, Shelved::Condition { outage, ending }))
+    }
+
+    /// The conditions in an outcome's scope whose untracked operations it may be about.
+    pub(crate) fn untracked_within(&self, reach: &Reach<'_>) -> impl Iterator<Item = ConditionNumber> {
+        let states = [(true, false), (true, true), (false, false), (false, true)].into_iter();
+        let states = states.filter(|&(outage, _)| outage || reach.kind != OutcomeKind::Reconnected);
+        states.flat_map(|(outage, folded)| self.shelved(reach, &reach.scope, Shelved::Untracked { outage, folded }))
+    }
+
+    /// The likeliest condition of an operation that an outcome names and that is not tracked.
+    pub(crate) fn likeliest_untracked(&self, reach: &Reach<'_>) -> Option<ConditionNumber> {
+        let everywhere = ScopePath::of(Scope::WHOLE_SERVICE);
+        let kinds = [true, false].into_iter();
+        let kinds = kinds.filter(|&outage| outage || reach.kind != OutcomeKind::Reconnected);
+        let shelves = kinds.map(|outage| Shelved::Untracked { outage, folded: true });
+        let folds = shelves.flat_map(|shelf| self.shelved(reach, &everywhere, shelf));
+        let folds = folds
+            .take(UNTRACKED_CANDIDATES_MAX)
+            .filter_map(|number| self.get(number));
+        let folds_above = folds.filter(|fold| Scope::stored(&fold.description.scope).contains(reach.scope.scope()));
+        let within = self
+            .untracked_within(reach)
+            .take(UNTRACKED_CANDIDATES_MAX)
+            .filter_map(|number| self.get(number));
+        let has_none_left = |entry: &&Entry| entry.progress.untracked.is_none_or(|untracked| untracked.count == 0);
+        within.chain(folds_above).min_by_key(has_none_left).map(Entry::number)
+    }
+
+    fn shelved(&self, reach: &Reach<'_>, scope: &ScopePath, state: Shelved) -> impl Iterator<Item = ConditionNumber> {
+        self.index
+            .finder
+            .find(Shelf::new(reach.service, state), scope, reach.labels)
+            .map(|(_, number)| number)
+    }
+}

@@ -140,7 +140,7 @@ impl Transport for Grpc {
                 let response = response.into_inner();
                 let refusal = Refusal {
                     records: response.refused.into(),
-                    reason: response.first_refusal,
+                    reason: refusal::reason_for(response.first_refused, batch),
                 };
                 Err(PublishError::Permanent(Fault::RecordsRefused(refusal)))
             }

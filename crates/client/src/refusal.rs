@@ -29,6 +29,14 @@ pub(crate) fn judge(status: &Status, batch: &[u8]) -> PublishError {
     PublishError::Permanent(fault)
 }
 
+/// Why a gateway that stored the others refused the record at `place` in `batch`, counted from 1.
+pub(crate) fn reason_for(place: u32, batch: &[u8]) -> String {
+    let records = RecordBatch::decode(batch).unwrap_or_default().records;
+    let index = (place as usize).saturating_sub(1);
+    let scope = records.get(index).map_or("", scope);
+    format!("{OUTSIDE_THE_SCOPE} {scope:?}")
+}
+
 /// Where all records have the same scope, all are at fault, and there is no need to search among them.
 fn outside_the_scope(reason: String, batch: &[u8]) -> Fault {
     let records = RecordBatch::decode(batch).unwrap_or_default().records;

@@ -12,6 +12,7 @@ mod auth;
 mod bus;
 mod cli;
 mod config;
+mod ingest;
 mod lanes;
 mod output;
 mod service;

@@ -64,7 +64,6 @@ async fn a_publish_stores_the_permitted_records_and_tells_of_the_others() {
             .await
             .unwrap()
             .into_inner();
-        let first_refusal = OUTSIDE.into();
         assert_eq!(
             response,
             PublishResponse {
@@ -72,7 +71,7 @@ async fn a_publish_stores_the_permitted_records_and_tells_of_the_others() {
                 flawed: 0,
                 duplicate,
                 refused: 2,
-                first_refusal
+                first_refused: 1
             }
         );
     }
@@ -94,7 +93,7 @@ async fn a_publish_stores_the_permitted_records_and_tells_of_the_others() {
     assert_eq!(stored, ["A UNPAID @acme", "B DOWN @acme"]);
 
     let mixed = json!([{"scope": "acme", "code": "X"}, {"scope": "beta", "code": "X"}]);
-    let expected = json!({"accepted": 1, "refused": 1, "firstRefusal": OUTSIDE});
+    let expected = json!({"accepted": 1, "refused": 1, "firstRefused": 2});
     assert_eq!(post_json(&gateway, "/v1/records", &mixed).await, (200, expected));
 }
 
@@ -106,7 +105,7 @@ async fn send_says_what_was_refused_and_fails() {
     for (flags, printed) in [("", "stored 1 record"), (" --json", r#""refused":1"#)] {
         let arguments = format!("send --gateway {}{flags}", gateway.api);
         let sent = run(&arguments, &[("FAULTGATE_TOKEN", &token)], records.as_bytes()).await;
-        sent.refused(r#"refused 1 record; the first because the token is not for the service "shop""#);
+        sent.refused(r#"refused 1 record that the token is not for; the first is record 2, with the service "shop" and no scope"#);
         assert!(sent.out.contains(printed), "{sent:?}");
     }
 }
@@ -161,12 +160,17 @@ async fn the_rust_client_drops_only_what_lies_outside_its_scope() {
     let (gateway, _files) = closed("").await;
     let reporter = reporter(Reporter::builder("api"), &gateway, &tenant("acme"));
     // The first batch is refused in part, and the second as a whole.
-    for scopes in [["beta", "acme", "gamma"].as_slice(), &["beta", "gamma"]] {
+    let in_part = (
+        ["acme", "beta", "gamma"].as_slice(),
+        r#"the token is not for the scope "beta""#,
+    );
+    let as_a_whole = (["beta", "gamma"].as_slice(), OUTSIDE);
+    for (scopes, reason) in [in_part, as_a_whole] {
         scopes.iter().for_each(|scope| reporter.report(outage(scope)));
         let error = reporter.flush(DEADLINE).await.unwrap_err();
         assert_eq!(
             error.to_string(),
-            format!("2 records were refused and dropped: {OUTSIDE}")
+            format!("2 records were refused and dropped: {reason}")
         );
     }
     reporter.report(block("acme"));

@@ -36,7 +36,7 @@ const ATTRIBUTE_BYTES_MAX: usize = 1024;
 
 /// What is kept of any number of attributes. Of two with one name, the first stands.
 #[derive(Clone, Debug, Default)]
-pub struct Attributes {
+pub(super) struct Attributes {
     /// `None` stands for a value that could not be read.
     fields: BTreeMap<&'static str, Option<String>>,
     kept: BTreeMap<String, String>,
@@ -47,7 +47,7 @@ pub struct Attributes {
 
 impl Attributes {
     /// Takes one in, if there is room.
-    pub fn add(&mut self, name: &str, value: &str) {
+    pub(super) fn add(&mut self, name: &str, value: &str) {
         let Some(field) = name.strip_prefix("faultgate.") else {
             return self.keep(name, value);
         };
@@ -61,7 +61,7 @@ impl Attributes {
     }
 
     /// Takes in one whose value is a list or an object, which no field can hold.
-    pub fn add_structure(&mut self, name: &str, value: &str) {
+    pub(super) fn add_structure(&mut self, name: &str, value: &str) {
         match name.strip_prefix("faultgate.") {
             Some(field) => self.set(field, None),
             None => self.keep(name, value),
@@ -69,7 +69,8 @@ impl Attributes {
     }
 
     /// Adds those of what lies around, such as a span or a resource.
-    pub fn inherit(&mut self, outer: &Self) {
+    #[cfg(feature = "otlp")]
+    pub(super) fn inherit(&mut self, outer: &Self) {
         for (field, value) in &outer.fields {
             self.fields.entry(field).or_insert_with(|| value.clone());
         }
@@ -78,7 +79,7 @@ impl Attributes {
     }
 
     /// `failure` with these attributes, and with the fields that they set.
-    pub fn apply(self, failure: Failure) -> Record {
+    pub(super) fn apply(self, failure: Failure) -> Record {
         let mut fields = Encoder {
             bytes: Failure {
                 attributes: self.kept,
@@ -97,11 +98,7 @@ impl Attributes {
         if let Some(object) = Json::parse(&json).and_then(Json::object) {
             fields.message(schema::failure(), &object);
         }
-        let lost_scope = reach::Body {
-            schema: schema::failure(),
-            bytes: &fields.bytes,
-        }
-        .unreadable(&[reach::SCOPE]);
+        let lost_scope = fields.as_body(schema::failure()).unreadable(&[reach::SCOPE]);
         let invalid = fields.invalid || lost_scope.is_some();
         let failure = reach::narrowed_failure(&fields.bytes, ServiceFrom::Sender);
         let flaw = if invalid { Flaw::InvalidField } else { Flaw::Unspecified };
@@ -113,7 +110,9 @@ impl Attributes {
 
     fn set(&mut self, field: &str, value: Option<String>) {
         match FIELDS.into_iter().find(|known| *known == field) {
-            Some(field) => _ = self.fields.entry(field).or_insert(value),
+            Some(field) => {
+                self.fields.entry(field).or_insert(value);
+            }
             None => self.invalid = true,
         }
     }

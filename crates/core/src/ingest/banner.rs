@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use super::{json, json_value::Json, non_finite};
+use super::{json_shape, json_value::Json, non_finite};
 
 const FENCES: [&str; 2] = ["```", "~~~"];
 /// How comments start, and the lines in which npm and shells echo a command.
@@ -69,9 +69,13 @@ fn is_document(banner: &str, body: &str) -> bool {
         let batch = value.object().and_then(|object| object.get("records"));
         records.extend(batch.unwrap_or(value).elements());
     }
-    let Some(first) = records.first().and_then(|first| first.object()).filter(json::is_record) else {
+    let Some(first) = records
+        .first()
+        .and_then(|first| first.object())
+        .filter(json_shape::is_record)
+    else {
         return false;
     };
     let is_remark = |line: &str| line.is_empty() || is_fence(line) || REMARKS.iter().any(|mark| line.starts_with(mark));
-    banner.lines().map(str::trim).all(is_remark) || (records.len() > 1 && json::is_addressed(&first))
+    banner.lines().map(str::trim).all(is_remark) || (records.len() > 1 && json_shape::is_addressed(&first))
 }

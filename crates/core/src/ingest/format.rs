@@ -1,13 +1,12 @@
-//! Picks the format of a payload, and turns JSON and text into UTF-8.
-
-use std::borrow::Cow;
+//! Picks the format of a payload.
 
 use serde::de::IgnoredAny;
 
 use super::{
-    banner, record,
+    banner,
     schema::BATCH_RECORDS,
-    wire::{Fields, Value},
+    text::{Decoded, decode},
+    wire::{self, Fields, Value},
 };
 
 pub(super) enum Format<'a> {
@@ -18,34 +17,18 @@ pub(super) enum Format<'a> {
     Binary,
 }
 
-/// Text without a byte order mark or surrounding space.
-pub(super) struct Decoded<'a> {
-    text: Cow<'a, str>,
-    /// Some bytes were no characters, and are now U+FFFD.
-    pub(super) lossy: bool,
-}
-
-impl Decoded<'_> {
-    pub(super) fn text(&self) -> &str {
-        self.text.trim_start_matches('\u{feff}').trim()
-    }
-}
-
 pub(super) fn pick<'a>(payload: &'a [u8], content_type: Option<&str>) -> Format<'a> {
-    let media = content_type
-        .and_then(|header| header.split(';').next())
+    let media_type = content_type
+        .unwrap_or_default()
+        .split(';')
+        .next()
         .unwrap_or_default()
         .trim();
-    let is = |endings: &[&str]| {
-        let tail = |ending: &str| media.get(media.len().checked_sub(ending.len())?..);
-        endings
-            .iter()
-            .any(|ending| tail(ending).is_some_and(|tail| tail.eq_ignore_ascii_case(ending)))
-    };
-    if is(&["protobuf", "proto"]) {
+    if ends_with_any(media_type, &["protobuf", "proto"]) {
         return Format::Protobuf;
     }
-    let (json, plain) = (is(&["json", "jsonl", "jsonlines", "json-lines"]), is(&["text/plain"]));
+    let json = ends_with_any(media_type, &["json", "jsonl", "jsonlines", "json-lines"]);
+    let plain = ends_with_any(media_type, &["text/plain"]);
     if !json && !plain && is_batch(payload) {
         return Format::Protobuf;
     }
@@ -61,6 +44,16 @@ pub(super) fn pick<'a>(payload: &'a [u8], content_type: Option<&str>) -> Format<
     }
 }
 
+/// Compares without regard to case.
+fn ends_with_any(media_type: &str, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| {
+        let start = media_type.len().saturating_sub(ending.len());
+        media_type
+            .get(start..)
+            .is_some_and(|tail| tail.eq_ignore_ascii_case(ending))
+    })
+}
+
 /// A batch starts with a newline, and with `\n{` if its first record is 123 bytes long, so only its
 /// whole structure tells it from text. A damaged one still counts if it cannot be text.
 fn is_batch(payload: &[u8]) -> bool {
@@ -69,7 +62,7 @@ fn is_batch(payload: &[u8]) -> bool {
     }
     let is_record = |field| match field {
         (BATCH_RECORDS, Value::Bytes(record)) => {
-            matches!(Fields::of(record).next(), Some((_, Value::Bytes(_)))) && !record::is_broken(record)
+            matches!(Fields::of(record).next(), Some((_, Value::Bytes(_)))) && !wire::is_broken(record)
         }
         _ => false,
     };
@@ -96,35 +89,4 @@ fn is_binary(text: &str) -> bool {
 
 fn is_noise(c: char) -> bool {
     c == char::REPLACEMENT_CHARACTER || (c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\x1b'))
-}
-
-/// A file or body as text, in UTF-8 or UTF-16 and without a byte order mark. `None` if it is neither.
-pub fn text(payload: &[u8]) -> Option<String> {
-    let decoded = decode(payload);
-    (!decoded.lossy).then(|| decoded.text.trim_start_matches('\u{feff}').into())
-}
-
-fn decode(payload: &[u8]) -> Decoded<'_> {
-    let unit = match payload {
-        [0xff, 0xfe, ..] | [1..0x80, 0, 1..0x80, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..0x80, 0, 1..0x80, ..] => u16::from_be_bytes,
-        _ => {
-            let text = String::from_utf8_lossy(payload);
-            return Decoded {
-                lossy: matches!(text, Cow::Owned(_)),
-                text,
-            };
-        }
-    };
-    let units: Vec<u16> = payload.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-    match String::from_utf16(&units) {
-        Ok(text) => Decoded {
-            text: text.into(),
-            lossy: false,
-        },
-        Err(_) => Decoded {
-            text: String::from_utf16_lossy(&units).into(),
-            lossy: true,
-        },
-    }
 }

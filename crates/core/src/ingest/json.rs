@@ -5,26 +5,21 @@ use serde_json::value::RawValue;
 
 use super::{
     banner,
-    format::Decoded,
     json_doubt::Doubt,
     json_fields::Encoder,
+    json_shape::{has_own_account, hides_scope, is_failure, is_outcome_beside_code, is_record, kind_of},
     json_value::{Json, Object, is_named},
     limits::{self, RECORDS_MAX, TooLarge},
     non_finite,
     reach::{self, Body},
-    schema::{self, Schema},
+    schema,
+    text::Decoded,
     unusable::{self, Unusable},
     view::text_field,
     wire,
 };
 use crate::model::text;
 
-const KINDS: [(&str, u32); 4] = [
-    ("failure", schema::RECORD_FAILURE),
-    ("outcome", schema::RECORD_OUTCOME),
-    ("quota", schema::RECORD_QUOTA),
-    ("heartbeat", schema::RECORD_HEARTBEAT),
-];
 /// A batch's service is copied into each of its records. No name is kept at this length anyway.
 const SERVICE_BYTES_MAX: usize = 256;
 /// How many arrays, batches and strings may wrap a record. Each costs a pass over its content.
@@ -95,10 +90,7 @@ impl Inherited {
     fn with(&self, batch: &Object<'_>) -> Self {
         let mut given = Encoder::default();
         given.message(schema::origin(), batch);
-        let body = Body {
-            schema: schema::origin(),
-            bytes: &given.bytes,
-        };
+        let body = given.as_body(schema::origin());
         let mut fields = self.fields.clone();
         if body.unreadable(&[reach::SERVICE]).is_some() {
             fields.unreadable(schema::SERVICE);
@@ -203,15 +195,12 @@ impl Batch {
                     .into_iter()
                     .try_for_each(|element| self.value(element, defaults, layers - 1));
             }
-            return self.unusable(
-                value,
-                &defaults.fields,
-                if value.is_null() {
-                    Flaw::Empty
-                } else {
-                    Flaw::Unrecognized
-                },
-            );
+            let flaw = if value.is_null() {
+                Flaw::Empty
+            } else {
+                Flaw::Unrecognized
+            };
+            return self.unusable(value, &defaults.fields, flaw);
         };
         match object
             .get("records")
@@ -230,9 +219,9 @@ impl Batch {
         };
         body.message(schema::origin(), object);
         if number == schema::RECORD_OUTCOME {
-            reach::NARROWING
-                .iter()
-                .for_each(|(number, _)| body.numbered(schema, *number, object));
+            for (narrowing, _) in reach::NARROWING {
+                body.numbered(schema, narrowing, object);
+            }
         }
         let read = inner.with_object(|inner| match number {
             schema::RECORD_FAILURE => body.failure(inner),
@@ -251,18 +240,8 @@ impl Batch {
                 .or_else(|| Doubt::in_record(object, schema))
                 .or_else(|| defaults.doubt.clone())
         };
-        if let Some(flaw) = widened_by(
-            doubt,
-            number,
-            Body {
-                schema,
-                bytes: &body.bytes,
-            },
-        ) {
-            return self.push(
-                value.source(),
-                &flaw.origin(&body.bytes).quoting(value.source()).record(),
-            );
+        if let Some(flaw) = widened_by(doubt, number, body.as_body(schema)) {
+            return self.refuse(value, &body, flaw);
         }
         let marked = object
             .get("flaw")
@@ -281,18 +260,9 @@ impl Batch {
         body.failure(object);
         if is_outcome_beside_code(object) {
             let flaw = Unusable::new(Flaw::Unrecognized).saying(unusable::CODE_BESIDE_OUTCOME);
-            return self.push(
-                value.source(),
-                &flaw.origin(&body.bytes).quoting(value.source()).record(),
-            );
+            return self.refuse(value, &body, flaw);
         }
-        if hides_scope(object)
-            && !(Body {
-                schema: schema::origin(),
-                bytes: &body.bytes,
-            })
-            .has(reach::SCOPE)
-        {
+        if hides_scope(object) && !body.as_body(schema::origin()).has(reach::SCOPE) {
             body.unreadable(schema::SCOPE);
         }
         self.encoded(value.source(), schema::RECORD_FAILURE, &body, None)
@@ -320,6 +290,12 @@ impl Batch {
             value.source(),
             &Unusable::new(flaw).origin(&known.bytes).quoting(quote).record(),
         )
+    }
+
+    /// Puts `flaw` in the place of a record, with the record's origin and its text.
+    fn refuse(&mut self, value: Json<'_>, known: &Encoder, flaw: Unusable) -> Result<(), TooLarge> {
+        let flaw = flaw.origin(&known.bytes).quoting(value.source());
+        self.push(value.source(), &flaw.record())
     }
 
     fn encoded(&mut self, source: &str, kind: u32, body: &Encoder, marked: Option<Flaw>) -> Result<(), TooLarge> {
@@ -353,64 +329,4 @@ fn widened_by(doubt: impl FnOnce() -> Option<Doubt>, kind: u32, body: Body<'_>) 
         }
         _ => None,
     }
-}
-
-/// Whether it is a failure, or wraps a record of any kind.
-pub(super) fn is_record(object: &Object<'_>) -> bool {
-    is_failure(object) || kind_of(object).is_some()
-}
-
-/// Whether it is written for this gateway, as no other program's error body is.
-pub(super) fn is_addressed(object: &Object<'_>) -> bool {
-    has_scope(object) || kind_of(object).is_some()
-}
-
-fn has_scope(object: &Object<'_>) -> bool {
-    object.get("scope").or_else(|| object.get("sessionid")).is_some()
-}
-
-/// Whether a bare failure has a scope inside a wrapper that is not opened.
-fn hides_scope(object: &Object<'_>) -> bool {
-    let wrappers = KINDS.iter().map(|(name, ..)| *name).chain(["records"]);
-    let mut wrapped = wrappers.filter_map(|name| object.get(name)).flat_map(Json::elements);
-    wrapped.any(|inner| inner.with_object(is_addressed) == Some(true))
-}
-
-/// Whether it could be a failure with this code just as well as an outcome that the code narrows.
-fn is_outcome_beside_code(object: &Object<'_>) -> bool {
-    let has_kind = |outcome: Json<'_>| outcome.with_object(|inner| inner.get("kind").is_some()) == Some(true);
-    object.get("outcome").is_some_and(has_kind) && object.get("message").or_else(|| object.get("error")).is_none()
-}
-
-/// A bare failure may have an unknown field that happens to be called `quota` or `records`.
-fn has_own_account(object: &Object<'_>) -> bool {
-    ["code", "message", "error"]
-        .iter()
-        .any(|name| object.get(name).is_some())
-}
-
-fn kind_of<'a>(object: &Object<'a>) -> Option<(u32, Schema, Json<'a>)> {
-    let kind = KINDS
-        .iter()
-        .find_map(|&(name, number)| Some((number, schema::of_kind(number), object.get(name)?)));
-    kind.filter(|_| !has_own_account(object))
-}
-
-/// Whether it has a field that could say what went wrong.
-fn is_failure(object: &Object<'_>) -> bool {
-    let names = [
-        "msg",
-        "errortype",
-        "httpstatus",
-        "statuscode",
-        "detail",
-        "stack",
-        "log",
-        "title",
-        "usermessage",
-        "fallback",
-    ];
-    has_own_account(object)
-        || names.iter().any(|name| object.get(name).is_some())
-        || (object.get("name").is_some() && object.get("data").is_some_and(Json::is_object))
 }

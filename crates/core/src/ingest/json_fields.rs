@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use super::{
     json_value::{Json, Object},
     non_finite,
+    reach::Body,
     schema::{self, Field, Schema, Type},
     times, wire,
 };
@@ -37,6 +38,14 @@ pub(super) struct Encoder {
 }
 
 impl Encoder {
+    /// What is encoded so far, as the fields of `schema`.
+    pub(super) fn as_body(&self, schema: Schema) -> Body<'_> {
+        Body {
+            schema,
+            bytes: &self.bytes,
+        }
+    }
+
     pub(super) fn failure(&mut self, object: &Object<'_>) {
         self.wrapped_failure(object, WRAPPERS_MAX);
     }
@@ -211,16 +220,13 @@ fn boolean(text: &str) -> Option<bool> {
 }
 
 fn double(value: Json<'_>) -> Option<f64> {
-    value
-        .scalar()?
-        .trim()
-        .parse()
-        .ok()
-        .filter(|number: &f64| number.is_finite())
+    let number: f64 = value.scalar()?.trim().parse().ok()?;
+    number.is_finite().then_some(number)
 }
 
+/// A whole number that fits a `uint32`, however it is written.
 fn count(value: Json<'_>) -> Option<u32> {
-    double(value)
-        .filter(|&number| f64::from(number as u32) == number)
-        .map(|number| number as u32)
+    let number = double(value)?;
+    let count = number as u32;
+    (f64::from(count) == number).then_some(count)
 }

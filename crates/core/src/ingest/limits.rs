@@ -58,7 +58,8 @@ pub(super) fn check_batch(batch: &[u8]) -> Result<(), TooLarge> {
 }
 
 pub(super) fn check_nesting(json: &str) -> Result<(), TooLarge> {
-    let (mut depth, mut quoted) = (0_usize, false);
+    let mut depth = 0_usize;
+    let mut quoted = false;
     let mut bytes = json.bytes();
     while let Some(byte) = bytes.next() {
         match (quoted, byte) {

@@ -127,7 +127,7 @@ pub(super) fn narrowed_failure(bytes: &[u8], service_from: ServiceFrom) -> Failu
         schema: schema::failure(),
         bytes,
     };
-    let mut failure = super::failure(bytes);
+    let mut failure = repair::failure(bytes);
     let lost_origin = body.unreadable_origin(service_from);
     if lost_origin.is_some() {
         failure.fallback = None;

@@ -6,13 +6,14 @@ use faultgate_proto::v1::{Flaw, Heartbeat, Outcome, OutcomeKind};
 use prost::Message;
 
 use super::{
-    FailureView, Item,
+    item::Item,
     limits::INTERVAL_SECONDS_MAX,
     reach::{self, Body, ServiceFrom},
     repair,
     schema::{self, RECORD_FAILURE, RECORD_FLAW, RECORD_HEARTBEAT, RECORD_OUTCOME, RECORD_QUOTA},
     unusable::{self, Unusable},
-    wire::{Fields, Value},
+    view::FailureView,
+    wire::{Fields, Value, is_broken},
 };
 
 /// A `Record`, taken apart.
@@ -199,10 +200,4 @@ fn says_nothing(view: &FailureView<'_>) -> Option<Flaw> {
         return None;
     }
     unusable::meaningless(said.message)
-}
-
-pub(super) fn is_broken(message: &[u8]) -> bool {
-    let mut fields = Fields::of(message);
-    fields.by_ref().for_each(drop);
-    fields.broken()
 }

@@ -1,5 +1,6 @@
 //! Finds the wrong fields of an encoded message, and copies the message without them.
 
+use faultgate_proto::v1::Failure;
 use prost::Message;
 
 use super::{
@@ -30,16 +31,50 @@ fn clean(schema: Schema, raw: &[u8]) -> bool {
         && !fields.broken()
 }
 
+/// Decodes a failure in full, without its wrong fields. The result can always be written as JSON.
+pub fn failure(raw: &[u8]) -> Failure {
+    decode(schema::failure(), raw).0
+}
+
 /// Decodes what can be kept of a message, and says whether it had no wrong field.
 pub(super) fn decode<M: Message + Default>(schema: Schema, raw: &[u8]) -> (M, bool) {
-    (
-        M::decode(repaired(schema, raw).as_slice()).unwrap_or_default(),
-        clean(schema, raw),
-    )
+    let is_clean = clean(schema, raw);
+    if is_clean
+        && is_in_order(schema, raw)
+        && let Ok(message) = M::decode(raw)
+    {
+        return (message, true);
+    }
+    let message = M::decode(repaired(schema, raw).as_slice()).unwrap_or_default();
+    (message, is_clean)
+}
+
+/// Whether a message is laid out as encoders do it, so that prost can take it as it is: known fields in the order
+/// of their numbers, none in pieces, and few actions. Two valid pieces of a duration can merge into an invalid one.
+fn is_in_order(schema: Schema, raw: &[u8]) -> bool {
+    let mut previous = 0;
+    let mut actions = 0;
+    for (number, value) in Fields::of(raw) {
+        let in_order = match (schema::type_of(schema, number), value) {
+            (None, _) => false,
+            (Some(Type::Texts | Type::Entry(_)), _) => number >= previous,
+            (Some(Type::Messages(inner)), Value::Bytes(raw)) => {
+                actions += 1;
+                number >= previous && actions <= ACTIONS_MAX && is_in_order(inner, raw)
+            }
+            (Some(Type::Message(inner)), Value::Bytes(raw)) => number > previous && is_in_order(inner, raw),
+            _ => number > previous,
+        };
+        if !in_order {
+            return false;
+        }
+        previous = number;
+    }
+    true
 }
 
 /// A copy in which every field [`fits`]. Text is mended rather than dropped.
-pub(super) fn repaired(schema: Schema, raw: &[u8]) -> Vec<u8> {
+fn repaired(schema: Schema, raw: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(raw.len());
     let mut actions = 0;
     for (number, value) in Fields::of(raw) {

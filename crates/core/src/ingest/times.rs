@@ -3,22 +3,10 @@
 use faultgate_proto::{Duration, Timestamp};
 
 use super::wire::{self, Fields, Value};
+use crate::model;
 
 /// Seconds and nanoseconds.
 type Parts = (i64, i32);
-
-const SECOND: i128 = 1_000_000_000;
-const UNITS: [(&str, i128); 9] = [
-    ("ns", 1),
-    ("us", 1_000),
-    ("µs", 1_000),
-    ("ms", 1_000_000),
-    ("s", SECOND),
-    ("m", 60 * SECOND),
-    ("min", 60 * SECOND),
-    ("h", 3_600 * SECOND),
-    ("d", 86_400 * SECOND),
-];
 
 /// The years 1 to 9999.
 fn is_timestamp(&(seconds, nanos): &Parts) -> bool {
@@ -45,7 +33,8 @@ pub(super) fn duration(raw: &[u8]) -> Option<Duration> {
 }
 
 pub(super) fn parts(raw: &[u8]) -> Option<Parts> {
-    let (mut parts, mut fields) = ((0, 0), Fields::of(raw));
+    let mut parts = (0, 0);
+    let mut fields = Fields::of(raw);
     for field in &mut fields {
         match field {
             (1, Value::Varint(seconds)) => parts.0 = seconds as i64,
@@ -65,54 +54,85 @@ pub(super) fn put(out: &mut Vec<u8>, number: u32, (seconds, nanos): Parts) {
     wire::put_bytes(out, number, &time);
 }
 
-/// RFC 3339, or a count since the epoch whose size gives its unit: 10^11 is the year 5138 in
-/// seconds and 1973 in milliseconds.
+/// RFC 3339, or a count since the epoch.
 pub(super) fn parse_timestamp(text: &str) -> Option<Parts> {
     let parts = match text.parse::<f64>() {
-        Ok(..1e11) => split(nanos(text, SECOND)?)?,
-        Ok(..1e14) => split(nanos(text, 1_000_000)?)?,
-        Ok(..1e17) => split(nanos(text, 1_000)?)?,
-        Ok(_) => split(nanos(text, 1)?)?,
-        Err(_) => text
-            .to_ascii_uppercase()
-            .parse()
-            .ok()
-            .map(|Timestamp { seconds, nanos }| (seconds, nanos))?,
+        // The count is read again as a decimal, since an `f64` loses the last digits of a date.
+        Ok(count) => split(model::duration::parse_or_seconds(text)? / units_per_second(count)?)?,
+        Err(_) => {
+            let time: Timestamp = text.to_ascii_uppercase().parse().ok()?;
+            (time.seconds, time.nanos)
+        }
     };
     Some(parts).filter(is_timestamp)
 }
 
-/// `1.5s`, `500ms`, `1m30s`, or a bare number of seconds.
+/// The size of a count since the epoch gives its unit: 10^11 is the year 5138 in seconds and 1973 in milliseconds.
+fn units_per_second(count: f64) -> Option<u32> {
+    match count {
+        ..1e11 => Some(1),
+        ..1e14 => Some(1_000),
+        ..1e17 => Some(1_000_000),
+        ..1e19 => Some(1_000_000_000),
+        _ => None,
+    }
+}
+
+/// `1.5s`, `500ms`, `1m30s`, or a bare number of seconds. It may be negative, as in protobuf.
 pub(super) fn parse_duration(text: &str) -> Option<Parts> {
-    let (sign, mut rest) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
-    let mut total = nanos(rest, SECOND);
-    if total.is_none() {
-        while !rest.is_empty() {
-            let (amount, tail) = rest.split_at(rest.find(char::is_alphabetic)?);
-            let (unit, tail) = tail.split_at(tail.find(|c: char| !c.is_alphabetic()).unwrap_or(tail.len()));
-            let (_, unit) = UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))?;
-            total = Some(total.unwrap_or(0) + nanos(amount.trim(), *unit)?);
-            rest = tail;
+    let length = text.strip_prefix('-').unwrap_or(text);
+    let (seconds, nanos) = split(model::duration::parse_or_seconds(length)?)?;
+    let parts = if text.starts_with('-') {
+        (-seconds, -nanos)
+    } else {
+        (seconds, nanos)
+    };
+    Some(parts).filter(is_duration)
+}
+
+fn split(length: std::time::Duration) -> Option<Parts> {
+    let seconds = length.as_secs().try_into().ok()?;
+    Some((seconds, length.subsec_nanos().cast_signed()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_are_read_in_every_released_form() {
+        let cases = [
+            ("90", (90, 0)),
+            ("1.5e3", (1500, 0)),
+            ("1e-05", (0, 10_000)),
+            ("-1.5s", (-1, -500_000_000)),
+            ("+2 MIN", (120, 0)),
+            ("1d 1h1m", (90_060, 0)),
+            ("3µs2us1ns", (0, 5001)),
+            ("315576000000.999999999s", (315_576_000_000, 999_999_999)),
+        ];
+        for (text, parts) in cases {
+            assert_eq!(parse_duration(text), Some(parts), "{text}");
+        }
+        for bad in ["", "-", "--1s", "1h30", "soon", "NaN", "1e300", "315576000001s"] {
+            assert_eq!(parse_duration(bad), None, "{bad}");
         }
     }
-    split(sign * total?).filter(is_duration)
-}
 
-/// A decimal amount of `unit`, in nanoseconds. An `f64` alone would lose the last digits of a date.
-fn nanos(amount: &str, unit: i128) -> Option<i128> {
-    let rough = amount
-        .parse::<f64>()
-        .ok()
-        .filter(|amount| (0.0..1e19).contains(amount))?;
-    let (whole, fraction) = amount.split_once('.').unwrap_or((amount, ""));
-    Some(match (whole.parse::<u64>(), format!("0.{fraction}").parse::<f64>()) {
-        (Ok(whole), Ok(fraction)) if !amount.contains(['e', 'E']) => {
-            i128::from(whole) * unit + (fraction * unit as f64).round() as i128
+    #[test]
+    fn the_size_of_a_count_gives_its_unit() {
+        let counts = [
+            "1700000000.25",
+            "1700000000250",
+            "1700000000250000",
+            "1700000000250000000",
+            "1.70000000025e9",
+        ];
+        for count in counts {
+            assert_eq!(parse_timestamp(count), Some((1_700_000_000, 250_000_000)), "{count}");
         }
-        _ => (rough * unit as f64).round() as i128,
-    })
-}
-
-fn split(nanos: i128) -> Option<Parts> {
-    Some(((nanos / SECOND).try_into().ok()?, (nanos % SECOND) as i32))
+        for bad in ["-1", "NaN", "inf", "1e300"] {
+            assert_eq!(parse_timestamp(bad), None, "{bad}");
+        }
+    }
 }

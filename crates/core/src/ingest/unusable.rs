@@ -6,7 +6,12 @@ use faultgate_proto::{
 };
 use prost::Message;
 
-use super::{FailureView, Item, TooLarge, non_finite, reach, schema, view::text_field};
+use super::{
+    item::Item,
+    limits::TooLarge,
+    non_finite, reach, schema,
+    view::{FailureView, text_field},
+};
 use crate::{model::text, triage::UNKNOWN_INBOUND};
 
 /// More than a sample keeps, so that redaction sees a secret whole before the text is cut.
@@ -26,16 +31,14 @@ pub(super) fn meaningless(text: &str) -> Option<Flaw> {
     match text.trim().trim_matches('"') {
         "" | "null" | "{}" | "[]" => Some(Flaw::Empty),
         "undefined" | "None" | "nil" | "<nil>" | "NaN" => Some(Flaw::Placeholder),
-        text => {
-            let class = |part: &str| {
-                part.strip_prefix("[object ")?
-                    .strip_suffix(']')
-                    .map(|name| !name.contains(' '))
-            };
-            let objects = text.starts_with('[') && text.split(',').all(|part| class(part) == Some(true));
-            objects.then_some(Flaw::Placeholder)
-        }
+        text => text.split(',').all(is_object_placeholder).then_some(Flaw::Placeholder),
     }
+}
+
+/// What JavaScript makes of an object, such as `[object Object]`.
+fn is_object_placeholder(text: &str) -> bool {
+    let class = text.strip_prefix("[object ").and_then(|rest| rest.strip_suffix(']'));
+    class.is_some_and(|class| !class.contains(' '))
 }
 
 pub(super) struct Unusable {

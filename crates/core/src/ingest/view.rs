@@ -62,19 +62,22 @@ impl<'a> FailureView<'a> {
     /// It fills in an empty view, since one is large enough for moving it to show in a profile.
     pub(super) fn read(&mut self, raw: &'a [u8]) -> Flaw {
         self.raw = raw;
-        let (mut fields, mut clean) = (Fields::of(raw), true);
+        let mut fields = Fields::of(raw);
+        let mut clean = true;
         for (number, value) in &mut fields {
             clean &= self.read_field(number, value).is_some();
         }
         self.evidence.warning |= self.fallback.is_some();
-        match (fields.broken(), clean) {
-            (true, _) => Flaw::Malformed,
-            (false, false) => Flaw::InvalidField,
-            (false, true) => Flaw::Unspecified,
+        if fields.broken() {
+            Flaw::Malformed
+        } else if clean {
+            Flaw::Unspecified
+        } else {
+            Flaw::InvalidField
         }
     }
 
-    /// `None` if the field, or a part of it, is wrong.
+    /// `None` if the field, or a part of it, is wrong. The numbers are those of `Failure` in `records.proto`.
     #[inline]
     fn read_field(&mut self, number: u32, value: Value<'a>) -> Option<()> {
         let evidence = &mut self.evidence;
@@ -137,7 +140,8 @@ fn read_retry(retry: &mut Retry, raw: &[u8]) {
 }
 
 fn amount(entry: &[u8]) -> Option<(&str, f64)> {
-    let (mut unit, mut amount) = ("", 0.0);
+    let mut unit = "";
+    let mut amount = 0.0;
     for field in Fields::of(entry) {
         match field {
             (1, Bytes(raw)) => unit = text(raw)?,

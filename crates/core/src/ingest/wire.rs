@@ -93,10 +93,18 @@ impl<'a> Iterator for Fields<'a> {
         }
         let field = self.field();
         if field.is_none() {
-            (self.rest, self.broken) = (&[], true);
+            self.rest = &[];
+            self.broken = true;
         }
         field
     }
+}
+
+/// Whether a message ends in the middle of a field, or has one that cannot be framed.
+pub(super) fn is_broken(message: &[u8]) -> bool {
+    let mut fields = Fields::of(message);
+    fields.by_ref().for_each(drop);
+    fields.broken()
 }
 
 pub(super) fn put_varint(out: &mut Vec<u8>, number: u32, value: u64) {

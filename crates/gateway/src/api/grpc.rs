@@ -22,9 +22,12 @@ use tonic::{Response, Status, codec::CompressionEncoding, server::Grpc};
 use tonic_health::ServingStatus;
 use tonic_prost::ProstCodec;
 
-use super::{explain_request::ProtobufExplainRequest, publish::Envelope};
-use crate::service::Service;
-use crate::{auth::Caller, bus::PROTOBUF};
+use super::explain_request::ProtobufExplainRequest;
+use crate::service::{CallError, Service};
+use crate::{
+    auth::Caller,
+    ingest::{Envelope, Payload},
+};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot set up gRPC reflection: {0}")]
@@ -103,14 +106,10 @@ where
 async fn publish(
     service: Arc<Service>,
     caller: Caller,
-    mut request: Envelope,
-) -> Result<faultgate_proto::v1::PublishResponse, Status> {
-    let batch = Envelope {
-        records: std::mem::take(&mut request.records),
-        ..Envelope::default()
-    }
-    .encode_to_vec();
-    service.publish(&caller, &request, &batch, Some(PROTOBUF)).await
+    request: Envelope,
+) -> Result<faultgate_proto::v1::PublishResponse, CallError> {
+    let (to, records) = request.into_parts();
+    service.publish(&caller, &to, Payload::Records(&records)).await
 }
 
 /// tonic reads the request and makes the head of the answer. The body is ours, so that subscribers share its bytes

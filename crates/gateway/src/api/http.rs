@@ -20,11 +20,11 @@ use tonic::Status;
 
 use super::{
     explain_request::JsonRequest,
-    publish::Envelope,
     query::Query,
     refusal::{self, Refusal, header},
 };
 use crate::auth::Caller;
+use crate::ingest::{Destination, Payload};
 use crate::service::Service;
 
 type Shared = State<Arc<Service>>;
@@ -51,28 +51,21 @@ async fn publish(
     let body = read(&headers, body).await?;
     // What `fetch` and `sendBeacon` call any string, JSON included.
     let content_type = header(&headers, "content-type").filter(|kind| *kind != "text/plain;charset=UTF-8");
-    // In a batch, as in `PublishRequest`, these fields are the request's. In a bare failure, `id` is not.
-    #[derive(serde::Deserialize)]
-    struct Batch {
-        #[serde(rename = "records")]
-        _records: serde::de::IgnoredAny,
-    }
-    let is_batch = |text: &String| text.trim_start().starts_with('{') && serde_json::from_str::<Batch>(text).is_ok();
-    let given: Envelope = ingest::json_text(&body, content_type)
-        .filter(is_batch)
-        .and_then(|text| serde_json::from_str(&text).ok())
-        .unwrap_or_default();
-    let to = Envelope {
+    let given = Destination::in_body(&body, content_type);
+    let to = Destination {
         lane: query.one("lane").unwrap_or(given.lane),
         service: query.one("service").unwrap_or(given.service),
         id: query
             .one("id")
             .or(header(&headers, "idempotency-key").map(Into::into))
             .unwrap_or(given.id),
-        records: Vec::new(),
     };
     query.finish()?;
-    Ok(Json(service.publish(&caller, &to, &body, content_type).await?))
+    let payload = Payload::Body {
+        bytes: &body,
+        content_type,
+    };
+    Ok(Json(service.publish(&caller, &to, payload).await?))
 }
 
 async fn subscribe(

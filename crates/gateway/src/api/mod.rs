@@ -10,19 +10,17 @@ mod grpc;
 mod guard;
 mod http;
 pub(crate) mod listener;
-pub(crate) mod message_id;
 pub(crate) mod ops;
-pub(crate) mod publish;
 mod query;
 mod refusal;
-pub(crate) mod sdk;
+mod sdk;
 
 use std::sync::Arc;
 
 use axum::{Router, middleware};
 
 use self::grpc::ReflectionError;
-use crate::service::{Service, Service as Gateway};
+use crate::service::Service;
 
 /// gRPC and HTTP on one port.
 pub(crate) fn router(service: &Arc<Service>) -> Result<Router, ReflectionError> {

@@ -15,9 +15,10 @@ use tracing::{info, warn};
 
 use self::reload::Live;
 use crate::{
-    api::{self, listener::Listener, ops, sdk::Buffers},
+    api::{self, listener::Listener, ops},
     bus,
     config::{Api, BusKind, Config, LogFormat, Sources},
+    ingest::Ingest,
     lanes::{Clock, Lane, Replica},
     output::Outputs,
     service::Service,
@@ -71,7 +72,7 @@ pub(crate) async fn run(sources: Sources) -> Result<(), String> {
         policy: live.policy.subscribe(),
         keys: live.keys.subscribe(),
         permits: Default::default(),
-        buffers: Buffers::new(&lanes, config.api.sdk_buffer_bytes.0),
+        ingest: Ingest::new(&lanes, live.policy.subscribe(), config.api.sdk_buffer_bytes.0),
         stop: stop.clone(),
     });
     info!(api = %api.address, ops = %ops.address, bus = config.bus.name(), version = crate::VERSION, "listening");
@@ -110,7 +111,7 @@ pub(crate) async fn run(sources: Sources) -> Result<(), String> {
     }
     close.cancel();
     let _ = timeout(STREAMS_DEADLINE, serving).await;
-    gateway.buffers.drain(BUFFERS_DEADLINE).await;
+    gateway.ingest.drain(BUFFERS_DEADLINE).await;
     telemetry.shutdown(EXPORT_DEADLINE).await;
     result
 }

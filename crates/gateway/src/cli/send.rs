@@ -71,7 +71,7 @@ pub(crate) async fn run(args: Args) -> Result<(), String> {
         id,
     };
     let answer = client
-        .publish(request)
+        .publish(request.clone())
         .await
         .map_err(|status| connection.explain(&status))?
         .into_inner();
@@ -87,10 +87,36 @@ pub(crate) async fn run(args: Args) -> Result<(), String> {
     })?;
     if answer.refused > 0 {
         let refused = counted(answer.refused.into(), "record");
-        let reason = render::plain(&answer.first_refusal);
-        return Err(format!("the gateway refused {refused}; the first because {reason}"));
+        let first = describe_record(&request, answer.first_refused);
+        return Err(format!(
+            "the gateway refused {refused} that the token is not for; the first is {first}"
+        ));
     }
     Ok(())
+}
+
+/// Names the record at `place` in the request, counted from 1, by what a token can be bound to.
+fn describe_record(request: &PublishRequest, place: u32) -> String {
+    let index = (place as usize).saturating_sub(1);
+    let (own_service, scope) = request
+        .records
+        .get(index)
+        .map(ingest::service_and_scope)
+        .unwrap_or_default();
+    let service = if request.service.is_empty() {
+        own_service
+    } else {
+        &request.service
+    };
+    let describe = |field: &str, value: &str| match value {
+        "" => format!("no {field}"),
+        _ => format!("the {field} {value:?}"),
+    };
+    format!(
+        "record {place}, with {} and {}",
+        describe("service", service),
+        describe("scope", scope)
+    )
 }
 
 impl Args {

@@ -11,7 +11,7 @@ use faultgate_proto::{
 };
 
 use super::{CallError, Service, commands, reading};
-use crate::{api::message_id, auth::Caller, lanes::Lane};
+use crate::{auth::Caller, ingest::message_id, lanes::Lane};
 
 const CORRELATION_IDS_MAX: usize = 100;
 const VALUE_BYTES_MAX: usize = 1024;

@@ -5,19 +5,12 @@ use faultgate_proto::journal::{Control, control::Command};
 use prost::Message;
 
 use super::{CallError, reading};
-use crate::{api::publish, lanes::Lane};
+use crate::{ingest, lanes::Lane};
 
 /// Stores a command, and returns its sequence in the input stream.
 pub(super) async fn send(lane: &Lane, command: Command, message_id: &str) -> Result<u64, CallError> {
     let payload = Control { command: Some(command) }.encode_to_vec();
-    let stored = publish::store(lane, &lane.bus.layout.control, payload.into(), message_id).await;
-    let stored = stored.map_err(|status| {
-        let cause = status.message().into();
-        match status.code() {
-            tonic::Code::OutOfRange => CallError::TooLargeForBus { cause },
-            _ => CallError::NotStored { cause },
-        }
-    })?;
+    let stored = ingest::store(lane, &lane.bus.layout.control, payload.into(), message_id).await?;
     Ok(stored.sequence)
 }
 

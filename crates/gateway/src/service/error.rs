@@ -2,11 +2,14 @@
 
 use faultgate_core::{
     feed::{InvalidCursor, InvalidFilter, access::AccessError},
-    ingest::TooLarge,
+    ingest::{TooLarge, otlp, sentry},
 };
 
 use super::permits::NoPermit;
-use crate::auth::{MissingRight, TokenError};
+use crate::{
+    auth::{MissingRight, TokenError},
+    ingest::IngestError,
+};
 
 /// The error of every call. Its text is sent to the caller.
 #[derive(Debug, thiserror::Error)]
@@ -54,10 +57,8 @@ pub(crate) enum CallError {
 
     #[error(transparent)]
     TooLarge(#[from] TooLarge),
-    #[error("{cause}")]
-    TooLargeForBus { cause: String },
-    #[error("{cause}")]
-    NotStored { cause: String },
+    #[error(transparent)]
+    Ingest(#[from] IngestError),
 }
 
 /// What a caller can do about an error. Each transport has a status for each kind.
@@ -97,9 +98,24 @@ impl CallError {
             }
             Self::NoSuchLane { .. } | Self::NoSuchCondition { .. } => ErrorKind::NotFound,
             Self::RetryOfHardBlock => ErrorKind::Conflict,
-            Self::TooLarge(_) | Self::TooLargeForBus { .. } => ErrorKind::TooLarge,
+            Self::TooLarge(_) => ErrorKind::TooLarge,
             Self::NoPermit(_) => ErrorKind::AtCapacity,
-            Self::LaneNotReady { .. } | Self::Stopping | Self::NotStored { .. } => ErrorKind::Unavailable,
+            Self::LaneNotReady { .. } | Self::Stopping => ErrorKind::Unavailable,
+            Self::Ingest(error) => kind_of_ingest_error(error),
         }
+    }
+}
+
+fn kind_of_ingest_error(error: &IngestError) -> ErrorKind {
+    match error {
+        IngestError::Otlp(otlp::Refused::Malformed { .. }) | IngestError::Sentry(sentry::Refused::Malformed(_)) => {
+            ErrorKind::Invalid
+        }
+        IngestError::OverLimit(_)
+        | IngestError::Otlp(otlp::Refused::TooManyRecords | otlp::Refused::TooManyFailures)
+        | IngestError::Sentry(sentry::Refused::TooLarge)
+        | IngestError::TooLargeForBus(_) => ErrorKind::TooLarge,
+        IngestError::OutsideGrant(_) => ErrorKind::Denied,
+        IngestError::NotStored(_) | IngestError::BufferFull | IngestError::NoBuffer => ErrorKind::Unavailable,
     }
 }

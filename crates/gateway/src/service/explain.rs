@@ -18,7 +18,7 @@ use faultgate_proto::{
 };
 
 use super::{CallError, Service, commands, reading};
-use crate::{api::message_id, auth::Caller};
+use crate::{auth::Caller, ingest::message_id};
 
 /// An `ExplainRequest` whose failure is still encoded, so that it is read as a published one is.
 pub(crate) struct ExplainCall {

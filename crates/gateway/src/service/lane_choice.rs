@@ -14,7 +14,7 @@ impl Service {
     }
 
     /// The lane called `name`. The name may be empty if the grant covers only one.
-    pub(crate) fn lane(&self, grant: &Grant, name: &str) -> Result<&Arc<Lane>, CallError> {
+    pub(super) fn lane(&self, grant: &Grant, name: &str) -> Result<&Arc<Lane>, CallError> {
         let lanes = self.lanes_of(grant);
         let names_another = !name.is_empty() && !grant.has_lane(name);
         if lanes.is_empty() || names_another {

@@ -8,6 +8,7 @@ mod actions;
 pub(crate) mod explain;
 mod get_gateway;
 mod list_conditions;
+mod publish;
 mod subscribe;
 
 // What the calls share.
@@ -27,7 +28,7 @@ pub(crate) use self::{
     error::{CallError, ErrorKind},
     permits::SubscriberPermits,
 };
-use crate::{api::sdk::Buffers, auth::Keys, config::Config, lanes::Lane};
+use crate::{auth::Keys, config::Config, ingest::Ingest, lanes::Lane};
 
 /// Everything that a call can use.
 pub(crate) struct Service {
@@ -36,6 +37,6 @@ pub(crate) struct Service {
     pub policy: watch::Receiver<Arc<Policy>>,
     pub keys: watch::Receiver<Arc<Keys>>,
     pub permits: SubscriberPermits,
-    pub buffers: Buffers,
+    pub ingest: Ingest,
     pub stop: CancellationToken,
 }

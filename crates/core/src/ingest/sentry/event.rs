@@ -9,7 +9,7 @@ use faultgate_proto::{
 
 use crate::{
     ingest::{
-        Attributes,
+        attributes::Attributes,
         json_value::{Json, Object},
         times,
     },
@@ -43,16 +43,15 @@ pub(super) fn read(event: &Object<'_>, triage: &Triage) -> Option<Record> {
         "info" | "log" | "debug" => raised.map(|_| (Severity::Low, true))?,
         _ => (Severity::Unspecified, false),
     };
-    let said = [
-        chain
-            .first()
-            .map(|outermost| string(outermost, "value"))
-            .unwrap_or_default(),
-        logged(event),
-    ];
-    let (message, log) = match said.map(String::from) {
-        [value, logged] if value.is_empty() || value == logged => (logged, String::new()),
-        [value, logged] => (value, logged),
+    let value = chain
+        .first()
+        .map(|outermost| string(outermost, "value"))
+        .unwrap_or_default();
+    let logged = logged(event).into_owned();
+    let (message, log) = if value.is_empty() || value == logged {
+        (logged, String::new())
+    } else {
+        (value.into_owned(), logged)
     };
     let time = times::parse_timestamp(&string(event, "timestamp"));
     let trace = object(event, "contexts").and_then(|contexts| object(&contexts, "trace"));
@@ -94,17 +93,14 @@ fn trace_of(chain: &[Object<'_>]) -> String {
     for exception in chain {
         let said = [string(exception, "type"), string(exception, "value")];
         let said: Vec<_> = said.into_iter().filter(|part| !part.is_empty()).collect();
-        trace.extend([if trace.is_empty() { "" } else { "\nCaused by: " }, &said.join(": ")]);
-        let frames = object(exception, "stacktrace")
-            .and_then(|stack| stack.get("frames"))
-            .map(Json::elements);
-        for frame in frames
-            .into_iter()
-            .flatten()
-            .rev()
-            .take(FRAMES_MAX)
-            .filter_map(Json::object)
-        {
+        if !trace.is_empty() {
+            trace.push_str("\nCaused by: ");
+        }
+        trace.push_str(&said.join(": "));
+        let frames = object(exception, "stacktrace").and_then(|stack| stack.get("frames"));
+        let frames = frames.map(Json::elements).unwrap_or_default();
+        let innermost = frames.into_iter().rev().take(FRAMES_MAX);
+        for frame in innermost.filter_map(Json::object) {
             let file = first_of(&frame, &["filename", "abspath", "module"]);
             let _ = write!(
                 trace,
@@ -135,7 +131,8 @@ fn fingerprint(event: &Object<'_>, failure: &Failure, triage: &Triage) -> String
     if parts.iter().all(|part| variable(part) == Some("default")) {
         return String::new();
     }
-    let (shape, transaction) = (triage.fingerprint(&Evidence::of(failure)), string(event, "transaction"));
+    let shape = triage.fingerprint(&Evidence::of(failure));
+    let transaction = string(event, "transaction");
     let parts = parts.iter().map(|part| match variable(part) {
         Some("default") => shape.as_str().into(),
         Some("type" | "error.type") => short(&failure.error_type),

@@ -7,8 +7,8 @@ mod tests;
 use faultgate_proto::v1::Record;
 
 use super::{
-    PAYLOAD_BYTES_MAX,
     json_value::{Json, Object},
+    limits::PAYLOAD_BYTES_MAX,
 };
 use crate::triage::Triage;
 
@@ -39,13 +39,11 @@ pub enum Refused {
 /// Reads a body that is already unpacked. `triage` supplies `{{ default }}` in a fingerprint.
 pub fn read(mut body: &[u8], triage: &Triage) -> Result<Envelope, Refused> {
     let event_id = with_object(line(&mut body), "its first line is not a JSON object", event_id)?;
-    let (mut envelope, mut has_event) = (
-        Envelope {
-            event_id,
-            ..Envelope::default()
-        },
-        false,
-    );
+    let mut envelope = Envelope {
+        event_id,
+        ..Envelope::default()
+    };
+    let mut has_event = false;
     while !body.trim_ascii_start().is_empty() {
         let (kind, payload) = item(&mut body)?;
         match &*kind {
@@ -82,10 +80,8 @@ fn item<'a>(body: &mut &'a [u8]) -> Result<(String, &'a [u8]), Refused> {
     };
     let payload = length.ok().and_then(|length| body.split_off(..length));
     let payload = payload.filter(|_| line(body).is_empty());
-    Ok((
-        kind,
-        payload.ok_or(Refused::Malformed("an item's length is not that of its payload"))?,
-    ))
+    let payload = payload.ok_or(Refused::Malformed("an item's length is not that of its payload"))?;
+    Ok((kind, payload))
 }
 
 /// Takes all up to the next newline, and that too.
@@ -97,20 +93,13 @@ fn line<'a>(body: &mut &'a [u8]) -> &'a [u8] {
 
 fn with_object<T>(json: &[u8], otherwise: &'static str, read: impl FnOnce(&Object<'_>) -> T) -> Result<T, Refused> {
     let json = String::from_utf8_lossy(json);
-    Ok(read(
-        &Json::parse(&json)
-            .and_then(Json::object)
-            .ok_or(Refused::Malformed(otherwise))?,
-    ))
+    let object = Json::parse(&json).and_then(Json::object);
+    Ok(read(&object.ok_or(Refused::Malformed(otherwise))?))
 }
 
 fn event_id(object: &Object<'_>) -> String {
-    let id = object
-        .get("eventid")
-        .and_then(Json::string)
-        .unwrap_or_default()
-        .replace('-', "")
-        .to_ascii_lowercase();
+    let given = object.get("eventid").and_then(Json::string).unwrap_or_default();
+    let id = given.replace('-', "").to_ascii_lowercase();
     if id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         id
     } else {

@@ -3,7 +3,7 @@
 use faultgate_proto::v1::{Heartbeat, Outcome, OutcomeKind, Quota};
 
 use super::*;
-use crate::ingest::{self, Attributes, ServiceFrom, schema, wire};
+use crate::ingest::{self, ServiceFrom, attributes::Attributes, schema, wire};
 
 fn outcome(members: &str) -> String {
     format!(r#"{{"outcome":{{"kind":"recovered",{members}}}}}"#)

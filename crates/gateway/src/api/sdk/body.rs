@@ -17,7 +17,8 @@ const ZSTD_WINDOW_BYTES_MAX: u64 = 8 << 20;
 const BROTLI_LARGE_WINDOW: u8 = 0x11;
 
 pub(super) async fn read(body: Body) -> Result<Bytes, Status> {
-    let (mut chunks, mut whole) = (body.into_data_stream(), Vec::new());
+    let mut chunks = body.into_data_stream();
+    let mut whole = Vec::new();
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|error| Status::invalid_argument(format!("the body broke off: {error}")))?;
         if whole.len() + chunk.len() > BYTES_MAX {
@@ -29,7 +30,8 @@ pub(super) async fn read(body: Body) -> Result<Bytes, Status> {
 }
 
 pub(super) fn unpack(body: Bytes, encoding: Option<&str>) -> Result<Bytes, Status> {
-    let (encoding, mut plain) = (encoding.unwrap_or_default().to_ascii_lowercase(), Vec::new());
+    let encoding = encoding.unwrap_or_default().to_ascii_lowercase();
+    let mut plain = Vec::new();
     let unpacked = match &*encoding {
         "" | "identity" => return Ok(body),
         "gzip" => fill(&mut plain, MultiGzDecoder::new(&body[..])),

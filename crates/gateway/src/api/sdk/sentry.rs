@@ -12,26 +12,23 @@ use axum::{
     response::{AppendHeaders, IntoResponse, Response},
     routing::post,
 };
-use faultgate_core::ingest::sentry::{self, Refused};
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 use tonic::{Code, Status};
 
 use super::body;
 use crate::{
-    api::{
-        Gateway,
-        publish::Envelope,
-        refusal::{self, header},
-    },
+    api::refusal::{self, header},
     auth::Caller,
-    telemetry::{Fate, Protocol},
+    ingest::Destination,
+    service::{CallError, Service},
+    telemetry::Protocol,
 };
 
-pub(super) fn router() -> Router<Arc<Gateway>> {
+pub(super) fn router() -> Router<Arc<Service>> {
     let route = post(
-        async |State(gateway): State<Arc<Gateway>>, Extension(caller): Extension<Caller>, request| {
-            receive(&gateway, &caller, request).await.unwrap_or_else(refuse)
+        async |State(service): State<Arc<Service>>, Extension(caller): Extension<Caller>, request| {
+            receive(&service, &caller, request).await.unwrap_or_else(refuse)
         },
     );
     Router::new()
@@ -45,20 +42,16 @@ pub(in crate::api) fn is_route(path: &str) -> bool {
 
 /// The DSN's key, which some SDKs send in a header and others in the query.
 pub(in crate::api) fn key(request: &Request) -> Option<String> {
-    let fields = header(request.headers(), "x-sentry-auth")
-        .unwrap_or_default()
-        .split([' ', ',']);
-    fields
-        .filter_map(|field| field.strip_prefix("sentry_key="))
-        .map(String::from)
-        .next()
-        .or_else(|| {
-            let Query::<Vec<(String, String)>>(pairs) = Query::try_from_uri(request.uri()).ok()?;
-            pairs
-                .into_iter()
-                .find(|(name, _)| name == "sentry_key")
-                .map(|(_, key)| key)
-        })
+    let auth = header(request.headers(), "x-sentry-auth").unwrap_or_default();
+    if let Some(key) = auth
+        .split([' ', ','])
+        .find_map(|field| field.strip_prefix("sentry_key="))
+    {
+        return Some(key.into());
+    }
+    let Query::<Vec<(String, String)>>(pairs) = Query::try_from_uri(request.uri()).ok()?;
+    let (_, key) = pairs.into_iter().find(|(name, _)| name == "sentry_key")?;
+    Some(key)
 }
 
 pub(in crate::api) fn refuse(status: Status) -> Response {
@@ -79,39 +72,33 @@ pub(in crate::api) fn refuse(status: Status) -> Response {
     (code, reason, Json(json!({ "detail": detail }))).into_response()
 }
 
-async fn receive(gateway: &Gateway, caller: &Caller, request: Request) -> Result<Response, Status> {
+async fn receive(service: &Service, caller: &Caller, request: Request) -> Result<Response, Status> {
     let (head, body) = request.into_parts();
     let to = destination(head.uri.path())?;
-    let (grant, buffer) = gateway.buffer(caller, &to.lane)?;
-    let read = async {
-        let body = body::unpack(body::read(body).await?, header(&head.headers, "content-encoding"))?;
-        let policy = Arc::clone(&gateway.policy.borrow());
-        let mut envelope = sentry::read(&body, &policy.triage).map_err(|refused| match refused {
-            Refused::Malformed(_) => Status::invalid_argument(refused.to_string()),
-            Refused::TooLarge => Status::out_of_range(refused.to_string()),
-        })?;
-        let to = Envelope {
-            id: envelope.event_id.clone(),
-            ..to
-        };
-        // An envelope has one event at most, so it is never refused in part.
-        let batch = gateway
-            .prepare(grant, buffer.lane(), &to, envelope.record.take())
-            .unless_all_refused()?;
-        Ok((batch.messages, envelope))
+    let lane = service.lane_to_publish_to(caller, &to.lane)?;
+    let take = async {
+        let body = body::read(body).await?;
+        let body = body::unpack(body, header(&head.headers, "content-encoding"))?;
+        let taken = service
+            .ingest
+            .sentry_envelope(&caller.grant, lane, &to.service, &body)
+            .await;
+        taken.map_err(|error| Status::from(CallError::from(error)))
     };
-    let (messages, envelope) = read
-        .await
-        .inspect_err(|status| buffer.metrics.refused(Protocol::Sentry, status))?;
-    buffer.metrics.count(Protocol::Sentry, Fate::Ignored, envelope.ignored);
-    buffer.metrics.count(Protocol::Sentry, Fate::Unsent, envelope.unsent);
-    // Overflow is counted, and that is all: the SDK would not send the event again.
-    let _ = buffer.send(Protocol::Sentry, messages).await;
-    let id = Some(envelope.event_id).filter(|id| !id.is_empty());
-    Ok(Json(id.map_or(json!({}), |id| json!({ "id": id }))).into_response())
+    let taken = take.await;
+    if let (Err(status), Some(metrics)) = (&taken, service.ingest.sdk_metrics(lane)) {
+        metrics.refused(Protocol::Sentry, status);
+    }
+    let event_id = taken?;
+    let answer = if event_id.is_empty() {
+        json!({})
+    } else {
+        json!({ "id": event_id })
+    };
+    Ok(Json(answer).into_response())
 }
 
-fn destination(path: &str) -> Result<Envelope, Status> {
+fn destination(path: &str) -> Result<Destination, Status> {
     let (lane, service) = match path.trim_matches('/').split('/').collect::<Vec<_>>()[..] {
         ["api", _, "envelope"] | ["sentry", "api", _, "envelope"] => ("", ""),
         ["sentry", service, "api", _, "envelope"] => ("", service),
@@ -123,9 +110,9 @@ fn destination(path: &str) -> Result<Envelope, Status> {
         }
     };
     let service = percent_decode_str(service).decode_utf8_lossy().into();
-    Ok(Envelope {
+    Ok(Destination {
         lane: lane.into(),
         service,
-        ..Envelope::default()
+        ..Destination::default()
     })
 }

@@ -1,9 +1,5 @@
 //! OTLP's export calls, over gRPC and over HTTP in protobuf or JSON.
 
-mod decode;
-mod failures;
-#[cfg(test)]
-mod tests;
 mod transport;
 
 use std::sync::Arc;
@@ -13,31 +9,17 @@ use axum::{
     extract::{Request, State},
     routing::post,
 };
-use faultgate_core::feed::access::Grant;
+use faultgate_core::ingest::otlp::Signal;
 use tonic::Status;
-use xxhash_rust::xxh3::xxh3_128;
 
-use self::failures::Failures;
 pub(in crate::api) use self::transport::Transport;
-use super::buffer::Full;
 use crate::{
-    api::{
-        Gateway,
-        publish::{Batch, Envelope, Refused},
-        refusal::header,
-    },
+    api::refusal::header,
     auth::Caller,
-    lanes::Lane,
-    telemetry::{Fate, Protocol},
+    ingest::Refusals,
+    service::{CallError, Service},
+    telemetry::Protocol,
 };
-
-#[derive(Clone, Copy)]
-enum Signal {
-    Logs,
-    Traces,
-    /// Taken only because one variable sets the endpoint of every signal.
-    Metrics,
-}
 
 const ROUTES: [(&str, Signal); 6] = [
     ("/v1/logs", Signal::Logs),
@@ -57,21 +39,21 @@ const ROUTES: [(&str, Signal); 6] = [
     ),
 ];
 
-pub(super) fn router() -> Router<Arc<Gateway>> {
-    ROUTES.into_iter().fold(Router::new(), |router, (path, signal)| {
-        let call =
-            move |State(gateway): State<Arc<Gateway>>, Extension(caller): Extension<Caller>, request: Request| {
-                let transport = Transport::of(request.headers());
-                async move {
-                    let exported = export(&gateway, &caller, signal, transport, request).await;
-                    exported.map_or_else(
-                        |status| transport.refuse(status),
-                        |refused| transport.accept(signal, refused),
-                    )
-                }
-            };
-        router.route(path, post(call))
-    })
+pub(super) fn router() -> Router<Arc<Service>> {
+    let mut router = Router::new();
+    for (path, signal) in ROUTES {
+        let handler = move |State(service): State<Arc<Service>>,
+                            Extension(caller): Extension<Caller>,
+                            request: Request| async move {
+            let transport = Transport::of(request.headers());
+            match export(&service, &caller, signal, transport, request).await {
+                Ok(refusals) => transport.accept(signal, refusals),
+                Err(status) => transport.refuse(status),
+            }
+        };
+        router = router.route(path, post(handler));
+    }
+    router
 }
 
 pub(in crate::api) fn is_route(path: &str) -> bool {
@@ -79,46 +61,25 @@ pub(in crate::api) fn is_route(path: &str) -> bool {
 }
 
 async fn export(
-    gateway: &Gateway,
+    service: &Service,
     caller: &Caller,
     signal: Signal,
     transport: Transport,
     request: Request,
-) -> Result<Refused, Status> {
-    let (grant, buffer) = gateway.buffer(caller, header(request.headers(), "faultgate-lane").unwrap_or_default())?;
-    let read = async {
+) -> Result<Option<Refusals>, Status> {
+    let lane_name = header(request.headers(), "faultgate-lane").unwrap_or_default();
+    let lane = service.lane_to_publish_to(caller, lane_name)?;
+    let take = async {
         let body = transport.read(request).await?;
-        let failures = match signal {
-            Signal::Logs => Failures::of_logs(&decode::message(&body, transport)?)?,
-            Signal::Traces => Failures::of_traces(&decode::message(&body, transport)?)?,
-            Signal::Metrics => Failures::of_metrics(),
-        };
-        Ok((
-            failures.ignored,
-            prepare(gateway, grant, buffer.lane(), failures, &body).unless_all_refused()?,
-        ))
+        let taken = service
+            .ingest
+            .otlp_export(&caller.grant, lane, &body, signal, transport.encoding())
+            .await;
+        taken.map_err(|error| Status::from(CallError::from(error)))
     };
-    let (ignored, batch) = read
-        .await
-        .inspect_err(|status| buffer.metrics.refused(Protocol::Otlp, status))?;
-    let full =
-        |Full| Status::unavailable("the bus is not taking records and the buffer is full; send them again later");
-    buffer.send(Protocol::Otlp, batch.messages).await.map_err(full)?;
-    buffer.metrics.count(Protocol::Otlp, Fate::Ignored, ignored);
-    Ok(batch.refused)
-}
-
-/// Gives each message an id, under which the input stream knows it when it comes again by any replica.
-fn prepare(gateway: &Gateway, grant: &Grant, lane: &Lane, failures: Failures, body: &[u8]) -> Batch {
-    let to = |id: Option<u128>| Envelope {
-        id: id.map(|id| format!("{id:032x}")).unwrap_or_default(),
-        ..Envelope::default()
-    };
-    // Without times, an equal body may well tell of new failures.
-    let id = (!failures.undated).then(|| xxh3_128(body));
-    let mut batch = gateway.prepare(grant, lane, &to(id), failures.plain);
-    for (id, record) in failures.in_spans {
-        batch.append(gateway.prepare(grant, lane, &to(Some(id)), [record]));
+    let taken = take.await;
+    if let (Err(status), Some(metrics)) = (&taken, service.ingest.sdk_metrics(lane)) {
+        metrics.refused(Protocol::Otlp, status);
     }
-    batch
+    taken
 }

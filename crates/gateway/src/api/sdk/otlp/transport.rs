@@ -13,17 +13,19 @@ use axum::{
     response::{AppendHeaders, IntoResponse, Response},
 };
 use bytes::Bytes;
+use faultgate_core::ingest::otlp::{Encoding, Signal};
 use http_body_util::{BodyExt, Full};
 use opentelemetry_proto::tonic::collector::logs::v1::{ExportLogsPartialSuccess, ExportLogsServiceResponse};
 use prost::Message;
 use serde_json::{Value, json};
 use tonic::{Code, Status};
 
-use super::Signal;
-use crate::api::{
-    publish::Refused,
-    refusal::{self, header},
-    sdk::body,
+use crate::{
+    api::{
+        refusal::{self, header},
+        sdk::body,
+    },
+    ingest::Refusals,
 };
 
 const PROTOBUF: &str = "application/x-protobuf";
@@ -55,6 +57,13 @@ impl Transport {
         }
     }
 
+    pub(super) fn encoding(self) -> Encoding {
+        match self {
+            Self::Grpc | Self::Protobuf => Encoding::Protobuf,
+            Self::Json => Encoding::Json,
+        }
+    }
+
     /// The request's message, unpacked.
     pub(super) async fn read(self, request: Request) -> Result<Bytes, Status> {
         let (head, body) = request.into_parts();
@@ -74,10 +83,10 @@ impl Transport {
     }
 
     /// Answers with success, which is partial if some failures were refused. Exporters retry neither.
-    pub(super) fn accept(self, signal: Signal, refused: Refused) -> Response {
+    pub(super) fn accept(self, signal: Signal, refusals: Option<Refusals>) -> Response {
         match self {
             Self::Grpc => {
-                let message = success_as_protobuf(refused);
+                let message = success_as_protobuf(refusals);
                 let length = (message.len() as u32).to_be_bytes();
                 let uncompressed = [0];
                 let body = Full::new(Bytes::from([&uncompressed[..], &length, &message].concat()));
@@ -85,8 +94,8 @@ impl Transport {
                 let body = Body::new(body.with_trailers(std::future::ready(Some(Ok(trailers)))));
                 ([(CONTENT_TYPE, "application/grpc")], body).into_response()
             }
-            Self::Protobuf => ([(CONTENT_TYPE, PROTOBUF)], success_as_protobuf(refused)).into_response(),
-            Self::Json => Json(success_as_json(signal, refused)).into_response(),
+            Self::Protobuf => ([(CONTENT_TYPE, PROTOBUF)], success_as_protobuf(refusals)).into_response(),
+            Self::Json => Json(success_as_json(signal, refusals)).into_response(),
         }
     }
 
@@ -116,23 +125,23 @@ impl Transport {
 }
 
 /// Every signal's response has the same field numbers, so the one for logs serves for all. Full success is empty.
-fn success_as_protobuf(refused: Refused) -> Vec<u8> {
-    let partial_success = (refused.records > 0).then_some(ExportLogsPartialSuccess {
-        rejected_log_records: refused.records.into(),
-        error_message: refused.first_reason,
+fn success_as_protobuf(refusals: Option<Refusals>) -> Vec<u8> {
+    let partial_success = refusals.map(|refusals| ExportLogsPartialSuccess {
+        rejected_log_records: refusals.records.into(),
+        error_message: refusals.first_reason.to_string(),
     });
     ExportLogsServiceResponse { partial_success }.encode_to_vec()
 }
 
-fn success_as_json(signal: Signal, refused: Refused) -> Value {
-    if refused.records == 0 {
+fn success_as_json(signal: Signal, refusals: Option<Refusals>) -> Value {
+    let Some(refusals) = refusals else {
         return json!({});
-    }
+    };
     let rejected = match signal {
         Signal::Logs => "rejectedLogRecords",
         Signal::Traces => "rejectedSpans",
         Signal::Metrics => "rejectedDataPoints",
     };
     // OTLP's JSON writes a 64-bit number as a string.
-    json!({ "partialSuccess": { rejected: refused.records.to_string(), "errorMessage": refused.first_reason } })
+    json!({ "partialSuccess": { rejected: refusals.records.to_string(), "errorMessage": refusals.first_reason.to_string() } })
 }

@@ -6,9 +6,9 @@ use prost::{
     encoding::{WireType, decode_key, decode_varint},
 };
 use serde::de::DeserializeOwned;
-use tonic::Status;
 
-use super::Transport;
+use super::refused::Refused;
+use crate::model::text;
 
 /// About twice the estimate for a real export of the largest size.
 const WEIGHT_MAX: usize = 80 << 20;
@@ -19,30 +19,42 @@ const INNER_WEIGHT: usize = 96;
 const JSON_LEVEL_WEIGHT: usize = 16;
 /// prost goes no deeper.
 const DEPTH_MAX: usize = 101;
+/// A parser's message may quote a value of any length.
+const CAUSE_BYTES_MAX: usize = 200;
 
-pub(super) fn message<T: Message + Default + DeserializeOwned>(body: &[u8], transport: Transport) -> Result<T, Status> {
-    let malformed = |format, error: &dyn std::error::Error| {
-        // The parser may quote a value of any length.
-        let error = error.to_string();
-        let error = faultgate_core::model::text::prefix(&error, 200);
-        Status::invalid_argument(format!(
-            "the body is not this export in {format}; check its Content-Type: {error}"
-        ))
-    };
-    let check = |weight| match weight {
-        ..=WEIGHT_MAX => Ok(()),
-        _ => Err(Status::out_of_range(
-            "the export has too many records and attributes; send smaller batches",
-        )),
-    };
-    if transport == Transport::Json {
-        let mut json = body.to_vec();
-        check(weigh_and_mend_json(&mut json))?;
-        serde_json::from_slice(&json).map_err(|error| malformed("JSON", &error))
-    } else {
-        check(weigh_protobuf(body, 1))?;
-        T::decode(body).map_err(|error| malformed("protobuf", &error))
+/// How an export is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    /// As over gRPC.
+    Protobuf,
+    /// OTLP's own JSON, which writes ids in hex.
+    Json,
+}
+
+pub(super) fn message<T: Message + Default + DeserializeOwned>(body: &[u8], encoding: Encoding) -> Result<T, Refused> {
+    match encoding {
+        Encoding::Json => {
+            let mut json = body.to_vec();
+            check_weight(weigh_and_mend_json(&mut json))?;
+            serde_json::from_slice(&json).map_err(|error| malformed("JSON", &error))
+        }
+        Encoding::Protobuf => {
+            check_weight(weigh_protobuf(body, 1))?;
+            T::decode(body).map_err(|error| malformed("protobuf", &error))
+        }
     }
+}
+
+fn check_weight(weight: usize) -> Result<(), Refused> {
+    if weight > WEIGHT_MAX {
+        return Err(Refused::TooManyRecords);
+    }
+    Ok(())
+}
+
+fn malformed(format: &'static str, error: &dyn std::error::Error) -> Refused {
+    let cause = text::prefix(&error.to_string(), CAUSE_BYTES_MAX).into();
+    Refused::Malformed { format, cause }
 }
 
 /// Needs no schema: it takes every string for a message, and text soon stops looking like one.
@@ -60,7 +72,8 @@ fn weigh_protobuf(mut fields: &[u8], depth: usize) -> usize {
         let Ok(length) = length else { break };
         let (value, rest) = fields.split_at(fields.len().min(length.try_into().unwrap_or(usize::MAX)));
         if kind == WireType::LengthDelimited && depth <= DEPTH_MAX {
-            weight += if depth <= 3 { OUTER_WEIGHT } else { INNER_WEIGHT } + weigh_protobuf(value, depth + 1);
+            weight += if depth <= 3 { OUTER_WEIGHT } else { INNER_WEIGHT };
+            weight += weigh_protobuf(value, depth + 1);
         }
         fields = rest;
     }
@@ -70,7 +83,10 @@ fn weigh_protobuf(mut fields: &[u8], depth: usize) -> usize {
 /// Also replaces each half of a surrogate pair that stands alone. JavaScript leaves one wherever it
 /// cuts a string through an emoji, and the parser would refuse the whole export for it.
 fn weigh_and_mend_json(json: &mut [u8]) -> usize {
-    let (mut weight, mut depth, mut quoted, mut at) = (0_usize, 0_usize, false, 0);
+    let mut weight = 0_usize;
+    let mut depth = 0_usize;
+    let mut quoted = false;
+    let mut at = 0;
     while let Some(&byte) = json.get(at) {
         match (quoted, byte) {
             (_, b'"') => quoted = !quoted,
@@ -92,5 +108,6 @@ fn weigh_and_mend_json(json: &mut [u8]) -> usize {
 }
 
 fn escaped_unit(json: &[u8], at: usize) -> Option<u16> {
-    u16::from_str_radix(str::from_utf8(json.get(at..at + 6)?.strip_prefix(b"\\u")?).ok()?, 16).ok()
+    let digits = json.get(at..at + 6)?.strip_prefix(b"\\u")?;
+    u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
 }

@@ -2,7 +2,6 @@ use faultgate_proto::v1::{Failure, Record, Severity, record::Kind};
 use opentelemetry_proto::tonic::collector::{logs::v1::ExportLogsServiceRequest, trace::v1::ExportTraceServiceRequest};
 use prost::{Message, encoding::bytes::encode};
 use serde_json::{Value, json};
-use tonic::Code;
 
 use super::*;
 
@@ -35,12 +34,12 @@ fn logs_json(records: Value) -> String {
 }
 
 fn logs(records: Value) -> Failures {
-    Failures::of_logs(&decode::message(logs_json(records).as_bytes(), Transport::Json).unwrap()).unwrap()
+    Failures::of_logs(&decode::message(logs_json(records).as_bytes(), Encoding::Json).unwrap()).unwrap()
 }
 
 fn traces(spans: Value) -> Failures {
     let json = json!({"resourceSpans": [{"resource": resource(), "scopeSpans": [{"spans": spans}]}]}).to_string();
-    Failures::of_traces(&decode::message(json.as_bytes(), Transport::Json).unwrap()).unwrap()
+    Failures::of_traces(&decode::message(json.as_bytes(), Encoding::Json).unwrap()).unwrap()
 }
 
 fn failure(record: &Record) -> &Failure {
@@ -140,7 +139,7 @@ fn an_exception_has_one_id_as_log_and_as_event_and_its_repeat_has_another() {
 fn half_an_emoji_does_not_cost_the_export() {
     let json = logs_json(json!([{"severityNumber": 17, "body": {"stringValue": "TEXT"}}]));
     let json = json.replace("TEXT", r"\ud83d\ude00 \\ud83d \ude00 \ud83d");
-    let found = Failures::of_logs(&decode::message(json.as_bytes(), Transport::Json).unwrap()).unwrap();
+    let found = Failures::of_logs(&decode::message(json.as_bytes(), Encoding::Json).unwrap()).unwrap();
     assert_eq!(failure(&found.plain[0]).message, "😀 \\ud83d \u{fffd} \u{fffd}");
 }
 
@@ -152,20 +151,20 @@ fn an_export_that_would_swell_is_refused_and_a_full_real_one_is_not() {
         outer
     };
     let empty_spans = wrap(1, wrap(2, [0x12, 0].repeat(1 << 20)));
-    let refused = decode::message::<ExportTraceServiceRequest>(&empty_spans, Transport::Protobuf).unwrap_err();
-    assert_eq!(refused.code(), Code::OutOfRange);
+    let refused = decode::message::<ExportTraceServiceRequest>(&empty_spans, Encoding::Protobuf).unwrap_err();
+    assert_eq!(refused, Refused::TooManyRecords);
     let empty_logs = logs_json(json!("ALL")).replace("\"ALL\"", &format!("[{}{{}}]", "{},".repeat(1 << 20)));
-    let refused = decode::message::<ExportLogsServiceRequest>(empty_logs.as_bytes(), Transport::Json).unwrap_err();
-    assert_eq!(refused.code(), Code::OutOfRange);
+    let refused = decode::message::<ExportLogsServiceRequest>(empty_logs.as_bytes(), Encoding::Json).unwrap_err();
+    assert_eq!(refused, Refused::TooManyRecords);
 
     let attributes = pairs(json!({"http.request.method": "GET", "url.path": "/orders/7", "server.port": 443}));
     let record =
         json!({"severityNumber": 9, "traceId": TRACE, "attributes": attributes, "body": {"stringValue": "done"}});
-    let one = decode::message::<ExportLogsServiceRequest>(logs_json(json!([record])).as_bytes(), Transport::Json);
+    let one = decode::message::<ExportLogsServiceRequest>(logs_json(json!([record])).as_bytes(), Encoding::Json);
     let mut full = one.unwrap();
     let records = &mut full.resource_logs[0].scope_logs[0].log_records;
     *records = vec![records[0].clone(); (4 << 20) / records[0].encoded_len()];
-    assert!(decode::message::<ExportLogsServiceRequest>(&full.encode_to_vec(), Transport::Protobuf).is_ok());
+    assert!(decode::message::<ExportLogsServiceRequest>(&full.encode_to_vec(), Encoding::Protobuf).is_ok());
     assert_eq!(
         logs(json!(vec![&record; (4 << 20) / record.to_string().len()])).plain,
         []

@@ -8,14 +8,10 @@ use parking_lot::Mutex;
 use prost::Message;
 use tokio::{sync::Semaphore, time::timeout};
 use tokio_util::task::TaskTracker;
-use tonic::{Code, Status};
 use tracing::warn;
 
+use super::{batch::InputMessage, envelope::Envelope, error::IngestError, message_id, store::store};
 use crate::{
-    api::{
-        message_id,
-        publish::{self, Envelope, Prepared},
-    },
     lanes::Lane,
     telemetry::{Fate, Protocol, SdkMetrics},
 };
@@ -29,33 +25,31 @@ const REQUEST_BYTES: usize = 1024;
 const MESSAGE_BYTES: usize = 256;
 
 /// One buffer for each lane.
-pub(crate) struct Buffers(Vec<Arc<Buffer>>);
+pub(super) struct Buffers(Vec<Arc<Buffer>>);
 
 pub(super) struct Buffer {
     pub metrics: SdkMetrics,
     lane: Arc<Lane>,
     bytes_max: usize,
-    held: Mutex<Held>,
+    waiting: Mutex<Waiting>,
     appends: Semaphore,
     requests: TaskTracker,
 }
 
+/// What the buffer holds now.
 #[derive(Default)]
-struct Held {
+struct Waiting {
     bytes: usize,
     records: u64,
 }
 
-/// There was no room, and nothing of the request was taken.
-pub(super) struct Full;
-
 impl Buffers {
-    pub(crate) fn new(lanes: &[Arc<Lane>], bytes_max: u64) -> Self {
+    pub(super) fn new(lanes: &[Arc<Lane>], bytes_max: u64) -> Self {
         let buffer = |lane: &Arc<Lane>| Buffer {
             metrics: SdkMetrics::new(lane.name()),
             lane: Arc::clone(lane),
             bytes_max: bytes_max.try_into().unwrap_or(usize::MAX),
-            held: Mutex::default(),
+            waiting: Mutex::default(),
             appends: Semaphore::new(APPENDS_MAX),
             requests: TaskTracker::new(),
         };
@@ -67,14 +61,14 @@ impl Buffers {
     }
 
     /// Waits until all are empty, or else logs what is lost.
-    pub(crate) async fn drain(&self, deadline: Duration) {
+    pub(super) async fn drain(&self, deadline: Duration) {
         let emptied = self.0.iter().map(|buffer| {
             buffer.requests.close();
             buffer.requests.wait()
         });
         let _ = timeout(deadline, futures_util::future::join_all(emptied)).await;
         for buffer in &self.0 {
-            if let failures @ 1.. = buffer.held.lock().records {
+            if let failures @ 1.. = buffer.waiting.lock().records {
                 warn!(
                     lane = buffer.lane.name(),
                     failures, "stopping with failures from SDKs that the bus never took"
@@ -85,20 +79,18 @@ impl Buffers {
 }
 
 impl Buffer {
-    pub(super) fn lane(&self) -> &Lane {
-        &self.lane
-    }
-
     /// Returns once `messages` are stored, or without that if the bus is down or slow.
-    pub(super) async fn send(self: &Arc<Self>, protocol: Protocol, messages: Vec<Prepared>) -> Result<(), Full> {
+    /// A buffer without room for all of them takes none.
+    pub(super) async fn send(
+        self: &Arc<Self>,
+        protocol: Protocol,
+        messages: Vec<InputMessage>,
+    ) -> Result<(), IngestError> {
         if messages.is_empty() {
             return Ok(());
         }
-        let bytes = REQUEST_BYTES
-            + messages
-                .iter()
-                .map(|message| message.payload.len() + MESSAGE_BYTES)
-                .sum::<usize>();
+        let payload_bytes: usize = messages.iter().map(|message| message.payload.len()).sum();
+        let bytes = REQUEST_BYTES + messages.len() * MESSAGE_BYTES + payload_bytes;
         let records = messages.iter().map(|message| message.records).sum();
         if !self.reserve(bytes, records) {
             self.metrics.count(protocol, Fate::Overflow, records);
@@ -106,16 +98,16 @@ impl Buffer {
                 lane = self.lane.name(),
                 "the buffer for SDKs is full; restore the bus, or raise api.sdk_buffer_bytes"
             );
-            return Err(Full);
+            return Err(IngestError::BufferFull);
         }
         let buffer = Arc::clone(self);
         let stored = self.requests.spawn(async move {
             stream::iter(messages)
                 .for_each_concurrent(APPENDS_MAX, |message| buffer.store(protocol, message))
                 .await;
-            let mut held = buffer.held.lock();
-            held.bytes -= bytes;
-            buffer.metrics.buffered(held.bytes);
+            let mut waiting = buffer.waiting.lock();
+            waiting.bytes -= bytes;
+            buffer.metrics.buffered(waiting.bytes);
         });
         if self.lane.is_ready() {
             let _ = timeout(PATIENCE, stored).await;
@@ -125,26 +117,24 @@ impl Buffer {
 
     /// An empty buffer takes any request, or a large one could never get through.
     fn reserve(&self, bytes: usize, records: u64) -> bool {
-        let mut held = self.held.lock();
-        let fits = held.bytes == 0 || held.bytes + bytes <= self.bytes_max;
+        let mut waiting = self.waiting.lock();
+        let fits = waiting.bytes == 0 || waiting.bytes + bytes <= self.bytes_max;
         if fits {
-            *held = Held {
-                bytes: held.bytes + bytes,
-                records: held.records + records,
-            };
-            self.metrics.buffered(held.bytes);
+            waiting.bytes += bytes;
+            waiting.records += records;
+            self.metrics.buffered(waiting.bytes);
         }
         fits
     }
 
     /// Boxed, so that a message takes no room for its append until it is its turn.
-    async fn store(&self, protocol: Protocol, message: Prepared) {
+    async fn store(&self, protocol: Protocol, message: InputMessage) {
         let _turn = self.appends.acquire().await;
         Box::pin(self.store_whole_or_in_slices(protocol, &message)).await;
     }
 
     /// Halves a message that the bus finds too large, down to single records, so that only those at fault are lost.
-    async fn store_whole_or_in_slices(&self, protocol: Protocol, message: &Prepared) {
+    async fn store_whole_or_in_slices(&self, protocol: Protocol, message: &InputMessage) {
         if let Ok(fate) = self
             .append(&message.subject, message.payload.clone(), &message.id)
             .await
@@ -169,11 +159,10 @@ impl Buffer {
                     let middle = slice.start.midpoint(slice.end);
                     slices.extend([middle..slice.end, slice.start..middle]);
                 }
-                Err(status) => {
+                Err(error) => {
                     warn!(
                         lane = self.lane.name(),
-                        "the bus refused a failure from an SDK: {}",
-                        status.message()
+                        "the bus refused a failure from an SDK: {error}"
                     );
                     self.settle(protocol, Fate::Rejected, slice.len() as u64);
                 }
@@ -183,20 +172,20 @@ impl Buffer {
 
     /// Counts records that wait no longer.
     fn settle(&self, protocol: Protocol, fate: Fate, records: u64) {
-        self.held.lock().records -= records;
+        self.waiting.lock().records -= records;
         self.metrics.count(protocol, fate, records);
     }
 
     /// Tries through any outage. It fails only for a message that the bus will never take.
-    async fn append(&self, subject: &str, payload: Bytes, id: &str) -> Result<Fate, Status> {
+    async fn append(&self, subject: &str, payload: Bytes, id: &str) -> Result<Fate, IngestError> {
         let mut outage = self.lane.bus.outage.clone();
         loop {
             let _ = outage.wait_for(Option::is_none).await;
-            match publish::store(&self.lane, subject, payload.clone(), id).await {
+            match store(&self.lane, subject, payload.clone(), id).await {
                 Ok(appended) if appended.duplicate => return Ok(Fate::Duplicate),
                 Ok(_) => return Ok(Fate::Stored),
-                Err(status) if status.code() == Code::Unavailable => {}
-                Err(status) => return Err(status),
+                Err(IngestError::NotStored(_)) => {}
+                Err(error) => return Err(error),
             }
         }
     }

@@ -1,0 +1,33 @@
+//! Reads an OTLP export of logs or traces, in protobuf or JSON, and finds the failures in it.
+
+mod decode;
+mod failures;
+mod origin;
+mod refused;
+#[cfg(test)]
+mod tests;
+mod values;
+
+pub use decode::Encoding;
+pub use failures::Failures;
+pub use refused::Refused;
+
+/// What an export holds.
+#[derive(Clone, Copy, Debug)]
+pub enum Signal {
+    /// Log records.
+    Logs,
+    /// Spans.
+    Traces,
+    /// Taken only because one variable sets the endpoint of every signal.
+    Metrics,
+}
+
+/// Reads a body that is already unpacked.
+pub fn read(body: &[u8], signal: Signal, encoding: Encoding) -> Result<Failures, Refused> {
+    match signal {
+        Signal::Logs => Failures::of_logs(&decode::message(body, encoding)?),
+        Signal::Traces => Failures::of_traces(&decode::message(body, encoding)?),
+        Signal::Metrics => Ok(Failures::of_metrics()),
+    }
+}

@@ -1,0 +1,129 @@
+//! Redacts a request's records, holds them to the caller's grant, and packs them into messages.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use faultgate_core::{
+    feed::access::{AccessError, Grant},
+    ingest,
+    triage::Triage,
+};
+use faultgate_proto::v1::Record;
+
+use super::{error::IngestError, message_id};
+use crate::{lanes::Lane, telemetry};
+
+/// A batch is split into messages of about this size, so that one more record still fits in NATS's 1 MiB.
+const MESSAGE_BYTES: usize = 512 << 10;
+/// The number of `RecordBatch.records`.
+const RECORDS_FIELD: u32 = 1;
+
+/// One message for the input stream.
+pub(super) struct InputMessage {
+    pub subject: String,
+    pub payload: Bytes,
+    pub id: String,
+    pub records: u64,
+}
+
+/// What is made of a request's records: messages of those that the grant allows, and a count of the others.
+#[derive(Default)]
+pub(super) struct Admitted {
+    pub messages: Vec<InputMessage>,
+    /// How many records in the messages have a flaw.
+    pub flawed: u32,
+    pub refusals: Option<Refusals>,
+}
+
+/// The records of a request that lie outside the caller's grant.
+pub(crate) struct Refusals {
+    pub records: u32,
+    /// The place of the first in its request, from 1.
+    pub first_place: u32,
+    pub first_reason: AccessError,
+}
+
+/// One request on its way to being [`Admitted`].
+pub(super) struct Batch<'a> {
+    triage: &'a Triage,
+    grant: &'a Grant,
+    lane: &'a Lane,
+    records_seen: u32,
+    admitted: Admitted,
+}
+
+/// An encoded `RecordBatch` in the making.
+#[derive(Default)]
+struct Part {
+    payload: Vec<u8>,
+    records: u64,
+}
+
+impl<'a> Batch<'a> {
+    pub(super) fn new(triage: &'a Triage, grant: &'a Grant, lane: &'a Lane) -> Self {
+        Self {
+            triage,
+            grant,
+            lane,
+            records_seen: 0,
+            admitted: Admitted::default(),
+        }
+    }
+
+    /// Adds records that share `request_id`. It may be empty, and so may `named_service`, which wins over their own.
+    pub(super) fn add(&mut self, records: impl IntoIterator<Item = Record>, named_service: &str, request_id: &str) {
+        // The subject names the service, so each service gets messages of its own.
+        let mut parts_by_service = BTreeMap::<String, Vec<Part>>::new();
+        for mut record in records {
+            self.records_seen += 1;
+            ingest::prepare(&mut record, self.triage);
+            match self.grant.claim(&mut record, named_service) {
+                Ok(service) => {
+                    self.admitted.flawed += u32::from(record.flaw != 0);
+                    pack(&record, parts_by_service.entry(service).or_default());
+                }
+                Err(reason) => self.refuse(reason),
+            }
+        }
+        for (service, parts) in parts_by_service {
+            let id = message_id::of_records(&service, &self.grant.scope, request_id);
+            for (number, part) in parts.into_iter().enumerate() {
+                self.admitted.messages.push(InputMessage {
+                    subject: self.lane.bus.layout.records(&service),
+                    payload: part.payload.into(),
+                    id: message_id::of_part(&id, number),
+                    records: part.records,
+                });
+            }
+        }
+    }
+
+    /// Refuses the whole request if the grant allows none of its records.
+    pub(super) fn finish(self) -> Result<Admitted, IngestError> {
+        if let Some(refusals) = &self.admitted.refusals {
+            telemetry::count_refused_records(self.lane.name(), refusals.records);
+            if self.admitted.messages.is_empty() {
+                return Err(IngestError::OutsideGrant(refusals.first_reason.clone()));
+            }
+        }
+        Ok(self.admitted)
+    }
+
+    fn refuse(&mut self, reason: AccessError) {
+        let refusals = self.admitted.refusals.get_or_insert(Refusals {
+            records: 0,
+            first_place: self.records_seen,
+            first_reason: reason,
+        });
+        refusals.records += 1;
+    }
+}
+
+/// Adds a record to the last part, or to a new one if that is full.
+fn pack(record: &Record, parts: &mut Vec<Part>) {
+    let with_room = parts.pop_if(|last| last.payload.len() < MESSAGE_BYTES);
+    let mut part = with_room.unwrap_or_default();
+    prost::encoding::message::encode(RECORDS_FIELD, record, &mut part.payload);
+    part.records += 1;
+    parts.push(part);
+}

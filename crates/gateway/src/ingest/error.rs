@@ -1,0 +1,30 @@
+//! Why records did not reach the input stream.
+
+use faultgate_core::{
+    feed::access::AccessError,
+    ingest::{TooLarge, otlp, sentry},
+};
+
+use crate::bus::BusError;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum IngestError {
+    #[error(transparent)]
+    OverLimit(#[from] TooLarge),
+    #[error(transparent)]
+    Otlp(#[from] otlp::Refused),
+    #[error(transparent)]
+    Sentry(#[from] sentry::Refused),
+    /// The grant allows none of the records. This is the reason for the first.
+    #[error(transparent)]
+    OutsideGrant(AccessError),
+    /// The bus will never take the message, and says why.
+    #[error("{0}")]
+    TooLargeForBus(String),
+    #[error("not known to be stored (an `id` makes it safe to send again): {0}")]
+    NotStored(BusError),
+    #[error("the bus is not taking records and the buffer is full; send them again later")]
+    BufferFull,
+    #[error("the lane has no buffer; please report this")]
+    NoBuffer,
+}

@@ -1,0 +1,178 @@
+//! The one way to the input stream, for records that come by the API or from an SDK.
+//!
+//! The core turns a request's bytes into checked records. `batch` has them redacted, holds them to the caller's grant
+//! and packs them into messages. `store` appends those. An SDK's messages wait in a `buffer` until that works.
+
+mod batch;
+mod buffer;
+mod envelope;
+mod error;
+pub(crate) mod message_id;
+mod store;
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use faultgate_core::{
+    feed::access::Grant,
+    ingest::{self, ServiceFrom, otlp, sentry},
+    triage::Policy,
+};
+use faultgate_proto::v1::PublishResponse;
+use tokio::sync::watch;
+use xxhash_rust::xxh3::xxh3_128;
+
+use self::{
+    batch::Batch,
+    buffer::{Buffer, Buffers},
+};
+pub(crate) use self::{
+    batch::Refusals,
+    envelope::{Destination, Envelope},
+    error::IngestError,
+    store::store,
+};
+use crate::{
+    lanes::Lane,
+    telemetry::{Fate, Protocol, SdkMetrics},
+};
+
+/// The records of a `Publish` call, as they arrived.
+#[derive(Clone, Copy)]
+pub(crate) enum Payload<'a> {
+    /// An HTTP body, in any format that the core reads.
+    Body {
+        bytes: &'a [u8],
+        content_type: Option<&'a str>,
+    },
+    /// The records of a gRPC request, each still encoded.
+    Records(&'a [Bytes]),
+}
+
+/// Its methods take a grant that has the right to publish, and a lane that the grant covers.
+pub(crate) struct Ingest {
+    policy: watch::Receiver<Arc<Policy>>,
+    buffers: Buffers,
+}
+
+impl Ingest {
+    /// Each lane gets a buffer of `sdk_buffer_bytes`.
+    pub(crate) fn new(lanes: &[Arc<Lane>], policy: watch::Receiver<Arc<Policy>>, sdk_buffer_bytes: u64) -> Self {
+        Self {
+            policy,
+            buffers: Buffers::new(lanes, sdk_buffer_bytes),
+        }
+    }
+
+    /// Returns once the input stream has every record that the grant allows.
+    pub(crate) async fn publish(
+        &self,
+        grant: &Grant,
+        lane: &Lane,
+        to: &Destination,
+        payload: Payload<'_>,
+    ) -> Result<PublishResponse, IngestError> {
+        let service_from = if to.service.is_empty() && grant.services.len() != 1 {
+            ServiceFrom::Record
+        } else {
+            ServiceFrom::Sender
+        };
+        let records = match payload {
+            Payload::Body { bytes, content_type } => ingest::records_with(bytes, content_type, service_from)?,
+            Payload::Records(encoded) => ingest::records_among(encoded, service_from)?,
+        };
+        let policy = self.policy();
+        let mut batch = Batch::new(&policy.triage, grant, lane);
+        batch.add(records, &to.service, &to.id);
+        let admitted = batch.finish()?;
+
+        let refusals = admitted.refusals.as_ref();
+        let mut response = PublishResponse {
+            accepted: 0,
+            flawed: admitted.flawed,
+            duplicate: true,
+            refused: refusals.map_or(0, |refusals| refusals.records),
+            first_refused: refusals.map_or(0, |refusals| refusals.first_place),
+        };
+        for message in admitted.messages {
+            let stored = store(lane, &message.subject, message.payload, &message.id).await?;
+            response.duplicate &= stored.duplicate;
+            response.accepted += message.records as u32;
+        }
+        Ok(response)
+    }
+
+    /// Takes the failures in an unpacked OTLP export, and tells of those that lie outside the grant.
+    pub(crate) async fn otlp_export(
+        &self,
+        grant: &Grant,
+        lane: &Lane,
+        body: &[u8],
+        signal: otlp::Signal,
+        encoding: otlp::Encoding,
+    ) -> Result<Option<Refusals>, IngestError> {
+        let buffer = self.buffer(lane)?;
+        let failures = otlp::read(body, signal, encoding)?;
+
+        // Each message gets an id, under which the input stream knows it when it comes again by any replica.
+        // Without times, an equal body may well tell of new failures, so it gets none.
+        let body_id = if failures.undated {
+            String::new()
+        } else {
+            format!("{:032x}", xxh3_128(body))
+        };
+        let policy = self.policy();
+        let mut batch = Batch::new(&policy.triage, grant, lane);
+        batch.add(failures.plain, "", &body_id);
+        for (id, record) in failures.in_spans {
+            batch.add([record], "", &format!("{id:032x}"));
+        }
+        let admitted = batch.finish()?;
+
+        buffer.send(Protocol::Otlp, admitted.messages).await?;
+        buffer.metrics.count(Protocol::Otlp, Fate::Ignored, failures.ignored);
+        Ok(admitted.refusals)
+    }
+
+    /// Takes the event in an unpacked Sentry envelope, and returns its id, which may be empty.
+    pub(crate) async fn sentry_envelope(
+        &self,
+        grant: &Grant,
+        lane: &Lane,
+        service: &str,
+        body: &[u8],
+    ) -> Result<String, IngestError> {
+        let buffer = self.buffer(lane)?;
+        let policy = self.policy();
+        let envelope = sentry::read(body, &policy.triage)?;
+
+        // An envelope has one event at most, so it is never refused in part.
+        let mut batch = Batch::new(&policy.triage, grant, lane);
+        batch.add(envelope.record, service, &envelope.event_id);
+        let admitted = batch.finish()?;
+
+        buffer.metrics.count(Protocol::Sentry, Fate::Ignored, envelope.ignored);
+        buffer.metrics.count(Protocol::Sentry, Fate::Unsent, envelope.unsent);
+        // A full buffer has counted the loss. An error would not help, since the SDK would not send the event again.
+        let _ = buffer.send(Protocol::Sentry, admitted.messages).await;
+        Ok(envelope.event_id)
+    }
+
+    /// Where an SDK's endpoint counts the requests that it refuses.
+    pub(crate) fn sdk_metrics(&self, lane: &Lane) -> Option<&SdkMetrics> {
+        Some(&self.buffers.of(lane)?.metrics)
+    }
+
+    /// Waits until the input stream has all that SDKs sent, or else logs what is lost.
+    pub(crate) async fn drain(&self, deadline: Duration) {
+        self.buffers.drain(deadline).await;
+    }
+
+    fn policy(&self) -> Arc<Policy> {
+        Arc::clone(&self.policy.borrow())
+    }
+
+    fn buffer(&self, lane: &Lane) -> Result<&Arc<Buffer>, IngestError> {
+        self.buffers.of(lane).ok_or(IngestError::NoBuffer)
+    }
+}

@@ -1,0 +1,35 @@
+//! Appends one message to the input stream.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::time::{Instant, sleep};
+
+use super::error::IngestError;
+use crate::{
+    bus::{Appended, BusError, Guard},
+    lanes::Lane,
+};
+
+/// How long an append is tried before the caller is told to try again.
+const PATIENCE: Duration = Duration::from_secs(3);
+const RETRY_WAIT: Duration = Duration::from_millis(100);
+
+/// The stream remembers `id`, so that neither these retries nor the caller's store the message twice.
+pub(crate) async fn store(lane: &Lane, subject: &str, payload: Bytes, id: &str) -> Result<Appended, IngestError> {
+    let started = Instant::now();
+    let mut retried = false;
+    loop {
+        match lane.bus.input.append(subject, payload.clone(), Guard::Id(id)).await {
+            Ok(stored) => {
+                // After a retry, the duplicate may be of our own first try.
+                let duplicate = stored.duplicate && !retried;
+                return Ok(Appended { duplicate, ..stored });
+            }
+            Err(BusError::TooLarge(cause)) => return Err(IngestError::TooLargeForBus(cause)),
+            Err(error) if started.elapsed() >= PATIENCE => return Err(IngestError::NotStored(error)),
+            Err(_) => sleep(RETRY_WAIT).await,
+        }
+        retried = true;
+    }
+}

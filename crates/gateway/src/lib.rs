@@ -11,11 +11,14 @@ mod app;
 mod auth;
 mod bus;
 mod cli;
+mod clock;
 mod config;
 mod ingest;
 mod lanes;
 mod output;
 mod service;
+#[cfg(test)]
+mod simulation;
 mod telemetry;
 
 pub use cli::main;

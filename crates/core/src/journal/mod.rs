@@ -89,7 +89,8 @@ impl Assembler {
         };
         let body = std::mem::take(&mut chunk.body);
         if chunk.index == 0 {
-            (self.body, self.first_sequence) = (BytesMut::new(), sequence);
+            self.body = BytesMut::new();
+            self.first_sequence = sequence;
         } else if chunk != self.expected {
             return Ok(None);
         }

@@ -17,9 +17,10 @@ use self::reload::Live;
 use crate::{
     api::{self, listener::Listener, ops},
     bus,
+    clock::Clock,
     config::{Api, BusKind, Config, LogFormat, Sources},
     ingest::Ingest,
-    lanes::{Clock, Lane, Replica},
+    lanes::{self, Lane, Replica},
     output::Outputs,
     service::Service,
     telemetry::{Telemetry, logs},
@@ -41,7 +42,7 @@ pub(crate) async fn run(sources: Sources) -> Result<(), String> {
     );
     let hang_up = listen_for(SignalKind::hangup())?;
     let live = Live::load(&config)?;
-    let outputs = Outputs::load(&config)?;
+    let outputs = Arc::new(Outputs::load(&config)?);
     let api = Listener::bind(config.listen, "--listen").await?;
     let ops = Listener::bind(config.ops_listen, "--ops-listen").await?;
     let telemetry = Telemetry::start(&config.instance())?;
@@ -53,19 +54,27 @@ pub(crate) async fn run(sources: Sources) -> Result<(), String> {
         checkpoint_bytes: checkpoint_bytes(&config),
         upgrade_after: Duration::from_millis(config.nats.journal_upgrade_after.0),
         policy: live.policy.subscribe(),
-        outputs,
+        settings: lanes::Settings::default(),
         clock: Clock::system(),
         random: fastrand::Rng::new().into(),
         owned: 0.into(),
         stop: stop.clone(),
     });
     let lanes: Vec<_> = bus::open(&config)
-        .await?
+        .await
+        .map_err(|error| error.to_string())?
         .into_iter()
         .map(|bus| Lane::new(bus, Arc::clone(&replica)))
         .collect();
-    let mut running: Vec<_> = lanes.iter().map(|lane| tokio::spawn(Arc::clone(lane).run())).collect();
-    running.extend(lanes.iter().map(|lane| tokio::spawn(Arc::clone(lane).watch_health())));
+    let mut running: Vec<_> = lanes
+        .iter()
+        .map(|lane| tokio::spawn(lanes::run(Arc::clone(lane), outputs.clone())))
+        .collect();
+    running.extend(
+        lanes
+            .iter()
+            .map(|lane| tokio::spawn(lanes::watch_health(Arc::clone(lane)))),
+    );
     let gateway = Arc::new(Service {
         config: config.clone(),
         lanes: lanes.clone(),

@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::{error::TokenError, provider};
 use crate::{
+    clock::Clock,
     config::{Auth, JwtAlgorithm, read_file},
-    lanes::Clock,
 };
 
 /// RFC 7518 asks for a key as long as the hash.

@@ -9,14 +9,17 @@ use serde_json::json;
 use tracing::{error, warn};
 
 use super::{
-    Connection, Guard, LaneBus,
+    connection::Connection,
+    lane_bus::LaneBus,
     layout::Layout,
+    log::Guard,
     memory::{self, INPUT_BYTES_MAX, MemoryLog},
     reader,
+    setup_error::SetupError,
 };
-use crate::{config::Config, lanes::Clock};
+use crate::{clock::Clock, config::Config};
 
-pub(super) async fn lane(config: &Config, layout: Layout) -> Result<LaneBus, String> {
+pub(super) async fn lane(config: &Config, layout: Layout) -> Result<LaneBus, SetupError> {
     // Each lane has its own, since the client library does not tell which subscription has overflowed.
     let connection = Connection::open(config, "main").await?;
     let input = MemoryLog::new(INPUT_BYTES_MAX, Clock::system());
@@ -33,7 +36,9 @@ pub(super) async fn lane(config: &Config, layout: Layout) -> Result<LaneBus, Str
         let Ok(mut messages) = subscribed.inspect_err(|error| error!(%error, "cannot subscribe to records")) else {
             return;
         };
-        let (mut link, mut overflows, mut reported) = (connection.outage(), connection.overflows(), 0);
+        let mut link = connection.outage();
+        let mut overflows = connection.overflows();
+        let mut reported = 0;
         link.mark_changed();
         loop {
             tokio::select! {
@@ -49,7 +54,8 @@ pub(super) async fn lane(config: &Config, layout: Layout) -> Result<LaneBus, Str
                 }
                 Ok(()) = overflows.changed() => {
                     let count = *overflows.borrow_and_update();
-                    input.skip(count - std::mem::replace(&mut reported, count));
+                    input.skip(count - reported);
+                    reported = count;
                     warn!(lane = layout.lane, "records came faster than they could be read, and some were dropped; use --bus jetstream");
                 }
                 else => return,

@@ -14,7 +14,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, warn};
 
-use super::{BusError, Peers, layout::Layout};
+use super::{credentials, lane_bus::Peers, layout::Layout, log::BusError, setup_error::SetupError};
 use crate::config::Config;
 
 /// Sending blocks for good once the client's queue is full, so everything has a deadline.
@@ -37,8 +37,9 @@ struct Link {
 }
 
 impl Connection {
-    pub(crate) async fn open(config: &Config, purpose: &'static str) -> Result<Self, String> {
-        let (nats, servers) = (&config.nats, config.nats.servers()?);
+    pub(crate) async fn open(config: &Config, purpose: &'static str) -> Result<Self, SetupError> {
+        let nats = &config.nats;
+        let servers = nats.servers()?;
         let link = Arc::new(Link {
             servers: nats.describe(),
             outage: watch::Sender::new(Some(format!("connecting to NATS at {}", nats.describe()))),
@@ -46,7 +47,7 @@ impl Connection {
             overflows: watch::Sender::default(),
         });
         let events = Arc::clone(&link);
-        let options = super::credentials::options(nats)?
+        let options = credentials::options(nats)?
             .name(format!("faultgate {} {purpose}", config.instance()))
             .custom_inbox_prefix(&nats.inbox_prefix)
             .retry_on_initial_connect()
@@ -60,10 +61,7 @@ impl Connection {
                 events.note(event, purpose);
                 std::future::ready(())
             });
-        let client = options
-            .connect(servers)
-            .await
-            .map_err(|error| format!("cannot set up NATS: {error}"))?;
+        let client = options.connect(servers).await?;
         Ok(Self { client, link })
     }
 

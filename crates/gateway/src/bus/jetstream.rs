@@ -19,7 +19,11 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use tracing::{info, warn};
 
-use super::{Appended, Bounds, BusError, Connection, Guard, Log, PROTOBUF, Reader, Stored, reader};
+use super::{
+    connection::Connection,
+    log::{Appended, Bounds, BusError, Guard, Log, PROTOBUF, Reader, Stored},
+    reader,
+};
 
 // JetStream's error codes.
 const MESSAGE_NOT_FOUND: u32 = 10037;
@@ -78,29 +82,51 @@ impl Stream {
 
     /// How an existing stream differs from ours, first in ways that lose data and then in harmless ones.
     pub(crate) fn differences(&self, info: &Value) -> (Vec<String>, Vec<String>) {
-        let (actual, is_journal) = (&info["config"], self.wanted["discard"] == "new");
+        let actual = &info["config"];
+        let is_journal = self.wanted["discard"] == "new";
         let differs = |&key: &&str| {
-            let (is, wanted) = (&actual[key], &self.wanted[key]);
+            let is = &actual[key];
+            let wanted = &self.wanted[key];
             let covers = wanted
                 .as_array()
                 .zip(is.as_array())
                 .is_some_and(|(all, is)| all.iter().all(|one| is.contains(one)));
             (is != wanted && !covers).then(|| format!("stream {} has {key} {is}, not {wanted}", self.name))
         };
-        let (fatal, harmless): (&[_], &[_]) = match is_journal {
-            true => (
+        let (fatal, harmless): (&[_], &[_]) = if is_journal {
+            (
                 &["subjects", "retention", "discard", "max_age"],
                 &["storage", "max_bytes", "num_replicas"],
-            ),
-            false => (
+            )
+        } else {
+            (
                 &["subjects", "retention"],
                 &["storage", "discard", "max_bytes", "max_age", "num_replicas"],
-            ),
+            )
         };
         (
             fatal.iter().filter_map(differs).collect(),
             harmless.iter().filter_map(differs).collect(),
         )
+    }
+
+    /// Logs what an operator should know about a stream that is found for the first time.
+    fn log_first_look(&self, info: &Value, harmless: &[String]) {
+        for difference in harmless {
+            info!("{difference}; leaving it as it is");
+        }
+        let version = self.connection.client.server_info().version;
+        let numbers: Vec<u32> = version
+            .split(['.', '-'])
+            .map_while(|number| number.parse().ok())
+            .collect();
+        if info["config"]["num_replicas"].as_u64() > Some(1) && numbers[..] < [2, 10, 23][..] {
+            warn!(
+                version,
+                stream = self.name,
+                "replicated streams can lose writes before nats-server 2.10.23; upgrade"
+            );
+        }
     }
 
     /// Calls the stream API. The error code `absent` gives `None`.
@@ -205,21 +231,7 @@ impl Log for Stream {
             return Err(BusError::Unavailable(format!("{}; {way_out}", fatal.join("; "))));
         }
         if !self.checked.swap(true, Ordering::Relaxed) {
-            harmless
-                .iter()
-                .for_each(|difference| info!("{difference}; leaving it as it is"));
-            let version = self.connection.client.server_info().version;
-            let numbers: Vec<u32> = version
-                .split(['.', '-'])
-                .map_while(|number| number.parse().ok())
-                .collect();
-            if info["config"]["num_replicas"].as_u64() > Some(1) && numbers[..] < [2, 10, 23][..] {
-                warn!(
-                    version,
-                    stream = self.name,
-                    "replicated streams can lose writes before nats-server 2.10.23; upgrade"
-                );
-            }
+            self.log_first_look(&info, &harmless);
         }
         let [first, last] = ["first_seq", "last_seq"].map(|key| info["state"][key].as_u64().unwrap_or(0));
         Ok(Bounds {

@@ -14,10 +14,11 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::{
-    Appended, Bounds, BusError, Guard, LaneBus, Log, PROTOBUF, Peers, Reader, Stored,
+    lane_bus::{LaneBus, Peers},
     layout::{DUPLICATE_WINDOW_MILLIS, Layout},
+    log::{Appended, Bounds, BusError, Guard, Log, PROTOBUF, Reader, Stored},
 };
-use crate::lanes::Clock;
+use crate::clock::Clock;
 
 /// Unread input. Beyond it the oldest goes, and the feed gets a gap.
 pub(super) const INPUT_BYTES_MAX: usize = 32 << 20;
@@ -72,7 +73,8 @@ impl MemoryLog {
         payload: Bytes,
         guard: Option<Guard<'_>>,
     ) -> Result<Appended, BusError> {
-        let (mut log, now) = (self.shared.lock(), self.clock.now());
+        let mut log = self.shared.lock();
+        let now = self.clock.now();
         match guard {
             Some(Guard::After(sequence)) if sequence != log.last => return Err(BusError::Conflict),
             Some(Guard::Id(id)) if !log.is_new(id, now) => {
@@ -91,7 +93,8 @@ impl MemoryLog {
             now * 1_000_000
         };
         log.last += 1;
-        let (sequence, nanos) = (log.last, log.last_nanos);
+        let sequence = log.last;
+        let nanos = log.last_nanos;
         log.bytes += payload.len() + MESSAGE_OVERHEAD;
         log.stored.insert(
             sequence,
@@ -152,7 +155,9 @@ impl Messages {
         }
         let id = self.ids.hasher().hash_one(id);
         let new = self.ids.insert(id);
-        self.id_times.extend(new.then_some((now, id)));
+        if new {
+            self.id_times.push_back((now, id));
+        }
         new
     }
 
@@ -191,7 +196,8 @@ impl Log for MemoryLog {
                 // A reader with a backlog would otherwise never let other tasks run.
                 tokio::task::coop::consume_budget().await;
                 let next = {
-                    let (log, subject) = (shared.lock(), subject.as_deref());
+                    let log = shared.lock();
+                    let subject = subject.as_deref();
                     let next = log.on(subject, from).next();
                     next.map(|next| Stored {
                         pending: log.pending(subject, next.sequence + 1),

@@ -4,121 +4,28 @@ mod bridge;
 mod connection;
 mod credentials;
 mod jetstream;
+mod lane_bus;
 pub(crate) mod layout;
+mod log;
 pub(crate) mod memory;
 mod reader;
+mod setup_error;
 
-use std::{any::Any, sync::Arc};
+use std::sync::Arc;
 
-use async_trait::async_trait;
-use bytes::Bytes;
 pub(crate) use connection::Connection;
-use futures_util::stream::BoxStream;
 pub(crate) use jetstream::Stream;
+pub(crate) use lane_bus::LaneBus;
+#[cfg(test)]
+pub(crate) use lane_bus::Peers;
 use layout::Layout;
-use tokio::sync::watch;
+pub(crate) use log::{Appended, Bounds, BusError, Guard, Log, PROTOBUF, Reader, Stored};
+pub(crate) use setup_error::SetupError;
 
 use crate::config::{BusKind, Config};
 
-pub(crate) const PROTOBUF: &str = "application/protobuf";
-
-/// An ordered, numbered store of messages.
-#[async_trait]
-pub(crate) trait Log: Send + Sync {
-    /// Creates the log if it is missing.
-    async fn bounds(&self) -> Result<Bounds, BusError>;
-    async fn append(&self, subject: &str, payload: Bytes, guard: Guard<'_>) -> Result<Appended, BusError>;
-    /// Messages from sequence `from` on, or from the first that is left.
-    async fn read(&self, subject: Option<&str>, from: u64) -> Result<Reader, BusError>;
-    async fn get(&self, sequence: u64) -> Result<Option<Stored>, BusError>;
-    async fn last_on(&self, subject: &str) -> Result<Option<Stored>, BusError>;
-    async fn purge(&self, subject: Option<&str>, below: u64) -> Result<(), BusError>;
-    async fn delete(&self, sequence: u64) -> Result<(), BusError>;
-    /// The oldest journal format among the replicas that are reading the log, if other processes can read it.
-    async fn oldest_reader_format(&self) -> Result<Option<u32>, BusError> {
-        Ok(None)
-    }
-    /// Says that messages below `sequence` will not be read again.
-    fn release(&self, _sequence: u64) {}
-}
-
-/// What replicas and producers say to each other without storing it.
-#[async_trait]
-pub(crate) trait Peers: Send + Sync {
-    /// Answers for `term` until the result is dropped.
-    async fn answer_for(&self, term: u64) -> Box<dyn Any + Send>;
-    /// True only if it is certain that nobody answers for `term`.
-    async fn is_gone(&self, term: u64) -> bool;
-    async fn send_action(&self, service: &str, payload: Bytes);
-}
-
-/// What keeps an append from happening twice.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Guard<'a> {
-    /// Refused unless this is the log's last sequence.
-    After(u64),
-    /// Ignored if a message with this id came within the duplicate window.
-    Id(&'a str),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Appended {
-    pub sequence: u64,
-    pub duplicate: bool,
-}
-
-/// An empty log has a `first` of `last + 1`.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Bounds {
-    pub first: u64,
-    pub last: u64,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Stored {
-    pub sequence: u64,
-    /// When the log took it.
-    pub nanos: u64,
-    pub subject: async_nats::Subject,
-    pub content_type: Option<String>,
-    pub payload: Bytes,
-    /// How many more the reader has waiting.
-    pub pending: u64,
-}
-
-/// Skips nothing that is still stored. On any trouble it ends, and the caller reads again from where it was.
-pub(crate) struct Reader {
-    /// How many messages were waiting at the start.
-    pub pending: u64,
-    pub messages: BoxStream<'static, Stored>,
-}
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum BusError {
-    #[error("another writer came first")]
-    Conflict,
-    #[error("{0}")]
-    Full(String),
-    #[error("{0}")]
-    TooLarge(String),
-    /// An append may or may not have been stored.
-    #[error("{0}")]
-    Unavailable(String),
-}
-
-/// One lane's share of the bus.
-#[derive(Clone)]
-pub(crate) struct LaneBus {
-    pub layout: Layout,
-    pub input: Arc<dyn Log>,
-    pub journal: Arc<dyn Log>,
-    pub peers: Arc<dyn Peers>,
-    /// What is wrong with the connection, if anything.
-    pub outage: watch::Receiver<Option<String>>,
-}
-
 /// A bus for each lane of `config`. It does not wait for NATS.
-pub(crate) async fn open(config: &Config) -> Result<Vec<LaneBus>, String> {
+pub(crate) async fn open(config: &Config) -> Result<Vec<LaneBus>, SetupError> {
     let layouts = config.lanes.iter().map(|lane| Layout::new(&lane.0));
     if config.bus == BusKind::Memory {
         return Ok(layouts.map(memory::lane).collect());

@@ -18,7 +18,10 @@ use futures_util::{FutureExt, StreamExt, stream};
 use tokio::{sync::watch, time::timeout};
 use tracing::debug;
 
-use super::{BusError, Connection, Reader, Stored, connection::REQUEST_TIMEOUT};
+use super::{
+    connection::{Connection, REQUEST_TIMEOUT},
+    log::{BusError, Reader, Stored},
+};
 
 /// What one pull asks for. Half as much again may be in memory.
 const PULL_MESSAGES: usize = 2048;
@@ -49,7 +52,8 @@ pub(super) async fn open(
     from: u64,
 ) -> Result<Reader, BusError> {
     connection.connected().await?;
-    let (client, outage) = (connection.client.clone(), connection.outage());
+    let client = connection.client.clone();
+    let outage = connection.outage();
     let config = pull::Config {
         description: Some(format!("{DESCRIPTION}{FORMAT}")),
         deliver_policy: DeliverPolicy::ByStartSequence {
@@ -79,7 +83,8 @@ pub(super) async fn open(
         .map_err(|_| connection.unanswered("a pull"))?
         .map_err(|error| failed(&error))?;
 
-    let (pending, name) = (consumer.cached_info().num_pending, &consumer.cached_info().name);
+    let pending = consumer.cached_info().num_pending;
+    let name = &consumer.cached_info().name;
     let delete_subject = format!("$JS.API.CONSUMER.DELETE.{stream}.{name}");
     // Boxed, since it is moved for every message.
     let consumer = Box::new(Consumer {
@@ -116,7 +121,8 @@ impl Consumer {
             return None;
         }
         self.pending = info.pending;
-        let (sequence, nanos) = (info.stream_sequence, info.published.unix_timestamp_nanos() as u64);
+        let sequence = info.stream_sequence;
+        let nanos = info.published.unix_timestamp_nanos() as u64;
         let async_nats::Message {
             subject,
             payload,

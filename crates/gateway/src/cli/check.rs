@@ -63,7 +63,9 @@ pub(super) async fn run(args: Args) -> Result<(), String> {
 }
 
 async fn check_nats(config: &Config) -> Result<(), String> {
-    let connection = Connection::open(config, "check").await?;
+    let connection = Connection::open(config, "check")
+        .await
+        .map_err(|error| error.to_string())?;
     let mut outage = connection.outage();
     let _ = tokio::time::timeout(Duration::from_secs(2), outage.wait_for(Option::is_none)).await;
     outage.borrow().clone().map_or(Ok(()), Err)?;

@@ -1,4 +1,4 @@
-//! Folds the journal into the hub, and watches for a chance to own the lane.
+//! Applies the frames that another replica writes to the hub, and watches for a chance to own the lane.
 
 use std::{sync::atomic::Ordering, time::Duration};
 
@@ -11,22 +11,14 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tracing::warn;
 
 use super::{
-    Lane, RETRY,
-    replay::{self, Frames, ReadError},
+    journal_reader::{self, Frames, ReadError},
+    lane::{Lane, RETRY},
+    writer::Claim,
 };
 
 /// A replica waits this long for each lane that it owns before it claims another, which spreads
 /// lanes over replicas, and up to this long again at random.
 const CLAIM_DELAY: Duration = Duration::from_millis(40);
-
-/// What to append after in order to take the lane.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Claim {
-    /// The journal's last sequence.
-    pub after: u64,
-    /// The journal has no checkpoint, so it must be begun.
-    pub begin: bool,
-}
 
 pub(super) struct Follower<'a> {
     lane: &'a Lane,
@@ -65,38 +57,27 @@ impl<'a> Follower<'a> {
         let lane = self.lane;
         let bounds = lane.bus.journal.bounds().await?;
         if !self.hub_is_in_journal().await? && !self.reload().await? {
-            // Without a checkpoint there may still be frames, and they may be a newer release's.
-            if let Some(last) = lane.bus.journal.last_on(&lane.bus.layout.frames).await? {
-                Assembler::default().push(last.sequence, &last.payload)?;
-            }
-            lane.back_to_work();
-            // A replica of a newer release remembers more of the lost journal, so it gets time to begin the next.
-            let defers = self.check_state().is_err() && self.since.elapsed() < LEASE;
-            if lane.replica.follow || defers {
-                return Ok(None);
-            }
-            self.wait_turn().await;
-            return Ok(Some(Claim {
-                after: bounds.last,
-                begin: true,
-            }));
+            return self.claim_empty_journal(bounds.last).await;
         }
 
-        let from = lane.hub.read(|folded| folded.sequence).unwrap_or(0) + 1;
+        let from = self.last_applied() + 1;
         let mut frames = Frames::open(lane, &lane.bus.layout.frames, from).await?;
         lane.back_to_work();
-        let (mut heard_at, mut look_at) = (None, Instant::now());
+        // When a frame last came that was written while this replica was watching.
+        let mut heard_at = None;
+        let mut look_at = Instant::now();
         loop {
             tokio::select! {
                 biased;
                 whole = frames.step() => {
                     let Some((cursor, frame)) = whole? else { continue };
-                    if lane.hub.read(|folded| journal::follows(folded.cursor.frame, cursor.frame, &frame)) != Some(true) {
+                    let last = lane.hub.read(|committed| committed.cursor.frame);
+                    if !last.is_some_and(|last| journal::follows(last, cursor.frame, &frame)) {
                         warn!(lane = lane.name(), "a frame does not follow the last one; reading the journal again");
                         self.reload().await?;
                         heard_at = None;
                         // Whatever did not chain has been passed over now.
-                        let from = lane.hub.read(|folded| folded.sequence).unwrap_or(0).max(frames.sequence) + 1;
+                        let from = self.last_applied().max(frames.sequence) + 1;
                         frames = Frames::open(lane, &lane.bus.layout.frames, from).await?;
                         continue;
                     }
@@ -104,7 +85,10 @@ impl<'a> Follower<'a> {
                     lane.hub.apply(cursor, frames.sequence, frame, live);
                     self.since = Instant::now();
                     lane.back_to_work();
-                    (heard_at, look_at) = (live.then(Instant::now).or(heard_at), Instant::now());
+                    if live {
+                        heard_at = Some(Instant::now());
+                    }
+                    look_at = Instant::now();
                 }
                 () = sleep_until(look_at), if frames.caught_up() && !lane.replica.follow => {
                     look_at = Instant::now() + PROBE_EVERY;
@@ -122,31 +106,61 @@ impl<'a> Follower<'a> {
         }
     }
 
+    /// The claim that begins a journal which has no checkpoint, unless this replica should leave that to another.
+    async fn claim_empty_journal(&self, last_sequence: u64) -> Result<Option<Claim>, ReadError> {
+        let lane = self.lane;
+        // Without a checkpoint there may still be frames, and they may be a newer release's.
+        if let Some(last) = lane.bus.journal.last_on(&lane.bus.layout.frames).await? {
+            Assembler::default().push(last.sequence, &last.payload)?;
+        }
+        lane.back_to_work();
+        // A replica of a newer release remembers more of the lost journal, so it gets time to begin the next.
+        let defers = self.check_state().is_err() && self.since.elapsed() < LEASE;
+        if lane.replica.follow || defers {
+            return Ok(None);
+        }
+        self.wait_turn().await;
+        Ok(Some(Claim {
+            after: last_sequence,
+            begin: true,
+        }))
+    }
+
     /// Whether the journal still has the hub's last frame, and so was neither replaced nor trimmed past it.
     async fn hub_is_in_journal(&self) -> Result<bool, ReadError> {
-        let Some((sequence, id)) = self.lane.hub.read(|folded| (folded.sequence, folded.cursor.frame)) else {
+        let Some((sequence, id)) = self
+            .lane
+            .hub
+            .read(|committed| (committed.sequence, committed.cursor.frame))
+        else {
             return Ok(false);
         };
         let stored = self.lane.bus.journal.get(sequence).await?;
         Ok(stored.and_then(|stored| journal::peek(&stored.payload)?.id) == Some(id))
     }
 
+    /// The stream sequence at which the hub's last frame ends.
+    fn last_applied(&self) -> u64 {
+        self.lane.hub.read(|committed| committed.sequence).unwrap_or(0)
+    }
+
+    /// Reads the whole state from the journal. Returns false if the journal has no checkpoint.
     async fn reload(&mut self) -> Result<bool, ReadError> {
-        let Some((mut folded, page)) = replay::load(self.lane).await? else {
+        let Some((mut committed, page)) = journal_reader::load(self.lane).await? else {
             return Ok(false);
         };
-        folded.seen_at = self.lane.hub.read(|old| old.seen_at).flatten();
-        self.lane.hub.install(folded, page);
+        committed.seen_at = self.lane.hub.read(|old| old.seen_at).flatten();
+        self.lane.hub.install(committed, page);
         self.since = Instant::now();
         Ok(true)
     }
 
     async fn lane_is_free(&self, heard_at: Option<Instant>) -> bool {
-        let Some((lease, term)) = self
+        let known = self
             .lane
             .hub
-            .read(|folded| (folded.lease.clone(), folded.cursor.frame.term))
-        else {
+            .read(|committed| (committed.lease.clone(), committed.cursor.frame.term));
+        let Some((lease, term)) = known else {
             return false;
         };
         match ownership::next_move(&lease, heard_at.map(|at| at.elapsed()), self.since.elapsed()) {
@@ -159,7 +173,7 @@ impl<'a> Follower<'a> {
     fn check_state(&self) -> Result<(), NewerState> {
         self.lane
             .hub
-            .read(|folded| ownership::check_state(&folded.lease))
+            .read(|committed| ownership::check_state(&committed.lease))
             .unwrap_or(Ok(()))
     }
 

@@ -11,9 +11,11 @@ use tokio::{
 };
 
 use super::{
-    Delivery, Lane, RETRY,
-    hub::{Next, Seat},
-    replay,
+    delivery::Delivery,
+    hub::{Next, SubscriberKey},
+    lane::{Lane, RETRY},
+    replay::{self, Replay},
+    shared_steps::{Step, StepKey},
 };
 
 const HEARTBEAT_EVERY: Duration = Duration::from_secs(5);
@@ -21,7 +23,7 @@ const HEARTBEAT_EVERY: Duration = Duration::from_secs(5);
 struct Subscription {
     lane: Arc<Lane>,
     filter: Arc<Filter>,
-    seat: Seat,
+    key: SubscriberKey,
     wake: Arc<Notify>,
     troubles: watch::Receiver<Vec<Trouble>>,
     /// `None` until a snapshot has been sent.
@@ -36,25 +38,25 @@ struct Subscription {
 
 /// The events for `filter` after `cursor`. The stream ends when the lane has stopped and all is sent.
 pub(crate) fn subscribe(lane: Arc<Lane>, filter: Filter, cursor: Option<Cursor>) -> impl Stream<Item = Arc<Delivery>> {
-    let (seat, wake) = lane.hub.join(&filter);
+    let wake = Arc::new(Notify::new());
+    let key = lane.hub.join(&filter, Arc::clone(&wake));
     lane.metrics.subscribers(lane.hub.subscribers());
     let mut troubles = lane.health.changes();
     if !troubles.borrow().is_empty() {
         troubles.mark_changed();
     }
     let heartbeat_at = Instant::now() + HEARTBEAT_EVERY;
-    let (snapshot, status, told_unread) = Default::default();
     let start = Subscription {
         lane,
         filter: filter.into(),
-        seat,
+        key,
         wake,
         troubles,
         cursor,
-        snapshot,
-        status,
+        snapshot: None,
+        status: None,
         heartbeat_at,
-        told_unread,
+        told_unread: false,
     };
     stream::unfold(start, |mut subscription| async {
         let delivery = subscription.next().await?;
@@ -72,7 +74,9 @@ impl Subscription {
             }
             if let Some((event, cursor)) = self.snapshot.as_mut().and_then(Iterator::next) {
                 if let (Event::Snapshot(last), Some(_)) = (&event, cursor) {
-                    (self.cursor, self.snapshot, self.status) = (cursor, None, last.status.clone());
+                    self.cursor = cursor;
+                    self.snapshot = None;
+                    self.status.clone_from(&last.status);
                 }
                 return Some(self.deliver(event));
             }
@@ -83,11 +87,11 @@ impl Subscription {
             let mut wake_at = self.heartbeat_at;
             match self.next_in_feed() {
                 Ok(delivery) => return Some(delivery),
-                Err(Idle::Current) => {}
-                Err(Idle::Behind(cursor)) => match replay::pages(&self.lane, cursor).await {
-                    Ok(Err(reason)) => return Some(self.reset(reason)),
-                    Ok(Ok(pages)) if pages.len() > usize::from(cursor.next_item.is_none()) => {
-                        self.lane.unsent.keep(self.seat.1, pages.into());
+                Err(Idle::CaughtUp) => {}
+                Err(Idle::Behind(cursor)) => match replay::from_cursor(&self.lane, cursor).await {
+                    Ok(Replay::Gap(reason)) => return Some(self.reset(reason)),
+                    Ok(Replay::Pages(pages)) if pages.len() > usize::from(cursor.next_item.is_none()) => {
+                        self.lane.unsent.keep(self.key.id, pages.into());
                         continue;
                     }
                     // The cursor is ahead of this replica, or the journal cannot be read just now.
@@ -112,54 +116,79 @@ impl Subscription {
 
     /// The next event that is at hand, moving the cursor past it.
     fn next_in_feed(&mut self) -> Result<Arc<Delivery>, Idle> {
-        let cursor = self.cursor.as_mut().ok_or(Idle::Current)?;
-        let mut replayed = self.lane.unsent.take(self.seat.1);
-        while let Some(page) = replayed.front() {
-            let from = if page.cursor.frame == cursor.frame {
+        if let Some(event) = self.next_replayed() {
+            return Ok(self.deliver(event));
+        }
+        let delivery = self.next_in_memory()?;
+        if let Some(Event::Update(update)) = &delivery.response.event
+            && update.status.is_some()
+        {
+            self.status.clone_from(&update.status);
+        }
+        Ok(delivery)
+    }
+
+    /// The next event in the pages that were read from the journal for this subscriber.
+    fn next_replayed(&mut self) -> Option<Event> {
+        let cursor = self.cursor.as_mut()?;
+        let mut pages = self.lane.unsent.take(self.key.id);
+        while let Some(page) = pages.front() {
+            let first_item = if page.cursor.frame == cursor.frame {
                 cursor.next_item.unwrap_or(usize::MAX)
             } else {
                 0
             };
-            let event;
-            (event, *cursor) = page.next_event(&self.filter, from);
-            if let Some(event) = event {
-                self.lane.unsent.keep(self.seat.1, replayed);
-                return Ok(self.deliver(event));
+            let (event, after) = page.next_event(&self.filter, first_item);
+            *cursor = after;
+            if event.is_some() {
+                self.lane.unsent.keep(self.key.id, pages);
+                return event;
             }
-            replayed.pop_front();
+            pages.pop_front();
         }
-        let (lane, filter) = (&self.lane, &self.filter);
+        None
+    }
+
+    /// The next event in the hub's pages.
+    fn next_in_memory(&mut self) -> Result<Arc<Delivery>, Idle> {
+        let cursor = self.cursor.as_mut().ok_or(Idle::CaughtUp)?;
+        let lane = &self.lane;
+        let filter = &self.filter;
+        let is_news = |status: &Status| self.status.as_ref() != Some(status);
         loop {
-            let news = |status: Option<Status>| status.filter(|status| self.status.as_ref() != Some(status));
-            let delivery = match lane.hub.next(&self.seat, filter, cursor).ok_or(Idle::Current)? {
+            match lane.hub.next(&self.key, filter, cursor).ok_or(Idle::CaughtUp)? {
                 Next::Replay => return Err(Idle::Behind(*cursor)),
                 Next::Wait(status) => {
-                    let event = with_status(None, news(Some(status))).ok_or(Idle::Current)?;
-                    Delivery::new(filter, event, Some(*cursor), lane.time())
+                    let event = with_status(None, Some(status).filter(is_news)).ok_or(Idle::CaughtUp)?;
+                    return Ok(Delivery::new(filter, event, Some(*cursor), lane.time()));
                 }
-                Next::Page(page, from, status) => {
-                    let status = news(status);
-                    let question = (Arc::clone(filter), from, status.clone());
-                    let step = lane.steps.get_or_take(page.cursor.frame, question, || {
-                        let (event, after) = page.next_event(filter, from);
-                        let event = with_status(event, status.filter(|_| after.next_item.is_none()));
-                        (
-                            event.map(|event| Delivery::new(filter, event, Some(after), lane.time())),
-                            after,
-                        )
+                Next::Page {
+                    page,
+                    first_item,
+                    status,
+                } => {
+                    let status = status.filter(is_news);
+                    let key = StepKey {
+                        filter: Arc::clone(filter),
+                        first_item,
+                        status: status.clone(),
+                    };
+                    let step = lane.steps.get_or_build(page.cursor.frame, key, || {
+                        let (event, after) = page.next_event(filter, first_item);
+                        let page_is_finished = after.next_item.is_none();
+                        let event = with_status(event, status.filter(|_| page_is_finished));
+                        let delivery = event.map(|event| Delivery::new(filter, event, Some(after), lane.time()));
+                        Step {
+                            delivery,
+                            cursor: after,
+                        }
                     });
-                    *cursor = step.1;
-                    let Some(delivery) = step.0 else { continue };
-                    delivery
+                    *cursor = step.cursor;
+                    if let Some(delivery) = step.delivery {
+                        return Ok(delivery);
+                    }
                 }
-            };
-            if let Some(Event::Update(Update {
-                status: told @ Some(_), ..
-            })) = &delivery.response.event
-            {
-                self.status.clone_from(told);
             }
-            return Ok(delivery);
         }
     }
 
@@ -210,15 +239,15 @@ fn with_status(event: Option<Event>, status: Option<Status>) -> Option<Event> {
 
 /// Why no event is at hand.
 enum Idle {
-    Current,
+    CaughtUp,
     /// Memory does not have the frame of this cursor.
     Behind(Cursor),
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        self.lane.hub.leave(&self.seat);
-        self.lane.unsent.take(self.seat.1);
+        self.lane.hub.leave(&self.key);
+        self.lane.unsent.take(self.key.id);
         self.lane.metrics.subscribers(self.lane.hub.subscribers());
     }
 }

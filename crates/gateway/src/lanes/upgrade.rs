@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, warn};
 
-use super::Lane;
+use super::lane::Lane;
 use crate::bus::Log;
 
 /// Listing a stream's readers is costly in a NATS cluster, so it is done no more often than needed.
@@ -17,63 +17,63 @@ const LOOK_EVERY_MIN: Duration = Duration::from_millis(250);
 const LOOKS_PER_WAIT: u32 = 4;
 
 /// Watches for replicas of older releases, in a task of its own, until it is dropped.
-pub(super) struct Lookout(AbortOnDropHandle<()>);
+pub(super) struct UpgradeWatch(AbortOnDropHandle<()>);
 
-impl Lookout {
+impl UpgradeWatch {
     pub(super) fn start(lane: &Lane) -> Self {
         let journal = Arc::clone(&lane.bus.journal);
-        let watching = until_all_clear(lane.name().to_owned(), journal, lane.replica.upgrade_after);
+        let watching = until_no_older_reader(lane.name().to_owned(), journal, lane.replica.upgrade_after);
         Self(AbortOnDropHandle::new(tokio::spawn(watching)))
     }
 
     /// No older replica has read the journal for `nats.journal_upgrade_after`.
-    pub(super) fn all_clear(&self) -> bool {
+    pub(super) fn may_upgrade(&self) -> bool {
         self.0.is_finished()
     }
 }
 
 /// What one look showed.
 #[derive(Clone, Copy, PartialEq)]
-enum Sight {
-    Clear { since: Instant },
+enum Readers {
+    AllCurrent { since: Instant },
     OlderReplica,
     Unknown,
 }
 
 /// Returns once every look for `wait` has shown no older replica. It logs each change in what it sees.
-async fn until_all_clear(lane: String, journal: Arc<dyn Log>, wait: Duration) {
+async fn until_no_older_reader(lane: String, journal: Arc<dyn Log>, wait: Duration) {
     let pause = (wait / LOOKS_PER_WAIT).clamp(LOOK_EVERY_MIN, LOOK_EVERY_MAX);
     let mut last = None;
     loop {
-        let sight = match journal.oldest_reader_format().await {
+        let readers = match journal.oldest_reader_format().await {
             Err(error) => {
-                if last != Some(Sight::Unknown) {
+                if last != Some(Readers::Unknown) {
                     warn!(lane, %error, "the journal keeps its older format, since its readers cannot be listed");
                 }
-                Sight::Unknown
+                Readers::Unknown
             }
             Ok(Some(format)) if format < FORMAT => {
-                if last != Some(Sight::OlderReplica) {
+                if last != Some(Readers::OlderReplica) {
                     info!(
                         lane,
                         "the journal keeps its older format while a replica of an older release reads it"
                     );
                 }
-                Sight::OlderReplica
+                Readers::OlderReplica
             }
             Ok(_) => match last {
-                Some(Sight::Clear { since }) if since.elapsed() >= wait => return,
-                Some(clear @ Sight::Clear { .. }) => clear,
+                Some(Readers::AllCurrent { since }) if since.elapsed() >= wait => return,
+                Some(clear @ Readers::AllCurrent { .. }) => clear,
                 _ => {
                     info!(
                         lane,
                         "no older release reads the journal; its format will be raised in {wait:?}"
                     );
-                    Sight::Clear { since: Instant::now() }
+                    Readers::AllCurrent { since: Instant::now() }
                 }
             },
         };
-        last = Some(sight);
+        last = Some(readers);
         sleep(pause).await;
     }
 }

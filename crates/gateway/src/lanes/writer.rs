@@ -1,4 +1,7 @@
-//! Appends frames and checkpoints to the journal, each behind the fence of the sequence before it.
+//! Appends frames and checkpoints to the journal.
+//!
+//! Each append names the sequence that it expects to follow, and NATS refuses it if another came first. That check
+//! is the fence: it lets only one writer through, whatever the replicas believe.
 
 use bytes::Bytes;
 use faultgate_core::{
@@ -11,12 +14,17 @@ use prost::Message;
 use tokio::time::Instant;
 use tracing::{info, warn};
 
-use super::{Lane, follower::Claim, hub::Folded, upgrade::Lookout};
+use super::{hub::Committed, lane::Lane, upgrade::UpgradeWatch};
 use crate::bus::{BusError, Guard};
 
-/// A checkpoint is due after this many frames at the latest, which bounds the time to start.
-const CHECKPOINT_FRAMES: u64 = if cfg!(test) { 16 } else { 5000 };
-const CHUNK_BYTES: usize = if cfg!(test) { 4 << 10 } else { journal::CHUNK_BYTES };
+/// What to append after in order to take the lane.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Claim {
+    /// The journal's last sequence.
+    pub after: u64,
+    /// The journal has no checkpoint, so it must be begun.
+    pub begin: bool,
+}
 
 /// Someone else has written to the journal, so this replica no longer owns it.
 #[derive(Debug)]
@@ -30,17 +38,17 @@ pub(super) struct Writer<'a> {
     last: Cursor,
     pub lease: Lease,
     /// An append had to be retried, so time may have passed unseen.
-    pub stumbled: bool,
+    pub had_to_retry: bool,
     /// Present while the lane's format is older than this build's.
-    lookout: Option<Lookout>,
+    upgrade: Option<UpgradeWatch>,
 }
 
 impl<'a> Writer<'a> {
     /// Writes the first frame of `term`. Afterwards the hub's state is the one to go on from.
     pub(super) async fn claim(lane: &'a Lane, claim: Claim, term: u64) -> Result<Self, Fenced> {
-        let last = lane.hub.read(|folded| folded.cursor).unwrap_or_default();
+        let last = lane.hub.read(|committed| committed.cursor).unwrap_or_default();
         // A lane keeps its format, even if its journal was lost. Only a new lane starts at this build's.
-        let inherited = lane.hub.read(|folded| folded.lease.clone());
+        let inherited = lane.hub.read(|committed| committed.lease.clone());
         let format = inherited.as_ref().map_or(FORMAT, journal::lane_format);
         let lease = Lease {
             owner: lane.replica.instance.clone(),
@@ -49,59 +57,23 @@ impl<'a> Writer<'a> {
             state_format: FORMAT,
             ..inherited.unwrap_or_default()
         };
-        let lookout = (format < FORMAT).then(|| Lookout::start(lane));
+        let upgrade = (format < FORMAT).then(|| UpgradeWatch::start(lane));
         let mut writer = Self {
             lane,
             term,
             sequence: claim.after,
             last,
             lease,
-            stumbled: false,
-            lookout,
+            had_to_retry: false,
+            upgrade,
         };
         if claim.begin {
-            // If the journal was lost while this replica ran, what it remembers lives on.
-            let state = lane
-                .hub
-                .read(|folded| folded.state.clone())
-                .unwrap_or_else(|| State::new(lane.random()));
-            writer.last = Cursor {
-                frame: FrameId {
-                    generation: lane.random(),
-                    number: 0,
-                    term,
-                },
-                ..Cursor::default()
-            };
-            writer.lease.checkpoint = 0;
-            writer.write_checkpoint(state.checkpoint()).await?;
-            let frame = Frame {
-                summary: Some(state.summary),
-                ..Frame::default()
-            };
-            let (cursor, _) = writer.write_frame(frame).await?;
-            let (sequence, lease, time) = (writer.sequence, writer.lease.clone(), state.summary.time);
-            let positions = lane.hub.read(|folded| folded.positions.clone()).unwrap_or_default();
-            lane.hub.install(
-                Folded {
-                    state,
-                    cursor,
-                    sequence,
-                    lease,
-                    positions,
-                    seen_at: None,
-                },
-                Page {
-                    cursor,
-                    time,
-                    items: Vec::new(),
-                },
-            );
-            lane.hub.note_owner_alive();
+            writer.begin_journal().await?;
         } else {
+            let summary = lane.hub.read(|committed| committed.state.summary);
             writer
                 .commit(Frame {
-                    summary: lane.hub.read(|folded| folded.state.summary),
+                    summary,
                     ..Frame::default()
                 })
                 .await?;
@@ -110,14 +82,56 @@ impl<'a> Writer<'a> {
         Ok(writer)
     }
 
+    /// Writes the first checkpoint and the first frame of a journal.
+    async fn begin_journal(&mut self) -> Result<(), Fenced> {
+        let lane = self.lane;
+        // If the journal was lost while this replica ran, what it remembers lives on.
+        let remembered = lane.hub.read(|committed| committed.state.clone());
+        let state = remembered.unwrap_or_else(|| State::new(lane.random()));
+        let start = FrameId {
+            generation: lane.random(),
+            number: 0,
+            term: self.term,
+        };
+        self.last = Cursor {
+            frame: start,
+            ..Cursor::default()
+        };
+        self.lease.checkpoint = 0;
+        self.write_checkpoint(state.checkpoint()).await?;
+        let frame = Frame {
+            summary: Some(state.summary),
+            ..Frame::default()
+        };
+        let (cursor, _) = self.write_frame(frame).await?;
+
+        let page = Page {
+            cursor,
+            time: state.summary.time,
+            items: Vec::new(),
+        };
+        let positions = lane.hub.read(|committed| committed.positions.clone());
+        let committed = Committed {
+            state,
+            cursor,
+            sequence: self.sequence,
+            lease: self.lease.clone(),
+            positions: positions.unwrap_or_default(),
+            seen_at: None,
+        };
+        lane.hub.install(committed, page);
+        lane.hub.note_owner_alive();
+        Ok(())
+    }
+
     /// Stores `frame`, and only then lets subscribers see it.
     pub(super) async fn commit(&mut self, frame: Frame) -> Result<(), Fenced> {
-        let raising = self.lookout.take_if(|lookout| lookout.all_clear()).is_some();
+        let raising = self.upgrade.take_if(|watch| watch.may_upgrade()).is_some();
         if raising {
             // A frame goes first, since a running replica skips checkpoints and would not see the raise in one.
             // It makes a checkpoint due, also for the next owner if this one dies before writing it.
             self.lease.format = FORMAT;
-            self.lease.frames_since = CHECKPOINT_FRAMES;
+            self.lease.frames_since = self.lane.replica.settings.checkpoint_frames;
         }
         let (cursor, frame) = self.write_frame(frame).await?;
         self.lane.hub.apply(cursor, self.sequence, frame, true);
@@ -131,14 +145,17 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn checkpoint_due(&self) -> bool {
-        self.lease.frames_since >= CHECKPOINT_FRAMES || self.lease.bytes_since >= self.lane.replica.checkpoint_bytes
+        self.lease.frames_since >= self.lane.replica.settings.checkpoint_frames
+            || self.lease.bytes_since >= self.lane.replica.checkpoint_bytes
     }
 
     /// Stores the state as of the last frame, which must have had no feed, and trims the journal.
     /// Frames since the checkpoint before stay, for subscribers that resume.
     pub(super) async fn write_checkpoint(&mut self, state: Frame) -> Result<(), Fenced> {
-        let (layout, journal) = (&self.lane.bus.layout, &self.lane.bus.journal);
-        let (before, start) = (self.lease.checkpoint, self.sequence + 1);
+        let layout = &self.lane.bus.layout;
+        let journal = &self.lane.bus.journal;
+        let previous_start = self.lease.checkpoint;
+        let start = self.sequence + 1;
         let lease = Lease {
             checkpoint: start,
             frames_since: 0,
@@ -148,7 +165,7 @@ impl<'a> Writer<'a> {
         let output_steps = self
             .lane
             .hub
-            .read(|folded| folded.positions.checkpoint())
+            .read(|committed| committed.positions.checkpoint())
             .unwrap_or_default();
         let whole = Lease {
             output_steps,
@@ -159,18 +176,21 @@ impl<'a> Writer<'a> {
             sequence: self.last.sequence,
             ..state
         };
-        let chunks = journal::chunks(self.last.frame, self.term, &checkpoint, CHUNK_BYTES);
+        let chunks = journal::chunks(
+            self.last.frame,
+            self.term,
+            &checkpoint,
+            self.lane.replica.settings.chunk_bytes,
+        );
         drop(checkpoint);
         for chunk in chunks {
             self.append(&layout.checkpoints, chunk).await?;
         }
         self.lease = lease;
         self.lane.metrics.checkpoint();
-        if let Err(error) = journal
-            .purge(Some(&layout.checkpoints), start)
-            .await
-            .and(journal.purge(None, before).await)
-        {
+        let old_checkpoints = journal.purge(Some(&layout.checkpoints), start).await;
+        let old_frames = journal.purge(None, previous_start).await;
+        if let Err(error) = old_checkpoints.and(old_frames) {
             warn!(lane = self.lane.name(), %error, "could not trim the journal; the next checkpoint tries again");
         }
         Ok(())
@@ -200,7 +220,7 @@ impl<'a> Writer<'a> {
             sequence: self.sequence + 1,
             next_item: None,
         };
-        for chunk in journal::chunks(id, self.term, &frame, CHUNK_BYTES) {
+        for chunk in journal::chunks(id, self.term, &frame, self.lane.replica.settings.chunk_bytes) {
             self.append(&self.lane.bus.layout.frames, chunk).await?;
         }
         self.last = cursor;
@@ -211,13 +231,14 @@ impl<'a> Writer<'a> {
     /// Tries until it is known whether the chunk is stored. Every try is the same bytes behind the
     /// same fence, so at most one lands.
     async fn append(&mut self, subject: &str, chunk: Bytes) -> Result<(), Fenced> {
-        let (lane, started) = (self.lane, Instant::now());
+        let lane = self.lane;
+        let started = Instant::now();
         let journal = &lane.bus.journal;
         loop {
-            let stored = match journal
+            let appended = journal
                 .append(subject, chunk.clone(), Guard::After(self.sequence))
-                .await
-            {
+                .await;
+            let stored = match appended {
                 Ok(_) => Ok(true),
                 Err(BusError::Conflict) => self.is_stored(&chunk).await,
                 Err(error) => Err(error),
@@ -227,7 +248,7 @@ impl<'a> Writer<'a> {
                 Ok(false) => return Err(Fenced),
                 Err(error) => error,
             };
-            self.stumbled = true;
+            self.had_to_retry = true;
             if started.elapsed() > STALE_AFTER {
                 // Another replica may be the owner by now, and gauges are summed over replicas.
                 lane.metrics.owner(false);
@@ -261,13 +282,13 @@ impl<'a> Writer<'a> {
     /// They are safe to delete only now that their writer is fenced.
     async fn delete_abandoned_checkpoint(&self, last: u64) {
         let journal = &self.lane.bus.journal;
-        let tail = journal
-            .get(last)
-            .await
-            .ok()
-            .flatten()
-            .filter(|tail| *tail.subject == *self.lane.bus.layout.checkpoints);
-        let Some(chunk) = tail.and_then(|tail| journal::peek(&tail.payload)) else {
+        let Ok(Some(tail)) = journal.get(last).await else {
+            return;
+        };
+        if *tail.subject != *self.lane.bus.layout.checkpoints {
+            return;
+        }
+        let Some(chunk) = journal::peek(&tail.payload) else {
             return;
         };
         if chunk.index.saturating_add(1) < chunk.count {

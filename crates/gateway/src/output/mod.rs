@@ -23,7 +23,7 @@ use webhook::Webhook;
 
 use crate::{
     config::{Config, LaneName},
-    lanes::Lane,
+    lanes::{Lane, RunningOutputs, StartOutputs},
 };
 
 /// More are refused. The journal also keeps the positions of up to this many that the owner does not have.
@@ -86,10 +86,14 @@ impl Outputs {
     pub(crate) fn names(&self) -> Vec<&str> {
         self.0.iter().map(|output| output.name.as_str()).collect()
     }
+}
 
-    /// Starts the outputs of a lane that this replica has just claimed.
-    pub(crate) fn start(&self, lane: &Arc<Lane>) -> Running {
-        let mut positions = lane.hub.read(|folded| folded.positions.0.clone()).unwrap_or_default();
+impl StartOutputs for Outputs {
+    fn start(&self, lane: &Arc<Lane>) -> Box<dyn RunningOutputs> {
+        let mut positions = lane
+            .hub
+            .read(|committed| committed.positions.0.clone())
+            .unwrap_or_default();
         let (mut tasks, mut outputs, finishing) = (JoinSet::new(), Vec::new(), CancellationToken::new());
         for Output { name, lanes, kind } in &self.0 {
             if lanes.is_empty() || lanes.iter().any(|own| own.0 == lane.name()) {
@@ -114,18 +118,18 @@ impl Outputs {
             ..OutputStep::default()
         };
         let forgotten = positions.into_keys().filter(|_| crowded).map(forget).collect();
-        Running {
+        Box::new(Running {
             lane: Arc::clone(lane),
             tasks,
             outputs,
             finishing,
             forgotten,
-        }
+        })
     }
 }
 
 /// A lane's outputs during one spell of ownership. Dropping it stops them.
-pub(crate) struct Running {
+struct Running {
     lane: Arc<Lane>,
     tasks: JoinSet<Option<()>>,
     outputs: Vec<Arc<Progress>>,
@@ -133,14 +137,18 @@ pub(crate) struct Running {
     forgotten: Vec<OutputStep>,
 }
 
-impl Running {
-    pub(crate) fn is_empty(&self) -> bool {
+#[async_trait::async_trait]
+impl RunningOutputs for Running {
+    fn is_empty(&self) -> bool {
         self.outputs.is_empty()
     }
 
-    /// Puts what has happened since the last call into the lease of the next frame.
-    pub(crate) fn report(&mut self, lease: &mut Lease) {
-        let head = self.lane.hub.read(|folded| folded.cursor.frame.number).unwrap_or(0);
+    fn report(&mut self, lease: &mut Lease) {
+        let head = self
+            .lane
+            .hub
+            .read(|committed| committed.cursor.frame.number)
+            .unwrap_or(0);
         lease.output_steps.append(&mut self.forgotten);
         let troubles = self
             .outputs
@@ -149,8 +157,7 @@ impl Running {
         lease.output_trouble = troubles.collect::<Vec<_>>().join(". ");
     }
 
-    /// Lets each output send what is at hand, if it can do so at once, and stops it.
-    pub(crate) async fn finish(&mut self) {
+    async fn finish(&mut self) {
         self.finishing.cancel();
         let _ = timeout(FINISH, async { while self.tasks.join_next().await.is_some() {} }).await;
         self.tasks.abort_all();

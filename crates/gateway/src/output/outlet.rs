@@ -104,7 +104,9 @@ impl Outlet {
     pub(super) async fn stored(&self, id: &str) {
         let (hub, name) = (&self.lane.hub, &self.progress.name);
         let mut frames = hub.changes();
-        while hub.read(|folded| folded.positions.0.get(name).is_some_and(|own| own.told.contains(id))) != Some(true) {
+        while hub.read(|committed| committed.positions.0.get(name).is_some_and(|own| own.told.contains(id)))
+            != Some(true)
+        {
             let _ = frames.changed().await;
         }
     }
@@ -112,7 +114,7 @@ impl Outlet {
     /// Makes one request. The error is the wait before the next.
     pub(super) async fn attempt(&mut self, request: impl Future<Output = Result<(), Refusal>>) -> Result<(), Duration> {
         // An owner that cannot write may have been replaced, and would contradict its successor.
-        if self.lane.hub.read(|folded| folded.has_owner()) != Some(true) {
+        if self.lane.hub.read(|committed| committed.has_owner()) != Some(true) {
             return Err(BACKOFF_FIRST);
         }
         let result = request.await;

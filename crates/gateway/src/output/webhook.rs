@@ -19,10 +19,7 @@ use super::{
     receiver::{Receiver, Refusal, Source, parse_url},
     signature::{HOW_TO_MAKE, Keys},
 };
-use crate::{
-    config::outputs,
-    lanes::{Clock, subscribe},
-};
+use crate::{clock::Clock, config::outputs, lanes::subscribe};
 
 /// A message ends once it has this many bytes as protobuf. As JSON, that suits the usual limit of 100 kB.
 const MESSAGE_BYTES: usize = 16 << 10;
@@ -123,9 +120,9 @@ impl Webhook {
         let conditions = chunks.iter().flat_map(|chunk| &chunk.conditions);
         let standing: BTreeSet<_> = conditions.map(|condition| condition.id.clone()).collect();
         let told = &outlet.position.told;
-        let gone: Vec<_> = outlet.lane.hub.read(|folded| {
+        let gone: Vec<_> = outlet.lane.hub.read(|committed| {
             told.difference(&standing)
-                .filter(|id| folded.state.find(id).is_none())
+                .filter(|id| committed.state.find(id).is_none())
                 .cloned()
                 .collect()
         })?;

@@ -36,6 +36,6 @@ impl Service {
             return Some("stopping".into());
         }
         let lane = self.lanes.iter().find(|lane| !lane.is_ready())?;
-        Some(lane.excuse())
+        Some(lane.why_not_ready())
     }
 }

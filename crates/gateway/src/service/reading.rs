@@ -15,7 +15,9 @@ const WAIT_MAX: Duration = Duration::from_secs(2);
 /// What `look` finds in the lane's state. It fails if the replica has no state yet, and gets none soon.
 pub(super) async fn read<T>(lane: &Lane, look: impl Fn(&State) -> T) -> Result<T, CallError> {
     let found = wait_for(lane, |state| Some(look(state))).await;
-    found.ok_or_else(|| CallError::LaneNotReady { cause: lane.excuse() })
+    found.ok_or_else(|| CallError::LaneNotReady {
+        cause: lane.why_not_ready(),
+    })
 }
 
 /// Looks at the lane's state after each frame, until `look` finds something or [`WAIT_MAX`] has passed.

@@ -12,9 +12,10 @@ use tokio_util::sync::CancellationToken;
 use super::{
     faults::Trap,
     link,
+    small::{SMALL, run_lane},
     world::{self, Node, World},
 };
-use crate::lanes::{Lane, Replica};
+use crate::lanes::{self, Lane, Replica};
 
 pub(super) struct Process {
     pub id: u64,
@@ -79,11 +80,11 @@ pub(super) async fn supervise(world: Arc<World>, slot: usize) {
         let node = start(&world, slot, life);
         world.nodes.lock().insert(slot, node.clone());
         let Node { process, lane } = node;
-        let (host, health) = (Arc::clone(&process), Arc::clone(&lane).watch_health());
+        let (host, health) = (Arc::clone(&process), lanes::watch_health(Arc::clone(&lane)));
         world.spawn(async move {
             host.host(health).await;
         });
-        let run = tracing::Instrument::instrument(lane.run(), tracing::info_span!("gateway", id = process.id));
+        let run = tracing::Instrument::instrument(run_lane(lane), tracing::info_span!("gateway", id = process.id));
         if process.host(run).await.is_some() {
             world.note("clean exit", &process);
         }
@@ -117,7 +118,7 @@ fn start(world: &Arc<World>, slot: usize, life: u64) -> Node {
         policy: watch::channel(Arc::clone(&plan.policy)).1,
         clock: world::clock(world.started, world.below(2 * plan.skew + 1) as i64 - plan.skew as i64),
         random: fastrand::Rng::with_seed(world.below(u64::MAX)).into(),
-        outputs: Default::default(),
+        settings: SMALL,
         owned: 0.into(),
         stop: CancellationToken::new(),
     };

@@ -32,6 +32,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    small::{SMALL, run_lane},
     subscriber::everything,
     traffic::{batch, block},
     world,
@@ -42,7 +43,8 @@ use crate::{
         layout::Layout,
         memory::{self, MemoryLog},
     },
-    lanes::{self, Clock, Lane, Replica, hub::Folded},
+    clock::Clock,
+    lanes::{self, Committed, Lane, Replica},
 };
 
 /// A lane's two streams, and their clock.
@@ -93,7 +95,7 @@ impl Nats {
             policy: watch::channel(Arc::new(policy)).1,
             clock: world::clock(self.started, quirks.skew),
             random: fastrand::Rng::with_seed(xxhash_rust::xxh3::xxh3_64(name.as_bytes())).into(),
-            outputs: Default::default(),
+            settings: SMALL,
             owned: 0.into(),
             stop: CancellationToken::new(),
         };
@@ -133,8 +135,8 @@ impl Nats {
 }
 
 fn run(lane: &Arc<Lane>) {
-    tokio::spawn(Arc::clone(lane).run());
-    tokio::spawn(Arc::clone(lane).watch_health());
+    tokio::spawn(run_lane(Arc::clone(lane)));
+    tokio::spawn(lanes::watch_health(Arc::clone(lane)));
 }
 
 async fn stop(lane: &Lane) {
@@ -146,8 +148,8 @@ async fn seconds(count: u64) {
     sleep(Duration::from_secs(count)).await;
 }
 
-fn folded(lane: &Lane) -> Folded {
-    lane.hub.read(Folded::clone).unwrap()
+fn committed(lane: &Lane) -> Committed {
+    lane.hub.read(Committed::clone).unwrap()
 }
 
 fn failures(lane: &Lane) -> u64 {

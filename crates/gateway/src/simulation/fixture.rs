@@ -29,6 +29,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     history::Told,
+    small::{SMALL, run_lane},
     subscriber::everything,
     traffic::{BLOCK, OUTAGE, batch, block, outage, request},
 };
@@ -38,7 +39,8 @@ use crate::{
         layout::Layout,
         memory::{self, MemoryLog},
     },
-    lanes::{self, Clock, Lane, Replica},
+    clock::Clock,
+    lanes::{self, Lane, Replica},
 };
 
 const DIRECTORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures");
@@ -126,7 +128,7 @@ impl Bench {
             policy: watch::channel(Arc::new(policy)).1,
             clock: self.clock.clone(),
             random: fastrand::Rng::with_seed(seed).into(),
-            outputs: Default::default(),
+            settings: SMALL,
             owned: 0.into(),
             stop: CancellationToken::new(),
         };
@@ -200,7 +202,7 @@ fn recovered(id: &str) -> Kind {
 async fn write() -> Fixture {
     let bench = Bench::at(1_800_000_000_000);
     let lane = bench.lane(false, 1);
-    let owner = tokio::spawn(Arc::clone(&lane).run());
+    let owner = tokio::spawn(run_lane(Arc::clone(&lane)));
     let start = listen(&lane, None, 500).await.2;
     let fallback = Some(Fallback {
         component: "model-list".into(),
@@ -257,7 +259,7 @@ async fn write() -> Fixture {
     );
     owner.abort();
 
-    let state = lane.hub.read(|folded| folded.state.checkpoint()).unwrap();
+    let state = lane.hub.read(|committed| committed.state.checkpoint()).unwrap();
     assert!(state.progress.iter().any(|progress| progress.pending > 0));
     assert!(!state.operations.is_empty() && !state.pending_counts.is_empty() && !state.trackers.is_empty());
     let mut journal = Vec::new();
@@ -285,13 +287,13 @@ async fn write() -> Fixture {
 async fn open(fixture: &Fixture) {
     let bench = Bench::of(fixture).await;
     let follower = bench.lane(true, 2);
-    tokio::spawn(Arc::clone(&follower).run());
+    tokio::spawn(run_lane(Arc::clone(&follower)));
     let (told, snapshot, cursor) = listen(&follower, Some(&fixture.cursor), 100).await;
     assert_eq!((&told, snapshot), (&fixture.after_cursor, Vec::new()));
     assert_eq!(listen(&follower, None, 10).await.1, fixture.standing);
 
     // A new owner goes on from there: it knows the conditions, the operations, the counts and the beats.
-    tokio::spawn(bench.lane(false, 3).run());
+    tokio::spawn(run_lane(bench.lane(false, 3)));
     let id = |code| {
         &fixture
             .standing

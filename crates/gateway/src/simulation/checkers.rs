@@ -91,7 +91,9 @@ impl Evidence {
         let replicas = nodes
             .map(|node| {
                 (
-                    node.lane.hub.read(|folded| (folded.cursor, folded.state.clone())),
+                    node.lane
+                        .hub
+                        .read(|committed| (committed.cursor, committed.state.clone())),
                     node.lane.health.report(),
                 )
             })
@@ -188,7 +190,7 @@ fn one_writer(Evidence { history, .. }: &Evidence) -> Verdict {
         history.steps.is_sorted_by_key(|step| *step.input.end()),
         "the input position goes back"
     );
-    let folded = history.fold(|number, state| {
+    let replayed = history.replay(|number, state| {
         for (_, checkpoint) in history.checkpoints.iter().filter(|(after, _)| *after == number) {
             let mut restored = State::default();
             restored.apply(&checkpoint.frame);
@@ -200,7 +202,7 @@ fn one_writer(Evidence { history, .. }: &Evidence) -> Verdict {
         }
         Ok(())
     });
-    folded.map(drop)
+    replayed.map(drop)
 }
 
 /// A lane changes hands only when its owner has released it, does not answer or has been silent for the lease.
@@ -284,7 +286,7 @@ fn counted_once(evidence: &Evidence) -> Verdict {
 fn no_storm_hides_the_news(evidence: &Evidence) -> Verdict {
     let Evidence { history, record, .. } = evidence;
     let mut showing = BTreeMap::<&str, &Condition>::new();
-    history.fold(|number, state| {
+    history.replay(|number, state| {
         let (step, mut ended) = (&history.steps[number], Vec::new());
         for item in step
             .page
@@ -358,17 +360,17 @@ fn subscribers_converge(
         let held = replay(history, diary).map_err(|error| format!("subscriber {index}: {error}"))?;
         copies.extend(held.into_iter().map(|(at, copy)| (index, at.frame.number, copy)));
     }
-    let mut folds = Vec::new();
-    for (folded, _) in replicas {
-        let (cursor, state) = folded.as_ref().ok_or("a replica has not read the journal")?;
+    let mut states = Vec::new();
+    for (committed, _) in replicas {
+        let (cursor, state) = committed.as_ref().ok_or("a replica has not read the journal")?;
         ensure!(
             cursor.frame == history.end().frame,
             "a replica is at {cursor}, not {}",
             history.end()
         );
-        folds.push(state);
+        states.push(state);
     }
-    let last = history.fold(|number, state| {
+    let last = history.replay(|number, state| {
         for (index, _, copy) in copies.iter().filter(|(_, at, _)| *at == number as u64) {
             let expected = Copy::of(state, &record.diaries[index]);
             ensure!(*copy == expected, "subscriber {index} holds {copy:?}, not {expected:?}");
@@ -376,7 +378,7 @@ fn subscribers_converge(
         Ok(())
     })?;
     ensure!(
-        folds.iter().all(|&state| *state == last),
+        states.iter().all(|&state| *state == last),
         "a replica holds another state"
     );
     Ok(())
@@ -511,7 +513,7 @@ fn bounded(evidence: &Evidence) -> Verdict {
         checkpoints_first,
         ..
     } = evidence;
-    history.fold(|_, state| {
+    history.replay(|_, state| {
         ensure!(
             state.bytes() <= state_bytes_max,
             "the state takes {} of {state_bytes_max} bytes",

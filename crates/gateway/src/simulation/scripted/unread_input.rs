@@ -166,7 +166,7 @@ async fn with_nobody_better_it_keeps_trying_and_the_trouble_stays() {
     let mut terms = Vec::new();
     for _ in 0..120 {
         assert_told(&follower);
-        terms.push(folded(&follower).cursor.frame.term);
+        terms.push(committed(&follower).cursor.frame.term);
         seconds(1).await;
     }
     terms.dedup();

@@ -218,7 +218,8 @@ fn any_record(world: &World) -> Kind {
 
 fn dismiss(world: &World) {
     let oldest = world.any_node().and_then(|node| {
-        let state = |folded: &crate::lanes::hub::Folded| Some(folded.state.view(folded.state.entries().next()?).id);
+        let state =
+            |committed: &crate::lanes::Committed| Some(committed.state.view(committed.state.entries().next()?).id);
         node.lane.hub.read(state)?
     });
     if let Some(id) = oldest {

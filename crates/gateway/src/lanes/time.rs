@@ -1,9 +1,4 @@
-//! The wall clock, which tests replace, and a lane's own time, which does not depend on it.
-
-use std::{
-    sync::Arc,
-    time::{SystemTime, UNIX_EPOCH},
-};
+//! A lane's own time, which comes from NATS and not from this machine's clock.
 
 use faultgate_core::{
     Millis,
@@ -12,22 +7,7 @@ use faultgate_core::{
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-#[derive(Clone)]
-pub(crate) struct Clock(pub Arc<dyn Fn() -> Millis + Send + Sync>);
-
-impl Clock {
-    pub(crate) fn system() -> Self {
-        Self(Arc::new(|| {
-            SystemTime::now()
-                .duration_since(UNIX_EPOCH)
-                .map_or(0, |since| since.as_millis() as Millis)
-        }))
-    }
-
-    pub(crate) fn now(&self) -> Millis {
-        (self.0)()
-    }
-}
+use crate::clock::Clock;
 
 /// The time of a lane, as one replica knows it. [`LaneClock`] has the rule.
 pub(super) struct LaneTime {

@@ -123,7 +123,7 @@ impl History {
     }
 
     /// Calls `check` with each frame's number and the state after it, and returns the last state.
-    pub(super) fn fold(&self, mut check: impl FnMut(usize, &State) -> Result<(), String>) -> Result<State, String> {
+    pub(super) fn replay(&self, mut check: impl FnMut(usize, &State) -> Result<(), String>) -> Result<State, String> {
         let mut state = State::default();
         for (number, step) in self.steps.iter().enumerate() {
             state.apply(&step.frame);

@@ -10,6 +10,7 @@ mod link;
 mod process;
 mod scheduler;
 mod scripted;
+mod small;
 mod subscriber;
 mod tests;
 mod traffic;

@@ -3,18 +3,18 @@
 use faultgate_proto::v1::Heartbeat;
 
 use super::*;
-use crate::lanes::simulation::traffic::outage;
+use crate::simulation::traffic::outage;
 
 const DAY: i64 = 86_400_000;
 
 fn assert_on_time(nats: &Nats, lane: &Lane) {
     assert_eq!(lane.time(), nats.now());
-    let age = nats.now() - folded(lane).state.summary.time;
+    let age = nats.now() - committed(lane).state.summary.time;
     assert!(age <= 2_100, "the last frame is dated {age} ms ago");
 }
 
 fn codes(lane: &Lane) -> Vec<String> {
-    folded(lane)
+    committed(lane)
         .state
         .entries()
         .map(|entry| entry.description.code.clone())
@@ -51,7 +51,13 @@ async fn no_wall_clock_reaches_the_lane() {
         let sent_at = nats.now();
         nats.block("acme").await;
         assert_eq!(
-            folded(&follower).state.entries().next().unwrap().description.first_seen,
+            committed(&follower)
+                .state
+                .entries()
+                .next()
+                .unwrap()
+                .description
+                .first_seen,
             sent_at
         );
         assert_eq!(follower.health.report().troubles, []);

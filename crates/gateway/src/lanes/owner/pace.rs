@@ -16,7 +16,7 @@ const TURN: Duration = Duration::from_millis(10);
 #[cfg(test)]
 thread_local! {
     /// How far each look moves the virtual clock, for tests of an engine that is slow.
-    pub(super) static SLOWNESS: std::cell::Cell<Duration> = const { std::cell::Cell::new(Duration::ZERO) };
+    pub(crate) static SLOWNESS: std::cell::Cell<Duration> = const { std::cell::Cell::new(Duration::ZERO) };
 }
 
 pub(super) struct Pace {

@@ -3,7 +3,7 @@
 use faultgate_proto::v1::TroubleKind;
 
 use super::*;
-use crate::lanes::{pace::SLOWNESS, simulation::traffic::outage};
+use crate::{lanes::SLOWNESS, simulation::traffic::outage};
 
 const RECORDS: u64 = 3_200;
 
@@ -85,8 +85,8 @@ async fn a_stop_within_a_message_leaves_all_of_it_to_the_next_owner() {
 async fn health_speaks_while_the_owner_does_not_run() {
     let nats = Nats::new();
     let lane = nats.gateway("owner", Quirks::default());
-    tokio::spawn(Arc::clone(&lane).watch_health());
-    let mut work = pin!(Arc::clone(&lane).run());
+    tokio::spawn(lanes::watch_health(Arc::clone(&lane)));
+    let mut work = pin!(run_lane(Arc::clone(&lane)));
     timeout(Duration::from_secs(1), &mut work).await.unwrap_err();
     assert!(lane.is_ready());
 

@@ -24,7 +24,8 @@ use tokio::time::Instant;
 use super::{process::Process, scheduler::Scheduler, subscriber::Diary, traffic::Accepted};
 use crate::{
     bus::{layout::Layout, memory::MemoryLog},
-    lanes::{Clock, Lane},
+    clock::Clock,
+    lanes::Lane,
 };
 
 pub(super) const EPOCH: Millis = 1_800_000_000_000;
@@ -242,11 +243,11 @@ impl World {
         let last = self.record.lock().accepted.keys().next_back().copied().unwrap_or(0);
         let answering = self.answering.lock();
         let current = |node: &Node| {
-            let read = node.lane.hub.read(|folded| {
+            let read = node.lane.hub.read(|committed| {
                 answering
-                    .get(&folded.cursor.frame.term)
+                    .get(&committed.cursor.frame.term)
                     .is_some_and(|owner| !owner.is_dead())
-                    && folded.state.summary.input.unwrap_or_default().sequence == last
+                    && committed.state.summary.input.unwrap_or_default().sequence == last
             });
             node.lane.is_ready() && read == Some(true)
         };

@@ -1,4 +1,4 @@
-//! Finds the owner's place in the input stream again, and says what went missing meanwhile.
+//! Keeps the engine's position in the input stream, and reports the messages that went missing as a gap.
 
 use faultgate_core::{engine::Engine, ingest::Unread};
 use faultgate_proto::{
@@ -7,8 +7,10 @@ use faultgate_proto::{
 };
 use tracing::warn;
 
-use super::Lane;
-use crate::bus::{Bounds, BusError, Log, Stored};
+use crate::{
+    bus::{Bounds, BusError, Log, Stored},
+    lanes::lane::Lane,
+};
 
 /// Moves the engine's position past what the input stream no longer has.
 pub(super) async fn find_place(lane: &Lane, engine: &mut Engine) -> Result<(), BusError> {
@@ -21,16 +23,12 @@ pub(super) async fn find_place(lane: &Lane, engine: &mut Engine) -> Result<(), B
             sequence: last_before(input, bounds, read.nanos).await?,
             nanos: 0,
         };
-        report(
-            lane,
-            engine,
-            start,
-            Gap {
-                reason: GapReason::InputReset.into(),
-                lost_messages: 0,
-                message,
-            },
-        );
+        let gap = Gap {
+            reason: GapReason::InputReset.into(),
+            lost_messages: 0,
+            message,
+        };
+        report(lane, engine, start, gap);
     }
     skip_to(lane, engine, bounds.first);
     Ok(())
@@ -75,15 +73,11 @@ fn skip_to(lane: &Lane, engine: &mut Engine, next: u64) {
             lost_messages,
             message,
         };
-        report(
-            lane,
-            engine,
-            Position {
-                sequence: next - 1,
-                nanos: 0,
-            },
-            gap,
-        );
+        let last_lost = Position {
+            sequence: next - 1,
+            nanos: 0,
+        };
+        report(lane, engine, last_lost, gap);
     }
 }
 
@@ -94,16 +88,17 @@ fn report(lane: &Lane, engine: &mut Engine, position: Position, gap: Gap) {
 
 /// Whether the message at `position` is still the one that was read, as far as can be told.
 async fn is_same(input: &dyn Log, position: Position) -> Result<bool, BusError> {
-    Ok(position.nanos == 0
-        || input
-            .get(position.sequence)
-            .await?
-            .is_none_or(|stored| stored.nanos == position.nanos))
+    if position.nanos == 0 {
+        return Ok(true);
+    }
+    let stored = input.get(position.sequence).await?;
+    Ok(stored.is_none_or(|stored| stored.nanos == position.nanos))
 }
 
 /// The sequence of the last message that was stored by `nanos`, and so has been read.
 async fn last_before(input: &dyn Log, bounds: Bounds, nanos: u64) -> Result<u64, BusError> {
-    let (mut read, mut unread) = (bounds.first.saturating_sub(1), bounds.last + 1);
+    let mut read = bounds.first.saturating_sub(1);
+    let mut unread = bounds.last + 1;
     while unread > read + 1 {
         let middle = read + (unread - read) / 2;
         match input.get(middle).await? {

@@ -1,11 +1,6 @@
-//! Runs the engine for a lane: input in, frames out, until it is fenced, cannot read or is told to stop.
+//! The owner's loop: it reads the input stream, gives each message to the engine, and commits between messages.
 
-mod frames;
-
-use std::{
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use faultgate_core::{
     Millis,
@@ -14,24 +9,20 @@ use faultgate_core::{
 };
 use futures_util::{FutureExt, StreamExt};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
-use tracing::{info, warn};
 
 use super::{
-    Lane, RETRY,
-    follower::Claim,
+    committer::Committer,
     input,
     pace::{Pace, SLICE_RECORDS},
-    writer::{Fenced, Writer},
 };
 use crate::{
     bus::{BusError, Reader, Stored},
-    output::Running,
+    lanes::{
+        lane::{Lane, RETRY},
+        writer::Fenced,
+    },
 };
 
-/// In a backlog, batches close faster than they could be stored, so a frame takes in this much work.
-const BACKLOG_FRAME: Duration = Duration::from_millis(100);
-/// Input older than this is a backlog.
-const BACKLOG_AGE: Millis = 3000;
 /// How long a stopping owner goes on reading what was stored before the stop.
 const DRAIN: Duration = Duration::from_millis(500);
 /// How long a stopping owner stays with one message before it leaves all of it to the next owner.
@@ -46,9 +37,9 @@ const READER_STALL: Duration = Duration::from_secs(2);
 /// How often an idle owner asks whether input is waiting that its reader has not heard of.
 const IDLE_CHECK_EVERY: Duration = Duration::from_secs(4);
 
-/// How a spell as owner ended.
+/// Why a replica is no longer the owner.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Ending {
+pub(crate) enum Ending {
     /// The replica is stopping.
     Stopped,
     /// Another replica writes the journal.
@@ -63,95 +54,37 @@ impl From<Fenced> for Ending {
     }
 }
 
-struct Owner<'a> {
+pub(super) struct Owner<'a> {
     lane: &'a Lane,
     engine: Engine,
-    writer: Writer<'a>,
-    outputs: Running,
+    committer: Committer<'a>,
     pace: Pace,
-    /// Input messages known to be waiting.
-    pending: u64,
     /// Since when every try to read the input has failed.
     unread_since: Option<Instant>,
-    /// The input's last sequence when an idle check last found it unread. Each is doubted once, as it may be deleted.
-    doubted: u64,
-    /// When the engine's last frame was stored.
-    committed_at: Instant,
-    /// When any frame was, including one that only kept the lane.
-    written_at: Instant,
-    clock_checked_at: Instant,
-    /// Input has come with a timestamp in the lane's future.
-    clock_in_doubt: bool,
+    /// The input's last sequence at the last idle check. Each is checked once, since its message may be deleted.
+    idle_checked: u64,
 }
 
-/// Takes the lane, and returns once it is lost or released. It lets go after `patience` without being able to read.
-pub(super) async fn own(lane: &Arc<Lane>, claim: Claim, patience: Duration) -> Ending {
-    // Counted before the claim is stored, so that the replica's other lanes hold back meanwhile.
-    lane.replica.owned.fetch_add(1, Ordering::Relaxed);
-    let ending = claim_and_run(lane, claim, patience).await;
-    lane.replica.owned.fetch_sub(1, Ordering::Relaxed);
-    ending
-}
-
-async fn claim_and_run(lane: &Arc<Lane>, claim: Claim, patience: Duration) -> Ending {
-    let term = lane.random();
-    let _answering = lane.bus.peers.answer_for(term).await;
-    // A claim makes the lane ready, and what is published before the input stream exists is lost.
-    // If it cannot be created now, `run` says why and tries again.
-    lane.replica.stop.run_until_cancelled(lane.bus.input.bounds()).await;
-    let writer = match lane
-        .replica
-        .stop
-        .run_until_cancelled(frames::claim(lane, claim, term))
-        .await
-    {
-        Some(Ok(writer)) => writer,
-        Some(Err(Fenced)) => return Ending::Fenced,
-        None => return Ending::Stopped,
-    };
-    let Some(state) = lane.hub.read(|folded| folded.state.clone()) else {
-        return Ending::Fenced;
-    };
-    let engine = Engine::new(state, Arc::clone(&lane.replica.policy.borrow()));
-    let mut owner = Owner {
-        lane,
-        engine,
-        writer,
-        outputs: lane.replica.outputs.start(lane),
-        pace: Pace::new(),
-        pending: 0,
-        unread_since: None,
-        doubted: 0,
-        committed_at: Instant::now(),
-        written_at: Instant::now(),
-        clock_checked_at: Instant::now(),
-        clock_in_doubt: false,
-    };
-
-    info!(lane = lane.name(), "this gateway now owns the lane");
-    owner.show_gauges();
-    let (Ok(ending) | Err(ending)) = owner.run(patience).await;
-    match ending {
-        Ending::Stopped => info!(lane = lane.name(), "released the lane"),
-        Ending::Fenced => warn!(lane = lane.name(), "the journal has another writer; following it"),
-        Ending::CannotRead => warn!(
-            lane = lane.name(),
-            "released the lane to a gateway that can read its input"
-        ),
+impl<'a> Owner<'a> {
+    pub(super) fn new(lane: &'a Lane, engine: Engine, committer: Committer<'a>) -> Self {
+        Self {
+            lane,
+            engine,
+            committer,
+            pace: Pace::new(),
+            unread_since: None,
+            idle_checked: 0,
+        }
     }
-    lane.metrics.owner(false);
-    ending
-}
 
-impl Owner<'_> {
-    /// An error says that the engine's draft was dropped, and that nothing more may be written.
-    async fn run(&mut self, patience: Duration) -> Result<Ending, Ending> {
+    /// An error says that the engine's latest work was not stored, and that nothing more may be written.
+    pub(super) async fn run(&mut self, patience: Duration) -> Result<Ending, Ending> {
         let lane = self.lane;
         let mut stuck = false;
-        self.set_back_if_ahead().await?;
+        self.committer.set_back_if_ahead(&mut self.engine).await?;
         while !lane.replica.stop.is_cancelled() {
             if self.unread_since.is_some_and(|since| since.elapsed() >= patience) {
-                self.release().await?;
+                self.committer.release(&mut self.engine).await?;
                 return Ok(Ending::CannotRead);
             }
             self.engine.excuse_silence(lane.clock.now());
@@ -163,33 +96,26 @@ impl Owner<'_> {
                     stuck = input::position(&self.engine) == start;
                     if lane.replica.stop.is_cancelled() {
                         self.drain(&mut reader).await?;
-                    } else if stuck && self.pending > 0 {
+                    } else if stuck && self.committer.pending > 0 {
                         self.cannot_read("messages are waiting, but NATS delivers none");
                     }
                 }
                 Err(error) => self.wait_to_open_again(&error).await,
             }
-            if self.engine.gathering() || self.committed_at.elapsed() >= KEEP_ALIVE {
+            if self.engine.gathering() || self.committer.commit_overdue() {
                 self.commit().await?;
             }
-            if std::mem::take(&mut self.writer.stumbled) {
+            if std::mem::take(&mut self.committer.writer.had_to_retry) {
                 // With the journal out of reach too, the fault is not that of the input alone.
                 self.unread_since = None;
             }
         }
-        self.release().await?;
+        self.committer.release(&mut self.engine).await?;
         Ok(Ending::Stopped)
     }
 
-    async fn release(&mut self) -> Result<(), Fenced> {
-        self.engine.flush();
-        if !self.outputs.is_empty() {
-            // No next owner may come, as with a job's sidecar, so the last news goes out from here.
-            self.commit().await?;
-            self.outputs.finish().await;
-        }
-        self.writer.lease.released = true;
-        self.commit().await
+    async fn commit(&mut self) -> Result<(), Fenced> {
+        self.committer.commit(&mut self.engine).await
     }
 
     /// Reads on from the engine's position. `stuck` says that the last reader could not get past it.
@@ -209,7 +135,7 @@ impl Owner<'_> {
             }
         }
         // Each of these requests may have taken as long as the time between two keep-alives.
-        if self.written_at.elapsed() >= KEEP_ALIVE {
+        if self.committer.keep_alive_due() {
             self.commit().await?;
         }
         Ok(log.read(None, input::position(&self.engine).sequence + 1).await)
@@ -219,13 +145,13 @@ impl Owner<'_> {
     async fn read(&mut self, reader: &mut Reader) -> Result<(), Ending> {
         let mut policy = self.lane.replica.policy.clone();
         policy.mark_changed();
-        self.pending = reader.pending;
-        self.writer.stumbled = false;
-        if self.pending == 0 {
+        self.committer.pending = reader.pending;
+        self.committer.writer.had_to_retry = false;
+        if self.committer.pending == 0 {
             self.can_read();
         }
         let mut quiet_since = Instant::now();
-        while !self.writer.stumbled {
+        while !self.committer.writer.had_to_retry {
             let wake_at = self.wake_at();
             let mut idle = false;
             tokio::select! {
@@ -243,7 +169,7 @@ impl Owner<'_> {
                         break;
                     }
                     // Time runs freely only with nothing left to read, so nothing expires ahead of its input.
-                    idle = self.pending == 0;
+                    idle = self.committer.pending == 0;
                     if idle {
                         self.engine.advance(self.lane.clock.now());
                     } else if quiet_since.elapsed() >= READER_STALL {
@@ -251,12 +177,13 @@ impl Owner<'_> {
                     }
                 }
             }
-            if self.frame_due() || self.commit_at().is_some_and(|at| at <= Instant::now()) {
+            let deadline = self.committer.deadline(&self.engine);
+            if self.committer.frame_due(&self.engine) || deadline.is_some_and(|at| at <= Instant::now()) {
                 self.commit().await?;
                 // The journal's connection can drop and return between two frames, with no request failing.
                 self.lane.back_to_work();
                 if idle && quiet_since.elapsed() >= IDLE_CHECK_EVERY {
-                    if self.look_for_unheard_input().await.is_err() {
+                    if self.check_for_missed_input().await.is_err() {
                         break;
                     }
                     quiet_since = Instant::now();
@@ -285,12 +212,12 @@ impl Owner<'_> {
 
     /// Gives the engine one message. Must not be cancelled, or the engine would hold half of it.
     async fn handle(&mut self, message: &Stored) -> Result<(), Ending> {
-        self.advance_to(message.nanos / 1_000_000);
-        if self.frame_due() {
+        self.advance_to(message.millis());
+        if self.committer.frame_due(&self.engine) {
             self.commit().await?;
         }
         self.can_read();
-        self.pending = message.pending;
+        self.committer.pending = message.pending;
         let Some((service, mut unread)) = input::begin(self.lane, &mut self.engine, message) else {
             return Ok(());
         };
@@ -311,12 +238,12 @@ impl Owner<'_> {
     async fn pause_in_message(&mut self, stopping_since: &mut Option<Instant>) -> Result<(), Ending> {
         let stopping = self.lane.replica.stop.is_cancelled();
         if stopping && stopping_since.get_or_insert_with(Instant::now).elapsed() >= ABANDON_AFTER {
-            self.writer.lease.released = true;
-            self.keep_alive().await?;
+            self.committer.writer.lease.released = true;
+            self.committer.keep_alive().await?;
             return Err(Ending::Stopped);
         }
-        if self.written_at.elapsed() >= KEEP_ALIVE {
-            self.keep_alive().await?;
+        if self.committer.keep_alive_due() {
+            self.committer.keep_alive().await?;
         }
         Ok(())
     }
@@ -327,7 +254,7 @@ impl Owner<'_> {
         // The messages of a storm share their millisecond, so few of them cost a look at the clock.
         if stored_at > self.engine.now() {
             time = self.lane.clock.admit(stored_at);
-            self.clock_in_doubt |= time < stored_at;
+            self.committer.clock_in_doubt |= time < stored_at;
         }
         self.engine.advance(time);
     }
@@ -348,18 +275,18 @@ impl Owner<'_> {
     }
 
     /// A reader that is broken looks like one with nothing to read, so this asks the stream.
-    async fn look_for_unheard_input(&mut self) -> Result<(), BusError> {
+    async fn check_for_missed_input(&mut self) -> Result<(), BusError> {
         let bounds = self.lane.bus.input.bounds().await?;
-        if bounds.first <= bounds.last && bounds.last != self.doubted {
-            self.doubted = bounds.last;
-            self.pending = bounds.last.saturating_sub(input::position(&self.engine).sequence);
+        if bounds.first <= bounds.last && bounds.last != self.idle_checked {
+            self.idle_checked = bounds.last;
+            self.committer.pending = bounds.last.saturating_sub(input::position(&self.engine).sequence);
         }
         Ok(())
     }
 
     async fn wait_to_open_again(&mut self, error: &BusError) {
         self.cannot_read(&error.to_string());
-        if self.writer.lease.input_trouble.is_empty() {
+        if self.committer.writer.lease.input_trouble.is_empty() {
             self.lane.back_off(error).await;
         } else {
             // The trouble comes from the lease now, here as on every other replica.
@@ -371,7 +298,7 @@ impl Owner<'_> {
     fn cannot_read(&mut self, cause: &str) {
         if self.unread_since.get_or_insert_with(Instant::now).elapsed() >= UNREAD_TELL_AFTER {
             let owner = &self.lane.replica.instance;
-            self.writer.lease.input_trouble = format!(
+            self.committer.writer.lease.input_trouble = format!(
                 "gateway {owner} owns the lane but cannot read its input: {cause}; \
                  run `faultgate check` there, or start a gateway that can read it"
             );
@@ -381,33 +308,21 @@ impl Owner<'_> {
     /// Also ends the trouble that an earlier owner left in the lease.
     fn can_read(&mut self) {
         self.unread_since = None;
-        self.writer.lease.input_trouble.clear();
+        self.committer.writer.lease.input_trouble.clear();
     }
 
-    fn frame_due(&self) -> bool {
-        self.engine.frame_full()
-            || (self.engine.frame_due() && (!self.behind() || self.committed_at.elapsed() >= BACKLOG_FRAME))
-    }
-
-    fn behind(&self) -> bool {
-        self.pending > 0 && self.lane.clock.now() > self.engine.now() + BACKLOG_AGE
-    }
-
-    /// When a frame must be written even if no batch has closed. An open batch is about to give one.
-    fn commit_at(&self) -> Option<Instant> {
-        let closing = self.pending == 0 && self.engine.gathering() && self.committed_at.elapsed() < 2 * KEEP_ALIVE;
-        (!closing).then_some(self.committed_at + KEEP_ALIVE)
-    }
-
+    /// When the engine has something to do without input, or a frame must be written.
     fn wake_at(&self) -> Instant {
-        let now = self.lane.clock.now();
-        let instant = Instant::now();
-        let due = self.engine.next_deadline().filter(|_| self.pending == 0);
-        let due = instant
-            + due.map_or(KEEP_ALIVE, |due| {
-                Duration::from_millis(due.saturating_sub(now)).min(KEEP_ALIVE)
-            });
-        self.commit_at()
-            .map_or(due, |commit_at| due.min(commit_at.max(instant)))
+        let lane_now = self.lane.clock.now();
+        let now = Instant::now();
+        let wait = match self.engine.next_deadline() {
+            Some(due) if self.committer.pending == 0 => Duration::from_millis(due.saturating_sub(lane_now)),
+            _ => KEEP_ALIVE,
+        };
+        let due = now + wait.min(KEEP_ALIVE);
+        match self.committer.deadline(&self.engine) {
+            Some(deadline) => due.min(deadline.max(now)),
+            None => due,
+        }
     }
 }

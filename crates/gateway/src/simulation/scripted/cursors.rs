@@ -39,7 +39,7 @@ async fn a_damaged_cursor_gets_a_gap_and_a_snapshot_at_once() {
     let mut cursors = Vec::new();
     for tenant in 0..40 {
         nats.block(&format!("t{tenant}")).await;
-        cursors.push(folded(&owner).cursor);
+        cursors.push(committed(&owner).cursor);
     }
     // One that has expired, one that only the journal has, and two that are in memory.
     for cursor in [cursors[1], cursors[22], cursors[38], cursors[39]]
@@ -66,10 +66,10 @@ async fn a_cursor_ahead_of_its_replica_resumes_exactly() {
             ..Quirks::default()
         },
     );
-    let (state, page) = lanes::replay::load(&lagging).await.unwrap().unwrap();
+    let (state, page) = lanes::load(&lagging).await.unwrap().unwrap();
     lagging.hub.install(state, page);
     nats.block("heard").await;
-    let cursor = folded(&owner).cursor;
+    let cursor = committed(&owner).cursor;
 
     let listener = Arc::clone(&lagging);
     let listening = tokio::spawn(async move { hear(&listener, Some(cursor), 4_000).await });

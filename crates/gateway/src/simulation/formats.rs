@@ -23,6 +23,7 @@ use tokio::{task::JoinHandle, time::sleep};
 
 use super::{
     fixture::{Bench, Fixture, UPGRADE_AFTER, listen},
+    small::run_lane,
     subscriber::everything,
     traffic::block,
 };
@@ -90,7 +91,7 @@ impl Log for Shared {
 }
 
 fn run(lane: &Arc<Lane>) -> JoinHandle<()> {
-    tokio::spawn(Arc::clone(lane).run())
+    tokio::spawn(run_lane(Arc::clone(lane)))
 }
 
 /// The formats of the last frame and of the last checkpoint.
@@ -114,7 +115,7 @@ async fn empty_the_journal(lane: &Lane) {
 }
 
 fn owner(lane: &Lane) -> String {
-    lane.hub.read(|folded| folded.lease.owner.clone()).unwrap()
+    lane.hub.read(|committed| committed.lease.owner.clone()).unwrap()
 }
 
 fn journal_trouble(lane: &Lane) -> Option<String> {
@@ -138,7 +139,7 @@ async fn dead_owner(bench: &Bench) -> Arc<Lane> {
 async fn write_as_later_release(lane: &Lane, state_format: u32, feed: Vec<FeedItem>) {
     let (last, lease) = lane
         .hub
-        .read(|folded| (folded.cursor.frame, folded.lease.clone()))
+        .read(|committed| (committed.cursor.frame, committed.lease.clone()))
         .unwrap();
     let lease = Lease {
         owner: "later".into(),

@@ -1,0 +1,34 @@
+//! The sizes that bound a lane's memory and its journal. They are not in the config. The simulation makes them
+//! small, so that little traffic reaches every bound.
+
+use faultgate_core::journal;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    /// The bytes of feed that stay in memory. A subscriber that is further behind reads from the journal.
+    pub pages_bytes_max: usize,
+    /// How much of the journal such a subscriber reads in one turn.
+    pub replay_turn_bytes: usize,
+    /// How many such subscribers have the pages of their turn kept between events. The others read them again.
+    pub replays_kept_max: usize,
+    /// A checkpoint is due after this many frames at the latest, which bounds the time to start.
+    pub checkpoint_frames: u64,
+    /// A frame that is larger than this is stored as several messages.
+    pub chunk_bytes: usize,
+    /// After each frame, the owner compares the engine's whole state with what the frames add up to, and panics if
+    /// they differ. That is too slow for real traffic.
+    pub verify_frames: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            pages_bytes_max: 4 << 20,
+            replay_turn_bytes: 512 << 10,
+            replays_kept_max: 4,
+            checkpoint_frames: 5000,
+            chunk_bytes: journal::CHUNK_BYTES,
+            verify_frames: false,
+        }
+    }
+}

@@ -119,7 +119,7 @@ fn engine(policy: &Arc<Policy>) -> impl FnMut(&[u8]) + use<> {
     }
 }
 
-fn main() -> Result<(), String> {
+fn main() -> Result<(), faultgate_core::triage::SettingsError> {
     let policy = &Arc::new(Policy::new(
         Default::default(),
         Default::default(),

@@ -15,5 +15,4 @@ pub mod model;
 pub mod state;
 pub mod triage;
 
-/// Milliseconds: since the Unix epoch for a time, and plain for a span.
-pub type Millis = u64;
+pub use model::units::Millis;

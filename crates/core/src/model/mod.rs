@@ -1,5 +1,6 @@
 //! Names, scopes, times and settings as plain data. Every other module may use these, and they use none.
 
+pub mod by_name;
 pub mod controls;
 pub mod duration;
 pub mod names;

@@ -5,12 +5,10 @@ use std::num::NonZeroU32;
 use faultgate_proto::v1::Category;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    model::{
-        text,
-        units::{Size, Span},
-    },
-    triage::ByName,
+use crate::model::{
+    by_name::ByName,
+    text,
+    units::{Size, Span},
 };
 
 const SECOND: u64 = 1000;

@@ -103,7 +103,9 @@ fn is_plain(text: &str, bytes_max: usize) -> bool {
 }
 
 fn has_few_full_segments(path: &[u8]) -> bool {
-    let (mut depth, mut empty, mut previous) = (1, false, b'/');
+    let mut depth = 1;
+    let mut empty = false;
+    let mut previous = b'/';
     for &byte in path {
         depth += usize::from(byte == b'/');
         empty |= byte == b'/' && previous == b'/';

@@ -26,6 +26,9 @@ const SIZE_UNITS: [(&str, u64); 6] = [
     ("Mi", 1 << 20),
 ];
 
+/// Milliseconds: since the Unix epoch for a time, and plain for a span.
+pub type Millis = u64;
+
 /// A length of time, in milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span(pub u64);

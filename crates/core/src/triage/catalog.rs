@@ -5,9 +5,15 @@ use std::collections::BTreeMap;
 use faultgate_proto::v1::{Action, ActionKind, Category, Severity};
 use foldhash::HashMap;
 
-use super::{ActionSettings, CodeSettings, TriageSettings};
+use super::{
+    error::{EntryError, SettingsError, compile_entries},
+    kind::Kind,
+    settings::{ActionSettings, CodeSettings, TriageSettings},
+};
 use crate::model::text;
 
+/// The code of a failure that nothing is known about.
+pub const UNKNOWN_INBOUND: &str = "UNKNOWN_INBOUND";
 const BUILT_IN: &str = concat!(
     include_str!("codes/infrastructure.toml"),
     include_str!("codes/requests.toml")
@@ -74,30 +80,6 @@ impl Entry {
     }
 }
 
-/// The three fields that decide a tier, as far as one source knows them.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Kind {
-    pub(super) category: Option<Category>,
-    pub(super) severity: Option<Severity>,
-    pub(super) retryable: Option<bool>,
-}
-
-impl Kind {
-    pub(super) fn is_whole(self) -> bool {
-        self.category.is_some() && self.severity.is_some() && self.retryable.is_some()
-    }
-
-    /// Fills the gaps from a lesser source.
-    pub(super) fn or(self, other: Option<Self>) -> Self {
-        let other = other.unwrap_or_default();
-        Self {
-            category: self.category.or(other.category),
-            severity: self.severity.or(other.severity),
-            retryable: self.retryable.or(other.retryable),
-        }
-    }
-}
-
 #[derive(Debug, Default)]
 pub(super) struct Catalog {
     shared: HashMap<String, Entry>,
@@ -106,21 +88,14 @@ pub(super) struct Catalog {
 }
 
 impl Catalog {
-    pub(super) fn new(codes: &[CodeSettings]) -> Result<Self, String> {
-        for (index, settings) in codes.iter().enumerate() {
-            check(settings).map_err(|cause| format!("codes, entry {}: {cause}", index + 1))?;
-        }
+    pub(super) fn new(codes: &[CodeSettings]) -> Result<Self, SettingsError> {
+        compile_entries("codes", codes, |settings, _| check(settings))?;
         let mut catalog = Self::default();
-        for settings in built_in()?
-            .iter()
-            .chain(codes)
-            .filter(|settings| settings.service.is_none())
-        {
-            catalog
-                .shared
-                .entry(text::code(&settings.code).into())
-                .or_default()
-                .apply(settings);
+        let built_in = built_in()?;
+        let for_all_services = codes.iter().filter(|settings| settings.service.is_none());
+        for settings in built_in.iter().chain(for_all_services) {
+            let code = text::code(&settings.code).into_owned();
+            catalog.shared.entry(code).or_default().apply(settings);
         }
         for settings in codes {
             let Some(service) = &settings.service else { continue };
@@ -146,30 +121,23 @@ impl Catalog {
     }
 }
 
-pub(super) fn built_in() -> Result<Vec<CodeSettings>, String> {
+pub(super) fn built_in() -> Result<Vec<CodeSettings>, SettingsError> {
     let settings = toml::from_str::<TriageSettings>(BUILT_IN);
     settings
         .map(|settings| settings.codes)
-        .map_err(|error| format!("the built-in catalog: {error}"))
+        .map_err(|error| SettingsError::BuiltInCatalog(error.into()))
 }
 
-fn check(settings: &CodeSettings) -> Result<(), &'static str> {
-    let CodeSettings {
-        code, service, links, ..
-    } = settings.clone();
+fn check(settings: &CodeSettings) -> Result<(), EntryError> {
+    let links_only = CodeSettings {
+        code: settings.code.clone(),
+        service: settings.service.clone(),
+        links: settings.links.clone(),
+        ..CodeSettings::default()
+    };
     match text::code(&settings.code).as_ref() {
-        "" => Err("`code` is empty"),
-        EVERY_CODE
-            if *settings
-                != (CodeSettings {
-                    code,
-                    service,
-                    links,
-                    ..CodeSettings::default()
-                }) =>
-        {
-            Err("the code \"*\" takes only `service` and `links`")
-        }
+        "" => Err(EntryError::EmptyCode),
+        EVERY_CODE if *settings != links_only => Err(EntryError::WildcardWithFields),
         _ => Ok(()),
     }
 }

@@ -2,8 +2,11 @@
 
 use faultgate_proto::v1::{Action, ActionKind, Category, Failure};
 
-use super::catalog::label;
-use super::{Entry, Evidence, Triage};
+use super::{
+    catalog::{Entry, UNKNOWN_INBOUND, label},
+    compiled::Triage,
+    evidence::Evidence,
+};
 
 impl Triage {
     /// Fills in the title, user message and actions that a kept sample lacks. Its service, code,
@@ -12,13 +15,13 @@ impl Triage {
         let listed = self.catalog.get(&sample.service, &sample.code);
         // Advice for the category that the producer gave says more than that for an unknown failure.
         let fits = |entry: &&Entry| entry.category.is_none_or(|category| category == sample.category());
-        let own = listed.filter(|entry| sample.code != super::UNKNOWN_INBOUND || fits(entry));
-        let akin = if listed.is_some_and(|entry| entry.category.is_some()) {
+        let own = listed.filter(|entry| sample.code != UNKNOWN_INBOUND || fits(entry));
+        let meant = if listed.is_some_and(|entry| entry.category.is_some()) {
             None
         } else {
-            self.akin(sample)
+            self.entry_meant_by(sample)
         };
-        let entries = [own, akin.filter(fits)];
+        let entries = [own, meant.filter(fits)];
         let entries = || entries.into_iter().flatten();
         let retryable = sample.retryable == Some(true);
         let (message, kinds) = by_category(sample.category(), retryable);
@@ -67,7 +70,7 @@ impl Triage {
     }
 
     /// The entry for what a code outside the catalog turns out to mean.
-    fn akin(&self, sample: &Failure) -> Option<&Entry> {
+    fn entry_meant_by(&self, sample: &Failure) -> Option<&Entry> {
         let basis = self.recognise(&sample.service, &self.texts(&Evidence::of(sample), &sample.code));
         self.catalog
             .get(&sample.service, basis.code()?)

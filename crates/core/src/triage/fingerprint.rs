@@ -3,10 +3,10 @@
 //! Conditions are keyed by the result across replicas and releases, so a change here splits them
 //! during an upgrade. A test pins some values.
 
-use super::Texts;
 use super::lines::{self, Role};
 use super::plain;
 use super::redact::mask_length;
+use super::texts::Texts;
 use super::words::{among, ends_with};
 use crate::model::text;
 
@@ -36,7 +36,8 @@ const UNITS: &str = "b kb mb gb tb kib mib gib byte bytes ns us ms s sec secs se
 pub(super) fn of(texts: &Texts<'_>) -> String {
     let mut shape = String::with_capacity(256);
     shape.extend([text::composed(&texts.error_type).trim(), "\n"]);
-    let (mut has_words, mut has_frame) = (false, false);
+    let mut has_words = false;
+    let mut has_frame = false;
     for text in [&texts.message, &texts.detail, &texts.log]
         .into_iter()
         .filter(|text| !text.is_empty())
@@ -63,7 +64,8 @@ pub(super) fn of(texts: &Texts<'_>) -> String {
 
 /// The lines that state the error, and its innermost frame.
 fn outline(text: &str) -> (Vec<&str>, Option<&str>) {
-    let (mut said, mut frame) = (Vec::new(), None);
+    let mut said = Vec::new();
+    let mut frame = None;
     for (role, line) in lines::roles(text) {
         match role {
             Role::Text if line.ends_with(':') && line.contains(" panicked at ") => frame = frame.or(Some(line)),
@@ -73,7 +75,10 @@ fn outline(text: &str) -> (Vec<&str>, Option<&str>) {
                 return (vec![message], Some(place));
             }
             Role::Text if said.len() < LINES_MAX && !line.starts_with("note: ") => said.push(line),
-            Role::PythonFrame => (said, frame) = (Vec::new(), Some(line)),
+            Role::PythonFrame => {
+                said = Vec::new();
+                frame = Some(line);
+            }
             Role::Frame => {
                 frame = frame.or(Some(line));
                 if !said.is_empty() {
@@ -101,13 +106,16 @@ fn push_frame(shape: &mut String, frame: &str) {
 }
 
 fn push_line(shape: &mut String, line: &str) {
-    let (mut rest, mut earlier, mut previous) = (line, "", "");
+    let mut rest = line;
+    let mut earlier = "";
+    let mut previous = "";
     while let Some(start) = rest.find(|c: char| c.is_alphanumeric() || matches!(c, '/' | '\\' | '_') || opens(c)) {
         let (gap, here) = rest.split_at(start);
         let is_message = gap.contains([':', '=', '(']) && is_message_field(previous);
         if let Some(length) = mask_length(here).or_else(|| quoted_value(here, is_message || rest.len() == line.len())) {
             push_value(shape);
-            (rest, previous) = (&here[length..], "");
+            rest = &here[length..];
+            previous = "";
             continue;
         }
         let opening = here.len() - here.trim_start_matches(opens).len();
@@ -128,7 +136,9 @@ fn push_line(shape: &mut String, line: &str) {
         }
         // The quote that closes a field's name opens nothing.
         let after = after.trim_start_matches(['.', '!', '?']);
-        (rest, earlier, previous) = (after.strip_prefix(['"', '\'', '`']).unwrap_or(after), previous, word);
+        rest = after.strip_prefix(['"', '\'', '`']).unwrap_or(after);
+        earlier = previous;
+        previous = word;
     }
 }
 
@@ -159,7 +169,8 @@ fn quoted_value(text: &str, may_be_message: bool) -> Option<usize> {
     let inside = &text[opening.len_utf8()..];
     let closes = |&(at, quote): &(usize, &str)| !inside[at + quote.len()..].starts_with(char::is_alphanumeric);
     let (length, closing) = inside.match_indices(closings).find(closes)?;
-    let (value, after) = (&inside[..length], &inside[length + closing.len()..]);
+    let value = &inside[..length];
+    let after = &inside[length + closing.len()..];
     let is_field = after.starts_with(':') && among!(value, MESSAGE_FIELDS);
     let is_message = may_be_message && (value.contains(' ') || after.starts_with([',', '}']));
     (!is_field && !is_message).then_some(text.len() - after.len())

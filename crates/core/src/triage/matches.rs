@@ -4,8 +4,13 @@ use std::fmt;
 
 use regex::Regex;
 
-use super::catalog::{Catalog, Kind};
-use super::{MatchSettings, Pattern, Texts};
+use super::{
+    catalog::Catalog,
+    error::{EntryError, SettingsError, compile_entries},
+    kind::Kind,
+    settings::{MatchSettings, Pattern},
+    texts::Texts,
+};
 use crate::model::text;
 
 /// Those for one service come first, and then the order of the file decides.
@@ -25,11 +30,10 @@ pub(super) struct Rule {
 }
 
 impl Matches {
-    pub(super) fn new(settings: &[MatchSettings], catalog: &Catalog) -> Result<Self, String> {
-        let rules = settings.iter().zip(1..).map(|(settings, number)| {
-            Rule::new(settings, number, catalog).map_err(|cause| format!("matches, entry {number}: {cause}"))
-        });
-        let mut rules = rules.collect::<Result<Vec<_>, _>>()?;
+    pub(super) fn new(settings: &[MatchSettings], catalog: &Catalog) -> Result<Self, SettingsError> {
+        let mut rules = compile_entries("matches", settings, |settings, number| {
+            Rule::new(settings, number, catalog)
+        })?;
         rules.sort_by_key(|rule| rule.service.is_none());
         Ok(Self(rules))
     }
@@ -40,12 +44,12 @@ impl Matches {
 }
 
 impl Rule {
-    fn new(settings: &MatchSettings, number: usize, catalog: &Catalog) -> Result<Self, String> {
+    fn new(settings: &MatchSettings, number: usize, catalog: &Catalog) -> Result<Self, EntryError> {
         let literal = settings
             .contains
             .as_deref()
             .map(|text| Pattern::try_from(format!("(?i){}", regex::escape(text))));
-        let literal = literal.transpose().map_err(|error| format!("`contains`: {error}"))?;
+        let literal = literal.transpose().map_err(EntryError::Contains)?;
         let rule = Self {
             code: text::code(&settings.code).into(),
             kind: Kind {
@@ -64,16 +68,13 @@ impl Rule {
             http_status: settings.http_status,
         };
         if rule.patterns.is_empty() && rule.error_type.is_none() && rule.http_status.is_none() {
-            return Err("give one of `contains`, `pattern`, `error_type` and `http_status`".into());
+            return Err(EntryError::NothingToMatch);
         }
         if rule.code.is_empty() {
-            return Err("`code` is empty".into());
+            return Err(EntryError::EmptyCode);
         }
         if rule.kind.category.is_none() && catalog.get(rule.service.as_deref().unwrap_or(""), &rule.code).is_none() {
-            return Err(format!(
-                "the code {} is unknown: add it to [[codes]], or give a `category` here",
-                rule.code
-            ));
+            return Err(EntryError::UnknownCode(rule.code));
         }
         Ok(rule)
     }

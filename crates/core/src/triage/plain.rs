@@ -10,7 +10,9 @@ pub(super) fn unescape(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let mut plain = String::with_capacity(text.len());
-    let (mut rest, mut in_windows_path, mut in_lines) = (text, false, false);
+    let mut rest = text;
+    let mut in_windows_path = false;
+    let mut in_lines = false;
     while let Some(c) = rest.chars().next() {
         rest = &rest[c.len_utf8()..];
         if c != '\\' {

@@ -1,10 +1,12 @@
 //! The settings and the compiled rules of triage, as one thing to hand to an engine.
 
-use super::{Triage, TriageSettings};
+use super::{compiled::Triage, error::SettingsError, settings::TriageSettings};
 use crate::model::{
     settings::{Limits, Rules},
     units::Size,
 };
+
+const STATE_BYTES_MIN: Size = Size(256 << 10);
 
 /// All that an engine decides by. Replacing it is how a config is reloaded.
 #[derive(Debug)]
@@ -19,12 +21,12 @@ pub struct Policy {
 
 impl Policy {
     /// Checks the settings. The error names the key and the cause.
-    pub fn new(rules: Rules, limits: Limits, triage: &TriageSettings) -> Result<Self, String> {
-        if limits.state_bytes < Size(256 << 10) {
-            return Err(format!(
-                "limits.state_bytes is {}; give it at least 256KiB",
-                limits.state_bytes
-            ));
+    pub fn new(rules: Rules, limits: Limits, triage: &TriageSettings) -> Result<Self, SettingsError> {
+        if limits.state_bytes < STATE_BYTES_MIN {
+            return Err(SettingsError::StateTooSmall {
+                given: limits.state_bytes,
+                least: STATE_BYTES_MIN,
+            });
         }
         Ok(Self {
             rules,

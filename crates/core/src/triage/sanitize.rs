@@ -7,7 +7,7 @@ use faultgate_proto::v1::{Action, Failure, Record, record};
 use super::lines::{self, Role};
 use super::redact::mask_length;
 use super::words::among;
-use super::{Link, Triage, classify, plain};
+use super::{classify, compiled::Triage, plain, settings::Link};
 use crate::model::text;
 
 // With the names, these add up to about 12 KiB.

@@ -4,13 +4,11 @@
 
 use std::collections::BTreeMap;
 
-use faultgate_proto::Named;
 use faultgate_proto::v1::{ActionKind, Category, Severity};
 use regex::{Regex, RegexBuilder};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Serialize};
 
-use super::RedactionRule;
-use crate::explain::report::SuggestionSettings;
+use crate::model::by_name::ByName;
 
 /// What one pattern may take, compiled, and again as its search cache.
 const PATTERN_BYTES_MAX: usize = 2 << 20;
@@ -93,6 +91,18 @@ pub struct MatchSettings {
     pub retryable: Option<bool>,
 }
 
+/// A step to suggest for a stage or for a code.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct SuggestionSettings {
+    pub(super) service: Option<String>,
+    pub(super) stage: Option<String>,
+    pub(super) code: Option<String>,
+    /// The last part of its id.
+    pub(super) name: String,
+    pub(super) text: String,
+}
+
 /// What counts as a secret.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -115,6 +125,49 @@ impl Default for RedactionSettings {
     }
 }
 
+/// A built-in redaction rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RedactionRule {
+    /// The token after `Bearer`.
+    Bearer,
+    /// The credentials after `Basic`.
+    Basic,
+    /// A JSON Web Token.
+    Jwt,
+    /// A key in a well-known vendor's format.
+    ApiKey,
+    /// The password in a URL.
+    UrlPassword,
+    /// The value in a pair such as `password=...`.
+    KeyValue,
+    /// A PEM private key.
+    PrivateKey,
+    /// The value of an attribute with a secret's name.
+    Attribute,
+    /// An e-mail address.
+    Email,
+    /// A card number that passes the Luhn check.
+    Card,
+}
+
+impl RedactionRule {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Bearer => "bearer",
+            Self::Basic => "basic",
+            Self::Jwt => "jwt",
+            Self::ApiKey => "api_key",
+            Self::UrlPassword => "url_password",
+            Self::KeyValue => "key_value",
+            Self::PrivateKey => "private_key",
+            Self::Attribute => "attribute",
+            Self::Email => "email",
+            Self::Card => "card",
+        }
+    }
+}
+
 /// A redaction rule of the user's.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -123,24 +176,6 @@ pub struct SecretSettings {
     pub name: String,
     /// What to mask: the group named `secret` if there is one, else the whole match.
     pub pattern: Pattern,
-}
-
-/// An enum value that the config spells by its short name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ByName<T>(pub T);
-
-impl<'de, T: Named> Deserialize<'de> for ByName<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        T::parse(&String::deserialize(deserializer)?)
-            .map(Self)
-            .map_err(de::Error::custom)
-    }
-}
-
-impl<T: Named> Serialize for ByName<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.0.name())
-    }
 }
 
 /// A compiled regular expression.
@@ -188,16 +223,19 @@ impl Link {
     }
 }
 
-impl TryFrom<String> for Link {
-    type Error = String;
+/// Text that is not a [`Link`].
+#[derive(Debug, thiserror::Error)]
+#[error("a link starts with http:// or https://, has no spaces and is at most {LINK_BYTES_MAX} bytes")]
+pub struct InvalidLink;
 
-    fn try_from(url: String) -> Result<Self, String> {
+impl TryFrom<String> for Link {
+    type Error = InvalidLink;
+
+    fn try_from(url: String) -> Result<Self, InvalidLink> {
         if Self::is_valid(&url) {
             Ok(Self(url))
         } else {
-            Err(format!(
-                "a link starts with http:// or https://, has no spaces and is at most {LINK_BYTES_MAX} bytes"
-            ))
+            Err(InvalidLink)
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use faultgate_proto::v1::{Category, Severity, Tier};
 
-use crate::{model::settings::Rules, triage::Verdict};
+use super::verdict::Verdict;
+use crate::model::settings::Rules;
 
 /// The tier of a failure. After the `last_attempt` there is nothing to wait for, so B graduates to C.
 pub fn derive(verdict: &Verdict<'_>, last_attempt: bool, rules: &Rules) -> Tier {
@@ -55,7 +56,8 @@ mod tests {
             "application cccc cccc",
         ];
         assert_eq!(table(&Rules::default()), expected);
-        (expected[1], expected[3]) = ("usage ccaa cccc", "auth ccaa cccc");
+        expected[1] = "usage ccaa cccc";
+        expected[3] = "auth ccaa cccc";
         assert_eq!(
             table(&Rules {
                 high_blocks: true,

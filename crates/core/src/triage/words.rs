@@ -16,7 +16,10 @@ pub(super) struct Sieve {
 
 impl Sieve {
     pub(super) const fn new(list: &'static str) -> Self {
-        let (bytes, mut marks, mut start, mut end) = (list.as_bytes(), [0; 16], 0, 0);
+        let bytes = list.as_bytes();
+        let mut marks = [0; 16];
+        let mut start = 0;
+        let mut end = 0;
         while end < bytes.len() {
             end += 1;
             if end == bytes.len() || bytes[end] == b' ' {
@@ -43,7 +46,8 @@ const fn mark(first: u8, last: u8) -> u64 {
 
 /// The same for a list that is chosen at run time.
 pub(super) fn is_among(word: &str, list: &str) -> bool {
-    let (word, list) = (word.as_bytes(), list.as_bytes());
+    let word = word.as_bytes();
+    let list = list.as_bytes();
     let Some(first) = word.first() else { return false };
     memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), list).any(|at| {
         let end = at + word.len();

@@ -32,7 +32,7 @@ pub(crate) enum LoadError {
     #[error(transparent)]
     Config(ConfigError),
     #[error("{0}")]
-    Policy(String),
+    Policy(faultgate_core::triage::SettingsError),
     #[error("{0}")]
     Keys(String),
     #[error("{0}")]

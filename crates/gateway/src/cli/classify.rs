@@ -35,7 +35,10 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<(), String> {
-    let policy = Sources::of_file(args.config.clone()).load()?.policy()?;
+    let policy = Sources::of_file(args.config.clone())
+        .load()?
+        .policy()
+        .map_err(|error| error.to_string())?;
     if args.text.is_empty() && io::stdin().is_terminal() {
         return Err("give the error's text as an argument, or pipe it in".into());
     }

@@ -120,7 +120,10 @@ fn as_json(text: &str) -> Option<Failure> {
 
 impl Context {
     pub(super) fn policy(&self) -> Result<Policy, String> {
-        Sources::of_file(self.config.clone()).load()?.policy()
+        Sources::of_file(self.config.clone())
+            .load()?
+            .policy()
+            .map_err(|error| error.to_string())
     }
 
     /// The service whose own codes and matches apply.

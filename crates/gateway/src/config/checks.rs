@@ -49,7 +49,7 @@ pub(crate) enum Mistake {
     #[error(transparent)]
     NatsUrl(InvalidNatsUrl),
     #[error("{0}")]
-    Policy(String),
+    Policy(faultgate_core::triage::SettingsError),
     #[error("alertmanager.filter: {0}")]
     AlertmanagerFilter(InvalidFilter),
     #[error(transparent)]

@@ -3,9 +3,10 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use faultgate_core::{
-    explain::report::SuggestionSettings,
     model::settings::{Limits, Rules},
-    triage::{CodeSettings, MatchSettings, Policy, RedactionSettings, TriageSettings},
+    triage::{
+        CodeSettings, MatchSettings, Policy, RedactionSettings, SettingsError, SuggestionSettings, TriageSettings,
+    },
 };
 use serde::{Deserialize, Serialize};
 
@@ -72,7 +73,7 @@ impl Default for Config {
 
 impl Config {
     /// The rules, limits and triage settings, checked and compiled. A reload replaces exactly these.
-    pub(crate) fn policy(&self) -> Result<Policy, String> {
+    pub(crate) fn policy(&self) -> Result<Policy, SettingsError> {
         let triage = TriageSettings {
             codes: self.codes.clone(),
             matches: self.matches.clone(),

@@ -7,7 +7,7 @@ use faultgate_proto::{
     v1::{PastIssue, Report, Suggestion, SuggestionSource, Why},
 };
 
-use super::{Subject, history_key_of};
+use super::subject::{Subject, history_key_of};
 use crate::{
     explain::report,
     feed::access::Grant,
@@ -28,7 +28,7 @@ pub fn excerpt(state: &State, subject: &Subject) -> State {
     excerpt
 }
 
-/// Completes a [`report::draft`] for `reader`. The command records that its suggestions were shown.
+/// Completes a [`report::draft`] for `reader`. The [`Suggest`] tells the engine which suggestions were shown.
 pub fn recall(state: &State, subject: &Subject, reader: &Grant, mut draft: Report) -> (Report, Suggest) {
     let own = state.history.get(&history_key_of(&subject.key));
     let why = draft.why.clone().unwrap_or_default();
@@ -141,9 +141,10 @@ fn for_tenant(entry: Option<&HistoryEntry>, reader: &Grant, why: &Why) -> Vec<Re
     vec![Recalled { issue, fixes }]
 }
 
-/// The other pasts of the same code that are worded alike, the closest first.
+/// The other entries of the same code that are worded alike, the closest first.
 fn similar<'a>(state: &'a State, subject: &Subject) -> impl Iterator<Item = &'a HistoryEntry> {
-    let (key, own) = (history_key_of(&subject.key), words(&subject.message));
+    let key = history_key_of(&subject.key);
+    let own = words(&subject.message);
     let likeness = |entry: &HistoryEntry| {
         let other = words(&entry.message);
         own.intersection(&other).count() as f64 / own.union(&other).count().max(1) as f64
@@ -172,7 +173,9 @@ fn ranked(candidates: impl Iterator<Item = Suggestion>, own: Option<&HistoryEntr
         let record = own.and_then(|entry| entry.fixes.iter().find(|fix| fix.id == candidate.id));
         // Until it is tried here, a similar failure's fix goes by its record there.
         if let Some(fix) = record.filter(|fix| fix.applied >= 1 || candidate.applied == 0) {
-            (candidate.suggested, candidate.applied, candidate.worked) = (fix.suggested, fix.applied, fix.worked);
+            candidate.suggested = fix.suggested;
+            candidate.applied = fix.applied;
+            candidate.worked = fix.worked;
         }
         let odds = odds(candidate.worked, candidate.applied);
         let proven = record.is_some_and(|fix| fix.worked > 0) && odds >= 0.5;

@@ -7,7 +7,8 @@ use regex::Regex;
 
 use super::{
     error_line::{self, Sign},
-    kind, pattern,
+    kind,
+    pattern::pattern,
 };
 use crate::triage::{self, Evidence, Role, Triage, UNKNOWN_INBOUND};
 

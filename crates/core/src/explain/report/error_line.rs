@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::pattern;
+use super::pattern::pattern;
 use crate::triage::{self, Role};
 
 /// The least rank of a classifier's rule that is more than a hint.
@@ -112,7 +112,8 @@ fn is_field_name(word: &str) -> bool {
 pub(super) fn skim(text: &str) -> Option<(usize, bool)> {
     static ANY: LazyLock<Regex> =
         LazyLock::new(|| pattern("rror|ERROR|xception|atal|FATAL|FAIL|panic|ssertion|undefined "));
-    let (mut last, mut from) = (None, 0);
+    let mut last = None;
+    let mut from = 0;
     while let Some(word) = ANY.find_at(text, from) {
         let start = text[..word.start()].rfind('\n').map_or(0, |at| at + 1);
         from = text[word.end()..].find('\n').map_or(text.len(), |at| word.end() + at);

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use faultgate_proto::v1::{Category, CauseKind};
 use regex::Regex;
 
-use super::pattern;
+use super::pattern::pattern;
 
 /// What compilers say, and the code that is more exact than `BUILD_FAILED`. The first match wins.
 static DIAGNOSTICS: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
@@ -36,11 +36,12 @@ pub(super) fn of_diagnostic(message: &str) -> &'static str {
 }
 
 pub(super) fn of(code: &str, category: Category, message: &str) -> CauseKind {
-    match if code == "BUILD_FAILED" {
+    let code = if code == "BUILD_FAILED" {
         of_diagnostic(message)
     } else {
         code
-    } {
+    };
+    match code {
         "FILE_NOT_FOUND" | "FILE_ACCESS_DENIED" | "READ_ONLY_STORAGE" => CauseKind::FileAccess,
         "MISSING_SYMBOL" => CauseKind::FunctionError,
         "SYNTAX_ERROR" => CauseKind::SyntaxError,

@@ -7,21 +7,18 @@ mod command;
 mod error_line;
 mod kind;
 mod output;
-mod suggestions;
+mod pattern;
 #[cfg(test)]
 mod tests;
 
 use faultgate_proto::v1::{CauseKind, Failure, Outcome, Report, Suggestion, SuggestionSource, WhatFailed, Why};
-use regex::Regex;
 
-pub(crate) use self::suggestions::Suggestions;
 pub use self::{
     command::{Exit, failure_in},
     output::Output,
-    suggestions::SuggestionSettings,
 };
 use crate::{
-    explain::history,
+    explain::fix,
     model::text,
     triage::{Evidence, Policy, Triage, UNKNOWN_INBOUND, tier},
 };
@@ -32,7 +29,8 @@ const SUGGESTIONS_MAX: usize = 3;
 /// kind's. There are at least three. `failure` may be raw, or a sample.
 pub fn draft(policy: &Policy, failure: &Failure) -> Report {
     let Policy { triage, rules, .. } = policy;
-    let (service, evidence) = (text::service(&failure.service), Evidence::of(failure));
+    let service = text::service(&failure.service);
+    let evidence = Evidence::of(failure);
     let verdict = triage.judge(&service, &evidence);
     let mut sample = Failure {
         service: service.to_string(),
@@ -46,11 +44,9 @@ pub fn draft(policy: &Policy, failure: &Failure) -> Report {
         sample.log.clone_from(&sample.detail);
     }
     if sample.message.trim().is_empty() && !sample.log.trim().is_empty() {
-        Failure {
-            message: sample.message,
-            log: sample.log,
-            ..
-        } = failure_in(triage, &service, &sample.log, None);
+        let found = failure_in(triage, &service, &sample.log, None);
+        sample.message = found.message;
+        sample.log = found.log;
     }
     triage.complete(&mut sample);
     triage.sanitize(&mut sample);
@@ -109,15 +105,15 @@ pub fn without_history(mut draft: Report, reason: &str) -> Report {
 
 /// Counts a fix that has just failed, which history has yet to hear of, and suggests it last.
 pub fn tried_in_vain(triage: &Triage, report: &mut Report, attempt: &Outcome) {
-    let noted = history::note(triage, &attempt.note, "").map(|fix| fix.id);
+    let noted = fix::note(triage, &attempt.note, "").map(|fix| fix.id);
     let was_tried = |fix: &Suggestion| fix.id == attempt.action || Some(&fix.id) == noted.as_ref();
     let same_fault = report.past_issues.iter_mut().filter(|issue| issue.same_fingerprint);
     let fixes = same_fault
         .filter_map(|issue| issue.fix.as_mut())
         .chain(&mut report.suggestions);
-    fixes
-        .filter(|fix| was_tried(fix))
-        .for_each(|fix| fix.applied = fix.applied.saturating_add(1));
+    for fix in fixes.filter(|fix| was_tried(fix)) {
+        fix.applied = fix.applied.saturating_add(1);
+    }
     report.suggestions.sort_by_key(was_tried);
 }
 
@@ -130,9 +126,4 @@ pub(crate) fn shortlist(report: &mut Report) {
         .suggestions
         .retain(|suggestion| suggestion.source() != SuggestionSource::Stage || places.next().is_some());
     report.suggestions.truncate(SUGGESTIONS_MAX);
-}
-
-/// Compiles a pattern of this module's own.
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the built-in patterns are valid")
 }

@@ -23,24 +23,21 @@ impl Output {
         for piece in bytes.chunks(TAIL_BYTES) {
             self.tail.extend_from_slice(piece);
             if self.tail.len() > 2 * TAIL_BYTES {
-                self.shed();
+                self.drop_oldest();
             }
         }
     }
 
     /// What was kept, with `…` for what was not.
     pub fn text(&self) -> String {
-        match self.cut {
-            true => format!(
-                "{}\n…\n{}",
-                self.earlier,
-                whole_lines(&String::from_utf8_lossy(&self.tail))
-            ),
-            false => crate::ingest::text(&self.tail).unwrap_or_else(|| String::from_utf8_lossy(&self.tail).into()),
+        if self.cut {
+            let tail = String::from_utf8_lossy(&self.tail);
+            return format!("{}\n…\n{}", self.earlier, whole_lines(&tail));
         }
+        crate::ingest::text(&self.tail).unwrap_or_else(|| String::from_utf8_lossy(&self.tail).into())
     }
 
-    fn shed(&mut self) {
+    fn drop_oldest(&mut self) {
         let excess = self.tail.len() - TAIL_BYTES;
         if !self.settled {
             // It reads on into what stays, for the lines after an error and for one that straddles the cut.

@@ -8,7 +8,7 @@ use crate::triage::TriageSettings;
 
 fn policy(config: &str) -> Result<Policy, String> {
     let settings: TriageSettings = toml::from_str(config).map_err(|error| error.to_string())?;
-    Policy::new(Default::default(), Default::default(), &settings)
+    Policy::new(Default::default(), Default::default(), &settings).map_err(|error| error.to_string())
 }
 
 fn at_stage(stage: &str, message: &str) -> Failure {
@@ -87,7 +87,7 @@ fn every_built_in_suggestion_is_short_and_can_be_reached() {
             "{kind:?}"
         );
     }
-    let steps = include_str!("suggestions.txt")
+    let steps = include_str!("../../triage/suggestions.txt")
         .lines()
         .filter(|line| !line.starts_with('#'));
     for (id, text) in steps.filter_map(|line| line.split_once(' ')) {

@@ -3,8 +3,10 @@
 //! `tokens` reduces the text to the words that may count as evidence, `rules` finds the phrases of
 //! `rules.txt` among them, and the rule with the highest rank decides.
 
+mod chunk;
 pub(super) mod rules;
 mod status;
+mod token;
 mod tokens;
 
 use std::fmt;
@@ -12,7 +14,7 @@ use std::fmt;
 use self::rules::{Hit, ROOT_CAUSE_RANK_MIN, RULES, Rule};
 use self::tokens::Tokens;
 use super::lines::{self, Role};
-use super::{Texts, plain, wait};
+use super::{plain, texts::Texts, wait};
 
 /// How much is read at each end of a long field.
 const END_BYTES_MAX: usize = 16 * 1024;

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use super::tokens::Token;
+use super::token::{BREAK, OTHER, Token, Word};
 
 /// Compiled when the first untyped failure arrives.
 pub(in crate::triage) static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::parse(include_str!("rules.txt")));
@@ -16,13 +16,6 @@ const HINT_RANK_MAX: u8 = 29;
 pub(super) const ROOT_CAUSE_RANK_MIN: u8 = 70;
 /// The section whose rules give no code, but keep mere wording from blocking anyone.
 pub(in crate::triage) const DOUBT: &str = "doubt";
-
-/// A word's number in the vocabulary of the rules.
-pub(super) type Word = u16;
-/// Any word that no rule mentions.
-pub(super) const OTHER: Word = 0;
-/// The end of a sentence, line or field, which no phrase crosses.
-pub(super) const BREAK: Word = 1;
 
 #[derive(Debug)]
 pub(in crate::triage) struct Rule {
@@ -94,10 +87,12 @@ impl Rules {
             starting: vec![Vec::new(); 2],
             ..Self::default()
         };
-        let (mut code, mut blocks) = ("", false);
+        let mut code = "";
+        let mut blocks = false;
         for line in file.lines().filter(|line| !line.starts_with('#')) {
             if let Some((name, note)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
-                (code, blocks) = (name, note.trim() == "blocks");
+                code = name;
+                blocks = note.trim() == "blocks";
             } else if let Some((name, words)) = line.split_once(" = ") {
                 let words = rules.words(words);
                 rules.sets.insert(name, words);
@@ -130,7 +125,8 @@ impl Rules {
     }
 
     fn phrase(&mut self, source: &str, rule: Option<usize>) -> usize {
-        let (mut steps, mut after_gap) = (Vec::new(), false);
+        let mut steps = Vec::new();
+        let mut after_gap = false;
         for part in source.split_whitespace() {
             if part != "~" {
                 steps.push(Step {
@@ -142,9 +138,9 @@ impl Rules {
         }
         let start = Start {
             phrase: self.phrases.len(),
-            second: steps
-                .get(1)
-                .map_or(!0, |step| step.words.iter().fold(0, |marks, &word| marks | mark(word))),
+            second: steps.get(1).map_or(u64::MAX, |step| {
+                step.words.iter().fold(0, |marks, &word| marks | mark(word))
+            }),
             after_gap: steps.get(1).is_some_and(|step| step.after_gap),
         };
         for &word in steps.first().into_iter().flat_map(|step| &step.words) {
@@ -175,7 +171,8 @@ impl Rules {
 
     /// The number of `text`, in any case and without the joints of an identifier.
     pub(super) fn word(&self, text: &str) -> Word {
-        let (mut spelling, mut length) = ([0; 48], 0);
+        let mut spelling = [0; 48];
+        let mut length = 0;
         for letter in text.bytes().filter(|b| !matches!(b, b'_' | b'-' | b'\'')) {
             let Some(slot) = spelling.get_mut(length) else {
                 return OTHER;

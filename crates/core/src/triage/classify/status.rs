@@ -1,6 +1,6 @@
 //! Decides whether a number is an HTTP status, rather than a port, a line, a count or an id.
 
-use super::tokens::Chunk;
+use super::chunk::Chunk;
 use crate::triage::words::{among, ends_with, is_among};
 
 /// Words that make the number after them a status.

@@ -4,9 +4,10 @@
 //! words, but a phrase may use only some of them if it names an error: `SocketTimeoutException` is a
 //! timeout, and `TimeoutPolicy` is not.
 
-use super::rules::{BREAK, OTHER, Rules, Word};
+use super::chunk::{Chunk, next_chunk};
+use super::rules::Rules;
 use super::status;
-use crate::triage::redact::mask_length;
+use super::token::{BREAK, OTHER, Token, Word};
 use crate::triage::words::{among, ends_with};
 
 /// Fields whose value says what went wrong.
@@ -14,32 +15,6 @@ const ERROR_FIELDS: &str = "code type reason status error err errno kind name me
     exception sqlstate errorcode error_code errortype error_type exc_type __type codename finish_reason finishreason \
     stop_reason blockreason block_reason statustext cause desc description";
 const NAME_WORDS_MAX: usize = 12;
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Token {
-    pub(super) word: Word,
-    /// It is a whole word, or the first part of an identifier.
-    is_first: bool,
-    /// It is a whole word, or the last part of an identifier before any `Error`.
-    pub(super) is_last: bool,
-    pub(super) in_error_name: bool,
-}
-
-impl Token {
-    pub(super) fn may_start(self) -> bool {
-        self.is_first || self.in_error_name
-    }
-}
-
-/// A run of the characters that words, identifiers and paths are made of, in its line.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Chunk<'a> {
-    pub(super) text: &'a str,
-    /// What separates it from the chunk before.
-    pub(super) gap: &'a str,
-    /// The rest of the line.
-    pub(super) after: &'a str,
-}
 
 pub(super) struct Tokens {
     pub(super) list: Vec<Token>,
@@ -76,7 +51,8 @@ impl Tokens {
     }
 
     pub(super) fn push_line(&mut self, line: &str) {
-        let (mut earlier, mut previous) = ("", "");
+        let mut earlier = "";
+        let mut previous = "";
         let mut rest = line;
         while let Some(chunk) = next_chunk(rest) {
             let gap = chunk.gap.as_bytes();
@@ -91,7 +67,9 @@ impl Tokens {
             } else {
                 self.push_chunk(previous, chunk);
             }
-            (earlier, previous, rest) = (previous, chunk.text, chunk.after);
+            earlier = previous;
+            previous = chunk.text;
+            rest = chunk.after;
         }
         self.push(BREAK);
     }
@@ -219,38 +197,6 @@ fn is_literal(after: &str) -> bool {
     value.bytes().all(|b| b.is_ascii_digit()) || matches!(value, "true" | "false" | "null" | "undefined")
 }
 
-fn next_chunk(line: &str) -> Option<Chunk<'_>> {
-    let bytes = line.as_bytes();
-    let starts = |at: &usize| {
-        bytes[*at].is_ascii_alphanumeric()
-            || matches!(bytes[*at], b'_' | b'/' | b'\\')
-            || (bytes[*at] == b'[' && mask_length(&line[*at..]).is_some())
-    };
-    let (gap, rest) = line.split_at((0..bytes.len()).find(starts)?);
-    let bytes = rest.as_bytes();
-    let inside = |at: &usize| match bytes[*at] {
-        b'\'' => matches!(
-            bytes[*at + 1..],
-            [b't' | b's', b' ', ..] | [b'v' | b'r', b'e', b' ', ..]
-        ),
-        b'.' | b'-' => bytes
-            .get(*at + 1)
-            .is_some_and(|next| next.is_ascii_alphanumeric() || *next == b'_'),
-        b => b.is_ascii_alphanumeric() || matches!(b, b'_' | b'/' | b'\\' | b'@' | b'$'),
-    };
-    let mut end = mask_length(rest)
-        .or_else(|| (1..bytes.len()).find(|at| !inside(at)))
-        .unwrap_or(bytes.len());
-    if rest[end..].starts_with("://") {
-        end = rest.find([' ', '\t', '"', '\'', ')', '>', ',']).unwrap_or(rest.len());
-    }
-    Some(Chunk {
-        text: &rest[..end],
-        gap,
-        after: &rest[end..],
-    })
-}
-
 /// The words of `snake_case`, `kebab-case`, `camelCase` and `HTTPStatus`.
 fn parts(name: &str) -> impl Iterator<Item = &str> {
     name.split(['_', '-', ' ', '$']).flat_map(|mut rest| {
@@ -260,8 +206,9 @@ fn parts(name: &str) -> impl Iterator<Item = &str> {
                 bytes[*at].is_ascii_uppercase()
                     && (!bytes[*at - 1].is_ascii_uppercase() || bytes.get(*at + 1).is_some_and(u8::is_ascii_lowercase))
             };
-            let part;
-            (part, rest) = rest.split_at((1..bytes.len()).find(starts_word).unwrap_or(bytes.len()));
+            let end = (1..bytes.len()).find(starts_word).unwrap_or(bytes.len());
+            let part = &rest[..end];
+            rest = &rest[end..];
             Some(part).filter(|part| !part.is_empty())
         })
     })

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::{is_word, run_end};
+use super::scan::{is_word, run_end};
 use crate::model::text;
 use crate::triage::words::among;
 
@@ -115,12 +115,16 @@ pub(super) fn card(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     {
         return None;
     }
-    let (mut digits, mut count, mut group, mut found) = ([0; 19], 0, 0, None);
+    let mut digits = [0; 19];
+    let mut count = 0;
+    let mut group = 0;
+    let mut found = None;
     for (at, &byte) in bytes.iter().enumerate().skip(word.start) {
         match byte {
             b'0'..=b'9' if count < digits.len() => {
                 digits[count] = byte - b'0';
-                (count, group) = (count + 1, group + 1);
+                count += 1;
+                group += 1;
                 if !bytes.get(at + 1).copied().is_some_and(is_word) && is_card(&digits[..count]) {
                     found = Some(word.start..at + 1);
                 }

@@ -4,62 +4,22 @@
 
 mod formats;
 mod pairs;
+mod scan;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
-use super::{RedactionSettings, SecretSettings};
+use self::scan::{is_word, run_end};
+use super::{
+    error::SettingsError,
+    settings::{RedactionRule, RedactionSettings, SecretSettings},
+};
 use crate::model::controls;
 
 const MASK_PREFIX: &str = "[redacted:";
 const RULE_NAME_BYTES_MAX: usize = 32;
 /// A mask can uncover a neighbour, as when a card number runs into a key.
 const PASSES_MAX: usize = 4;
-
-/// A built-in redaction rule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RedactionRule {
-    /// The token after `Bearer`.
-    Bearer,
-    /// The credentials after `Basic`.
-    Basic,
-    /// A JSON Web Token.
-    Jwt,
-    /// A key in a well-known vendor's format.
-    ApiKey,
-    /// The password in a URL.
-    UrlPassword,
-    /// The value in a pair such as `password=...`.
-    KeyValue,
-    /// A PEM private key.
-    PrivateKey,
-    /// The value of an attribute with a secret's name.
-    Attribute,
-    /// An e-mail address.
-    Email,
-    /// A card number that passes the Luhn check.
-    Card,
-}
-
-impl RedactionRule {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Bearer => "bearer",
-            Self::Basic => "basic",
-            Self::Jwt => "jwt",
-            Self::ApiKey => "api_key",
-            Self::UrlPassword => "url_password",
-            Self::KeyValue => "key_value",
-            Self::PrivateKey => "private_key",
-            Self::Attribute => "attribute",
-            Self::Email => "email",
-            Self::Card => "card",
-        }
-    }
-}
 
 /// Given a text and one word of it, finds a secret that starts there or that the word introduces.
 type Detector = fn(&str, Range<usize>) -> Option<Range<usize>>;
@@ -84,12 +44,12 @@ pub(super) struct Redactor {
 }
 
 impl Redactor {
-    pub(super) fn new(settings: &RedactionSettings) -> Result<Self, String> {
+    pub(super) fn new(settings: &RedactionSettings) -> Result<Self, SettingsError> {
         if let Some(rule) = settings.rules.iter().find(|rule| !is_rule_name(rule.name.as_bytes())) {
-            let name = &rule.name;
-            return Err(format!(
-                "redaction.rules: {name:?} is not 1 to {RULE_NAME_BYTES_MAX} letters, digits, _ or -"
-            ));
+            return Err(SettingsError::RedactionRuleName {
+                name: rule.name.clone(),
+                bytes_max: RULE_NAME_BYTES_MAX,
+            });
         }
         if !settings.enabled {
             return Ok(Self::default());
@@ -138,7 +98,8 @@ impl Redactor {
 
     fn mask_once(&self, text: &str) -> Option<String> {
         let secrets = Some(self.secrets(text)).filter(|secrets| !secrets.is_empty())?;
-        let (mut masked, mut copied) = (String::with_capacity(text.len()), 0);
+        let mut masked = String::with_capacity(text.len());
+        let mut copied = 0;
         for (range, rule) in secrets {
             if range.start >= copied {
                 masked.extend([&text[copied..range.start], MASK_PREFIX, rule, "]"]);
@@ -152,7 +113,8 @@ impl Redactor {
     /// In order of their start. The user's may overlap others.
     fn secrets(&self, text: &str) -> Vec<(Range<usize>, &str)> {
         let mut secrets = Vec::new();
-        let (mut at, mut unmasked) = (0, 0);
+        let mut at = 0;
+        let mut unmasked = 0;
         while let Some(&byte) = text.as_bytes().get(at) {
             if byte == b'['
                 && let Some(length) = mask_length(&text[at..])
@@ -236,14 +198,4 @@ fn unescaped(text: &str, word: &Range<usize>) -> Option<Range<usize>> {
 
 fn is_rule_name(name: &[u8]) -> bool {
     (1..=RULE_NAME_BYTES_MAX).contains(&name.len()) && name.iter().copied().all(is_word)
-}
-
-fn is_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-'
-}
-
-/// The end of the run of `allowed` bytes from `start`.
-fn run_end(text: &str, start: usize, allowed: impl Fn(u8) -> bool) -> usize {
-    let rest = text.as_bytes().get(start..).unwrap_or_default();
-    start + rest.iter().position(|&b| !allowed(b)).unwrap_or(rest.len())
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{is_word, run_end};
+use super::scan::{is_word, run_end};
 use crate::model::text;
 use crate::triage::words::{among, ends_with};
 
@@ -174,7 +174,8 @@ fn quoted(text: &str, start: usize) -> Option<Range<usize>> {
     let bytes = text.as_bytes();
     let opening = run_end(text, start, |b| b == b'\\');
     let quote = *bytes.get(opening).filter(|b| b"\"'`".contains(b))?;
-    let (depth, mut escapes) = (opening - start, 0);
+    let depth = opening - start;
+    let mut escapes = 0;
     for (at, &byte) in bytes.iter().enumerate().skip(opening + 1) {
         if byte == b'\n' || (byte == quote && escapes % (2 * depth + 2) <= depth) {
             return Some(opening + 1..at - escapes.min(depth));

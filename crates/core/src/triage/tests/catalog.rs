@@ -182,7 +182,7 @@ fn an_entry_that_cannot_work_is_refused() {
         ("[[codes]]\ncode = '*'\ntitle = 'x'", "only `service` and `links`"),
         ("[[redaction.rules]]\nname = 'a b'\npattern = 'x'", "redaction.rules"),
     ] {
-        let error = Triage::new(&toml::from_str(config).unwrap()).unwrap_err();
+        let error = Triage::new(&toml::from_str(config).unwrap()).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
 }

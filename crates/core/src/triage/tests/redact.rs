@@ -187,7 +187,7 @@ fn a_sample_is_bounded_and_has_no_secret_in_any_field() {
 }
 
 #[test]
-fn sanitizing_twice_changes_nothing_and_a_door_changes_no_verdict() {
+fn sanitizing_twice_changes_nothing_and_redacting_first_changes_no_verdict() {
     let triage = configured("");
     let texts = SECRETS.iter().map(|(_, text)| *text).chain(HARMLESS.iter().copied());
     let mut pieces: Vec<_> = texts.flat_map(|text| text.split_inclusive([' ', '«', '»'])).collect();

@@ -7,7 +7,7 @@ use faultgate_proto::v1::RelayedAction;
 use futures_util::StreamExt;
 use prost::Message;
 
-use crate::{SetupError, names::Route};
+use crate::{error::SetupError, names::Route};
 
 /// The ids remembered against repeats. When full, the oldest goes.
 const SEEN_MAX: usize = 256;

@@ -5,9 +5,9 @@ use std::{error::Error, fmt::Write};
 use faultgate_proto::v1::Failure;
 use prost::Message;
 
-/// A chain may be a cycle.
+/// A limit, because a chain of causes may be a cycle.
 const CAUSES_MAX: usize = 16;
-/// Half the gateway's limit, which would cost the whole batch.
+/// Half the gateway's limit. A record over that limit would get its whole batch refused.
 pub(crate) const RECORD_BYTES_MAX: usize = 128 << 10;
 
 /// A failure whose message is `error` and its causes, as `outer: inner: root`. The gateway
@@ -23,7 +23,10 @@ pub fn failure<E: Error + ?Sized>(error: &E) -> Failure {
         _ = write!(text, "{cause}");
         // Many errors print their cause as well as returning it.
         if !message.ends_with(&text) {
-            _ = write!(message, "{}{text}", if message.is_empty() { "" } else { ": " });
+            if !message.is_empty() {
+                message.push_str(": ");
+            }
+            message.push_str(&text);
         }
     }
     let name = std::any::type_name::<E>().trim_start_matches('&');
@@ -51,10 +54,9 @@ pub(crate) fn fit(failure: &mut Failure) {
         keep_ends(text, 4 << 10);
     }
     failure.attributes = std::mem::take(&mut failure.attributes).into_iter().take(32).collect();
-    failure
-        .attributes
-        .values_mut()
-        .for_each(|value| keep_ends(value, 1 << 10));
+    for value in failure.attributes.values_mut() {
+        keep_ends(value, 1 << 10);
+    }
 }
 
 /// The root cause and the last lines of a log are at the end, so the middle goes.

@@ -5,7 +5,7 @@ use std::{error::Error, fmt, pin::Pin, sync::Arc, time::Duration};
 use faultgate_proto::v1::{self, Failure, OutcomeKind};
 use tokio::{sync::watch, task::AbortHandle, time};
 
-use crate::{Operation, Reporter, backoff::Backoff, failure};
+use crate::{backoff::Backoff, failure::failure, operation::Operation, reporter::Reporter};
 
 /// Where a value came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,14 +58,14 @@ impl Reporter {
 
 impl<T: Clone + Send + Sync + 'static> FallbackBuilder<T> {
     /// A value from an earlier run, if there is one. Each live value then takes its place.
-    pub fn cached(self, value: Option<T>) -> Self {
-        Self {
-            served: value.map_or(self.served, |value| Served {
+    pub fn cached(mut self, value: Option<T>) -> Self {
+        if let Some(value) = value {
+            self.served = Served {
                 value,
                 source: Source::Cached,
-            }),
-            ..self
+            };
         }
+        self
     }
 
     /// How long one try of the primary may take, 10 s by default.
@@ -102,7 +102,8 @@ impl<T: Clone + Send + Sync + 'static> FallbackBuilder<T> {
         let describe = Arc::new(describe);
         let chain = Arc::new(Chain {
             fetch: Box::new(move || {
-                let (fetching, describe) = (fetch(), Arc::clone(&describe));
+                let fetching = fetch();
+                let describe = Arc::clone(&describe);
                 Box::pin(async move { fetching.await.map_err(|error| Box::new(describe(&error))) })
             }),
             // The same in every run, so that a restart can end what a crash left standing.
@@ -149,12 +150,8 @@ impl<T: Clone> FallbackChain<T> {
         if self.chain.phase() == Phase::Untried {
             self.chain.try_primary().await;
         }
-        _ = self
-            .chain
-            .state
-            .subscribe()
-            .wait_for(|state| state.phase == Phase::Live)
-            .await;
+        let mut changes = self.chain.state.subscribe();
+        _ = changes.wait_for(|state| state.phase == Phase::Live).await;
         self.current().value
     }
 }
@@ -227,36 +224,45 @@ impl<T> Chain<T> {
             }))
         });
         // Reports are made under the state's lock, so that they are in the order of its changes.
-        self.state.send_modify(|state| match result {
-            _ if state.phase == Phase::Closed => {}
-            Ok(value) => {
-                if state.phase != Phase::Live {
-                    self.operation.recovered();
-                }
-                *state = State {
-                    served: Served {
-                        value,
-                        source: Source::Live,
-                    },
-                    phase: Phase::Live,
-                };
+        self.state.send_modify(|state| {
+            if state.phase == Phase::Closed {
+                return;
             }
-            Err(failure) => {
-                let (source, name) = match state.served.source {
-                    Source::Default => (Source::Default, "default"),
-                    _ => (Source::Cached, "cache"),
-                };
-                (state.served.source, state.phase) = (source, Phase::Failing);
-                let fallback = Some(v1::Fallback {
-                    component: self.component.clone(),
-                    name: name.into(),
-                });
-                self.operation.report(Failure {
-                    fallback,
-                    scope: String::new(),
-                    ..*failure
-                });
+            match result {
+                Ok(value) => self.serve_live(state, value),
+                Err(failure) => self.fall_back(state, *failure),
             }
+        });
+    }
+
+    fn serve_live(&self, state: &mut State<T>, value: T) {
+        if state.phase != Phase::Live {
+            self.operation.recovered();
+        }
+        state.phase = Phase::Live;
+        state.served = Served {
+            value,
+            source: Source::Live,
+        };
+    }
+
+    fn fall_back(&self, state: &mut State<T>, failure: Failure) {
+        state.phase = Phase::Failing;
+        if state.served.source == Source::Live {
+            state.served.source = Source::Cached;
+        }
+        let name = match state.served.source {
+            Source::Default => "default",
+            Source::Live | Source::Cached => "cache",
+        };
+        let fallback = v1::Fallback {
+            component: self.component.clone(),
+            name: name.into(),
+        };
+        self.operation.report(Failure {
+            fallback: Some(fallback),
+            scope: String::new(),
+            ..failure
         });
     }
 }

@@ -8,7 +8,7 @@ use std::{
 use faultgate_proto::v1::{self, record::Kind};
 use tokio::task::AbortHandle;
 
-use crate::{Reporter, backoff::WAIT_MAX, lock};
+use crate::{backoff::WAIT_MAX, lock::lock, reporter::Reporter};
 
 /// The gateway expects none more often.
 const INTERVAL_MIN: Duration = Duration::from_millis(100);
@@ -38,7 +38,8 @@ impl Reporter {
         };
         self.push(Kind::Heartbeat(beat.clone()));
         let beat = Arc::new(Mutex::new(Some(beat)));
-        let (reporter, shared) = (self.clone(), Arc::clone(&beat));
+        let reporter = self.clone();
+        let shared = Arc::clone(&beat);
         let task = self.runtime().spawn(async move {
             loop {
                 tokio::time::sleep(interval).await;

@@ -15,7 +15,7 @@ use tracing::{
 };
 use tracing_subscriber::layer::{Context, Layer};
 
-use crate::{Reporter, failure};
+use crate::{failure::failure, reporter::Reporter};
 
 /// The crates that carry reports. Reporting their errors could feed on itself.
 const CARRIERS: [&str; 7] = ["async_nats", "h2", "hyper", "hyper_util", "rustls", "tonic", "tower"];
@@ -41,20 +41,18 @@ impl Reporter {
 // No `enabled`: it would filter events for every other layer too.
 impl<S: Subscriber> Layer<S> for ReportLayer {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let (level, target) = (event.metadata().level(), event.metadata().target());
-        if *level != Level::ERROR || target.split("::").next().is_some_and(|name| CARRIERS.contains(&name)) {
+        let target = event.metadata().target();
+        let crate_name = target.split("::").next().unwrap_or(target);
+        if *event.metadata().level() != Level::ERROR || CARRIERS.contains(&crate_name) {
             return;
         }
         let mut fields = Fields::default();
         event.record(&mut fields);
         let Fields { mut failure, error } = fields;
-        if !error.is_empty() {
-            _ = write!(
-                failure.message,
-                "{}{error}",
-                if failure.message.is_empty() { "" } else { ": " }
-            );
+        if !failure.message.is_empty() && !error.is_empty() {
+            failure.message.push_str(": ");
         }
+        failure.message.push_str(&error);
         if failure.message.is_empty() {
             failure.message = event.metadata().name().into();
         }

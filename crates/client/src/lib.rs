@@ -33,10 +33,13 @@ mod error;
 mod failure;
 mod fallback;
 #[cfg(feature = "grpc")]
+mod gateway;
+#[cfg(feature = "grpc")]
 mod grpc;
 mod heartbeat;
 #[cfg(feature = "tracing")]
 mod layer;
+mod lock;
 mod names;
 #[cfg(feature = "nats")]
 mod nats;
@@ -46,6 +49,8 @@ mod rank;
 #[cfg(feature = "grpc")]
 mod refusal;
 mod reporter;
+#[cfg(feature = "grpc")]
+mod resume;
 mod retry;
 mod sender;
 #[cfg(feature = "grpc")]
@@ -75,11 +80,6 @@ pub use self::{
 };
 #[cfg(feature = "grpc")]
 pub use self::{
-    grpc::Gateway,
+    gateway::Gateway,
     subscriber::{Event, Subscriber},
 };
-
-/// Nothing here can be left half done by a panic, and reporting matters most after one.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

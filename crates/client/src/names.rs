@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use crate::SetupError;
+use crate::error::SetupError;
 
 const SERVICE_BYTES_MAX: usize = 128;
 const LANE_BYTES_MAX: usize = 48;
@@ -17,8 +17,7 @@ pub(crate) struct Route {
 
 impl Route {
     pub(crate) fn new(lane: &str, service: &str) -> Result<Self, SetupError> {
-        let token = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "-_/:@".contains(c));
-        if service.len() > SERVICE_BYTES_MAX || !service.split('.').all(token) {
+        if service.len() > SERVICE_BYTES_MAX || !service.split('.').all(is_subject_token) {
             return Err(SetupError::Service(service.into()));
         }
         if lane.len() > LANE_BYTES_MAX || !lane.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_')) {
@@ -35,6 +34,10 @@ impl Route {
         let lane = if self.lane.is_empty() { "default" } else { &self.lane };
         format!("faultgate.{lane}.{kind}.{}", self.service)
     }
+}
+
+fn is_subject_token(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "-_/:@".contains(c))
 }
 
 /// Unique across processes: each `RandomState` has a key of its own, seeded by the system.

@@ -9,9 +9,10 @@ use async_nats::{
 };
 
 use crate::{
-    Builder, Reporter, SetupError,
     backoff::Backoff,
-    failure,
+    error::SetupError,
+    failure::failure,
+    reporter::{Builder, Reporter},
     sender::{Fault, PublishError, Transport},
 };
 
@@ -22,17 +23,22 @@ use crate::{
 pub async fn connect_nats(urls: &str) -> Result<Client, SetupError> {
     let unusable = |error: &dyn Error| SetupError::Address(error.to_string());
     let servers: Result<Vec<ServerAddr>, _> = urls.split(',').map(|url| url.trim().parse()).collect();
+    let servers = servers.map_err(|error| unusable(&error))?;
     let options = ConnectOptions::new()
         .retry_on_initial_connect()
-        .ping_interval(Duration::from_secs(5));
-    let options = options.reconnect_delay_callback(|attempt| {
-        let mut waits = Backoff::LINK.start();
-        (1..attempt.min(8)).fold(Duration::ZERO, |_, _| waits.next())
-    });
-    options
-        .connect(servers.map_err(|error| unusable(&error))?)
-        .await
-        .map_err(|error| unusable(&error))
+        .ping_interval(Duration::from_secs(5))
+        .reconnect_delay_callback(wait_before);
+    options.connect(servers).await.map_err(|error| unusable(&error))
+}
+
+/// The first attempt to connect does not wait, and the waits have stopped growing by the eighth.
+fn wait_before(attempt: usize) -> Duration {
+    let mut waits = Backoff::LINK.start();
+    let mut wait = Duration::ZERO;
+    for _ in 1..attempt.min(8) {
+        wait = waits.next();
+    }
+    wait
 }
 
 impl Builder {
@@ -67,7 +73,11 @@ impl Transport for Nats {
         let sent = self
             .stream
             .publish_with_headers(self.subject.clone(), headers, batch.to_vec().into());
-        let Err(error) = async { sent.await?.await }.await else {
+        let stored = match sent.await {
+            Ok(acknowledgement) => acknowledgement.await,
+            Err(error) => Err(error),
+        };
+        let Err(error) = stored else {
             return Ok(());
         };
 

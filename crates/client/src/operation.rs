@@ -2,7 +2,7 @@
 
 use faultgate_proto::v1::{Failure, Outcome, OutcomeKind};
 
-use crate::{Reporter, names::unique_id};
+use crate::{names::unique_id, reporter::Reporter};
 
 /// Reports for one operation. Its outcomes name it, so they end nothing else.
 #[derive(Clone, Debug)]

@@ -1,18 +1,21 @@
 //! The records that wait to be sent: in order, bounded in bytes, and with every loss counted.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    ops::Range,
+};
 
 use faultgate_proto::v1::{Record, RecordBatch, record::Kind};
 use prost::Message;
 
 use crate::{failure::RECORD_BYTES_MAX, rank::Rank};
 
-/// About what the maps spend on an entry.
+/// Roughly the memory that the queue's maps take for each entry.
 const ENTRY_BYTES: usize = 128;
 const BATCH_BYTES_MAX: usize = 256 << 10;
 const BATCH_RECORDS_MAX: usize = 1000;
 
-/// A reporter's books. Each record reported is in one of the first four counts.
+/// A reporter's counts. Each record reported is in one of the first four counts.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
@@ -69,8 +72,9 @@ impl Entry {
     }
 
     fn bytes(&self) -> usize {
-        // A gauge's names are held twice more.
-        (ENTRY_BYTES + self.encoded.len()) * if self.gauge.is_some() { 3 } else { 1 }
+        let bytes = ENTRY_BYTES + self.encoded.len();
+        // A gauge's names are also held in the entry's `gauge` and in the queue's `gauges`.
+        if self.gauge.is_some() { 3 * bytes } else { bytes }
     }
 }
 
@@ -82,6 +86,13 @@ pub(crate) fn encode(kind: Kind) -> Vec<u8> {
         }],
     }
     .encode_to_vec()
+}
+
+/// A record that has left the queue to be sent.
+pub(crate) struct Numbered {
+    /// Its place in the order of reporting.
+    pub number: u64,
+    pub encoded: Vec<u8>,
 }
 
 /// Drops that the gateway has not been told of.
@@ -154,15 +165,18 @@ impl Queue {
         }
     }
 
-    /// The oldest records with their numbers, as many as make a batch. They still count as pending.
-    pub(crate) fn take_batch(&mut self) -> Vec<(u64, Vec<u8>)> {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
+    /// The oldest records, as many as make a batch. They still count as pending.
+    pub(crate) fn take_batch(&mut self) -> Vec<Numbered> {
+        let mut batch = Vec::new();
+        let mut bytes = 0;
         while let Some((&number, entry)) = self.entries.first_key_value() {
             bytes += entry.encoded.len();
             if bytes > BATCH_BYTES_MAX || batch.len() == BATCH_RECORDS_MAX {
                 break;
             }
-            batch.extend(self.remove(number).map(|entry| (number, entry.encoded)));
+            if let Some(Entry { encoded, .. }) = self.remove(number) {
+                batch.push(Numbered { number, encoded });
+            }
         }
         batch
     }
@@ -201,20 +215,19 @@ impl Queue {
         loss.first = loss.first.min(first);
     }
 
-    /// The lowest number that is queued, or dropped and not yet reported as such.
-    pub(crate) fn first_open(&self) -> u64 {
+    /// The numbers from the oldest record that is queued, or dropped and not yet reported as such, to the latest.
+    pub(crate) fn open_numbers(&self) -> Range<u64> {
         let queued = self.entries.keys().next().copied().unwrap_or(self.next);
-        self.loss.map_or(queued, |loss| loss.first.min(queued))
+        let first = self.loss.map_or(queued, |loss| loss.first.min(queued));
+        first..self.next
     }
 
     fn remove(&mut self, number: u64) -> Option<Entry> {
         let entry = self.entries.remove(&number)?;
         self.by_rank.remove(&(entry.rank, number));
         self.bytes -= entry.bytes();
-        if let Some(gauge) = entry
-            .gauge
-            .as_deref()
-            .filter(|&gauge| self.gauges.get(gauge) == Some(&number))
+        if let Some(gauge) = entry.gauge.as_deref()
+            && self.gauges.get(gauge) == Some(&number)
         {
             self.gauges.remove(gauge);
         }

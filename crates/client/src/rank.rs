@@ -32,7 +32,8 @@ impl Rank {
         if failure.fallback.is_some() {
             return Self::Fallback;
         }
-        let (category, severity) = (failure.category(), failure.severity());
+        let category = failure.category();
+        let severity = failure.severity();
         let may_block = failure.retryable != Some(true)
             && match severity {
                 Severity::Unspecified | Severity::Critical => matches!(category, Unspecified | Usage | Auth | System),
@@ -43,13 +44,17 @@ impl Rank {
         // A later last attempt is tier C too, but it ends the tier B of those before it.
         let only_attempt = failure
             .retry
-            .is_some_and(|retry| (retry.attempt, retry.max_attempts) == (1, 1));
+            .is_some_and(|retry| retry.attempt == 1 && retry.max_attempts == 1);
         let may_be_outage =
             failure.retryable != Some(false) && matches!(category, Unspecified | Network | System) && !only_attempt;
 
+        if failure.warning || !(may_block || may_be_outage) {
+            return Self::Passing;
+        }
+        if category == Unspecified {
+            return Self::Untyped;
+        }
         match failure.retryable {
-            _ if failure.warning || !(may_block || may_be_outage) => Self::Passing,
-            _ if category == Unspecified => Self::Untyped,
             Some(false) if severity != Severity::Unspecified => Self::Vital,
             Some(true) => Self::Outage,
             _ => Self::Untyped,

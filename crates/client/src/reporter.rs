@@ -13,9 +13,11 @@ use tokio::{
 };
 
 use crate::{
-    FlushError, SetupError, Stats, failure, lock,
+    error::{FlushError, SetupError},
+    failure::{self, failure},
+    lock::lock,
     names::Route,
-    queue::{Entry, Queue, Refusal},
+    queue::{Entry, Queue, Refusal, Stats},
     sender::{Outbox, Sender, Transport},
 };
 
@@ -61,7 +63,7 @@ impl Builder {
         };
         runtime.spawn(sender.run(gone));
         Ok(Reporter {
-            link: Arc::new(Link {
+            shared: Arc::new(Shared {
                 outbox,
                 runtime,
                 _alive: alive,
@@ -71,10 +73,12 @@ impl Builder {
     }
 }
 
+/// What the clones of a reporter share.
 #[derive(Debug)]
-struct Link {
+struct Shared {
     outbox: Arc<Outbox>,
     runtime: Handle,
+    /// Dropped with the last reporter, which tells the sender to wind down.
     _alive: oneshot::Sender<()>,
 }
 
@@ -85,7 +89,7 @@ struct Link {
 /// and a `REPORTS_DROPPED` failure later says how much. Call [`flush`](Self::flush) before exiting.
 #[derive(Clone)]
 pub struct Reporter {
-    link: Arc<Link>,
+    shared: Arc<Shared>,
     scope: Arc<str>,
 }
 
@@ -104,12 +108,12 @@ impl Reporter {
     #[must_use]
     pub fn scoped(&self, scope: &str) -> Self {
         Self {
-            link: Arc::clone(&self.link),
+            shared: Arc::clone(&self.shared),
             scope: self.below(scope).into(),
         }
     }
 
-    /// Reports an error with its causes. See [`failure()`].
+    /// Reports an error with its causes. See [`failure()`](crate::failure()).
     pub fn error<E: Error + ?Sized>(&self, error: &E) {
         self.report(failure(error));
     }
@@ -145,13 +149,12 @@ impl Reporter {
 
     /// Reports a reading of an allowance. It replaces an earlier one that is still queued.
     pub fn quota(&self, name: &str, used: f64, limit: f64, reset_at: Option<SystemTime>) {
-        let (scope, reset_at) = (self.below(""), reset_at.map(Into::into));
         self.push(Kind::Quota(Quota {
-            scope,
+            scope: self.below(""),
             name: name.into(),
             used,
             limit,
-            reset_at,
+            reset_at: reset_at.map(Into::into),
             ..Quota::default()
         }));
     }
@@ -161,8 +164,8 @@ impl Reporter {
     /// It fails at the deadline. It also fails if the gateway has refused records, such as those outside the token's
     /// scope; each refusal fails one flush.
     pub async fn flush(&self, deadline: Duration) -> Result<(), FlushError> {
-        let waited = tokio::time::timeout(deadline, self.link.outbox.flushed()).await;
-        let mut queue = lock(&self.link.outbox.queue);
+        let waited = tokio::time::timeout(deadline, self.shared.outbox.flushed()).await;
+        let mut queue = lock(&self.shared.outbox.queue);
         let pending = queue.stats.pending;
         if waited.is_err() {
             return Err(FlushError {
@@ -183,19 +186,20 @@ impl Reporter {
 
     /// The counts so far, for this reporter and all that share its queue.
     pub fn stats(&self) -> Stats {
-        lock(&self.link.outbox.queue).stats.clone()
+        lock(&self.shared.outbox.queue).stats.clone()
     }
 
     pub(crate) fn push(&self, kind: Kind) {
         let entry = Entry::new(kind);
-        lock(&self.link.outbox.queue).push(entry);
-        self.link.outbox.wake.notify_one();
+        lock(&self.shared.outbox.queue).push(entry);
+        self.shared.outbox.wake.notify_one();
     }
 
     pub(crate) fn runtime(&self) -> &Handle {
-        &self.link.runtime
+        &self.shared.runtime
     }
 
+    /// The whole path of `scope`, taken to be below this reporter's.
     pub(crate) fn below(&self, scope: &str) -> String {
         let slash = if self.scope.is_empty() || scope.is_empty() {
             ""

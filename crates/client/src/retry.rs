@@ -5,9 +5,10 @@ use std::{error::Error, time::Duration};
 use faultgate_proto::v1::Failure;
 
 use crate::{
-    Operation, Reporter,
     backoff::{Backoff, WAIT_MAX},
-    failure,
+    failure::failure,
+    operation::Operation,
+    reporter::Reporter,
 };
 
 /// How often to try and how long to wait. The default is 3 attempts, with waits from 1 s.
@@ -91,7 +92,8 @@ impl Operation {
                     failure.scope.clear();
                     let last = attempt >= policy.attempts || !may_retry(&failure);
                     let retry = failure.retry.get_or_insert_default();
-                    (retry.attempt, retry.max_attempts) = (attempt, if last { attempt } else { policy.attempts });
+                    retry.attempt = attempt;
+                    retry.max_attempts = if last { attempt } else { policy.attempts };
                     if last {
                         unfinished.0 = None;
                         self.report(failure);
@@ -114,7 +116,7 @@ fn may_retry(failure: &Failure) -> bool {
     failure.retryable != Some(false) && !failure.partial_output && !failure.may_still_be_running
 }
 
-/// Holds an operation while the gateway expects to hear more of it.
+/// An operation that has failed and not yet ended. If the retry is dropped meanwhile, this reports the end.
 struct Unfinished<'a>(Option<&'a Operation>);
 
 impl Drop for Unfinished<'_> {

@@ -13,9 +13,9 @@ use tokio::{
 
 use crate::{
     backoff::Backoff,
-    lock,
+    lock::lock,
     names::unique_id,
-    queue::{Queue, Refusal, encode},
+    queue::{Numbered, Queue, Refusal, encode},
 };
 
 const ACK_TIMEOUT: Duration = Duration::from_secs(5);
@@ -99,14 +99,11 @@ impl<T: Transport> Sender<T> {
                 // A report that is refused is given up and is no loss itself, or each would bring on another.
                 _ = self.deliver(&encode(Kind::Failure(dropped(loss.records)))).await;
             }
-            let (first_open, next) = {
-                let queue = lock(&self.outbox.queue);
-                (queue.first_open(), queue.next)
-            };
-            self.outbox.done_below.send_replace(first_open);
-            if !batch.is_empty() && next - first_open < BACKLOG_RECORDS {
+            let open = lock(&self.outbox.queue).open_numbers();
+            self.outbox.done_below.send_replace(open.start);
+            if !batch.is_empty() && open.end - open.start < BACKLOG_RECORDS {
                 sleep(GATHER).await;
-            } else if first_open == next {
+            } else if open.is_empty() {
                 self.outbox.wake.notified().await;
             }
         }
@@ -114,15 +111,14 @@ impl<T: Transport> Sender<T> {
 
     /// Halves whatever a server refuses as a whole, down to the single records at fault. That takes fewer than two
     /// requests for each record.
-    async fn send_batch(&self, batch: &[(u64, Vec<u8>)]) {
+    async fn send_batch(&self, batch: &[Numbered]) {
         let mut parts = vec![batch];
-        while let Some(part @ &[(first, _), ..]) = parts.pop() {
-            let payload = part
-                .iter()
-                .map(|(_, record)| record.as_slice())
-                .collect::<Vec<_>>()
-                .concat();
-            let delivered = self.deliver(&payload).await;
+        while let Some(part) = parts.pop() {
+            let Some(first) = part.first().map(|record| record.number) else {
+                continue;
+            };
+            let encoded: Vec<_> = part.iter().map(|record| record.encoded.as_slice()).collect();
+            let delivered = self.deliver(&encoded.concat()).await;
             let records = part.len() as u64;
             let mut queue = lock(&self.outbox.queue);
             match delivered {

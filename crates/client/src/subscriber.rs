@@ -1,29 +1,18 @@
 //! A feed that outlives its connections, and the state that it adds up to.
 
-use std::{collections::BTreeMap, fmt, mem::take, time::Duration};
+use std::{collections::BTreeMap, fmt, mem::take};
 
 use faultgate_proto::{
     Timestamp,
     v1::{
-        self, Condition, FeedHeartbeat, Gap, NoticeKind, SubscribeRequest, SubscribeResponse, Update,
+        self, Condition, FeedHeartbeat, Gap, NoticeKind, Snapshot, SubscribeRequest, SubscribeResponse, Update,
         subscribe_response::Event as Wire,
     },
 };
-use futures_util::{
-    StreamExt,
-    future::BoxFuture,
-    stream::{self, BoxStream},
-};
-use tokio::time::{sleep, timeout};
+use futures_util::StreamExt;
 use tonic::{Code, Status};
 
-use crate::backoff::{Backoff, Waits};
-
-/// A quiet feed still has heartbeats, so one without is dead.
-const SILENCE_MAX: Duration = Duration::from_secs(30);
-
-type Responses = BoxStream<'static, Result<SubscribeResponse, Status>>;
-type Opening = BoxFuture<'static, Result<Responses, Status>>;
+use crate::resume::{self, Opening, Responses};
 
 /// What happened. The [`Subscriber`] has already applied it.
 #[derive(Clone, Debug)]
@@ -53,11 +42,11 @@ pub struct Subscriber {
     status: Option<v1::Status>,
     cursor: String,
     time: Option<Timestamp>,
-    /// This connection has brought what is held up to date.
-    current: bool,
-    /// By the latest heartbeat on this connection.
+    /// This connection has brought the conditions and the status up to date.
+    up_to_date: bool,
+    /// The latest heartbeat on this connection said that the gateway has lost its lane.
     lane_stale: bool,
-    /// The outage has been told of.
+    /// The caller has been told of the present outage.
     disconnected: bool,
 }
 
@@ -66,23 +55,14 @@ impl Subscriber {
         request: SubscribeRequest,
         open: impl FnMut(SubscribeRequest) -> Opening + Send + 'static,
     ) -> Self {
-        let cursor = request.cursor.clone();
-        let link = Link {
-            open: Box::new(open),
-            request,
-            responses: None,
-            waits: None,
-        };
-        let feed = stream::unfold(link, |mut link| async { Some((link.next().await, link)) }).boxed();
-        let (conditions, chunks) = Default::default();
         Self {
-            feed,
-            conditions,
-            chunks,
+            cursor: request.cursor.clone(),
+            feed: resume::resuming(request, open),
+            conditions: BTreeMap::new(),
+            chunks: Vec::new(),
             status: None,
-            cursor,
             time: None,
-            current: false,
+            up_to_date: false,
             lane_stale: false,
             disconnected: false,
         }
@@ -94,17 +74,9 @@ impl Subscriber {
     /// Calling again tries again all the same, after a pause.
     pub async fn next(&mut self) -> Result<Event, Status> {
         loop {
-            let event = match self.feed.next().await.unwrap_or_else(|| Err(ended())) {
+            let event = match self.feed.next().await.unwrap_or_else(|| Err(resume::ended())) {
                 Ok(response) => self.apply(response),
-                Err(status) => {
-                    self.chunks.clear();
-                    (self.current, self.lane_stale) = (false, false);
-                    let news = !std::mem::replace(&mut self.disconnected, true);
-                    if is_refusal(status.code()) {
-                        return Err(status);
-                    }
-                    news.then_some(Event::Disconnected(status))
-                }
+                Err(status) => self.disconnect(status)?,
             };
             if let Some(event) = event {
                 return Ok(event);
@@ -124,7 +96,7 @@ impl Subscriber {
 
     /// Whether what is held may be out of date: there is no connection, or the gateway has lost its lane.
     pub fn is_stale(&self) -> bool {
-        !self.current || self.lane_stale
+        !self.up_to_date || self.lane_stale
     }
 
     /// The gateway's time at the latest event. Count down to `retry_at` and `reset_at` from this.
@@ -145,27 +117,9 @@ impl Subscriber {
         }
         // A kind of event from a newer gateway decodes as none.
         match response.event? {
-            Wire::Snapshot(snapshot) => {
-                self.chunks.extend(snapshot.conditions);
-                snapshot.last.then(|| {
-                    self.conditions = take(&mut self.chunks)
-                        .into_iter()
-                        .map(|it| (it.id.clone(), it))
-                        .collect();
-                    (self.status, self.current) = (snapshot.status, true);
-                    Event::Snapshot
-                })
-            }
+            Wire::Snapshot(chunk) => self.apply_snapshot(chunk),
             Wire::Update(update) => {
-                for notice in &update.notices {
-                    let Some(condition) = &notice.condition else { continue };
-                    if condition.standing && notice.kind() != NoticeKind::Ended {
-                        self.conditions.insert(condition.id.clone(), condition.clone());
-                    } else {
-                        self.conditions.remove(&condition.id);
-                    }
-                }
-                (self.status, self.current) = (update.status.clone().or(self.status.take()), true);
+                self.apply_update(&update);
                 Some(Event::Update(update))
             }
             Wire::Heartbeat(heartbeat) => {
@@ -178,6 +132,52 @@ impl Subscriber {
             }
         }
     }
+
+    /// Nothing changes until the snapshot's last chunk.
+    fn apply_snapshot(&mut self, chunk: Snapshot) -> Option<Event> {
+        self.chunks.extend(chunk.conditions);
+        if !chunk.last {
+            return None;
+        }
+        self.conditions.clear();
+        for condition in take(&mut self.chunks) {
+            self.conditions.insert(condition.id.clone(), condition);
+        }
+        self.status = chunk.status;
+        self.up_to_date = true;
+        Some(Event::Snapshot)
+    }
+
+    fn apply_update(&mut self, update: &Update) {
+        for notice in &update.notices {
+            let Some(condition) = &notice.condition else { continue };
+            if condition.standing && notice.kind() != NoticeKind::Ended {
+                self.conditions.insert(condition.id.clone(), condition.clone());
+            } else {
+                self.conditions.remove(&condition.id);
+            }
+        }
+        if update.status.is_some() {
+            self.status = update.status.clone();
+        }
+        self.up_to_date = true;
+    }
+
+    /// Takes note of a subscription that failed. Only the first failure of an outage is an event.
+    fn disconnect(&mut self, status: Status) -> Result<Option<Event>, Status> {
+        let already_told = self.disconnected;
+        self.disconnected = true;
+        self.up_to_date = false;
+        self.lane_stale = false;
+        self.chunks.clear();
+        if is_refusal(status.code()) {
+            Err(status)
+        } else if already_told {
+            Ok(None)
+        } else {
+            Ok(Some(Event::Disconnected(status)))
+        }
+    }
 }
 
 impl fmt::Debug for Subscriber {
@@ -187,46 +187,6 @@ impl fmt::Debug for Subscriber {
             .field("status", &self.status)
             .finish_non_exhaustive()
     }
-}
-
-/// One subscription after another, each from the last cursor.
-struct Link {
-    open: Box<dyn FnMut(SubscribeRequest) -> Opening + Send>,
-    request: SubscribeRequest,
-    responses: Option<Responses>,
-    /// Set from a failure until the feed next makes progress.
-    waits: Option<Waits>,
-}
-
-impl Link {
-    async fn next(&mut self) -> Result<SubscribeResponse, Status> {
-        if let (None, Some(waits)) = (&self.responses, &mut self.waits) {
-            sleep(waits.next()).await;
-        }
-        let result = timeout(SILENCE_MAX, self.read()).await;
-        let result = result.unwrap_or_else(|_| Err(Status::unavailable("the feed fell silent")));
-        match &result {
-            Ok(response) if response.cursor.is_empty() => {}
-            Ok(response) => (self.request.cursor, self.waits) = (response.cursor.clone(), None),
-            Err(_) => {
-                self.responses = None;
-                self.waits.get_or_insert_with(|| Backoff::LINK.start());
-            }
-        }
-        result
-    }
-
-    async fn read(&mut self) -> Result<SubscribeResponse, Status> {
-        let responses = match &mut self.responses {
-            Some(responses) => responses,
-            None => self.responses.insert((self.open)(self.request.clone()).await?),
-        };
-        responses.next().await.unwrap_or_else(|| Err(ended()))
-    }
-}
-
-fn ended() -> Status {
-    Status::unavailable("the gateway ended the feed")
 }
 
 fn is_refusal(code: Code) -> bool {

@@ -18,7 +18,8 @@ use std::{
 use prost::Message;
 
 use crate::{
-    Reporter, lock,
+    Reporter,
+    lock::lock,
     sender::{Fault, PublishError, Transport},
     v1::{Failure, RecordBatch, record::Kind},
 };

@@ -1,26 +1,20 @@
 //! `faultgate explain`: the report on a condition, an error's text or a log. It reports nothing.
 
-use std::{
-    io::{self, IsTerminal},
-    path::PathBuf,
-    time::Duration,
-};
+use std::io::{self, IsTerminal};
 
 use faultgate_core::{
     explain::report::{self, Output},
     ingest,
-    model::text,
-    triage::Policy,
 };
-use faultgate_proto::v1::{
-    ExplainRequest, ExplainResponse, Failure, Record, Report, Work, explain_request::Subject, record::Kind,
+use faultgate_proto::v1::{ExplainResponse, Failure, Flaw, Record, explain_request::Subject, record::Kind};
+
+use super::{
+    connection::GatewayError,
+    output::{self, OutputError},
+    policy::LoadPolicyError,
+    report_flags::{PATIENCE, ReportFlags},
 };
 
-use super::{connect::Connection, render, report::Format};
-use crate::config::Sources;
-
-/// How long the gateway may keep a report waiting.
-pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 const CONDITION_ID_DIGITS: usize = 16;
 
 #[derive(clap::Args)]
@@ -33,151 +27,80 @@ pub(super) struct Args {
     #[arg(value_name = "ID_OR_TEXT")]
     subject: Vec<String>,
     #[command(flatten)]
-    context: Context,
+    flags: ReportFlags,
 }
 
-/// The flags of the commands that make a report.
-#[derive(clap::Args)]
-pub(super) struct Context {
-    /// Whose failure it is. Each service has its own history
-    #[arg(long)]
-    pub(super) service: Option<String>,
-    /// The run or tenant, as a path such as main/run-42
-    #[arg(long, value_name = "PATH")]
-    pub(super) scope: Option<String>,
-    /// The step of the work, such as build, test or deploy
-    #[arg(long)]
-    pub(super) stage: Option<String>,
-    /// Which pass of a loop this is
-    #[arg(long, value_name = "N")]
-    iteration: Option<u32>,
-    /// What the work sets out to do
-    #[arg(long, value_name = "TEXT")]
-    goal: Option<String>,
-    /// The ticket that the work belongs to
-    #[arg(long)]
-    issue: Option<String>,
-    /// A gateway's config file, for its codes, matches, suggestions and redaction
-    #[arg(long, short, env = "FAULTGATE_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Print the report as GitHub Markdown
-    #[arg(long, conflicts_with = "json")]
-    markdown: bool,
-    #[command(flatten)]
-    pub(super) connection: Connection,
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ExplainError {
+    #[error("give a condition's id or an error's text, or pipe a log in")]
+    NothingGiven,
+    #[error("there is nothing to explain; if the errors go to standard error, add 2>&1")]
+    Blank,
+    #[error("cannot read standard input: {0}")]
+    Read(#[source] io::Error),
+    #[error("cannot look up the condition: {0}")]
+    LookUp(#[source] GatewayError),
+    #[error(transparent)]
+    Policy(#[from] LoadPolicyError),
+    #[error(transparent)]
+    Output(#[from] OutputError),
 }
 
-pub(super) async fn run(Args { subject, context }: Args) -> Result<(), String> {
-    let report = match &subject[..] {
-        [id] if id.len() == CONDITION_ID_DIGITS && id.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
-            let answer = context.ask(Subject::Id(id.clone()), false, PATIENCE).await;
-            answer
-                .map_err(|cause| format!("cannot look up the condition: {cause}"))?
-                .report
-                .unwrap_or_default()
+pub(super) async fn run(Args { subject, flags }: Args) -> Result<(), ExplainError> {
+    let answer = match &subject[..] {
+        [id] if is_condition_id(id) => {
+            let answer = flags.ask(Subject::Id(id.clone()), false, PATIENCE).await;
+            answer.map_err(ExplainError::LookUp)?
         }
-        words => {
-            let policy = context.policy()?;
-            let text = if words.is_empty() {
-                read_standard_input()?
-            } else {
-                words.join(" ")
-            };
-            let found = || report::failure_in(&policy.triage, &context.service(), &text, None);
-            if text.trim().is_empty() {
-                return Err("there is nothing to explain; if the errors go to standard error, add 2>&1".into());
-            }
-            let failure = context.place(as_json(&text).unwrap_or_else(|| Failure {
-                service: String::new(),
-                ..found()
-            }));
-            context.explain(&policy, &failure, false, PATIENCE).await.0
-        }
+        words => explain_text(words, &flags).await?,
     };
-    render::finish(render::print(context.format().lay_out(&report)?))
+    let report = answer.report.unwrap_or_default();
+    let text = flags.format().lay_out(&report).map_err(OutputError::Json)?;
+    Ok(output::ignore_closed_pipe(output::print(text))?)
 }
 
-fn read_standard_input() -> Result<String, String> {
+fn is_condition_id(word: &str) -> bool {
+    word.len() == CONDITION_ID_DIGITS && word.bytes().all(|digit| digit.is_ascii_hexdigit())
+}
+
+/// Explains `words`, or standard input if there are none.
+async fn explain_text(words: &[String], flags: &ReportFlags) -> Result<ExplainResponse, ExplainError> {
+    let policy = flags.policy()?;
+    let text = if words.is_empty() {
+        read_standard_input()?
+    } else {
+        words.join(" ")
+    };
+    if text.trim().is_empty() {
+        return Err(ExplainError::Blank);
+    }
+    let failure = failure_from_json(&text).unwrap_or_else(|| Failure {
+        service: String::new(),
+        ..report::failure_in(&policy.triage, &flags.service(), &text, None)
+    });
+    let failure = flags.apply_to(failure);
+    Ok(flags.explain(&policy, &failure, false, PATIENCE).await)
+}
+
+fn read_standard_input() -> Result<String, ExplainError> {
     if io::stdin().is_terminal() {
-        return Err("give a condition's id or an error's text, or pipe a log in".into());
+        return Err(ExplainError::NothingGiven);
     }
     let mut log = Output::default();
-    io::copy(&mut io::stdin(), &mut log).map_err(|error| format!("cannot read standard input: {error}"))?;
+    io::copy(&mut io::stdin(), &mut log).map_err(ExplainError::Read)?;
     Ok(log.text())
 }
 
-fn as_json(text: &str) -> Option<Failure> {
-    match &ingest::records(text.as_bytes(), Some("application/json")).ok()?[..] {
-        [
-            Record {
-                kind: Some(Kind::Failure(failure)),
-                flaw: 0,
-            },
-        ] if text.trim_start().starts_with('{') => Some(failure.clone()),
+/// `None` unless `text` is one failure, as a JSON object without a flaw.
+fn failure_from_json(text: &str) -> Option<Failure> {
+    if !text.trim_start().starts_with('{') {
+        return None;
+    }
+    let records = ingest::records(text.as_bytes(), Some("application/json")).ok()?;
+    let [record]: [Record; 1] = records.try_into().ok()?;
+    let flawless = record.flaw() == Flaw::Unspecified;
+    match record.kind {
+        Some(Kind::Failure(failure)) if flawless => Some(failure),
         _ => None,
-    }
-}
-
-impl Context {
-    pub(super) fn policy(&self) -> Result<Policy, String> {
-        Sources::of_file(self.config.clone())
-            .load()?
-            .policy()
-            .map_err(|error| error.to_string())
-    }
-
-    /// The service whose own codes and matches apply.
-    pub(super) fn service(&self) -> String {
-        text::service(self.service.as_deref().unwrap_or_default()).into()
-    }
-
-    pub(super) fn format(&self) -> Format {
-        match (self.connection.json, self.markdown) {
-            (true, _) => Format::Json,
-            (_, true) => Format::Markdown,
-            _ => Format::Terminal,
-        }
-    }
-
-    /// Gives a failure what the flags say of it.
-    pub(super) fn place(&self, failure: Failure) -> Failure {
-        let work = failure.work.clone().unwrap_or_default();
-        let work = Work {
-            stage: self.stage.clone().unwrap_or(work.stage),
-            iteration: self.iteration.unwrap_or(work.iteration),
-            goal: self.goal.clone().unwrap_or(work.goal),
-            issue: self.issue.clone().unwrap_or(work.issue),
-        };
-        Failure {
-            service: self.service.clone().unwrap_or(failure.service),
-            scope: self.scope.clone().unwrap_or(failure.scope),
-            work: Some(work).filter(|work| *work != Work::default()),
-            ..failure
-        }
-    }
-
-    /// The gateway's report, or else the one that the rules alone give. Also whether its suggestions were recorded.
-    pub(super) async fn explain(
-        &self,
-        policy: &Policy,
-        failure: &Failure,
-        reported: bool,
-        patience: Duration,
-    ) -> (Report, bool) {
-        match self.ask(Subject::Failure(failure.clone()), reported, patience).await {
-            Ok(ExplainResponse { report, recorded }) => (report.unwrap_or_default(), recorded),
-            Err(reason) => (report::without_history(report::draft(policy, failure), &reason), false),
-        }
-    }
-
-    async fn ask(&self, subject: Subject, reported: bool, patience: Duration) -> Result<ExplainResponse, String> {
-        let request = ExplainRequest {
-            lane: self.connection.lane(),
-            subject: Some(subject),
-            reported,
-        };
-        self.connection
-            .call_within(patience, async |mut client| client.explain(request).await)
-            .await
     }
 }

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use super::output;
 use crate::config::OPS_LISTEN;
 
 #[derive(clap::Args)]
@@ -17,7 +18,21 @@ pub(super) struct Args {
     ops: SocketAddr,
 }
 
-pub(super) async fn run(Args { ready, mut ops }: Args) -> Result<(), String> {
+#[derive(Debug, thiserror::Error)]
+pub(super) enum HealthError {
+    #[error("no gateway answers at {0}; start one, or give --ops")]
+    NoAnswer(SocketAddr),
+    /// With the gateway's own words.
+    #[error("{}", .0.trim().escape_debug())]
+    Unhealthy(String),
+}
+
+struct Answer {
+    healthy: bool,
+    text: String,
+}
+
+pub(super) async fn run(Args { ready, mut ops }: Args) -> Result<(), HealthError> {
     if ops.ip().is_unspecified() {
         ops.set_ip(if ops.is_ipv4() {
             Ipv4Addr::LOCALHOST.into()
@@ -25,25 +40,25 @@ pub(super) async fn run(Args { ready, mut ops }: Args) -> Result<(), String> {
             Ipv6Addr::LOCALHOST.into()
         });
     }
-    let ask = async {
-        // No roots: it is plain HTTP, and the image may have none to load.
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .tls_certs_only([])
-            .timeout(Duration::from_secs(2))
-            .build()?;
-        let response = client
-            .get(format!("http://{ops}/{}", if ready { "readyz" } else { "healthz" }))
-            .send()
-            .await?;
-        reqwest::Result::Ok((response.status().is_success(), response.text().await?))
-    };
-    let (healthy, said) = ask
-        .await
-        .map_err(|_| format!("no gateway answers at {ops}; start one, or give --ops"))?;
-    if !healthy {
-        return Err(said.trim().escape_debug().to_string());
+    let path = if ready { "readyz" } else { "healthz" };
+    let answer = ask(ops, path).await.map_err(|_| HealthError::NoAnswer(ops))?;
+    if !answer.healthy {
+        return Err(HealthError::Unhealthy(answer.text));
     }
-    super::print(&said);
+    output::say(&answer.text);
     Ok(())
+}
+
+async fn ask(ops: SocketAddr, path: &str) -> reqwest::Result<Answer> {
+    // No root certificates: it is plain HTTP, and the image may have none to load.
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .timeout(Duration::from_secs(2))
+        .build()?;
+    let response = client.get(format!("http://{ops}/{path}")).send().await?;
+    Ok(Answer {
+        healthy: response.status().is_success(),
+        text: response.text().await?,
+    })
 }

@@ -1,20 +1,31 @@
-//! The command line.
+//! The command line. Each command has a file of its name, with its flags, its errors and a `run`.
+//!
+//! `connection` reaches a gateway, `render` and `report` make text, and `output` writes it.
 
 mod check;
 mod classify;
-mod connect;
+mod connection;
 mod demo;
 mod exec;
 mod explain;
+mod feed_printer;
 mod health;
+mod output;
+mod policy;
 mod render;
 mod report;
+mod report_flags;
 mod send;
 mod status;
 mod tail;
 mod token;
 
-use std::{io::Write, process::ExitCode, time::Duration};
+use std::{
+    error::Error,
+    io::{self, Write},
+    process::ExitCode,
+    time::Duration,
+};
 
 use clap::{CommandFactory, Parser};
 
@@ -63,49 +74,51 @@ pub fn main() -> ExitCode {
     let _ = rustls::crypto::ring::default_provider().install_default();
     match start(Command::parse()) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(message) => {
-            let _ = writeln!(std::io::stderr(), "faultgate: {message}");
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "faultgate: {error}");
             ExitCode::FAILURE
         }
     }
 }
 
-fn start(command: Command) -> Result<(), String> {
+#[derive(Debug, thiserror::Error)]
+#[error("cannot start threads: {0}")]
+struct RuntimeError(#[source] io::Error);
+
+fn start(command: Command) -> Result<(), Box<dyn Error>> {
     // A sidecar on a large node should not start a thread for each of the node's cores.
     let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(threads)
         .enable_all()
-        .build();
-    let runtime = runtime.map_err(|error| format!("cannot start threads: {error}"))?;
+        .build()
+        .map_err(RuntimeError)?;
     let result = runtime.block_on(run(command));
     runtime.shutdown_timeout(Duration::from_millis(100));
     result
 }
 
-async fn run(command: Command) -> Result<(), String> {
+/// Each command has an error type of its own. They are boxed here, where all that is left is to print them.
+async fn run(command: Command) -> Result<(), Box<dyn Error>> {
     match command {
-        Command::Serve(sources) => app::run(sources).await,
-        Command::Classify(args) => classify::run(&args),
-        Command::Demo(args) => demo::run(args).await,
-        Command::Send(args) => send::run(args).await,
-        Command::Tail(args) => tail::run(args).await,
-        Command::Status(args) => status::run(args).await,
-        Command::Explain(args) => explain::run(args).await,
-        Command::Exec(args) => exec::run(args).await,
-        Command::Token(args) => token::run(args),
-        Command::Check(args) => check::run(args).await,
-        Command::Health(args) => health::run(args).await,
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Command::command(), "faultgate", &mut script);
-            print(&String::from_utf8_lossy(&script));
-            Ok(())
-        }
+        Command::Serve(sources) => app::run(sources).await?,
+        Command::Classify(args) => classify::run(&args)?,
+        Command::Demo(args) => demo::run(args).await?,
+        Command::Send(args) => send::run(args).await?,
+        Command::Tail(args) => tail::run(args).await?,
+        Command::Status(args) => status::run(args).await?,
+        Command::Explain(args) => explain::run(args).await?,
+        Command::Exec(args) => exec::run(args).await?,
+        Command::Token(args) => token::run(args)?,
+        Command::Check(args) => check::run(args).await?,
+        Command::Health(args) => health::run(args).await?,
+        Command::Completions { shell } => print_completions(shell),
     }
+    Ok(())
 }
 
-/// Prints a line, and does not mind a closed pipe.
-fn print(text: &str) {
-    let _ = render::print(text.trim_end());
+fn print_completions(shell: clap_complete::Shell) {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "faultgate", &mut script);
+    output::say(&String::from_utf8_lossy(&script));
 }

@@ -2,15 +2,16 @@
 
 use std::io::{self, IsTerminal, Read};
 
-use faultgate_core::ingest::{self, PAYLOAD_BYTES_MAX};
+use faultgate_core::ingest::{self, PAYLOAD_BYTES_MAX, TooLarge};
 use faultgate_proto::{
     Named,
-    v1::{Category, Failure, Outcome, OutcomeKind, PublishRequest, Record, Severity, record::Kind},
+    v1::{Category, Failure, Outcome, OutcomeKind, PublishRequest, PublishResponse, Record, Severity, record::Kind},
 };
 
 use super::{
-    connect::Connection,
-    render::{self, counted},
+    connection::{Connection, GatewayError},
+    output::{self, OutputError},
+    render::counted,
 };
 
 #[derive(clap::Args)]
@@ -18,7 +19,7 @@ use super::{
   faultgate send --service shop --code UPSTREAM_TIMEOUT 'payments did not answer'
   faultgate send --service shop --outcome recovered
   faultgate send --service shop < records.jsonl")]
-pub(crate) struct Args {
+pub(super) struct Args {
     /// What went wrong, or with --outcome what fixed it. With no message, code or outcome, records
     /// are read from standard input as JSON, protobuf or text
     message: Option<String>,
@@ -53,44 +54,49 @@ pub(crate) struct Args {
     connection: Connection,
 }
 
-pub(crate) async fn run(args: Args) -> Result<(), String> {
-    let mut client = args.connection.client()?;
+#[derive(Debug, thiserror::Error)]
+pub(super) enum SendError {
+    #[error("nothing to send: give a message, --code or --outcome, or pipe records in")]
+    NothingGiven,
+    #[error("cannot read standard input: {0}")]
+    Read(#[source] io::Error),
+    #[error("nothing was sent: {0}")]
+    TooLarge(#[from] TooLarge),
+    #[error("the gateway refused {} that the token is not for; the first is {first}", counted(*records, "record"))]
+    Refused { records: u64, first: String },
+    #[error(transparent)]
+    Gateway(#[from] GatewayError),
+    #[error(transparent)]
+    Output(#[from] OutputError),
+}
+
+pub(super) async fn run(args: Args) -> Result<(), SendError> {
+    let connection = &args.connection;
+    let client = connection.client()?;
     let mut records = args.records()?;
-    records.iter_mut().for_each(|record| args.fill(record));
-    let Args {
-        service,
-        id,
-        connection,
-        ..
-    } = args;
-    let (service, id) = (service.unwrap_or_default(), id.unwrap_or_default());
+    for record in &mut records {
+        args.fill(record);
+    }
     let request = PublishRequest {
         records,
         lane: connection.lane(),
-        service,
-        id,
+        service: args.service.unwrap_or_default(),
+        id: args.id.unwrap_or_default(),
     };
-    let answer = client
-        .publish(request.clone())
-        .await
-        .map_err(|status| connection.explain(&status))?
-        .into_inner();
+    let answer = client.publish(request.clone()).await;
+    let answer = answer.map_err(|status| connection.error(&status))?;
 
-    let stored = counted(answer.accepted.into(), "record");
-    render::finish(match answer.flawed {
-        _ if connection.json => render::print_json(&answer),
-        _ if answer.duplicate => render::print("already stored under this --id; nothing was added"),
-        0 => render::print(format_args!("stored {stored}")),
-        flawed => render::print(format_args!(
-            "stored {stored}, {flawed} flawed: a wrong field is left out, and an unreadable record becomes UNKNOWN_INBOUND"
-        )),
-    })?;
+    let printed = if connection.json {
+        output::print_json(&answer)
+    } else {
+        output::print(summary(&answer))
+    };
+    output::ignore_closed_pipe(printed)?;
     if answer.refused > 0 {
-        let refused = counted(answer.refused.into(), "record");
-        let first = describe_record(&request, answer.first_refused);
-        return Err(format!(
-            "the gateway refused {refused} that the token is not for; the first is {first}"
-        ));
+        return Err(SendError::Refused {
+            records: answer.refused.into(),
+            first: describe_record(&request, answer.first_refused),
+        });
     }
     Ok(())
 }
@@ -119,8 +125,21 @@ fn describe_record(request: &PublishRequest, place: u32) -> String {
     )
 }
 
+fn summary(answer: &PublishResponse) -> String {
+    if answer.duplicate {
+        return "already stored under this --id; nothing was added".into();
+    }
+    let stored = counted(answer.accepted.into(), "record");
+    match answer.flawed {
+        0 => format!("stored {stored}"),
+        flawed => format!(
+            "stored {stored}, {flawed} flawed: a wrong field is left out, and an unreadable record becomes UNKNOWN_INBOUND"
+        ),
+    }
+}
+
 impl Args {
-    fn records(&self) -> Result<Vec<Record>, String> {
+    fn records(&self) -> Result<Vec<Record>, SendError> {
         let words = self.message.clone().unwrap_or_default();
         let kind = match self.outcome {
             Some(kind) => Kind::Outcome(Outcome {
@@ -176,19 +195,17 @@ impl Args {
     }
 }
 
-fn read_standard_input(service_is_named: bool) -> Result<Vec<Record>, String> {
+fn read_standard_input(service_is_named: bool) -> Result<Vec<Record>, SendError> {
     if io::stdin().is_terminal() {
-        return Err("nothing to send: give a message, --code or --outcome, or pipe records in".into());
+        return Err(SendError::NothingGiven);
     }
     let mut payload = Vec::new();
     let mut input = io::stdin().take(PAYLOAD_BYTES_MAX as u64 + 1);
-    input
-        .read_to_end(&mut payload)
-        .map_err(|error| format!("cannot read standard input: {error}"))?;
+    input.read_to_end(&mut payload).map_err(SendError::Read)?;
     let service_from = if service_is_named {
         ingest::ServiceFrom::Sender
     } else {
         ingest::ServiceFrom::Record
     };
-    ingest::records_with(&payload, None, service_from).map_err(|limit| format!("nothing was sent: {limit}"))
+    Ok(ingest::records_with(&payload, None, service_from)?)
 }

@@ -2,17 +2,19 @@
 
 use std::time::SystemTime;
 
+use faultgate_client::Gateway;
 use faultgate_proto::v1::{Condition, GetGatewayRequest, GetGatewayResponse, Lane, ListConditionsRequest, Status};
 
 use super::{
-    connect::{Client, Connection},
-    render::{self, BOLD, Stop, counted, paint, plain, print},
+    connection::{Connection, GatewayError},
+    output::{self, OutputError, print},
+    render::{self, BOLD, DIM, counted, number, paint, plain},
 };
 
 const PAGE_SIZE: u32 = 1000;
 
 #[derive(clap::Args)]
-pub(crate) struct Args {
+pub(super) struct Args {
     /// Only this service's conditions; repeatable
     #[arg(long)]
     service: Vec<String>,
@@ -23,132 +25,134 @@ pub(crate) struct Args {
     connection: Connection,
 }
 
-/// What stands in one lane or several, and the worst status among them.
-#[derive(Default, serde::Serialize)]
-pub(super) struct Standing {
-    pub(super) conditions: Vec<Condition>,
-    status: Option<Status>,
+#[derive(Debug, thiserror::Error)]
+pub(super) enum StatusError {
+    #[error(transparent)]
+    Gateway(#[from] GatewayError),
+    #[error(transparent)]
+    Output(#[from] OutputError),
 }
 
+/// What `--json` prints.
 #[derive(serde::Serialize)]
-struct Report {
+struct JsonStatus {
     gateway: GetGatewayResponse,
     #[serde(flatten)]
     standing: Standing,
 }
 
-pub(crate) async fn run(args: Args) -> Result<(), String> {
-    render::finish(report(args).await)
+pub(super) async fn run(args: Args) -> Result<(), StatusError> {
+    let filter = ListConditionsRequest {
+        services: args.service,
+        scope: args.scope,
+        ..ListConditionsRequest::default()
+    };
+    match show(&args.connection, filter).await {
+        Err(StatusError::Output(OutputError::PipeClosed)) => Ok(()),
+        result => result,
+    }
 }
 
-async fn report(
-    Args {
-        service,
-        scope,
-        connection,
-    }: Args,
-) -> Result<(), Stop> {
-    let mut client = connection.client()?;
-    let gateway = client
-        .get_gateway(GetGatewayRequest {
-            lane: connection.lane(),
-        })
-        .await;
-    let gateway = gateway.map_err(|status| connection.explain(&status))?.into_inner();
+async fn show(connection: &Connection, mut filter: ListConditionsRequest) -> Result<(), StatusError> {
+    let client = connection.client()?;
+    let request = GetGatewayRequest {
+        lane: connection.lane(),
+    };
+    let gateway = client.get_gateway(request).await;
+    let gateway = gateway.map_err(|status| connection.error(&status))?;
     if !connection.json {
-        let GetGatewayResponse {
-            version, instance, bus, ..
-        } = &gateway;
         print(plain(&format!(
-            "faultgate {version} at {}, instance {instance}, bus {bus}",
-            connection.gateway
+            "faultgate {} at {}, instance {}, bus {}",
+            gateway.version, connection.gateway, gateway.instance, gateway.bus
         )))?;
     }
 
-    // A lane that cannot be listed is when its troubles matter most, so the rest is printed first.
-    let (mut all, mut refusal) = (Standing::default(), None);
-    let filter = ListConditionsRequest {
-        services: service,
-        scope,
-        ..ListConditionsRequest::default()
-    };
+    // A lane's troubles matter most when it cannot be listed, so that error waits until the rest is printed.
+    let mut listing_error = None;
+    let mut all = Standing::default();
     for lane in &gateway.lanes {
-        let listed = list(
-            &mut client,
-            ListConditionsRequest {
-                lane: lane.name.clone(),
-                ..filter.clone()
-            },
-        )
-        .await;
-        let standing = listed
-            .map_err(|status| refusal = Some(connection.explain(&status)))
-            .unwrap_or_default();
+        filter.lane = lane.name.clone();
+        let standing = match Standing::list(&client, filter.clone()).await {
+            Ok(standing) => standing,
+            Err(status) => {
+                listing_error = Some(connection.error(&status));
+                Standing::default()
+            }
+        };
         if !connection.json {
             print_lane(lane)?;
             standing.print()?;
         }
-        all.conditions.extend(standing.conditions);
-        all.status = all
-            .status
-            .into_iter()
-            .chain(standing.status)
-            .max_by_key(|status| status.level);
+        all.add(standing);
     }
     if connection.json {
-        render::print_json(&Report { gateway, standing: all })?;
+        output::print_json(&JsonStatus { gateway, standing: all })?;
     }
-    refusal.map_or(Ok(()), |refusal| Err(refusal.into()))
-}
-
-/// Reads every page.
-pub(super) async fn list(client: &mut Client, mut request: ListConditionsRequest) -> Result<Standing, tonic::Status> {
-    let mut conditions = Vec::new();
-    request.page_size = PAGE_SIZE;
-    loop {
-        let page = client.list_conditions(request.clone()).await?.into_inner();
-        conditions.extend(page.conditions);
-        if page.next_page_token.is_empty() {
-            return Ok(Standing {
-                conditions,
-                status: page.status,
-            });
-        }
-        request.page_token = page.next_page_token;
+    match listing_error {
+        Some(error) => Err(error.into()),
+        None => Ok(()),
     }
 }
 
-fn print_lane(lane: &Lane) -> Result<(), Stop> {
-    print(format_args!(
-        "\n{}: {}, {}, lag {}, {}",
-        paint(BOLD, format!("lane {}", plain(&lane.name))),
-        if lane.ready { "ready" } else { "not ready" },
-        if lane.owner.is_empty() {
-            "no owner".into()
-        } else {
-            format!("owner {}", plain(&lane.owner))
-        },
-        render::number(lane.lag),
-        counted(lane.subscribers.into(), "subscriber")
-    ))?;
-    lane.totals
-        .iter()
-        .flat_map(render::totals)
-        .try_for_each(|line| print(format_args!("  {line}")))?;
-    lane.troubles.iter().map(render::trouble).try_for_each(print)
+fn print_lane(lane: &Lane) -> Result<(), OutputError> {
+    let name = paint(BOLD, format!("lane {}", plain(&lane.name)));
+    let readiness = if lane.ready { "ready" } else { "not ready" };
+    let owner = match lane.owner.as_str() {
+        "" => "no owner".into(),
+        owner => format!("owner {}", plain(owner)),
+    };
+    let lag = number(lane.lag);
+    let subscribers = counted(lane.subscribers.into(), "subscriber");
+    print(format_args!("\n{name}: {readiness}, {owner}, lag {lag}, {subscribers}"))?;
+    for line in lane.totals.iter().flat_map(render::totals) {
+        print(format_args!("  {line}"))?;
+    }
+    for trouble in &lane.troubles {
+        print(render::trouble(trouble))?;
+    }
+    Ok(())
+}
+
+/// What stands in one lane or several, and the worst status among them.
+#[derive(Default, serde::Serialize)]
+pub(super) struct Standing {
+    conditions: Vec<Condition>,
+    status: Option<Status>,
 }
 
 impl Standing {
-    pub(super) fn print(&self) -> Result<(), Stop> {
+    /// Reads every page.
+    pub(super) async fn list(client: &Gateway, mut request: ListConditionsRequest) -> Result<Self, tonic::Status> {
+        let mut conditions = Vec::new();
+        request.page_size = PAGE_SIZE;
+        loop {
+            let page = client.list_conditions(request.clone()).await?;
+            conditions.extend(page.conditions);
+            if page.next_page_token.is_empty() {
+                return Ok(Self {
+                    conditions,
+                    status: page.status,
+                });
+            }
+            request.page_token = page.next_page_token;
+        }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.conditions.extend(other.conditions);
+        let both = self.status.take().into_iter().chain(other.status);
+        self.status = both.max_by_key(|status| status.level);
+    }
+
+    pub(super) fn print(&self) -> Result<(), OutputError> {
         let Some(status) = &self.status else { return Ok(()) };
-        let (now, count) = (
-            SystemTime::now().into(),
-            counted(self.conditions.len() as u64, "standing condition"),
-        );
+        let now = SystemTime::now().into();
+        let count = counted(self.conditions.len() as u64, "standing condition");
         print(format_args!("  status {}, {count}", render::status(status, now)))?;
-        self.conditions.iter().try_for_each(|condition| {
-            let id = render::paint(render::DIM, format!("id {}", render::plain(&condition.id)));
-            print(format_args!("  {}  {id}", render::standing(condition, now)))
-        })
+        for condition in &self.conditions {
+            let id = paint(DIM, format!("id {}", plain(&condition.id)));
+            print(format_args!("  {}  {id}", render::standing(condition, now)))?;
+        }
+        Ok(())
     }
 }

@@ -1,22 +1,23 @@
 //! `faultgate tail`: follows the feed, and resumes it when the gateway comes back.
 
-use std::{error::Error, time::Duration};
+use std::error::Error;
 
 use faultgate_proto::{
     Named,
     v1::{Category, Loudness, SubscribeRequest, Tier},
 };
-use tonic::{Code, Status};
+use futures_util::StreamExt;
+use tonic::Code;
 
 use super::{
-    connect::{self, Client, Connection},
-    render::{self, Feed, Stop},
+    connection::{self, Connection, GatewayError},
+    feed_printer::FeedPrinter,
+    output::{OutputError, remark},
+    render,
 };
 
-const RECONNECT_PAUSE_MILLIS: std::ops::Range<u64> = 250..750;
-
 #[derive(clap::Args)]
-pub(crate) struct Args {
+pub(super) struct Args {
     /// Only this service; repeatable
     #[arg(long)]
     service: Vec<String>,
@@ -45,7 +46,20 @@ pub(crate) struct Args {
     connection: Connection,
 }
 
-pub(crate) async fn run(args: Args) -> Result<(), String> {
+#[derive(Debug, thiserror::Error)]
+pub(super) enum TailError {
+    #[error(transparent)]
+    Gateway(#[from] GatewayError),
+    #[error(transparent)]
+    Output(#[from] OutputError),
+}
+
+pub(super) async fn run(args: Args) -> Result<(), TailError> {
+    let min_loudness = if args.all {
+        Loudness::Silent
+    } else {
+        Loudness::Unspecified
+    };
     let request = SubscribeRequest {
         lane: args.connection.lane(),
         services: args.service,
@@ -53,88 +67,75 @@ pub(crate) async fn run(args: Args) -> Result<(), String> {
         tiers: args.tier.into_iter().map(Into::into).collect(),
         categories: args.category.into_iter().map(Into::into).collect(),
         codes: args.code,
-        min_loudness: if args.all {
-            Loudness::Silent
-        } else {
-            Loudness::Unspecified
-        }
-        .into(),
+        min_loudness: min_loudness.into(),
         cursor: args.cursor.unwrap_or_default(),
     };
-    render::finish(follow(&args.connection, request, args.exit_after).await)
+    match follow(&args.connection, request, args.exit_after).await {
+        Err(TailError::Output(OutputError::PipeClosed)) => Ok(()),
+        result => result,
+    }
 }
 
-/// Prints the feed until `remaining` failures have been counted, or else for good.
-pub(super) async fn follow(
-    connection: &Connection,
-    request: SubscribeRequest,
-    remaining: Option<u64>,
-) -> Result<(), Stop> {
-    let (client, feed) = (connection.client()?, Feed::new(connection.json));
-    let mut tail = Tail {
-        client,
-        request,
-        feed,
-        remaining,
-        reached: false,
-        waiting: false,
-    };
-    while let Some(status) = tail.subscribe().await? {
-        // A gateway that is not ready is worth waiting for. An address that never answered is likely a mistake.
-        tail.reached |= status.code() == Code::Unavailable && status.source().is_none();
-        if !tail.reached || !connect::is_transient(&status) {
-            return Err(connection.explain(&status).into());
+/// Prints the feed until it has counted `exit_after` failures, or else for good.
+async fn follow(connection: &Connection, request: SubscribeRequest, exit_after: Option<u64>) -> Result<(), TailError> {
+    let mut printer = FeedPrinter::new(connection.json);
+    let mut outage = Outage::default();
+    let mut failures: u64 = 0;
+    // A snapshot has no cursor until its last chunk, and must be printed whole.
+    let mut has_cursor = !request.cursor.is_empty();
+
+    let mut feed = connection.client()?.subscribe_raw(request);
+    while let Some(next) = feed.next().await {
+        let response = match next {
+            Ok(response) => response,
+            Err(status) => {
+                outage.wait_or_fail(connection, &status)?;
+                continue;
+            }
+        };
+        outage.end();
+        printer.print(&response)?;
+        failures = failures.saturating_add(render::failures(&response));
+        has_cursor |= !response.cursor.is_empty();
+        if has_cursor && exit_after.is_some_and(|wanted| failures >= wanted) {
+            break;
         }
-        if !std::mem::replace(&mut tail.waiting, true) {
-            render::remark(format_args!(
-                "waiting for the gateway at {}: {}",
-                connection.gateway,
-                connect::cause(&status)
-            ));
-        }
-        tokio::time::sleep(Duration::from_millis(fastrand::u64(RECONNECT_PAUSE_MILLIS))).await;
     }
     Ok(())
 }
 
-struct Tail {
-    client: Client,
-    /// Always has the latest cursor.
-    request: SubscribeRequest,
-    feed: Feed,
-    remaining: Option<u64>,
-    reached: bool,
-    waiting: bool,
+/// Decides which broken subscriptions are waited out, and remarks once on each outage.
+#[derive(Default)]
+struct Outage {
+    /// A gateway has answered at this address.
+    ever_answered: bool,
+    ongoing: bool,
 }
 
-impl Tail {
-    /// Prints one subscription. Returns what ended it, or nothing once enough has been counted.
-    async fn subscribe(&mut self) -> Result<Option<Status>, Stop> {
-        let mut stream = match self.client.subscribe(self.request.clone()).await {
-            Ok(response) => response.into_inner(),
-            Err(status) => return Ok(Some(status)),
-        };
-        self.reached = true;
-        loop {
-            let response = match stream.message().await {
-                Ok(Some(response)) => response,
-                Ok(None) => return Ok(Some(Status::unavailable("it closed the feed"))),
-                Err(status) => return Ok(Some(status)),
-            };
-            if std::mem::take(&mut self.waiting) {
-                render::remark("connected");
-            }
-            self.feed.print(&response)?;
-            self.remaining = self
-                .remaining
-                .map(|remaining| remaining.saturating_sub(render::failures(&response)));
-            if !response.cursor.is_empty() {
-                self.request.cursor = response.cursor;
-            }
-            // A snapshot has no cursor until its last chunk.
-            if self.remaining == Some(0) && !self.request.cursor.is_empty() {
-                return Ok(None);
-            }
+impl Outage {
+    /// A gateway that is not ready is worth waiting for. An address that never answered is likely a mistake.
+    fn wait_or_fail(&mut self, connection: &Connection, status: &tonic::Status) -> Result<(), GatewayError> {
+        let says_not_ready = status.code() == Code::Unavailable && status.source().is_none();
+        self.ever_answered |= says_not_ready;
+        if !self.ever_answered || !connection::is_transient(status) {
+            return Err(connection.error(status));
         }
+        if !self.ongoing {
+            let cause = connection::cause(status);
+            remark(format_args!(
+                "waiting for the gateway at {}: {cause}",
+                connection.gateway
+            ));
+        }
+        self.ongoing = true;
+        Ok(())
+    }
+
+    fn end(&mut self) {
+        if self.ongoing {
+            remark("connected");
+        }
+        self.ongoing = false;
+        self.ever_answered = true;
     }
 }

@@ -6,8 +6,11 @@ use faultgate_core::{feed::access::Grant, model::units::Span};
 use ring::rand::{SystemRandom, generate};
 use serde_json::json;
 
-use super::print;
-use crate::{auth::jwt, config::Sources};
+use super::output::say;
+use crate::{
+    auth::jwt,
+    config::{ConfigError, Sources},
+};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -37,30 +40,53 @@ pub(super) struct Args {
     listed: bool,
 }
 
-pub(super) fn run(args: Args) -> Result<(), String> {
-    // By way of its written form, so that it is checked as the gateway will check it.
-    let fields = [
-        ("can", json!(args.can)),
-        ("lanes", json!(args.lane)),
-        ("services", json!(args.service)),
-        ("scope", json!(args.scope)),
-    ];
-    let given = fields
-        .into_iter()
-        .filter(|(_, value)| !value.is_null() && *value != json!([]));
-    let grant: Grant = serde_json::from_value(given.collect()).map_err(|error| error.to_string())?;
+#[derive(Debug, thiserror::Error)]
+pub(super) enum MakeTokenError {
+    #[error(transparent)]
+    InvalidGrant(#[from] serde_json::Error),
+    #[error("the system gives no random numbers")]
+    NoRandomNumbers,
+    #[error(transparent)]
+    Toml(#[from] toml::ser::Error),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error("{0}")]
+    Sign(String),
+}
 
+pub(super) fn run(args: Args) -> Result<(), MakeTokenError> {
+    let grant = args.grant()?;
     if args.listed {
-        let random: [u8; 24] = generate(&SystemRandom::new())
-            .map_err(|_| "the system gives no random numbers")?
-            .expose();
-        let token: String = random.iter().map(|byte| format!("{byte:02x}")).collect();
-        let grant = toml::to_string(&grant).map_err(|error| error.to_string())?;
-        print(&format!("[[tokens]]\ntoken = \"{token}\"\n{grant}"));
-    } else {
-        let mut auth = Sources::of_file(args.config).load()?.auth;
-        auth.jwt_key_file = args.jwt_key_file.unwrap_or(auth.jwt_key_file);
-        print(&jwt::mint(&auth, &grant, Duration::from_millis(args.expires_in.0))?);
+        say(&tokens_file_entry(&grant)?);
+        return Ok(());
     }
+    let mut auth = Sources::of_file(args.config).load()?.auth;
+    auth.jwt_key_file = args.jwt_key_file.unwrap_or(auth.jwt_key_file);
+    let lifetime = Duration::from_millis(args.expires_in.0);
+    say(&jwt::mint(&auth, &grant, lifetime).map_err(MakeTokenError::Sign)?);
     Ok(())
+}
+
+impl Args {
+    /// Made by way of its written form, so that it is checked as the gateway will check it.
+    fn grant(&self) -> serde_json::Result<Grant> {
+        let fields = [
+            ("can", json!(self.can)),
+            ("lanes", json!(self.lane)),
+            ("services", json!(self.service)),
+            ("scope", json!(self.scope)),
+        ];
+        let given = fields
+            .into_iter()
+            .filter(|(_, value)| !value.is_null() && *value != json!([]));
+        serde_json::from_value(given.collect())
+    }
+}
+
+fn tokens_file_entry(grant: &Grant) -> Result<String, MakeTokenError> {
+    let random = generate(&SystemRandom::new()).map_err(|_| MakeTokenError::NoRandomNumbers)?;
+    let bytes: [u8; 24] = random.expose();
+    let token: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+    let grant = toml::to_string(grant)?;
+    Ok(format!("[[tokens]]\ntoken = \"{token}\"\n{grant}"))
 }

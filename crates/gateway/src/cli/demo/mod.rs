@@ -1,7 +1,9 @@
 //! `faultgate demo`: a short story on private servers, or made-up traffic for a gateway of yours.
 
+mod error;
 mod records;
 mod servers;
+mod stage;
 mod story;
 mod traffic;
 
@@ -10,14 +12,11 @@ use std::io::{self, IsTerminal};
 use faultgate_core::model::units::Span;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::{servers::Servers, story::Story};
-use super::{
-    connect::Connection,
-    render::{self, Stop},
-};
+use self::{error::DemoError, servers::Servers, stage::Stage};
+use super::{connection::Connection, output::OutputError};
 
 #[derive(clap::Args)]
-pub(crate) struct Args {
+pub(super) struct Args {
     /// In place of the story, send varied traffic to the gateway at --gateway until stopped
     #[arg(long)]
     traffic: bool,
@@ -31,33 +30,42 @@ pub(crate) struct Args {
     connection: Connection,
 }
 
-pub(crate) async fn run(args: Args) -> Result<(), String> {
+pub(super) async fn run(args: Args) -> Result<(), DemoError> {
     // Before any child starts, so that no signal can end this process and leave one behind.
-    let stopped = stop_signal().map_err(|error| format!("cannot listen for signals: {error}"))?;
-    if args.traffic {
-        return render::finish(traffic::send(&args.connection, args.duration, stopped).await);
+    let stopped = stop_signal().map_err(DemoError::Signals)?;
+    let result = if args.traffic {
+        traffic::send(&args.connection, args.duration, stopped).await
+    } else {
+        play_until(stopped, &args).await
+    };
+    match result {
+        Err(DemoError::Output(OutputError::PipeClosed)) => Ok(()),
+        result => result,
     }
+}
+
+async fn play_until(stopped: impl Future<Output = ()>, args: &Args) -> Result<(), DemoError> {
+    let stay = args.stay || io::stdout().is_terminal();
     let mut servers = Servers::default();
     let result = tokio::select! {
         // Ctrl-C reaches the children too, and their exit is then no error.
         biased;
         () = stopped => Ok(()),
-        result = play(&mut servers, &args.connection, args.stay || io::stdout().is_terminal()) => result,
+        result = play(&mut servers, &args.connection, stay) => result,
     };
     servers.stop().await;
-    render::finish(result)
+    result
 }
 
-async fn play(servers: &mut Servers, connection: &Connection, stay: bool) -> Result<(), Stop> {
+async fn play(servers: &mut Servers, connection: &Connection, stay: bool) -> Result<(), DemoError> {
     let addresses = servers.start().await?;
     let story = async {
-        let mut story = Story::open(connection, &addresses).await?;
-        story.play().await?;
-        story.close(&addresses, stay).await
+        let mut stage = Stage::open(connection, &addresses).await?;
+        story::tell(&mut stage, &addresses, stay).await
     };
     tokio::select! {
         biased;
-        why = servers.exited() => Err(why.into()),
+        error = servers.exited() => Err(error.into()),
         result = story => result,
     }
 }

@@ -9,32 +9,91 @@ use faultgate_proto::v1::{
     record::Kind,
 };
 
-/// A kind of failure: code, category, severity, whether it is retryable, and title.
+/// A kind of failure.
 #[derive(Clone, Copy)]
-pub(super) struct Fault(pub(super) &'static str, Category, Severity, bool, &'static str);
+pub(super) struct Fault {
+    pub(super) code: &'static str,
+    category: Category,
+    severity: Severity,
+    retryable: bool,
+    title: &'static str,
+}
 
-pub(super) const TIMEOUT: Fault = Fault("UPSTREAM_TIMEOUT", Network, High, true, "Upstream timed out");
-pub(super) const REFUSED: Fault = Fault("CONNECTION_REFUSED", Network, High, true, "Connection refused");
-pub(super) const RATE_LIMITED: Fault = Fault("RATE_LIMITED", Network, Medium, true, "Rate limited");
-pub(super) const QUOTA: Fault = Fault("QUOTA_EXHAUSTED", Usage, Critical, false, "Quota exhausted");
-pub(super) const BAD_KEY: Fault = Fault("AUTH_FAILED", Auth, Critical, false, "Credentials rejected");
-pub(super) const NO_MODEL: Fault = Fault("MODEL_UNAVAILABLE", Model, Medium, true, "Model unavailable");
-pub(super) const CUT_SHORT: Fault = Fault("OUTPUT_MALFORMED", Generation, Medium, true, "Answer cut short");
-pub(super) const CANCELLED: Fault = Fault("CANCELLED", Generation, Low, false, "Cancelled");
-pub(super) const INVALID: Fault = Fault("INVALID_REQUEST", Context, Medium, false, "Invalid request");
+pub(super) const TIMEOUT: Fault = Fault {
+    code: "UPSTREAM_TIMEOUT",
+    category: Network,
+    severity: High,
+    retryable: true,
+    title: "Upstream timed out",
+};
+pub(super) const REFUSED: Fault = Fault {
+    code: "CONNECTION_REFUSED",
+    category: Network,
+    severity: High,
+    retryable: true,
+    title: "Connection refused",
+};
+pub(super) const RATE_LIMITED: Fault = Fault {
+    code: "RATE_LIMITED",
+    category: Network,
+    severity: Medium,
+    retryable: true,
+    title: "Rate limited",
+};
+pub(super) const QUOTA: Fault = Fault {
+    code: "QUOTA_EXHAUSTED",
+    category: Usage,
+    severity: Critical,
+    retryable: false,
+    title: "Quota exhausted",
+};
+pub(super) const BAD_KEY: Fault = Fault {
+    code: "AUTH_FAILED",
+    category: Auth,
+    severity: Critical,
+    retryable: false,
+    title: "Credentials rejected",
+};
+pub(super) const NO_MODEL: Fault = Fault {
+    code: "MODEL_UNAVAILABLE",
+    category: Model,
+    severity: Medium,
+    retryable: true,
+    title: "Model unavailable",
+};
+pub(super) const CUT_SHORT: Fault = Fault {
+    code: "OUTPUT_MALFORMED",
+    category: Generation,
+    severity: Medium,
+    retryable: true,
+    title: "Answer cut short",
+};
+pub(super) const CANCELLED: Fault = Fault {
+    code: "CANCELLED",
+    category: Generation,
+    severity: Low,
+    retryable: false,
+    title: "Cancelled",
+};
+pub(super) const INVALID: Fault = Fault {
+    code: "INVALID_REQUEST",
+    category: Context,
+    severity: Medium,
+    retryable: false,
+    title: "Invalid request",
+};
 
 const ATTEMPTS_MAX: u32 = 3;
 
 impl Fault {
     pub(super) fn failure(self, scope: &str) -> Failure {
-        let Self(code, category, severity, retryable, title) = self;
         Failure {
             scope: scope.into(),
-            code: code.into(),
-            category: category.into(),
-            severity: severity.into(),
-            retryable: Some(retryable),
-            title: title.into(),
+            code: self.code.into(),
+            category: self.category.into(),
+            severity: self.severity.into(),
+            retryable: Some(self.retryable),
+            title: self.title.into(),
             ..Failure::default()
         }
     }

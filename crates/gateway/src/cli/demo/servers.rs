@@ -1,9 +1,7 @@
 //! The demo's children: a private nats-server, if one is installed, and a gateway.
 
 use std::{
-    env,
-    ffi::OsString,
-    io,
+    env, io,
     net::{SocketAddr, TcpListener},
     process::Stdio,
     time::Duration,
@@ -16,7 +14,8 @@ use tokio::{
     process::{Child, ChildStderr, Command},
 };
 
-use crate::cli::{connect::ADDRESS_DEFAULT, render::plain};
+use super::error::ServerError;
+use crate::cli::connection::ADDRESS_DEFAULT;
 
 pub(super) const START_TIMEOUT: Duration = Duration::from_secs(30);
 pub(super) const OPS_ADDRESS_DEFAULT: &str = "127.0.0.1:9477";
@@ -39,59 +38,44 @@ pub(super) struct Servers {
 }
 
 impl Servers {
-    pub(super) async fn start(&mut self) -> Result<Addresses, String> {
+    pub(super) async fn start(&mut self) -> Result<Addresses, ServerError> {
         let nats = self.start_nats().await?;
-        let program = env::current_exe().map_err(|error| format!("cannot find faultgate's own binary: {error}"))?;
+        let program = env::current_exe().map_err(ServerError::OwnBinary)?;
         let mut command = Command::new(program);
-        command
-            .arg("serve")
-            .args(nats.as_deref().map_or(["--bus", "memory"], |url| ["--nats", url]));
-        command.args([
-            "--listen",
-            or_any_port(ADDRESS_DEFAULT),
-            "--ops-listen",
-            or_any_port(OPS_ADDRESS_DEFAULT),
-        ]);
-        command.args(["--log-format", "json"]);
-        let foreign = |name: &OsString| {
-            FOREIGN_VARIABLES
-                .iter()
-                .any(|start| name.to_string_lossy().starts_with(start))
+        command.arg("serve");
+        match &nats {
+            Some(url) => command.args(["--nats", url]),
+            None => command.args(["--bus", "memory"]),
         };
-        for name in env::vars_os().map(|(name, _)| name).filter(foreign) {
-            command.env_remove(name);
+        command.args(["--listen", or_any_port(ADDRESS_DEFAULT)]);
+        command.args(["--ops-listen", or_any_port(OPS_ADDRESS_DEFAULT)]);
+        command.args(["--log-format", "json"]);
+        for (name, _) in env::vars_os() {
+            let text = name.to_string_lossy();
+            if FOREIGN_VARIABLES.iter().any(|start| text.starts_with(start)) {
+                command.env_remove(&name);
+            }
         }
         command.env("FAULTGATE_API_SAMPLE_CHAT", "true");
-        let gateway = self
-            .spawn("the gateway", command)
-            .map_err(|error| format!("cannot start the gateway: {error}"))?;
+        let gateway = self.spawn("the gateway", command).map_err(ServerError::StartGateway)?;
         let (api, ops) = gateway.await_line(listening).await?;
         Ok(Addresses { nats, api, ops })
     }
 
     /// Returns its URL, or nothing if none is installed.
-    async fn start_nats(&mut self) -> Result<Option<String>, String> {
+    async fn start_nats(&mut self) -> Result<Option<String>, ServerError> {
         let chosen = env::var_os("NATS_SERVER").filter(|path| !path.is_empty());
         let program = chosen.clone().unwrap_or("nats-server".into());
-        let store = TempDir::with_prefix("faultgate-demo-")
-            .map_err(|error| format!("cannot make a temporary folder: {error}; set TMPDIR to a writable one"))?;
+        let store = TempDir::with_prefix("faultgate-demo-").map_err(ServerError::TemporaryFolder)?;
         let mut command = Command::new(&program);
         command
             .args(["--addr", "127.0.0.1", "--port", "-1", "--jetstream", "--store_dir"])
             .arg(store.path());
         self.store = Some(store);
-        let url = |line: &str| {
-            Some(format!(
-                "nats://{}",
-                line.split_once("client connections on ")?.1.trim()
-            ))
-        };
         match self.spawn("nats-server", command) {
-            Ok(server) => server.await_line(url).await.map(Some),
+            Ok(server) => server.await_line(nats_url).await.map(Some),
             Err(error) if error.kind() == io::ErrorKind::NotFound && chosen.is_none() => Ok(None),
-            Err(error) => Err(format!(
-                "cannot run {program:?}: {error}; set NATS_SERVER to a nats-server binary"
-            )),
+            Err(source) => Err(ServerError::StartNats { program, source }),
         }
     }
 
@@ -114,7 +98,7 @@ impl Servers {
     }
 
     /// Drains the logs, so that no server blocks on a full pipe, until one of them exits.
-    pub(super) async fn exited(&mut self) -> String {
+    pub(super) async fn exited(&mut self) -> ServerError {
         let exits = self.running.iter_mut().map(|server| {
             Box::pin(async {
                 loop {
@@ -143,15 +127,20 @@ struct Server {
 }
 
 impl Server {
-    async fn next_line(&mut self) -> Result<&str, String> {
+    async fn next_line(&mut self) -> Result<&str, ServerError> {
         match self.log.next_line().await {
             Ok(Some(line)) => self.last_line = line,
-            _ => return Err(self.complaint("stopped")),
+            _ => {
+                return Err(ServerError::Stopped {
+                    name: self.name,
+                    last_line: self.last_line.clone(),
+                });
+            }
         }
         Ok(&self.last_line)
     }
 
-    async fn await_line<T>(&mut self, read: impl Fn(&str) -> Option<T>) -> Result<T, String> {
+    async fn await_line<T>(&mut self, read: impl Fn(&str) -> Option<T>) -> Result<T, ServerError> {
         let search = async {
             loop {
                 if let Some(found) = read(self.next_line().await?) {
@@ -160,14 +149,12 @@ impl Server {
             }
         };
         let found = tokio::time::timeout(START_TIMEOUT, search).await;
-        found.unwrap_or_else(|_| Err(self.complaint("did not start in time")))
-    }
-
-    fn complaint(&self, what: &str) -> String {
-        match self.last_line.as_str() {
-            "" => format!("{} {what}, and logged nothing", self.name),
-            line => format!("{} {what}; its last log line was: {}", self.name, plain(line)),
-        }
+        found.unwrap_or_else(|_| {
+            Err(ServerError::SlowStart {
+                name: self.name,
+                last_line: self.last_line.clone(),
+            })
+        })
     }
 }
 
@@ -177,6 +164,12 @@ fn or_any_port(address: &str) -> &str {
     } else {
         "127.0.0.1:0"
     }
+}
+
+/// The address in the line that nats-server logs once it listens.
+fn nats_url(line: &str) -> Option<String> {
+    let (_, address) = line.split_once("client connections on ")?;
+    Some(format!("nats://{}", address.trim()))
 }
 
 /// The addresses in the gateway's `listening` log line.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use faultgate_client::Gateway;
 use faultgate_core::model::units::Span;
 use faultgate_proto::v1::{
     ExplainRequest, Failure, Outcome,
@@ -12,12 +13,16 @@ use faultgate_proto::v1::{
 };
 use tokio::time::sleep;
 
-use super::records::{
-    BAD_KEY, CANCELLED, CUT_SHORT, INVALID, NO_MODEL, QUOTA, RATE_LIMITED, REFUSED, TIMEOUT, outcome, record,
+use super::{
+    error::DemoError,
+    records::{
+        BAD_KEY, CANCELLED, CUT_SHORT, INVALID, NO_MODEL, QUOTA, RATE_LIMITED, REFUSED, TIMEOUT, outcome, record,
+    },
 };
 use crate::cli::{
-    connect::{self, Connection},
-    render::{self, Stop, counted},
+    connection::{self, Connection, GatewayError},
+    output::{self, remark},
+    render::counted,
 };
 
 const BEAT: Duration = Duration::from_millis(250);
@@ -25,77 +30,106 @@ const RETRY_PAUSE: Duration = Duration::from_millis(500);
 /// Enough that no tenant's turn comes twice in five minutes, which would count as flapping.
 const TENANTS: usize = 100;
 
+/// Sends traffic for `duration`, or until `stopped`, and then says how much was stored.
 pub(super) async fn send(
     connection: &Connection,
     duration: Option<Span>,
     stopped: impl Future<Output = ()>,
-) -> Result<(), Stop> {
-    let (mut stored, mut trouble) = (0, None);
-    tokio::select! {
-        result = publish_forever(connection, &mut stored, &mut trouble) => result?,
-        () = sleep(duration.map_or(Duration::MAX, |span| Duration::from_millis(span.0))) => {}
-        () = stopped => {}
-    }
-    match trouble {
-        Some(trouble) if stored == 0 => Err(trouble.into()),
-        _ if connection.json => render::print_json(&serde_json::json!({ "accepted": stored })),
-        _ => render::print(format_args!("stored {}", counted(stored, "record"))),
-    }
-}
-
-/// Keeps `stored` and the latest `trouble` up to date, since it ends by being dropped.
-async fn publish_forever(
-    connection: &Connection,
-    stored: &mut u64,
-    trouble: &mut Option<String>,
-) -> Result<(), String> {
-    let mut client = connection.client()?;
-    render::remark(format_args!(
+) -> Result<(), DemoError> {
+    let mut producer = Producer {
+        connection,
+        client: connection.client()?,
+        stored: 0,
+        outage: None,
+    };
+    remark(format_args!(
         "sending traffic to {}; watch it with `faultgate tail`",
         connection.gateway
     ));
-    let run = fastrand::u32(..);
-    for number in 0.. {
-        for (beat, (service, records)) in round(number, run).into_iter().enumerate() {
-            // The id makes a retry count once, should only the answer have been lost.
-            let (id, count) = (format!("{run:x}-{number}-{beat}"), records.len() as u64);
-            let request = PublishRequest {
-                records,
-                lane: connection.lane(),
-                service: service.into(),
-                id,
-            };
-            while let Err(status) = client.publish(request.clone()).await {
-                if !connect::is_transient(&status) {
-                    return Err(connection.explain(&status));
-                }
-                if trouble.replace(connection.explain(&status)).is_none() {
-                    render::remark(format_args!("waiting for the gateway: {}", connect::cause(&status)));
-                }
-                sleep(RETRY_PAUSE).await;
-            }
-            if trouble.take().is_some() {
-                render::remark("connected");
-            }
-            *stored += count;
-            sleep(BEAT).await;
-        }
-        // Someone asks about the timeouts, which the next round ends with a note. A token may not allow that.
-        let failure = Failure {
-            service: "payments".into(),
-            ..TIMEOUT.failure(&tenant(number + 1))
-        };
-        let subject = Some(Subject::Failure(failure));
-        client
-            .explain(ExplainRequest {
-                lane: connection.lane(),
-                subject,
-                reported: true,
-            })
-            .await
-            .ok();
+    let duration = duration.map_or(Duration::MAX, |span| Duration::from_millis(span.0));
+    tokio::select! {
+        result = producer.publish_forever() => result?,
+        () = sleep(duration) => {}
+        () = stopped => {}
+    }
+
+    let Producer { stored, outage, .. } = producer;
+    if stored == 0
+        && let Some(error) = outage
+    {
+        return Err(error.into());
+    }
+    if connection.json {
+        output::print_json(&serde_json::json!({ "accepted": stored }))?;
+    } else {
+        output::print(format_args!("stored {}", counted(stored, "record")))?;
     }
     Ok(())
+}
+
+struct Producer<'a> {
+    connection: &'a Connection,
+    client: Gateway,
+    /// The records stored so far.
+    stored: u64,
+    /// Why the latest publish failed, if it did.
+    outage: Option<GatewayError>,
+}
+
+impl Producer<'_> {
+    async fn publish_forever(&mut self) -> Result<(), GatewayError> {
+        let run = fastrand::u32(..);
+        for number in 0.. {
+            for (beat, (service, records)) in round(number, run).into_iter().enumerate() {
+                let request = PublishRequest {
+                    records,
+                    lane: self.connection.lane(),
+                    service: service.into(),
+                    // The id makes a retry count once, should only the answer have been lost.
+                    id: format!("{run:x}-{number}-{beat}"),
+                };
+                self.publish(request).await?;
+                sleep(BEAT).await;
+            }
+            self.ask_about_timeouts(&tenant(number + 1)).await;
+        }
+        Ok(())
+    }
+
+    /// Waits for as long as the gateway is away.
+    async fn publish(&mut self, request: PublishRequest) -> Result<(), GatewayError> {
+        while let Err(status) = self.client.publish(request.clone()).await {
+            let error = self.connection.error(&status);
+            if !connection::is_transient(&status) {
+                return Err(error);
+            }
+            if self.outage.is_none() {
+                remark(format_args!("waiting for the gateway: {}", connection::cause(&status)));
+            }
+            self.outage = Some(error);
+            sleep(RETRY_PAUSE).await;
+        }
+        if self.outage.take().is_some() {
+            remark("connected");
+        }
+        self.stored += request.records.len() as u64;
+        Ok(())
+    }
+
+    /// Gets suggestions recorded for the timeouts, which the next round ends with a note.
+    async fn ask_about_timeouts(&self, tenant: &str) {
+        let failure = Failure {
+            service: "payments".into(),
+            ..TIMEOUT.failure(tenant)
+        };
+        let request = ExplainRequest {
+            lane: self.connection.lane(),
+            subject: Some(Subject::Failure(failure)),
+            reported: true,
+        };
+        // The token may not allow it, and the traffic goes on all the same.
+        let _ = self.client.explain(request).await;
+    }
 }
 
 fn tenant(turn: usize) -> String {
@@ -105,8 +139,8 @@ fn tenant(turn: usize) -> String {
 /// Every kind of traffic once, as one batch a beat. Blocks and fallbacks end in the following round,
 /// so that a scrape always finds some standing.
 fn round(number: usize, run: u32) -> Vec<(&'static str, Vec<Record>)> {
-    let tenants = [number + 1, number].map(tenant);
-    let [tenant, previous] = tenants.each_ref().map(String::as_str);
+    let previous: &str = &tenant(number);
+    let tenant: &str = &tenant(number + 1);
     let jobs: Vec<_> = (0..fastrand::usize(4..10))
         .map(|job| format!("job-{run:x}-{number}-{job}"))
         .collect();

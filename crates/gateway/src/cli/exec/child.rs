@@ -16,7 +16,7 @@ use signal_hook::{
 };
 
 use super::relay::Relay;
-use crate::cli::render::{plain, remark};
+use crate::cli::{output::remark, render::plain};
 
 const WATCHED: [i32; 9] = [
     SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH,
@@ -40,17 +40,18 @@ pub(super) fn run(words: &[OsString]) -> io::Result<Ended> {
     let mut command = Command::new(program);
     let relay = Relay::attach(command.args(arguments))?;
     let spawned = command.spawn();
-    // It holds the writing ends of the pipes.
+    // It holds the writing ends of the pipes, which would otherwise never close.
     drop(command);
     let mut child = match spawned {
         Ok(child) => child,
         Err(error) => return Ok(Ended::unstarted(&plain(&program.to_string_lossy()), &error)),
     };
-    // Only now, so that the command inherits what our parent ignores, as under nohup.
+    // Handlers are set only after the start, so that the command inherits the signals that our parent ignores, as
+    // under nohup.
     let mut signals = SignalsInfo::<WithRawSiginfo>::new(WATCHED)?;
     let relay = relay.start()?;
     let (exit, received) = wait(&mut child, &mut signals)?;
-    // From here on there is nobody to pass them to, and a report is no reason to outstay one.
+    // The command has ended. From here on SIGINT and SIGTERM end this process, even in the middle of a report.
     std::thread::Builder::new().spawn(move || {
         if let Some(stop) = signals.forever().find(|info| matches!(info.si_signo, SIGINT | SIGTERM)) {
             die_by(stop.si_signo);
@@ -58,10 +59,7 @@ pub(super) fn run(words: &[OsString]) -> io::Result<Ended> {
     })?;
 
     let (output, write_error) = relay.finish();
-    let mut status = exit
-        .code()
-        .or(exit.signal().map(|signal| 128 + signal))
-        .map_or(1, |status| status as u8);
+    let mut status = shell_status(exit);
     let mut interrupted = received
         .iter()
         .any(|&signal| matches!(signal, SIGINT | SIGTERM) || i32::from(status) == 128 + signal);
@@ -70,7 +68,8 @@ pub(super) fn run(words: &[OsString]) -> io::Result<Ended> {
         // On its own the command would have met this error, so it must not pass for a success.
         Some(error) => {
             remark(format_args!("faultgate: cannot pass on the command's output: {error}"));
-            (status, interrupted) = (status.max(1), true);
+            status = status.max(1);
+            interrupted = true;
         }
         None => {}
     }
@@ -80,6 +79,14 @@ pub(super) fn run(words: &[OsString]) -> io::Result<Ended> {
         interrupted,
         output,
     })
+}
+
+fn shell_status(exit: ExitStatus) -> u8 {
+    match (exit.code(), exit.signal()) {
+        (Some(code), _) => code as u8,
+        (None, Some(signal)) => (128 + signal) as u8,
+        (None, None) => 1,
+    }
 }
 
 /// Passes signals on until the child ends, and returns those that came. The child is reaped only
@@ -98,8 +105,11 @@ fn wait(child: &mut Child, signals: &mut SignalsInfo<WithRawSiginfo>) -> io::Res
                 received.push(info.si_signo);
             }
             // The terminal signals the whole group, and many programs take a second Ctrl-C for "at once".
-            let has_it = info.si_code == SI_KERNEL && matches!(info.si_signo, SIGINT | SIGQUIT | SIGWINCH);
-            if let Some(signal) = Signal::from_named_raw(info.si_signo).filter(|_| exit.is_none() && !has_it) {
+            let child_has_it = info.si_code == SI_KERNEL && matches!(info.si_signo, SIGINT | SIGQUIT | SIGWINCH);
+            if exit.is_none()
+                && !child_has_it
+                && let Some(signal) = Signal::from_named_raw(info.si_signo)
+            {
                 let _ = kill_process(Pid::from_child(child), signal);
             }
         }
@@ -138,7 +148,7 @@ impl Ended {
 fn die_by(signal: i32) -> ! {
     // A container's first process cannot be killed by its own signal.
     if process::id() != 1 {
-        // Our core would overwrite the command's.
+        // Our core dump would overwrite the command's.
         let _ = setrlimit(
             Resource::Core,
             Rlimit {

@@ -1,30 +1,26 @@
 //! `faultgate exec`: runs a command, and reports its failure or its success.
 
 mod child;
+mod destinations;
 mod relay;
 
-use std::{
-    ffi::OsString,
-    fs::File,
-    io::Write,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{ffi::OsString, io, time::Duration};
 
+use faultgate_client::Gateway;
 use faultgate_core::{
     explain::report::{self, Exit},
     model::{scope, text},
     triage::Policy,
 };
-use faultgate_proto::v1::{Failure, Outcome, OutcomeKind, PublishRequest, Record, Report, record::Kind};
+use faultgate_proto::v1::{Failure, Outcome, OutcomeKind, PublishRequest, Record, record::Kind};
 use tokio::time::Instant;
 use tonic::Code;
 
-use self::child::Ended;
+use self::{child::Ended, destinations::Destinations};
 use super::{
-    explain::{Context, PATIENCE},
-    render::{plain, remark},
-    report::Format,
+    output::remark,
+    policy::LoadPolicyError,
+    report_flags::{PATIENCE, ReportFlags},
 };
 
 /// The part of [`PATIENCE`] that a slow report leaves for publishing the failure.
@@ -47,22 +43,29 @@ pub(super) struct Args {
     /// What makes two runs the same work [default: a hash of the stage and the command]
     #[arg(long, value_name = "ID")]
     correlation_id: Option<String>,
-    /// On failure, also write the report here: JSON if the name ends in .json, else Markdown; repeatable
-    #[arg(long, value_name = "FILE")]
-    report: Vec<PathBuf>,
-    /// On failure, also add the report to the file that GITHUB_STEP_SUMMARY names
-    #[arg(long)]
-    step_summary: bool,
     #[command(flatten)]
-    context: Context,
+    destinations: Destinations,
+    #[command(flatten)]
+    flags: ReportFlags,
+}
+
+/// Why the command was never tried.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ExecError {
+    #[error(transparent)]
+    Policy(#[from] LoadPolicyError),
+    #[error("cannot watch over the command: {0}")]
+    Watch(#[source] io::Error),
 }
 
 /// Ends the process as the command ended. It returns only if the command was never tried.
-pub(super) async fn run(args: Args) -> Result<(), String> {
-    let policy = args.context.policy()?;
-    let ended = child::run(&args.command).map_err(|error| format!("cannot watch over the command: {error}"))?;
+pub(super) async fn run(args: Args) -> Result<(), ExecError> {
+    let policy = args.flags.policy()?;
+    let ended = child::run(&args.command).map_err(ExecError::Watch)?;
+    if ended.interrupted {
+        ended.imitate()
+    }
     match ended.status {
-        _ if ended.interrupted => {}
         0 => args.report_success().await,
         _ => args.report_failure(&policy, &ended).await,
     }
@@ -71,106 +74,79 @@ pub(super) async fn run(args: Args) -> Result<(), String> {
 
 impl Args {
     async fn report_success(&self) {
-        let own = self.outcome(OutcomeKind::Recovered);
-        let path = text::scope(&own.scope).into_owned();
-        // Earlier runs lie beside this one. Their other commands may still be failing, so this names its own.
-        let earlier = scope::at_and_above(&path).nth(1).map(|parent| Outcome {
+        let of_command = self.outcome(OutcomeKind::Recovered);
+        let mut in_own_scope = of_command.clone();
+        // The success ends all of its stage. With no stage it must name the command, or it would end the whole scope.
+        if !in_own_scope.stage.is_empty() {
+            in_own_scope.correlation_ids.clear();
+        }
+        // Earlier runs lie beside this one. Their other commands may still be failing, so there it names its own.
+        let path = text::scope(&of_command.scope).into_owned();
+        let parent = scope::at_and_above(&path).nth(1);
+        let in_earlier_runs = parent.map(|parent| Outcome {
             scope: parent.into(),
-            ..own.clone()
+            ..of_command
         });
-        // With no stage, an outcome that named no command would end every condition in the scope.
-        let correlation_ids = if own.stage.is_empty() {
-            own.correlation_ids.clone()
-        } else {
-            Vec::new()
-        };
-        let outcomes = [Outcome { correlation_ids, ..own }].into_iter().chain(earlier);
-        let both = self.batch(outcomes.map(Kind::Outcome));
-        let only_own = PublishRequest {
-            records: both.records[..1].to_vec(),
-            ..both.clone()
-        };
 
-        let published = self.context.connection.call_within(PATIENCE, async |mut client| {
-            match client.publish(both).await {
-                // The token may be bound to this very scope.
-                Err(status) if status.code() == Code::PermissionDenied => client.publish(only_own).await,
-                answer => answer,
-            }
-        });
-        if let Err(cause) = published.await {
+        let only_own = self.batch([Kind::Outcome(in_own_scope.clone())]);
+        let outcomes = [in_own_scope].into_iter().chain(in_earlier_runs);
+        let both = self.batch(outcomes.map(Kind::Outcome));
+        let publish = async |client: Gateway| match client.publish(both).await {
+            // The token may be bound to this very scope.
+            Err(status) if status.code() == Code::PermissionDenied => client.publish(only_own).await,
+            answer => answer,
+        };
+        if let Err(cause) = self.flags.connection.call_within(PATIENCE, publish).await {
             remark(format_args!("faultgate: the success was not reported: {cause}"));
         }
     }
 
     async fn report_failure(&self, policy: &Policy, ended: &Ended) {
-        let Self { context, .. } = self;
-        let command: Vec<_> = self
-            .command
-            .iter()
-            .map(|word| word.to_string_lossy().into_owned())
-            .collect();
-        let exit = Exit {
-            command: &command,
-            status: ended.status,
-        };
-        let found = report::failure_in(&policy.triage, &context.service(), &ended.output, Some(exit));
-        let failure = context.place(Failure {
-            service: String::new(),
-            correlation_id: self.correlation_id(),
-            ..found
-        });
+        let failure = self.failure(policy, ended);
 
-        // Explained first, or the failure would be its own past.
+        // Explained before it is published, or the report would list it among its own past issues.
         let deadline = Instant::now() + PATIENCE;
-        let (mut report, recorded) = context
-            .explain(policy, &failure, true, PATIENCE - PUBLISH_RESERVE)
-            .await;
+        let patience = PATIENCE - PUBLISH_RESERVE;
+        let answer = self.flags.explain(policy, &failure, true, patience).await;
+        let mut report = answer.report.unwrap_or_default();
+
         let mut records = vec![Kind::Failure(failure)];
-        let attempt = self.outcome(OutcomeKind::GaveUp);
-        if !(attempt.action.is_empty() && attempt.note.is_empty()) {
-            report::tried_in_vain(&policy.triage, &mut report, &attempt);
+        let failed_fix = self.outcome(OutcomeKind::GaveUp);
+        if !failed_fix.action.is_empty() || !failed_fix.note.is_empty() {
+            report::tried_in_vain(&policy.triage, &mut report, &failed_fix);
             // The gateway blames the latest failure that it knows of. If the report has told it of this one,
             // the outcome can go first, and so end only the attempt before.
-            records.insert(usize::from(!recorded), Kind::Outcome(attempt));
+            let position = if answer.recorded { 0 } else { 1 };
+            records.insert(position, Kind::Outcome(failed_fix));
         }
-        let (request, left) = (self.batch(records), deadline.saturating_duration_since(Instant::now()));
-        let published = context
-            .connection
-            .call_within(left, async |mut client| client.publish(request).await)
-            .await;
+        let request = self.batch(records);
+        let publish = async |client: Gateway| client.publish(request).await;
+        let time_left = deadline.saturating_duration_since(Instant::now());
+        let published = self.flags.connection.call_within(time_left, publish).await;
 
-        self.deliver(&report);
+        self.destinations.deliver(&report, self.flags.format());
         match published {
             Ok(_) => {}
+            // The report has given the cause.
             Err(_) if !report.history_missing.is_empty() => remark("faultgate: the failure was not reported"),
             Err(cause) => remark(format_args!("faultgate: the failure was not reported: {cause}")),
         }
     }
 
-    /// Prints the report, and writes it wherever else it is wanted.
-    fn deliver(&self, report: &Report) {
-        match self.context.format().lay_out(report) {
-            // The command's last line may be unfinished.
-            Ok(text) => _ = anstream::stderr().write_all(format!("\n{text}\n").as_bytes()),
-            Err(cause) => remark(format_args!("faultgate: {cause}")),
-        }
-        for path in &self.report {
-            let is_json = path
-                .extension()
-                .is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-            save(
-                report,
-                if is_json { Format::Json } else { Format::Markdown },
-                path,
-                false,
-            );
-        }
-        match std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) {
-            _ if !self.step_summary => {}
-            Some(path) => save(report, Format::Markdown, path.as_ref(), true),
-            None => remark("faultgate: --step-summary did nothing, as GITHUB_STEP_SUMMARY is not set"),
-        }
+    /// The failure that the command's output and exit status tell of.
+    fn failure(&self, policy: &Policy, ended: &Ended) -> Failure {
+        let words = self.command.iter().map(|word| word.to_string_lossy().into_owned());
+        let command: Vec<_> = words.collect();
+        let exit = Exit {
+            command: &command,
+            status: ended.status,
+        };
+        let found = report::failure_in(&policy.triage, &self.flags.service(), &ended.output, Some(exit));
+        self.flags.apply_to(Failure {
+            service: String::new(),
+            correlation_id: self.correlation_id(),
+            ..found
+        })
     }
 
     /// An outcome of this command, with the fix that was tried.
@@ -178,8 +154,8 @@ impl Args {
         let given = |flag: &Option<String>| flag.as_deref().unwrap_or_default().trim().to_owned();
         Outcome {
             kind: kind.into(),
-            scope: given(&self.context.scope),
-            stage: given(&self.context.stage),
+            scope: given(&self.flags.scope),
+            stage: given(&self.flags.stage),
             correlation_ids: vec![self.correlation_id()],
             action: given(&self.applied),
             note: given(&self.note),
@@ -187,57 +163,30 @@ impl Args {
         }
     }
 
-    /// A hash, because arguments may hold secrets.
+    /// The one given, or else a hash, because arguments may hold secrets.
     fn correlation_id(&self) -> String {
-        self.correlation_id
-            .clone()
-            .filter(|id| !id.trim().is_empty())
-            .unwrap_or_else(|| {
-                let stage = self.context.stage.as_deref().unwrap_or_default().as_bytes();
-                let words: Vec<_> = [stage]
-                    .into_iter()
-                    .chain(self.command.iter().map(|w| w.as_encoded_bytes()))
-                    .collect();
-                format!("exec.{:012x}", xxhash_rust::xxh3::xxh3_64(&words.join(&0)) >> 16)
-            })
+        if let Some(id) = &self.correlation_id
+            && !id.trim().is_empty()
+        {
+            return id.clone();
+        }
+        let stage = self.flags.stage.as_deref().unwrap_or_default();
+        let mut words = vec![stage.as_bytes()];
+        words.extend(self.command.iter().map(|word| word.as_encoded_bytes()));
+        let hash = xxhash_rust::xxh3::xxh3_64(&words.join(&0));
+        format!("exec.{:012x}", hash >> 16)
     }
 
     fn batch(&self, kinds: impl IntoIterator<Item = Kind>) -> PublishRequest {
+        let record = |kind| Record {
+            kind: Some(kind),
+            ..Record::default()
+        };
         PublishRequest {
-            records: kinds
-                .into_iter()
-                .map(|kind| Record {
-                    kind: Some(kind),
-                    ..Record::default()
-                })
-                .collect(),
-            lane: self.context.connection.lane(),
-            service: self.context.service.clone().unwrap_or_default(),
+            records: kinds.into_iter().map(record).collect(),
+            lane: self.flags.connection.lane(),
+            service: self.flags.service.clone().unwrap_or_default(),
             ..PublishRequest::default()
         }
-    }
-}
-
-fn save(report: &Report, format: Format, path: &Path, append: bool) {
-    let saved = format.lay_out(report).and_then(|text| {
-        let file = File::options()
-            .create(true)
-            .write(true)
-            .append(append)
-            .truncate(!append)
-            .open(path);
-        let text = if append {
-            format!("\n{text}\n")
-        } else {
-            format!("{text}\n")
-        };
-        file.and_then(|mut file| file.write_all(text.as_bytes()))
-            .map_err(|error| error.to_string())
-    });
-    if let Err(cause) = saved {
-        remark(format_args!(
-            "faultgate: cannot write the report to {}: {cause}",
-            plain(&path.to_string_lossy())
-        ));
     }
 }

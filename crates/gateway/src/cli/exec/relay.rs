@@ -48,24 +48,20 @@ impl Relay {
     }
 
     pub(super) fn start(self) -> io::Result<Running> {
-        let (kept, (ended, alive)) = (Arc::default(), io::pipe()?);
-        let start = |(from, to)| {
-            let (copier, ended) = (
-                Copier {
-                    from,
-                    to,
-                    line: Vec::new(),
-                    kept: Arc::clone(&kept),
-                },
-                ended.try_clone()?,
-            );
-            thread::Builder::new().spawn(move || copier.run(&ended))
-        };
-        Ok(Running {
-            copiers: self.0.into_iter().map(start).collect::<io::Result<_>>()?,
-            kept,
-            alive,
-        })
+        let kept = Arc::default();
+        let (ended, alive) = io::pipe()?;
+        let mut copiers = Vec::new();
+        for (from, to) in self.0 {
+            let copier = Copier {
+                from,
+                to,
+                line: Vec::new(),
+                kept: Arc::clone(&kept),
+            };
+            let ended = ended.try_clone()?;
+            copiers.push(thread::Builder::new().spawn(move || copier.run(&ended))?);
+        }
+        Ok(Running { copiers, kept, alive })
     }
 }
 
@@ -73,19 +69,21 @@ impl Running {
     /// Passes on the last of an ended command's output. Returns what was kept, and why copying stopped early.
     pub(super) fn finish(self) -> (String, Option<io::Error>) {
         drop(self.alive);
-        let mut errors: Vec<_> = self
-            .copiers
-            .into_iter()
-            .filter_map(|copier| copier.join().ok()?.err())
-            .collect();
-        (self.kept.lock().text(), errors.pop())
+        let mut write_error = None;
+        for copier in self.copiers {
+            if let Ok(Err(error)) = copier.join() {
+                write_error = Some(error);
+            }
+        }
+        (self.kept.lock().text(), write_error)
     }
 }
 
 struct Copier {
     from: PipeReader,
     to: File,
-    /// Waits for its end, so that the other stream cannot cut into an error or a secret.
+    /// The line being read. It is kept only once it is whole, so that the other stream cannot cut into an error or a
+    /// secret.
     line: Vec<u8>,
     kept: Arc<Mutex<Output>>,
 }
@@ -98,7 +96,7 @@ impl Copier {
             self.line.push(b'\n');
             self.kept.lock().push(&self.line);
         }
-        // A server that the command left running would die of SIGPIPE once we are gone.
+        // A server that the command left running would die of SIGPIPE once we are gone, so `cat` takes our place.
         if still_open? {
             let _ = Command::new("cat")
                 .stdin(self.from)

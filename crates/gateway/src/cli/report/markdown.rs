@@ -5,7 +5,7 @@
 
 use faultgate_proto::v1::{PastIssue, Report, Suggestion, WhatFailed, Why};
 
-use super::{HISTORY_MISSING, NO_FIX, NO_PAST, class, facts, grounds, kind, line, log, record, sightings};
+use super::words::{HISTORY_MISSING, NO_FIX, NO_PAST, class, facts, grounds, kind, line, log, sightings, track_record};
 use crate::cli::render::counted;
 
 pub(super) fn lay_out(report: &Report) -> String {
@@ -58,13 +58,15 @@ fn past_issues(report: &Report) -> String {
     }
 }
 
-/// Folded, unless it has a fix.
+/// Collapsed, unless it has a fix.
 fn past_issue(issue: &PastIssue) -> String {
     let fix = issue.fix.as_ref().map_or(NO_FIX.into(), |fix| {
         format!(
             "**Fix** {}{}",
             prose(&fix.text),
-            record(fix).map(|record| format!(" ({record})")).unwrap_or_default()
+            track_record(fix)
+                .map(|record| format!(" ({record})"))
+                .unwrap_or_default()
         )
     });
     details(

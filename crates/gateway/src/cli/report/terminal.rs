@@ -1,13 +1,10 @@
 //! A report for a terminal. A producer's text never starts a line, where a CI runner would take it for a command.
 
 use anstyle::{AnsiColor, Style};
-use faultgate_proto::{
-    Named,
-    v1::{Feedback, FeedbackKind, PastIssue, Report, Suggestion, WhatFailed, Why},
-};
+use faultgate_proto::v1::{PastIssue, Report, Suggestion, WhatFailed, Why};
 
-use super::{HISTORY_MISSING, NO_FIX, NO_PAST, class, facts, grounds, kind, line, log, record, sightings};
-use crate::cli::render::{BOLD, DIM, counted, head, paint, plain};
+use super::words::{HISTORY_MISSING, NO_FIX, NO_PAST, class, facts, grounds, kind, line, log, sightings, track_record};
+use crate::cli::render::{BOLD, DIM, paint};
 
 const HEADING: Style = BOLD.underline();
 const ERROR: Style = AnsiColor::Red.on_default();
@@ -43,24 +40,28 @@ fn what_failed(what: &WhatFailed) -> Vec<String> {
     let mut message = what.message.lines().map(|text| paint(ERROR, line(text)));
     rows.extend(message.next().map(|first| row("Error", &first)));
     rows.extend(message.map(|more| row("", &format!("{} {more}", paint(DIM, '│')))));
+    rows.extend(log_rows(what));
+    rows
+}
 
+/// The log, with a mark on the line that states the error.
+fn log_rows(what: &WhatFailed) -> Vec<String> {
     // A long line of the log is cut sooner than the message is.
-    let states_it = |text: &str| {
+    let states_the_error = |text: &str| {
         let text = text.trim_end_matches('…').trim();
         text.ends_with(&what.message) || (text.len() > 100 && what.message.starts_with(text))
     };
-    let error = log(what).iter().position(|text| states_it(text));
-    rows.extend(log(what).iter().enumerate().map(|(at, text)| {
-        let mark = if error == Some(at) {
+    let error_at = log(what).iter().position(|text| states_the_error(text));
+    let mut rows = Vec::new();
+    for (at, text) in log(what).iter().enumerate() {
+        let label = if at == 0 { "Log" } else { "" };
+        let mark = if error_at == Some(at) {
             paint(ERROR, '>')
         } else {
             paint(DIM, '│')
         };
-        row(
-            if at == 0 { "Log" } else { "" },
-            format!("{mark} {}", line(text)).trim_end(),
-        )
-    }));
+        rows.push(row(label, format!("{mark} {}", line(text)).trim_end()));
+    }
     rows
 }
 
@@ -81,7 +82,9 @@ fn past_issues(report: &Report) -> Vec<String> {
 
 fn past_issue((issue, place): (&PastIssue, u32)) -> [String; 3] {
     let fix = issue.fix.as_ref().map_or(NO_FIX.into(), |fix| {
-        let record = record(fix).map(|record| format!(" ({record})")).unwrap_or_default();
+        let record = track_record(fix)
+            .map(|record| format!(" ({record})"))
+            .unwrap_or_default();
         format!("Fix: {}{record}", paint(FIX, line(&fix.text)))
     });
     [
@@ -97,32 +100,4 @@ fn suggestion((suggestion, place): (&Suggestion, u32)) -> [String; 2] {
         format!("{place}. {}", line(&suggestion.text)),
         format!("   {}", paint(DIM, about)),
     ]
-}
-
-/// A line of the feed: suggestions were recorded, or resolved.
-pub(in crate::cli) fn feedback(feedback: &Feedback) -> String {
-    let Feedback {
-        service,
-        scope,
-        stage,
-        code,
-        suggestion_ids,
-        applied_id,
-        ..
-    } = feedback;
-    let text = match feedback.kind() {
-        FeedbackKind::Resolved if applied_id.is_empty() => counted(suggestion_ids.len() as u64, "suggestion"),
-        FeedbackKind::Resolved => format!("by {applied_id}"),
-        _ => suggestion_ids.join(", "),
-    };
-    let stage = if stage.is_empty() {
-        String::new()
-    } else {
-        paint(DIM, format!(" (stage {})", plain(stage)))
-    };
-    format!(
-        "{}  {}{stage}",
-        head(feedback.tier(), &feedback.kind().name(), 0, service, scope, code),
-        plain(&text)
-    )
 }

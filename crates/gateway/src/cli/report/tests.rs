@@ -1,4 +1,7 @@
-use faultgate_proto::v1::{Category, CauseKind, Tier, Work};
+use faultgate_proto::{
+    Timestamp,
+    v1::{Category, CauseKind, PastIssue, Suggestion, SuggestionSource, Tier, WhatFailed, Why, Work},
+};
 
 use super::*;
 
@@ -21,7 +24,6 @@ fn report(text: &str) -> Report {
         issue: own(),
     });
     let log = vec!["\tbefore".into(), own()];
-    let (category, kind, tier) = (Category::System.into(), CauseKind::FileAccess.into(), Tier::C.into());
     Report {
         what_failed: Some(WhatFailed {
             service: own(),
@@ -31,12 +33,12 @@ fn report(text: &str) -> Report {
             log,
         }),
         why: Some(Why {
-            category,
+            category: Category::System.into(),
             code: own(),
-            kind,
+            kind: CauseKind::FileAccess.into(),
             title: own(),
             likely_cause: own(),
-            tier,
+            tier: Tier::C.into(),
         }),
         past_issues: vec![PastIssue {
             message: own(),

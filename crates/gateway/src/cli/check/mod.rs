@@ -1,0 +1,139 @@
+//! `faultgate check`: would `serve` work with these settings? It changes nothing.
+
+mod needs;
+
+use std::time::Duration;
+
+use super::output::say;
+use crate::{
+    app::reload::{Live, LoadError},
+    bus::{BusError, Connection, SetupError, Stream},
+    config::{BusKind, Config, ConfigError, Sources},
+    output::Outputs,
+};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    sources: Sources,
+    /// Check the settings only, without connecting to NATS
+    #[arg(long)]
+    offline: bool,
+    /// Print what a locked-down NATS needs, without connecting to it
+    #[arg(long, value_name = "WHAT")]
+    print: Option<Print>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Print {
+    /// Each stream's definition, one JSON object a line, for `nats stream add --config`
+    Streams,
+    /// The least permissions of a gateway, a follower and a producer, for nats-server's config
+    Permissions,
+}
+
+/// Why `serve` would not work.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum CheckError {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error("{0}")]
+    Outputs(String),
+    #[error(transparent)]
+    Connect(#[from] SetupError),
+    /// With the cause of the outage, as the connection gives it.
+    #[error("{0}")]
+    NatsAway(String),
+    #[error(transparent)]
+    Bus(#[from] BusError),
+    /// With each difference that a gateway cannot work with.
+    #[error("{}\n`faultgate check --print streams` shows what is needed", .0.join("\n"))]
+    WrongStreams(Vec<String>),
+}
+
+pub(super) async fn run(args: Args) -> Result<(), CheckError> {
+    let config = args.sources.load()?;
+    match args.print {
+        Some(Print::Streams) => needs::streams(&config).for_each(|stream| say(&stream.to_string())),
+        Some(Print::Permissions) => say(&needs::permissions(&config)),
+        None => {
+            check_settings(&config)?;
+            if !args.offline && config.bus != BusKind::Memory {
+                check_nats(&config).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_settings(config: &Config) -> Result<(), CheckError> {
+    Live::load(config)?;
+    let outputs = Outputs::load(config).map_err(CheckError::Outputs)?;
+    let lanes: Vec<_> = config.lanes.iter().map(|lane| lane.0.as_str()).collect();
+    say(&format!(
+        "ok    settings: bus {}, lanes {}",
+        config.bus.name(),
+        lanes.join(", ")
+    ));
+
+    let outputs = outputs.names().join(", ");
+    if outputs.is_empty() {
+        return Ok(());
+    }
+    if config.follow {
+        say(&format!("note  outputs: {outputs}; with --follow they send nothing"));
+    } else {
+        say(&format!("ok    outputs: {outputs}; nothing was sent to them"));
+    }
+    Ok(())
+}
+
+async fn check_nats(config: &Config) -> Result<(), CheckError> {
+    let connection = Connection::open(config, "check").await?;
+    let mut outage = connection.outage();
+    let _ = tokio::time::timeout(CONNECT_TIMEOUT, outage.wait_for(Option::is_none)).await;
+    if let Some(cause) = outage.borrow().clone() {
+        return Err(CheckError::NatsAway(cause));
+    }
+    let version = connection.client.server_info().version;
+    say(&format!("ok    NATS {version} at {}", config.nats.describe()));
+    if config.bus == BusKind::Jetstream {
+        check_streams(config, &connection).await?;
+    }
+    Ok(())
+}
+
+async fn check_streams(config: &Config, connection: &Connection) -> Result<(), CheckError> {
+    let mut mistakes = Vec::new();
+    for wanted in needs::streams(config) {
+        // A follower reads only the journal, and may have no right to ask about the input.
+        let is_journal = wanted["discard"] == "new";
+        if config.follow && !is_journal {
+            continue;
+        }
+        let stream = Stream::new(wanted, false, connection, connection);
+        let name = &stream.name;
+        let Some(info) = stream.info().await? else {
+            say(&format!(
+                "note  stream {name} does not exist yet; a gateway without --follow creates it"
+            ));
+            continue;
+        };
+        let (fatal, harmless) = stream.differences(&info);
+        if fatal.is_empty() {
+            say(&format!("ok    stream {name}: {} messages", info["state"]["messages"]));
+        }
+        for difference in harmless {
+            say(&format!("note  {difference}; it is left as it is"));
+        }
+        mistakes.extend(fatal);
+    }
+    if !mistakes.is_empty() {
+        return Err(CheckError::WrongStreams(mistakes));
+    }
+    Ok(())
+}

@@ -1,0 +1,30 @@
+//! Prints a subscription, for `tail` and the demo.
+
+use faultgate_proto::v1::SubscribeResponse;
+
+use super::{
+    output::{self, OutputError},
+    render::FeedLines,
+};
+
+pub(super) enum FeedPrinter {
+    Json,
+    Text(FeedLines),
+}
+
+impl FeedPrinter {
+    pub(super) fn new(json: bool) -> Self {
+        if json {
+            Self::Json
+        } else {
+            Self::Text(FeedLines::default())
+        }
+    }
+
+    pub(super) fn print(&mut self, response: &SubscribeResponse) -> Result<(), OutputError> {
+        match self {
+            Self::Json => output::print_json(response),
+            Self::Text(lines) => lines.with_time(response).iter().try_for_each(output::print),
+        }
+    }
+}

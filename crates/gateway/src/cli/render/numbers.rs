@@ -1,0 +1,47 @@
+//! Counts and times, as people read them.
+
+use faultgate_proto::Timestamp;
+
+const MINUTE: u64 = 60;
+const HOUR: u64 = 60 * MINUTE;
+const DAY: u64 = 24 * HOUR;
+
+/// `12,345`.
+pub(in crate::cli) fn number(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", self::number(thousands), number % 1000),
+    }
+}
+
+/// `1 record`, `2 records`.
+pub(in crate::cli) fn counted(count: u64, noun: &str) -> String {
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", number(count))
+}
+
+/// `14:05:09`, in UTC.
+pub(super) fn time_of_day(time: Timestamp) -> String {
+    let seconds = time.millis() / 1000 % DAY;
+    format!(
+        "{:02}:{:02}:{:02}",
+        seconds / HOUR,
+        seconds % HOUR / MINUTE,
+        seconds % MINUTE
+    )
+}
+
+/// Roughly how long it is until `time`, in the largest unit of which there are two. `None` if it has passed.
+pub(super) fn time_until(time: Option<Timestamp>, now: Timestamp) -> Option<String> {
+    let seconds = time?.millis().saturating_sub(now.millis()).div_ceil(1000);
+    if seconds == 0 {
+        return None;
+    }
+    for (unit, length) in [('d', DAY), ('h', HOUR), ('m', MINUTE)] {
+        if seconds >= 2 * length {
+            let rounded = (seconds + length / 2) / length;
+            return Some(format!("{rounded}{unit}"));
+        }
+    }
+    Some(format!("{seconds}s"))
+}

@@ -15,6 +15,7 @@ mod explain;
 mod feed;
 mod harness;
 mod http;
+mod imports;
 mod outputs;
 mod reload;
 mod restarts;

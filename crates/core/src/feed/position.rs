@@ -7,7 +7,7 @@ use faultgate_proto::{
     v1::{NoticeKind, Update},
 };
 
-use super::Cursor;
+use super::cursor::Cursor;
 
 /// What one output's receiver has got.
 #[derive(Clone, Debug, Default, PartialEq)]

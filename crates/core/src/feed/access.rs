@@ -1,10 +1,8 @@
-//! What a token allows, and the view of the feed that goes with it.
+//! What a token allows.
 
 use std::fmt;
 
-use faultgate_proto::v1::{
-    Condition, Failure, Lane, Notice, Record, SubscribeResponse, Trouble, record::Kind, subscribe_response::Event,
-};
+use faultgate_proto::v1::{Condition, Record, record::Kind};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::model::{names::Scope, scope, text};
@@ -122,13 +120,12 @@ impl Grant {
             Some(Kind::Heartbeat(beat)) => (&*beat.service, &mut beat.scope),
             None => return Err(AccessError::UnknownKind),
         };
-        let only = if let [only] = &self.services[..] { only } else { "" };
-        let service = text::service(
-            [named, own, only]
-                .into_iter()
-                .find(|name| !name.is_empty())
-                .unwrap_or(""),
-        );
+        let only = match &self.services[..] {
+            [only] => only,
+            _ => "",
+        };
+        let first_given = [named, own, only].into_iter().find(|name| !name.is_empty());
+        let service = text::service(first_given.unwrap_or(""));
         if scope.is_empty() {
             scope.clone_from(&self.scope);
         }
@@ -153,114 +150,9 @@ impl Grant {
         self.scope.is_empty() || (scope::contains(&self.scope, scope) && self.can.contains(&Right::Details))
     }
 
-    /// Takes out of an event what is not for this caller. Its filter has chosen the items already.
-    pub fn show_event(&self, response: &mut SubscribeResponse) {
-        match &mut response.event {
-            Some(Event::Snapshot(snapshot)) => snapshot.conditions.iter_mut().for_each(|one| self.show(one)),
-            Some(Event::Update(update)) => update.notices.iter_mut().for_each(|notice| self.show_notice(notice)),
-            Some(Event::Heartbeat(heartbeat)) => self.show_troubles(&mut heartbeat.troubles),
-            Some(Event::Gap(gap)) if self.is_partial() => {
-                (gap.lost_messages, gap.message) = (0, "some of the feed may be missing".into());
-            }
-            Some(Event::Gap(_)) | None => {}
-        }
-    }
-
-    /// The same for one condition.
-    pub fn show(&self, condition: &mut Condition) {
-        if self.reads_details(&condition.scope) {
-            return;
-        }
-        // Built up rather than cut down, so that a field added later is hidden until it is listed here.
-        let whole = std::mem::take(condition);
-        let sample = whole.sample.clone().unwrap_or_default();
-        let Failure {
-            service,
-            scope,
-            category,
-            code,
-            severity,
-            retryable,
-            title,
-            user_message,
-            warning,
-            ..
-        } = sample;
-        let own = self.owns(&whole);
-        let correlation_id = if own { sample.correlation_id } else { String::new() };
-        let sample = Failure {
-            service,
-            scope,
-            category,
-            code,
-            severity,
-            retryable,
-            title,
-            user_message,
-            warning,
-            correlation_id,
-            ..Default::default()
-        };
-        *condition = Condition {
-            sample: Some(sample),
-            total: if own { whole.total } else { 0 },
-            fingerprint: String::new(),
-            wasted: Default::default(),
-            id: whole.id,
-            service: whole.service,
-            scope: whole.scope,
-            category: whole.category,
-            code: whole.code,
-            tier: whole.tier,
-            loudness: whole.loudness,
-            standing: whole.standing,
-            actions: whole.actions,
-            first_seen: whole.first_seen,
-            last_seen: whole.last_seen,
-            retry_at: whole.retry_at,
-            reset_at: whole.reset_at,
-            attempt: whole.attempt,
-            max_attempts: whole.max_attempts,
-            auto_retry: whole.auto_retry,
-            status: whole.status,
-            folded: whole.folded,
-            flapping: whole.flapping,
-            ended_at: whole.ended_at,
-            end_reason: whole.end_reason,
-        };
-    }
-
-    /// The same for a lane, whose counts are everyone's.
-    pub fn show_lane(&self, lane: &mut Lane) {
-        self.show_troubles(&mut lane.troubles);
-        if self.is_partial() {
-            (lane.owner, lane.lag, lane.subscribers, lane.totals) = Default::default();
-        }
-    }
-
     /// Whether it sees only a part of what is in its lanes.
     pub fn is_partial(&self) -> bool {
         !self.scope.is_empty() || !self.services.is_empty() || !self.can.contains(&Right::Subscribe)
-    }
-
-    fn show_notice(&self, notice: &mut Notice) {
-        let Some(condition) = &mut notice.condition else { return };
-        if !self.owns(condition) {
-            (
-                notice.count,
-                notice.first_seen,
-                notice.last_seen,
-                notice.correlation_ids,
-            ) = Default::default();
-        }
-        self.show(condition);
-    }
-
-    fn show_troubles(&self, troubles: &mut [Trouble]) {
-        troubles
-            .iter_mut()
-            .filter(|_| self.is_partial())
-            .for_each(|trouble| trouble.message.clear());
     }
 
     pub(super) fn check_service(&self, service: &str) -> Result<(), AccessError> {

@@ -4,13 +4,17 @@ use faultgate_proto::{
     Named,
     journal::{Audience, FeedItem, feed_item::Item},
     v1::{
-        Category, ListConditionsRequest, Loudness, NoticeKind, Status, StatusLevel, SubscribeRequest, Suppressed, Tier,
+        Category, ListConditionsRequest, Loudness, Notice, NoticeKind, Status, StatusLevel, SubscribeRequest,
+        Suppressed, Tier,
     },
 };
 
+use super::access::{AccessError, Grant};
 use crate::{
-    feed::access::{AccessError, Grant},
-    model::{names::Scope, scope, text},
+    model::{
+        names::{Code, Scope},
+        text,
+    },
     state::{Entry, State},
 };
 
@@ -40,25 +44,29 @@ pub struct Filter {
 /// The fields that a filter looks at.
 struct Facts<'a> {
     service: &'a str,
-    scope: &'a str,
+    scope: Scope<&'a str>,
     category: i32,
-    code: &'a str,
+    code: Code<&'a str>,
     tier: i32,
     loudness: i32,
-    /// It weighs on the scopes below its own.
-    imposes: bool,
+    /// Whether it also holds for the scopes below its own, as a block does.
+    reaches_below: bool,
 }
 
+/// A relayed action or a piece of feedback has no loudness, and passes any `min_loudness`.
+const ALWAYS_LOUD_ENOUGH: i32 = i32::MAX;
+
+/// The [`Facts`] of any message that has fields of these names.
 macro_rules! facts {
-    ($of:expr, $loudness:expr, $imposes:expr) => {
+    ($of:expr, $loudness:expr, $reaches_below:expr) => {
         &Facts {
             service: &$of.service,
-            scope: &$of.scope,
+            scope: Scope::stored(&$of.scope),
             category: $of.category,
-            code: &$of.code,
+            code: Code::stored(&$of.code),
             tier: $of.tier,
             loudness: $loudness,
-            imposes: $imposes,
+            reaches_below: $reaches_below,
         }
     };
 }
@@ -149,80 +157,86 @@ impl Filter {
 
     /// The filter of a listing.
     pub fn of_list(request: &ListConditionsRequest) -> Result<Self, InvalidFilter> {
-        let ListConditionsRequest {
-            services,
-            scope,
-            tiers,
-            categories,
-            codes,
-            min_loudness,
-            ..
-        } = request.clone();
         Self::new(&SubscribeRequest {
-            services,
-            scope,
-            tiers,
-            categories,
-            codes,
-            min_loudness,
+            services: request.services.clone(),
+            scope: request.scope.clone(),
+            tiers: request.tiers.clone(),
+            categories: request.categories.clone(),
+            codes: request.codes.clone(),
+            min_loudness: request.min_loudness,
             ..Default::default()
         })
     }
 
     /// Whether a stored condition passes.
     pub fn takes(&self, Entry { description, .. }: &Entry) -> bool {
-        self.passes(facts!(
-            description,
-            description.loudness,
-            description.status() > StatusLevel::Ok
-        ))
+        let reaches_below = description.status() > StatusLevel::Ok;
+        self.passes(facts!(description, description.loudness, reaches_below))
     }
 
     /// What the subscriber gets of a feed item.
     pub(super) fn select(&self, feed_item: &FeedItem) -> Option<Item> {
         let item = feed_item.item.as_ref()?;
-        let is_own = |scope: &str| self.scope.as_deref() == Some(scope);
         let passes = match item {
-            Item::Notice(notice) if self.every_end && notice.kind() == NoticeKind::Ended => true,
-            Item::Notice(notice) => {
-                let condition = notice.condition.as_ref()?;
-                let addressed = match feed_item.audience() {
-                    Audience::Unspecified => true,
-                    Audience::OwnScope => is_own(&condition.scope),
-                    Audience::Others => !is_own(&condition.scope),
-                };
-                addressed
-                    && self.passes(facts!(
-                        condition,
-                        condition.loudness,
-                        condition.status() > StatusLevel::Ok
-                    ))
-            }
-            Item::Suppressed(entry) => {
-                let count = entry
-                    .count
-                    .saturating_sub(if is_own(&entry.scope) { feed_item.told } else { 0 });
-                let passes = count > 0 && self.passes(facts!(entry, entry.loudness, false));
-                return passes.then(|| Item::Suppressed(Suppressed { count, ..entry.clone() }));
-            }
-            Item::Action(action) => self.passes(facts!(action, i32::MAX, false)),
+            Item::Notice(notice) => self.takes_notice(notice, feed_item.audience()),
+            Item::Suppressed(entry) => return self.select_suppressed(entry, feed_item.told).map(Item::Suppressed),
+            Item::Action(action) => self.passes(facts!(action, ALWAYS_LOUD_ENOUGH, false)),
             Item::Feedback(feedback) => {
-                self.viewer.reads_details(&feedback.scope) && self.passes(facts!(feedback, i32::MAX, false))
+                self.viewer.reads_details(&feedback.scope) && self.passes(facts!(feedback, ALWAYS_LOUD_ENOUGH, false))
             }
             Item::Gap(_) => true,
         };
         passes.then(|| item.clone())
     }
 
-    fn passes(&self, facts: &Facts<'_>) -> bool {
-        let among = |wanted: &[String], value: &str| wanted.is_empty() || wanted.iter().any(|one| one == value);
-        let in_scope =
-            |own: &str| scope::contains(own, facts.scope) || (facts.imposes && scope::contains(facts.scope, own));
-        facts.loudness >= self.min_loudness
-            && self.scope.as_deref().is_none_or(in_scope)
-            && among(&self.services, facts.service)
-            && among(&self.codes, facts.code)
-            && (self.tiers.is_empty() || self.tiers.contains(&facts.tier))
-            && (self.categories.is_empty() || self.categories.contains(&facts.category))
+    fn takes_notice(&self, notice: &Notice, audience: Audience) -> bool {
+        if self.every_end && notice.kind() == NoticeKind::Ended {
+            return true;
+        }
+        let Some(condition) = &notice.condition else {
+            return false;
+        };
+        let is_addressed = match audience {
+            Audience::Unspecified => true,
+            Audience::OwnScope => self.is_for_exactly(&condition.scope),
+            Audience::Others => !self.is_for_exactly(&condition.scope),
+        };
+        let reaches_below = condition.status() > StatusLevel::Ok;
+        is_addressed && self.passes(facts!(condition, condition.loudness, reaches_below))
     }
+
+    /// `told` is how many of the entry's failures the subscribers of its very scope have had in notices.
+    fn select_suppressed(&self, entry: &Suppressed, told: u64) -> Option<Suppressed> {
+        let mut count = entry.count;
+        if self.is_for_exactly(&entry.scope) {
+            count = count.saturating_sub(told);
+        }
+        let passes = count > 0 && self.passes(facts!(entry, entry.loudness, false));
+        passes.then(|| Suppressed { count, ..entry.clone() })
+    }
+
+    fn is_for_exactly(&self, scope: &str) -> bool {
+        self.scope.as_deref() == Some(scope)
+    }
+
+    fn passes(&self, facts: &Facts<'_>) -> bool {
+        facts.loudness >= self.min_loudness
+            && self.takes_scope(facts)
+            && allows(&self.services, facts.service)
+            && allows(&self.codes, facts.code.as_str())
+            && allows(&self.tiers, &facts.tier)
+            && allows(&self.categories, &facts.category)
+    }
+
+    fn takes_scope(&self, facts: &Facts<'_>) -> bool {
+        let Some(wanted) = self.scope.as_deref().map(Scope::stored) else {
+            return true;
+        };
+        wanted.contains(facts.scope) || (facts.reaches_below && facts.scope.contains(wanted))
+    }
+}
+
+/// Whether a filter's list lets `value` through.
+fn allows<T: PartialEq<V>, V: ?Sized>(wanted: &[T], value: &V) -> bool {
+    wanted.is_empty() || wanted.iter().any(|one| one == value)
 }

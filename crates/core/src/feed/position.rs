@@ -1,4 +1,4 @@
-//! Where each output stands in the feed, and which ends it is owed. Frames carry the changes.
+//! Where each output stands in the feed, and which conditions it must still be told the end of. Frames carry the changes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,7 +19,7 @@ pub struct Position {
 }
 
 impl Position {
-    /// Folds in one step.
+    /// Applies one step.
     pub fn apply(&mut self, step: &OutputStep) {
         self.cursor = step.cursor.parse().ok().or(self.cursor);
         self.told.extend(step.told.iter().cloned());
@@ -28,21 +28,26 @@ impl Position {
         }
     }
 
-    /// Cuts an update that has every end down to the ends that are owed, and returns what sending it changes.
+    /// Removes from an update the ends of conditions that the receiver never heard of, and returns the step that
+    /// sending it makes.
     /// The status goes too: it depends on when the update is read, and a message must be the same each time.
     pub fn cut(&self, update: &mut Update) -> OutputStep {
-        let (mut told, mut ended) = (BTreeSet::new(), Vec::new());
+        let mut told = BTreeSet::new();
+        let mut ended = Vec::new();
         update.status = None;
         update.notices.retain(|notice| {
             let Some(condition) = &notice.condition else {
                 return false;
             };
             let known = self.told.contains(&condition.id) || told.contains(&condition.id);
-            match (notice.kind() == NoticeKind::Ended, known) {
-                (true, false) => return false,
-                (true, true) => ended.push(condition.id.clone()),
-                (false, false) => drop(told.insert(condition.id.clone())),
-                (false, true) => {}
+            if notice.kind() == NoticeKind::Ended {
+                if known {
+                    ended.push(condition.id.clone());
+                }
+                return known;
+            }
+            if !known {
+                told.insert(condition.id.clone());
             }
             true
         });
@@ -59,12 +64,13 @@ impl Position {
 pub struct Positions(pub BTreeMap<String, Position>);
 
 impl Positions {
-    /// Folds in the steps of a frame, or those of a checkpoint if there are no positions yet.
+    /// Applies the steps of a frame, or those of a checkpoint if there are no positions yet.
     pub fn apply(&mut self, steps: &[OutputStep]) {
         for step in steps {
-            match step.forget {
-                true => drop(self.0.remove(&step.output)),
-                false => self.0.entry(step.output.clone()).or_default().apply(step),
+            if step.forget {
+                self.0.remove(&step.output);
+            } else {
+                self.0.entry(step.output.clone()).or_default().apply(step);
             }
         }
     }

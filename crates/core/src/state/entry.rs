@@ -94,12 +94,15 @@ pub(crate) fn number(id: &str, salt: u64) -> Option<u64> {
     Some(feistel(u64::from_str_radix(id, 16).ok()?, salt, [3, 2, 1, 0]))
 }
 
-/// The same rounds in reverse undo it.
+/// A small block cipher, which the same rounds in reverse undo. It is our own code because released ids depend on it.
 fn feistel(block: u64, key: u64, rounds: [u64; 4]) -> u64 {
     let mix = |half: u32, round: u64| xxh3_64_with_seed(&(u64::from(half) | round << 32).to_le_bytes(), key) as u32;
-    let halves = ((block >> 32) as u32, block as u32);
-    let (left, right) = rounds
-        .into_iter()
-        .fold(halves, |(left, right), round| (right, left ^ mix(right, round)));
+    let mut left = (block >> 32) as u32;
+    let mut right = block as u32;
+    for round in rounds {
+        let mixed = left ^ mix(right, round);
+        left = right;
+        right = mixed;
+    }
     u64::from(right) << 32 | u64::from(left)
 }

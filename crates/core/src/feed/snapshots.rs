@@ -1,0 +1,58 @@
+//! The snapshot with which a subscription starts.
+
+use std::sync::Arc;
+
+use faultgate_proto::v1::{Snapshot, Status, subscribe_response::Event};
+use prost::Message;
+
+use super::{cursor::Cursor, filter::Filter};
+use crate::state::{Entry, State};
+
+/// The standing conditions at one place in the feed, to be sent in chunks.
+#[derive(Debug)]
+pub struct Snapshots {
+    entries: std::vec::IntoIter<Arc<Entry>>,
+    salt: u64,
+    event_bytes: usize,
+    /// What goes with the last chunk. `None` once that is sent.
+    last: Option<(Cursor, Status)>,
+}
+
+impl Snapshots {
+    /// What `filter` takes of `state`, which is that at `cursor`.
+    pub fn new(state: &State, filter: &Filter, cursor: Cursor, status: Status) -> Self {
+        // Boxed, so that a slow subscriber holds no spare capacity.
+        let entries: Box<[_]> = state
+            .shared_entries()
+            .filter(|entry| entry.standing() && filter.takes(entry))
+            .cloned()
+            .collect();
+        Self {
+            entries: entries.into_iter(),
+            salt: state.summary.salt,
+            event_bytes: filter.event_bytes,
+            last: Some((cursor, status)),
+        }
+    }
+}
+
+impl Iterator for Snapshots {
+    type Item = (Event, Option<Cursor>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut snapshot = Snapshot::default();
+        let mut bytes = 0;
+        for entry in self.entries.by_ref() {
+            let condition = entry.view(self.salt);
+            bytes += condition.encoded_len();
+            snapshot.conditions.push(condition);
+            if bytes >= self.event_bytes {
+                return Some((Event::Snapshot(snapshot), None));
+            }
+        }
+        let (cursor, status) = self.last.take()?;
+        snapshot.last = true;
+        snapshot.status = Some(status);
+        Some((Event::Snapshot(snapshot), Some(cursor)))
+    }
+}

@@ -19,35 +19,38 @@ use crate::service::{CallError, Service};
 const PUBLIC: [&str; 2] = ["/grpc.health.v1.", "/grpc.reflection."];
 
 pub(super) async fn guard(State(service): State<Arc<Service>>, request: Request, next: Next) -> Response {
-    let (api, dialect) = (&service.config.api, Dialect::of(&request));
-    let is_listed = |origin: &&HeaderValue| {
-        api.allowed_origins
-            .iter()
-            .any(|own| own.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
-    };
-    let listed = request.headers().get(ORIGIN).filter(is_listed).cloned();
-    let answer = admit(&service, request, listed.is_some(), next).await;
+    let dialect = Dialect::of(&request);
+    let allowed_origin = allowed_origin(&service.config.api, &request);
+    let answer = admit(&service, request, allowed_origin.is_some(), next).await;
     let mut response = answer.unwrap_or_else(|status| dialect.refuse(status));
 
     let headers = response.headers_mut();
     headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     headers.insert(VARY, HeaderValue::from_static("origin"));
-    headers.extend(listed.map(|origin| (ACCESS_CONTROL_ALLOW_ORIGIN, origin)));
+    if let Some(origin) = allowed_origin {
+        headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    }
     response
 }
 
-async fn admit(service: &Service, mut request: Request, listed: bool, next: Next) -> Result<Response, Status> {
+async fn admit(
+    service: &Service,
+    mut request: Request,
+    is_origin_allowed: bool,
+    next: Next,
+) -> Result<Response, Status> {
     let config = &service.config;
-    if config.listen.ip().is_loopback() && !config.auth.has_tokens() || !config.api.allowed_hosts.is_empty() {
+    let trusts_loopback = config.listen.ip().is_loopback() && !config.auth.has_tokens();
+    if trusts_loopback || !config.api.allowed_hosts.is_empty() {
         check_host(&config.api, &request)?;
     }
-    if !listed && is_foreign(&request) {
+    if !is_origin_allowed && is_foreign(&request) {
         return Err(Status::permission_denied(
             "a page of another origin may not call this gateway; list it in api.allowed_origins",
         ));
     }
-    if listed && request.method() == Method::OPTIONS {
+    if is_origin_allowed && request.method() == Method::OPTIONS {
         let allowed = [
             (ACCESS_CONTROL_ALLOW_METHODS, "GET, POST"),
             (
@@ -59,7 +62,8 @@ async fn admit(service: &Service, mut request: Request, listed: bool, next: Next
         return Ok((StatusCode::NO_CONTENT, allowed).into_response());
     }
     let path = request.uri().path();
-    if !PUBLIC.iter().any(|prefix| path.starts_with(prefix)) && !console::has(path) {
+    let is_public = PUBLIC.iter().any(|prefix| path.starts_with(prefix)) || console::is_route(path);
+    if !is_public {
         let caller = service.keys.borrow().admit(token(&request).as_deref());
         let caller = caller.map_err(CallError::Token)?;
         request.extensions_mut().insert(caller);
@@ -76,7 +80,15 @@ async fn admit(service: &Service, mut request: Request, listed: bool, next: Next
         .map_err(late)
 }
 
-/// A page can point a name of its own at 127.0.0.1, and is then of the same origin. Only the name gives it away.
+/// The request's origin, if `api.allowed_origins` lists it.
+fn allowed_origin(api: &Api, request: &Request) -> Option<HeaderValue> {
+    let origin = request.headers().get(ORIGIN)?;
+    let is_same = |allowed: &String| allowed.as_bytes().eq_ignore_ascii_case(origin.as_bytes());
+    api.allowed_origins.iter().any(is_same).then(|| origin.clone())
+}
+
+/// Stops DNS rebinding. A site can point its own name at 127.0.0.1, and its pages then count as the same origin.
+/// Only the `Host` header shows that.
 pub(super) fn check_host(api: &Api, request: &Request) -> Result<(), Status> {
     let Some(authority) = authority(request) else {
         return Ok(());
@@ -98,16 +110,14 @@ pub(super) fn check_host(api: &Api, request: &Request) -> Result<(), Status> {
 /// Whether a browser sent it for a page of another origin. A link that someone follows is fine.
 fn is_foreign(request: &Request) -> bool {
     let headers = request.headers();
-    match headers.get(ORIGIN) {
-        Some(origin) => origin
-            .to_str()
-            .ok()
-            .and_then(|origin| origin.split_once("://"))
-            .is_none_or(|(_, host)| Some(host) != authority(request)),
-        None => {
-            matches!(header(headers, "sec-fetch-site"), Some("cross-site" | "same-site"))
-                && header(headers, "sec-fetch-dest") != Some("document")
-        }
+    let Some(origin) = headers.get(ORIGIN) else {
+        let is_cross_origin = matches!(header(headers, "sec-fetch-site"), Some("cross-site" | "same-site"));
+        let is_link = header(headers, "sec-fetch-dest") == Some("document");
+        return is_cross_origin && !is_link;
+    };
+    match origin.to_str().unwrap_or("").split_once("://") {
+        Some((_scheme, host)) => Some(host) != authority(request),
+        None => true,
     }
 }
 
@@ -117,17 +127,24 @@ fn authority(request: &Request) -> Option<&str> {
 }
 
 fn token(request: &Request) -> Option<String> {
-    let given = header(request.headers(), "authorization").and_then(|value| value.split_once(' '));
-    let given = given
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map(|(_, token)| token.trim().into());
-    let given = given.or_else(|| sentry::is_route(request.uri().path()).then(|| sentry::key(request))?);
-    // `EventSource` cannot set a header. Elsewhere a token in the URL would only end up in logs.
-    given.or_else(|| {
-        let Query::<Vec<(String, String)>>(pairs) = Query::try_from_uri(request.uri()).ok()?;
-        pairs
-            .into_iter()
-            .find(|(name, _)| name == "access_token" && request.uri().path() == "/v1/events")
-            .map(|(_, token)| token)
-    })
+    if let Some(token) = bearer_token(request) {
+        return Some(token.into());
+    }
+    match request.uri().path() {
+        path if sentry::is_route(path) => sentry::key(request),
+        // `EventSource` cannot set a header. Elsewhere a token in the URL would only end up in logs.
+        "/v1/events" => token_in_query(request),
+        _ => None,
+    }
+}
+
+fn bearer_token(request: &Request) -> Option<&str> {
+    let (scheme, token) = header(request.headers(), "authorization")?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+fn token_in_query(request: &Request) -> Option<String> {
+    let Query::<Vec<(String, String)>>(pairs) = Query::try_from_uri(request.uri()).ok()?;
+    let (_, token) = pairs.into_iter().find(|(name, _)| name == "access_token")?;
+    Some(token)
 }

@@ -3,6 +3,7 @@
 //! They translate requests into calls of `service`, and its answers and errors back. A request is accepted by
 //! `listener`, checked by `guard`, and then handled by the module that has its route.
 
+mod connection;
 pub(crate) mod console;
 mod dialect;
 mod explain_request;

@@ -4,44 +4,24 @@ use std::{net::SocketAddr, sync::Arc};
 
 use axum::{
     Extension, Router,
-    extract::Request,
-    http::{HeaderMap, StatusCode, header},
+    extract::{Request, State},
+    http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
     middleware::{self, Next},
+    response::Response,
     routing::get,
 };
 
-use super::{guard, refusal::Refusal};
-use crate::service::Service;
-use crate::telemetry::Telemetry;
+use super::{
+    guard,
+    refusal::{Refusal, header},
+};
+use crate::{service::Service, telemetry::Telemetry};
 
 pub(crate) fn router(service: Arc<Service>, telemetry: Telemetry) -> Router {
     let metrics = async move |Extension(peer): Extension<SocketAddr>, headers: HeaderMap| {
-        // Scrapers name the versions of the format that they take; people and curl do not.
-        let accept = headers
-            .get(header::ACCEPT)
-            .and_then(|accept| accept.to_str().ok())
-            .unwrap_or("");
-        let scraper = (accept.contains("version=") || accept.contains("openmetrics")).then_some(peer.ip());
-        (
-            [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
-            telemetry.render(scraper),
-        )
-    };
-    let config = service.config.clone();
-    let by_our_name = middleware::from_fn(move |request: Request, next: Next| {
-        let checked = if config.ops_listen.ip().is_loopback() {
-            guard::check_host(&config.api, &request)
-        } else {
-            Ok(())
-        };
-        async move {
-            checked?;
-            Ok::<_, Refusal>(next.run(request).await)
-        }
-    });
-    let ready = async move || match service.why_not_ready() {
-        None => (StatusCode::OK, "ready\n".into()),
-        Some(cause) => (StatusCode::SERVICE_UNAVAILABLE, format!("{cause}\n")),
+        let scraper = is_scraper(&headers).then_some(peer.ip());
+        let content_type = (CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8");
+        ([content_type], telemetry.render(scraper))
     };
     Router::new()
         .route("/metrics", get(metrics))
@@ -49,5 +29,26 @@ pub(crate) fn router(service: Arc<Service>, telemetry: Telemetry) -> Router {
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .fallback(async || (StatusCode::NOT_FOUND, "this port has /metrics, /healthz and /readyz\n"))
-        .layer(by_our_name)
+        .layer(middleware::from_fn_with_state(Arc::clone(&service), check_host))
+        .with_state(service)
+}
+
+/// Scrapers name the versions of the format that they take; people and curl do not.
+fn is_scraper(headers: &HeaderMap) -> bool {
+    let accept = header(headers, "accept").unwrap_or("");
+    accept.contains("version=") || accept.contains("openmetrics")
+}
+
+async fn ready(State(service): State<Arc<Service>>) -> (StatusCode, String) {
+    match service.why_not_ready() {
+        None => (StatusCode::OK, "ready\n".into()),
+        Some(cause) => (StatusCode::SERVICE_UNAVAILABLE, format!("{cause}\n")),
+    }
+}
+
+async fn check_host(State(service): State<Arc<Service>>, request: Request, next: Next) -> Result<Response, Refusal> {
+    if service.config.ops_listen.ip().is_loopback() {
+        guard::check_host(&service.config.api, &request)?;
+    }
+    Ok(next.run(request).await)
 }

@@ -33,10 +33,11 @@ impl Query {
     }
 
     pub(super) fn parsed<T: std::str::FromStr + Default>(&mut self, name: &str, expected: &str) -> Result<T, Status> {
-        let parsed = self.one(name).map(|value| value.to_lowercase().parse()).transpose();
-        parsed
-            .map(Option::unwrap_or_default)
-            .map_err(|_| Status::invalid_argument(format!("{name} must be {expected}")))
+        let Some(value) = self.one(name) else {
+            return Ok(T::default());
+        };
+        let parsed = value.to_lowercase().parse();
+        parsed.map_err(|_| Status::invalid_argument(format!("{name} must be {expected}")))
     }
 
     /// The filter that subscribing and listing share.
@@ -57,23 +58,18 @@ impl Query {
 
     /// Refuses what is left over, since a mistyped filter would silently let everything through.
     pub(super) fn finish(self) -> Result<(), Status> {
-        self.0.first().map_or(Ok(()), |(name, _)| {
-            Err(Status::invalid_argument(format!(
-                "unknown parameter {:?}; use the request's field names",
-                text::name(name)
-            )))
-        })
+        let Some((name, _)) = self.0.first() else {
+            return Ok(());
+        };
+        let name = text::name(name);
+        let message = format!("unknown parameter {name:?}; use the request's field names");
+        Err(Status::invalid_argument(message))
     }
 
     fn list(&mut self, plural: &str, singular: &str) -> Vec<String> {
-        let values = [self.take(plural), self.take(singular)].concat();
-        values
-            .iter()
-            .flat_map(|value| value.split(','))
-            .map(str::trim)
-            .filter(|value| !value.is_empty())
-            .map(Into::into)
-            .collect()
+        let given = [self.take(plural), self.take(singular)].concat();
+        let values = given.iter().flat_map(|list| list.split(',')).map(str::trim);
+        values.filter(|value| !value.is_empty()).map(Into::into).collect()
     }
 
     fn take(&mut self, name: &str) -> Vec<String> {

@@ -43,8 +43,12 @@ pub(crate) async fn run(sources: Sources) -> Result<(), String> {
     let hang_up = listen_for(SignalKind::hangup())?;
     let live = Live::load(&config)?;
     let outputs = Arc::new(Outputs::load(&config)?);
-    let api = Listener::bind(config.listen, "--listen").await?;
-    let ops = Listener::bind(config.ops_listen, "--ops-listen").await?;
+    let api = Listener::bind(config.listen, "--listen")
+        .await
+        .map_err(|error| error.to_string())?;
+    let ops = Listener::bind(config.ops_listen, "--ops-listen")
+        .await
+        .map_err(|error| error.to_string())?;
     let telemetry = Telemetry::start(&config.instance())?;
 
     let (stop, close) = (CancellationToken::new(), CancellationToken::new());

@@ -9,7 +9,7 @@ use tokio_rustls::TlsAcceptor;
 use tracing::{info, warn};
 
 use crate::{
-    auth::{Keys, tls},
+    auth::{Keys, KeysError, tls},
     config::{Config, ConfigError, Sources, is_set},
     lanes::Lane,
 };
@@ -33,10 +33,10 @@ pub(crate) enum LoadError {
     Config(ConfigError),
     #[error("{0}")]
     Policy(faultgate_core::triage::SettingsError),
-    #[error("{0}")]
-    Keys(String),
-    #[error("{0}")]
-    Tls(String),
+    #[error(transparent)]
+    Keys(KeysError),
+    #[error(transparent)]
+    Tls(tls::TlsError),
 }
 
 impl From<LoadError> for String {

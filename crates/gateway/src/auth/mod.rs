@@ -3,28 +3,37 @@
 mod error;
 pub(crate) mod jwt;
 mod provider;
+mod static_tokens;
 pub(crate) mod tls;
 
-use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use faultgate_core::feed::access::{Grant, Right};
-use ring::digest::{SHA256, digest};
-use serde::Deserialize;
 use tokio::sync::watch;
 
 pub(crate) use self::error::{MissingRight, TokenError};
-use crate::config::{Auth, Secret, read_toml};
-
-const TOKEN_BYTES_MIN: usize = 16;
+use self::{
+    jwt::JwtKeyError,
+    static_tokens::{StaticTokens, TokensFileError},
+};
+use crate::config::{Auth, is_set};
 
 /// Everything that tokens are checked against.
 #[derive(Default)]
 pub(crate) struct Keys {
-    /// Without it there are no tokens, and everyone may do everything.
-    required: bool,
-    /// By the token's hash, so that the time of a lookup says nothing about a token.
-    listed: HashMap<Vec<u8>, Arc<Grant>>,
+    /// If not, there are no tokens, and everyone may do everything.
+    is_token_required: bool,
+    static_tokens: StaticTokens,
     jwt: Option<jwt::Verifier>,
+}
+
+/// Why the settings under `[auth]` cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum KeysError {
+    #[error(transparent)]
+    TokensFile(#[from] TokensFileError),
+    #[error(transparent)]
+    JwtKey(#[from] JwtKeyError),
 }
 
 /// Who is calling.
@@ -36,37 +45,24 @@ pub(crate) struct Caller {
     expires_in: Option<Duration>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct TokensFile {
-    #[serde(default)]
-    tokens: Vec<Listed>,
-}
-
-#[derive(Deserialize)]
-struct Listed {
-    token: Secret,
-    /// A `Grant`. Flattening that would lose its check for unknown keys.
-    #[serde(flatten)]
-    grant: toml::Table,
-}
-
 impl Keys {
-    pub(crate) fn load(auth: &Auth) -> Result<Self, String> {
-        let listed = if auth.tokens_file.as_os_str().is_empty() {
-            HashMap::new()
-        } else {
-            read_listed(&auth.tokens_file)?
+    pub(crate) fn load(auth: &Auth) -> Result<Self, KeysError> {
+        let mut keys = Self {
+            is_token_required: auth.has_tokens(),
+            ..Self::default()
         };
-        Ok(Self {
-            required: auth.has_tokens(),
-            listed,
-            jwt: jwt::Verifier::load(auth)?,
-        })
+        if is_set(&auth.tokens_file) {
+            keys.static_tokens = StaticTokens::load(&auth.tokens_file)?;
+        }
+        if is_set(&auth.jwt_key_file) {
+            keys.jwt = Some(jwt::Verifier::load(auth)?);
+        }
+        Ok(keys)
     }
 
+    /// The caller that `token` stands for.
     pub(crate) fn admit(&self, token: Option<&str>) -> Result<Caller, TokenError> {
-        if !self.required {
+        if !self.is_token_required {
             return Ok(Caller {
                 grant: Grant::everything().into(),
                 token: None,
@@ -74,7 +70,7 @@ impl Keys {
             });
         }
         let token = token.ok_or(TokenError::Missing)?;
-        let (grant, expires_in) = match (self.listed.get(&hash(token)), &self.jwt) {
+        let (grant, expires_in) = match (self.static_tokens.grant_of(token), &self.jwt) {
             (Some(grant), _) => (Arc::clone(grant), None),
             (None, Some(jwt)) if token.contains('.') => {
                 let (grant, expires_in) = jwt.verify(token)?;
@@ -117,31 +113,4 @@ impl Caller {
             Err(_) => TokenError::Expired,
         }
     }
-}
-
-fn read_listed(path: &Path) -> Result<HashMap<Vec<u8>, Arc<Grant>>, String> {
-    let mut listed = HashMap::new();
-    for (at, Listed { token, grant }) in read_toml::<TokensFile>(path, "auth.tokens_file")?
-        .tokens
-        .into_iter()
-        .enumerate()
-    {
-        let mistake = |cause: &str| format!("{}, token {}: {cause}", path.display(), at + 1);
-        if token.0.len() < TOKEN_BYTES_MIN || !token.0.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(mistake(
-                "it needs at least 16 characters and no spaces; `faultgate token --static` makes one",
-            ));
-        }
-        let grant: Grant = grant
-            .try_into()
-            .map_err(|error: toml::de::Error| mistake(error.message().trim()))?;
-        if listed.insert(hash(&token.0), Arc::new(grant)).is_some() {
-            return Err(mistake("it is listed twice; remove one"));
-        }
-    }
-    Ok(listed)
-}
-
-fn hash(token: &str) -> Vec<u8> {
-    digest(&SHA256, token.as_bytes()).as_ref().into()
 }

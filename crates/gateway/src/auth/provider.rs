@@ -1,5 +1,6 @@
-//! Lets `jsonwebtoken` use ring, which TLS needs anyway. Its own backends would add some forty
-//! crates to the build, or a second TLS provider.
+//! Lets `jsonwebtoken` use ring, which TLS needs anyway.
+//!
+//! This is our own code because the library's backends add either a second TLS provider or over thirty crates.
 
 use jsonwebtoken::{
     Algorithm,
@@ -15,36 +16,51 @@ use ring::{
 };
 
 static PROVIDER: CryptoProvider = CryptoProvider {
-    signer_factory: |algorithm, key| match algorithm {
-        Algorithm::HS256 => Ok(Box::new(Key(Algorithm::HS256, key.as_bytes().into()))),
-        _ => Err(ErrorKind::InvalidAlgorithm.into()),
+    signer_factory: |&algorithm, key| {
+        if algorithm != Algorithm::HS256 {
+            return Err(ErrorKind::InvalidAlgorithm.into());
+        }
+        let bytes = key.as_bytes().into();
+        Ok(Box::new(Key { algorithm, bytes }))
     },
-    verifier_factory: |algorithm, key| Ok(Box::new(Key(*algorithm, key.try_get_as_bytes()?.into()))),
+    verifier_factory: |&algorithm, key| {
+        let bytes = key.try_get_as_bytes()?.into();
+        Ok(Box::new(Key { algorithm, bytes }))
+    },
     // Only JWKs need these, and none is ever read.
     key_utils: KeyUtils::new_unimplemented(),
 };
 
 pub(super) fn install() {
+    // It fails only if it is installed already.
     let _ = PROVIDER.install_default();
 }
 
-struct Key(Algorithm, Vec<u8>);
+struct Key {
+    algorithm: Algorithm,
+    bytes: Vec<u8>,
+}
+
+impl Key {
+    fn for_hmac(&self) -> hmac::Key {
+        hmac::Key::new(hmac::HMAC_SHA256, &self.bytes)
+    }
+}
 
 impl Signer<Vec<u8>> for Key {
     fn try_sign(&self, message: &[u8]) -> Result<Vec<u8>, Error> {
-        Ok(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &self.1), message)
-            .as_ref()
-            .into())
+        let signature = hmac::sign(&self.for_hmac(), message);
+        Ok(signature.as_ref().into())
     }
 }
 
 impl Verifier<Vec<u8>> for Key {
     fn verify(&self, message: &[u8], signature: &Vec<u8>) -> Result<(), Error> {
         let public = |scheme: &'static dyn VerificationAlgorithm| {
-            UnparsedPublicKey::new(scheme, &self.1).verify(message, signature)
+            UnparsedPublicKey::new(scheme, &self.bytes).verify(message, signature)
         };
-        let checked = match self.0 {
-            Algorithm::HS256 => hmac::verify(&hmac::Key::new(hmac::HMAC_SHA256, &self.1), message, signature),
+        let checked = match self.algorithm {
+            Algorithm::HS256 => hmac::verify(&self.for_hmac(), message, signature),
             Algorithm::ES256 => public(&ECDSA_P256_SHA256_FIXED),
             Algorithm::RS256 => public(&RSA_PKCS1_2048_8192_SHA256),
             Algorithm::EdDSA => public(&ED25519),
@@ -56,12 +72,12 @@ impl Verifier<Vec<u8>> for Key {
 
 impl JwtSigner for Key {
     fn algorithm(&self) -> Algorithm {
-        self.0
+        self.algorithm
     }
 }
 
 impl JwtVerifier for Key {
     fn algorithm(&self) -> Algorithm {
-        self.0
+        self.algorithm
     }
 }

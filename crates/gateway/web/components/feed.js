@@ -72,7 +72,8 @@ export class Feed {
       feeds.set(keyOf(source), feed);
       if (previous && keyOf({ ...previous.source, token: source.token }) === keyOf(source)) {
         Object.assign(feed, { standing: new Map(previous.standing), recent: new Map(previous.recent) });
-        [feed.status, feed.#skew] = [previous.status, previous.#skew];
+        feed.status = previous.status;
+        feed.#skew = previous.#skew;
       }
       feed.#follow();
     }
@@ -116,7 +117,8 @@ export class Feed {
       try {
         for await (const event of subscribe(this.source, this.#cursor, connection.signal)) {
           clearTimeout(watchdog);
-          [watchdog, backoff] = [watch(), BACKOFF_MS.first];
+          watchdog = watch();
+          backoff = BACKOFF_MS.first;
           this.#apply(event);
         }
         this.error = new Error("the stream ended");
@@ -125,7 +127,8 @@ export class Feed {
       }
       clearTimeout(watchdog);
       connection.abort();
-      [this.#chunks, this.health] = [[], {}];
+      this.#chunks = [];
+      this.health = {};
       if (this.refusal) this.#cursor = "";
       this.#tell();
       const wait = this.refusal ? BACKOFF_MS.refused : backoff;
@@ -145,7 +148,8 @@ export class Feed {
     this.#chunks.push(...(snapshot?.conditions ?? []));
     if (snapshot?.last) {
       this.standing = new Map(this.#chunks.splice(0).map((condition) => [condition.id, condition]));
-      [this.#hasRecent, this.#overtaken] = [false, undefined];
+      this.#hasRecent = false;
+      this.#overtaken = undefined;
     }
     update?.notices?.forEach((notice) => this.#note(notice));
     if (this.#wantsRecent && this.#cursor) this.#restore();

@@ -4,7 +4,7 @@
 
 const CALL_MS_MAX = 15_000;
 
-/** The gateway's no, in its own words. */
+/** A request that the gateway refused, with the message that it gave. */
 export class Refusal extends Error {
   /**
    * @param {number} status

@@ -90,7 +90,7 @@ export class Log {
 }
 
 /**
- * That the gateway has forgotten an old tier C is none.
+ * Whether a notice deserves a line. One that only says that an old tier C was forgotten does not.
  * @type {(notice: {count?: string, condition: Condition}) => boolean}
  */
 const isNews = ({ count, condition: { tier, endReason = "" } }) =>

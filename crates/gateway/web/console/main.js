@@ -1,5 +1,6 @@
 // The console: joins the feed that the filters name, and draws the board from it.
 
+import "../components/index.js";
 import { DISMISS, sendAction } from "../components/actions.js";
 import { h, nextFrame, patch } from "../components/dom.js";
 import { Feed } from "../components/feed.js";
@@ -85,7 +86,9 @@ class Board {
     const source = this.#source;
     const feed = Feed.join(source, this.#hear, this.#feed);
     if (feed === this.#feed) return;
-    [this.#feed, this.#log, this.#plots] = [feed, new Log(), new Plots()];
+    this.#feed = feed;
+    this.#log = new Log();
+    this.#plots = new Plots();
     feed.restoreRecent();
     // With the same source, the pill shares this connection.
     const { gateway, lane, service, scope, minLoudness } = source;

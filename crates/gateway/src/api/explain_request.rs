@@ -20,7 +20,7 @@ pub(super) struct ProtobufExplainRequest {
 
 #[derive(Default, serde::Deserialize)]
 #[serde(default)]
-pub(super) struct JsonRequest {
+pub(super) struct JsonExplainRequest {
     pub lane: String,
     id: String,
     failure: Option<Box<RawValue>>,
@@ -42,8 +42,8 @@ impl From<ProtobufExplainRequest> for ExplainCall {
     }
 }
 
-impl From<JsonRequest> for ExplainCall {
-    fn from(request: JsonRequest) -> Self {
+impl From<JsonExplainRequest> for ExplainCall {
+    fn from(request: JsonExplainRequest) -> Self {
         Self {
             lane: request.lane,
             id: request.id,

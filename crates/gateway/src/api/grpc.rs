@@ -3,7 +3,7 @@
 //! The routes are spelled out rather than taken from the generated server, so that `Publish` can
 //! take its records still encoded, and `Subscribe` can send what is encoded already.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::{
     Extension, Router,
@@ -19,14 +19,13 @@ use http_body_util::StreamBody;
 use hyper::body::Frame;
 use prost::Message;
 use tonic::{Response, Status, codec::CompressionEncoding, server::Grpc};
-use tonic_health::ServingStatus;
 use tonic_prost::ProstCodec;
 
-use super::explain_request::ProtobufExplainRequest;
-use crate::service::{CallError, Service};
+use super::{explain_request::ProtobufExplainRequest, grpc_health};
 use crate::{
     auth::Caller,
     ingest::{Envelope, Payload},
+    service::{CallError, Service},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -40,7 +39,7 @@ pub(super) fn router(service: &Arc<Service>) -> Result<Router<Arc<Service>>, Ref
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
     let (reporter, health) = tonic_health::server::health_reporter();
-    tokio::spawn(report_health(Arc::clone(service), reporter));
+    tokio::spawn(grpc_health::report(Arc::clone(service), reporter));
 
     let path = |method: &str| format!("/{SERVICE_NAME}/{method}");
     Ok(Router::new()
@@ -85,18 +84,18 @@ fn server<In: Message + Default + 'static, Out: Message + 'static>() -> Grpc<Pro
         .max_decoding_message_size(PAYLOAD_BYTES_MAX)
 }
 
-fn unary<In, Out, Error, Answer>(call: fn(Arc<Service>, Caller, In) -> Answer) -> MethodRouter<Arc<Service>>
+/// The route of a call that has one request and one answer.
+fn unary<In, Out, Answer>(call: fn(Arc<Service>, Caller, In) -> Answer) -> MethodRouter<Arc<Service>>
 where
     In: Message + Default + 'static,
     Out: Message + 'static,
-    Error: Into<Status>,
-    Answer: Future<Output = Result<Out, Error>> + Send + 'static,
+    Answer: Future<Output = Result<Out, CallError>> + Send + 'static,
 {
     post(
         move |State(service): State<Arc<Service>>, Extension(caller): Extension<Caller>, request: Request| async move {
             let handler = tower::service_fn(move |request: tonic::Request<In>| {
                 let answer = call(Arc::clone(&service), caller.clone(), request.into_inner());
-                async move { answer.await.map(Response::new).map_err(Into::into) }
+                async move { answer.await.map(Response::new).map_err(Status::from) }
             });
             server::<In, Out>().unary(handler, request).await
         },
@@ -142,29 +141,4 @@ async fn subscribe(
         }
     });
     response.map(|_| Body::new(StreamBody::new(frames)))
-}
-
-/// gRPC health says what `/readyz` does.
-async fn report_health(service: Arc<Service>, reporter: tonic_health::server::HealthReporter) {
-    let mut frames: Vec<_> = service.lanes.iter().map(|lane| lane.hub.changes()).collect();
-    let mut reported = None;
-    loop {
-        let status = if service.why_not_ready().is_none() {
-            ServingStatus::Serving
-        } else {
-            ServingStatus::NotServing
-        };
-        if reported.replace(status) != Some(status) {
-            reporter.set_service_status("", status).await;
-            reporter.set_service_status(SERVICE_NAME, status).await;
-        }
-        if service.stop.is_cancelled() {
-            return;
-        }
-        tokio::select! {
-            _ = futures_util::future::select_all(frames.iter_mut().map(|frames| Box::pin(frames.changed()))) => {}
-            () = tokio::time::sleep(Duration::from_secs(1)) => {}
-            () = service.stop.cancelled() => {}
-        }
-    }
 }

@@ -12,8 +12,10 @@ use faultgate_core::model::text;
 use tonic::Status;
 
 use super::{console, dialect::Dialect, refusal::header, sdk::sentry};
-use crate::config::Api;
-use crate::service::{CallError, Service};
+use crate::{
+    config::Api,
+    service::{CallError, Service},
+};
 
 /// These need no token: probes cannot carry one, and the protos are public.
 const PUBLIC: [&str; 2] = ["/grpc.health.v1.", "/grpc.reflection."];

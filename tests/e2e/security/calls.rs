@@ -164,7 +164,7 @@ async fn each_call_answers_each_token_as_it_should() {
 }
 
 #[tokio::test]
-async fn the_doors_for_sdks_take_the_same_tokens_and_keep_a_tenant_in_its_scope() {
+async fn the_endpoints_for_sdks_take_the_same_tokens_and_keep_a_tenant_in_its_scope() {
     let (gateway, _files) = closed("").await;
     let scope = json!([{"key": "faultgate.scope", "value": {"stringValue": "acme"}}]);
     let logs =
@@ -206,20 +206,22 @@ async fn the_doors_for_sdks_take_the_same_tokens_and_keep_a_tenant_in_its_scope(
 #[test]
 fn every_route_has_a_row() {
     let mut routes = BTreeSet::new();
-    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/gateway/src/api")).unwrap() {
-        let path = file.unwrap().path();
-        // The ops port has no tokens, and the SDKs' doors have a test of their own.
-        if !path.ends_with("ops.rs") && !path.ends_with("sdk") {
-            let source = std::fs::read_to_string(path)
-                .unwrap()
-                .replace(".route_service(", ".route(")
-                .replace(".nest(", ".route(");
-            routes.extend(
-                source
-                    .split(".route(")
-                    .skip(1)
-                    .map(|rest| rest.split('"').nth(1).unwrap().to_owned()),
-            );
+    let mut paths = vec![std::path::PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../crates/gateway/src/api")];
+    while let Some(path) = paths.pop() {
+        // The ops port has no tokens, and the SDKs' endpoints have a test of their own.
+        if path.ends_with("ops.rs") || path.ends_with("sdk") {
+            continue;
+        }
+        if path.is_dir() {
+            paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+            continue;
+        }
+        let source = std::fs::read_to_string(path).unwrap();
+        let source = source
+            .replace(".route_service(", ".route(")
+            .replace(".nest(", ".route(");
+        for after_route in source.split(".route(").skip(1) {
+            routes.insert(after_route.split('"').nth(1).unwrap().to_owned());
         }
     }
     let rows = CALLS.iter().flat_map(|call| [call.0, call.1]).chain(PUBLIC);

@@ -104,7 +104,8 @@ function sectionsView({ whatFailed = {}, why, pastIssues = [], suggestions = [] 
             "li",
             {},
             h("p", {}, message || code),
-            count > 0 && h("p", { class: "quiet" }, dotted(counted(count, "time"), `last seen ${when(lastSeen)}`)),
+            Number(count) > 0 &&
+              h("p", { class: "quiet" }, dotted(counted(count, "time"), `last seen ${when(lastSeen)}`)),
             fix && h("p", {}, "Fix: ", fixView(fix)),
           ),
         ),

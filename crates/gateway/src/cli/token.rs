@@ -50,8 +50,8 @@ pub(super) enum MakeTokenError {
     Toml(#[from] toml::ser::Error),
     #[error(transparent)]
     Config(#[from] ConfigError),
-    #[error("{0}")]
-    Sign(String),
+    #[error(transparent)]
+    Sign(jwt::MintError),
 }
 
 pub(super) fn run(args: Args) -> Result<(), MakeTokenError> {

@@ -4,6 +4,7 @@ pub mod by_name;
 pub mod controls;
 pub mod duration;
 pub mod names;
+pub mod recovery;
 pub mod scope;
 pub mod settings;
 pub mod tally;

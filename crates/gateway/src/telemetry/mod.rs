@@ -4,14 +4,15 @@
 //! [`Telemetry`] installs the recorder that hands each value to both Prometheus and OTLP.
 
 mod caps;
+mod error;
 mod lane;
 pub(crate) mod logs;
 mod otlp;
 mod otlp_recorder;
 mod output;
 mod prometheus;
-mod recovery;
 mod sdk;
+mod series;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -23,13 +24,14 @@ use std::time::{Duration, Instant};
 use metrics_util::layers::FanoutBuilder;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 
+pub(crate) use self::error::TelemetryError;
 pub(crate) use self::lane::LaneMetrics;
 use self::otlp_recorder::OtlpRecorder;
 pub(crate) use self::output::OutputMetrics;
 use self::prometheus::{Exposition, Prometheus};
 pub(crate) use self::sdk::{Fate, Protocol, SdkMetrics};
 
-/// Histogram samples pile up between scrapes unless they are folded into their buckets.
+/// Histogram samples pile up between scrapes unless they are sorted into their buckets.
 const UPKEEP_PERIOD: Duration = Duration::from_secs(5);
 
 /// Counts records that lay outside their token's grant, by whichever protocol they came.
@@ -48,7 +50,7 @@ impl Telemetry {
     /// Installs the global recorder, and starts OTLP if the `OTEL_*` variables name an endpoint.
     ///
     /// Call it once, inside Tokio, before making any [`LaneMetrics`].
-    pub(crate) fn start(instance: &str) -> Result<Self, String> {
+    pub(crate) fn start(instance: &str) -> Result<Self, TelemetryError> {
         let otlp = otlp::start(instance)?;
         let prometheus = Prometheus::new()?;
         let exposition = prometheus.exposition();
@@ -56,7 +58,7 @@ impl Telemetry {
         if let Some(provider) = &otlp {
             fanout = fanout.add_recorder(OtlpRecorder::new(provider));
         }
-        metrics::set_global_recorder(fanout.build()).map_err(|_| "metrics are already set up in this process")?;
+        metrics::set_global_recorder(fanout.build()).map_err(|_| TelemetryError::AlreadyStarted)?;
         table::BUILD_INFO.gauge(&[env!("CARGO_PKG_VERSION").into()]).set(1.0);
 
         let upkeep = exposition.clone();

@@ -11,9 +11,10 @@ use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector
 use tonic::transport::ClientTlsConfig;
 
 use super::caps::SERIES_PER_LANE_MAX;
+use super::error::{LastExportError, TelemetryError};
 use super::table;
 
-/// Series of one metric, over all lanes. The SDK folds any more in a way of its own, and the two exports
+/// Series of one metric, over all lanes. The SDK merges any more in a way of its own, and the two exports
 /// would then disagree; but it also reserves room for them all, so the limit cannot be endless.
 const CARDINALITY_LIMIT: usize = 50_000;
 const _: () = assert!(CARDINALITY_LIMIT > SERIES_PER_LANE_MAX);
@@ -25,7 +26,7 @@ enum Transport {
 }
 
 /// `None` when no export is asked for.
-pub(super) fn start(instance: &str) -> Result<Option<SdkMeterProvider>, String> {
+pub(super) fn start(instance: &str) -> Result<Option<SdkMeterProvider>, TelemetryError> {
     let Some(transport) = transport(variable)? else {
         return Ok(None);
     };
@@ -43,7 +44,7 @@ pub(super) fn start(instance: &str) -> Result<Option<SdkMeterProvider>, String> 
                 .build()
         }
     };
-    let exporter = exporter.map_err(|error| format!("cannot set up the OTLP export: {error}"))?;
+    let exporter = exporter.map_err(TelemetryError::Otlp)?;
     Ok(Some(provider(exporter, instance)))
 }
 
@@ -72,17 +73,17 @@ fn widened(instrument: &Instrument) -> Option<Stream> {
 }
 
 /// Makes the last export.
-pub(super) async fn finish(provider: SdkMeterProvider, deadline: Duration) -> Result<(), String> {
+pub(super) async fn finish(provider: SdkMeterProvider, deadline: Duration) -> Result<(), LastExportError> {
     // The SDK blocks for up to 5 s whatever it is told, and Tokio would wait for a blocking task at
     // exit. Nobody waits for a plain thread.
     let (sender, done) = tokio::sync::oneshot::channel();
     std::thread::Builder::new()
         .spawn(move || sender.send(provider.shutdown()))
-        .map_err(|error| error.to_string())?;
+        .map_err(LastExportError::NoThread)?;
     match tokio::time::timeout(deadline, done).await {
-        Ok(Ok(result)) => result.map_err(|error| error.to_string()),
-        Ok(Err(_)) => Err("the exporter stopped".into()),
-        Err(_) => Err(format!("the receiver did not answer within {deadline:?}")),
+        Ok(Ok(result)) => result.map_err(LastExportError::Failed),
+        Ok(Err(_)) => Err(LastExportError::Stopped),
+        Err(_) => Err(LastExportError::TimedOut(deadline)),
     }
 }
 
@@ -95,7 +96,7 @@ fn variable(name: &str) -> Option<String> {
 }
 
 /// Reads the variables that the SDK ignores, or misreads without a word.
-fn transport(variable: impl Fn(&str) -> Option<String>) -> Result<Option<Transport>, String> {
+fn transport(variable: impl Fn(&str) -> Option<String>) -> Result<Option<Transport>, TelemetryError> {
     let lower = |name: &str| variable(name).map(|value| value.to_ascii_lowercase());
     let setting = |suffix: &str| {
         let names = [
@@ -111,19 +112,15 @@ fn transport(variable: impl Fn(&str) -> Option<String>) -> Result<Option<Transpo
     };
     let tls = endpoint.starts_with("https://");
     if !tls && !endpoint.starts_with("http://") {
-        return Err(format!(
-            "{name} must start with http:// or https://, as in http://collector:4318"
-        ));
+        return Err(TelemetryError::Endpoint { variable: name });
     }
-    match setting("PROTOCOL")
-        .as_ref()
-        .map(|(protocol, name)| (protocol.as_str(), name))
-    {
-        None | Some(("http/protobuf", _)) => Ok(Some(Transport::Http)),
-        Some(("grpc", _)) => Ok(Some(Transport::Grpc { tls })),
-        Some((other, name)) => Err(format!(
-            "{name} is {other:?}, which is not supported; use grpc or http/protobuf"
-        )),
+    let Some((protocol, variable)) = setting("PROTOCOL") else {
+        return Ok(Some(Transport::Http));
+    };
+    match protocol.as_str() {
+        "http/protobuf" => Ok(Some(Transport::Http)),
+        "grpc" => Ok(Some(Transport::Grpc { tls })),
+        _ => Err(TelemetryError::Protocol { variable, protocol }),
     }
 }
 
@@ -140,6 +137,7 @@ mod tests {
                 .find(|(name, _)| *name == wanted)
                 .map(|(_, value)| (*value).into())
         })
+        .map_err(|error| error.to_string())
     }
 
     #[test]

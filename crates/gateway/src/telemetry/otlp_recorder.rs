@@ -1,5 +1,6 @@
 //! A `metrics` recorder that feeds OpenTelemetry instruments.
 //!
+//! The published bridges need an older `metrics`, whose global recorder would see nothing of ours.
 //! Counters and gauges live in atomics that the exporter's thread reads; histogram samples are forwarded.
 
 use std::collections::HashMap;

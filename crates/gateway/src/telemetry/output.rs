@@ -29,7 +29,8 @@ impl OutputMetrics {
     }
 
     pub(crate) fn request(&self, delivered: bool) {
-        if delivered { &self.delivered } else { &self.failed }.increment(1);
+        let counter = if delivered { &self.delivered } else { &self.failed };
+        counter.increment(1);
     }
 
     pub(crate) fn show(&self, failing: bool, lag_frames: u64) {

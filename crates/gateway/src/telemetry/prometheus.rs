@@ -9,6 +9,7 @@ use metrics_exporter_prometheus::formatting::sanitize_label_value;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle, PrometheusRecorder};
 use parking_lot::Mutex;
 
+use super::error::TelemetryError;
 use super::table::{self, Kind};
 use super::zero_first::{Unseen, ZeroFirst};
 
@@ -19,13 +20,14 @@ pub(super) struct Prometheus {
 }
 
 impl Prometheus {
-    pub(super) fn new() -> Result<Self, String> {
+    pub(super) fn new() -> Result<Self, TelemetryError> {
         let builder = PrometheusBuilder::new().set_buckets(table::BUCKETS_SECONDS);
         let inner = builder
-            .map_err(|error| format!("cannot set up metrics: {error}"))?
+            .map_err(TelemetryError::Prometheus)?
             .build_recorder();
         for metric in table::ALL {
-            let (name, help) = (metric.name.into(), metric.help.into());
+            let name = metric.name.into();
+            let help = metric.help.into();
             match metric.kind {
                 Kind::Counter => inner.describe_counter(name, None, help),
                 Kind::Gauge => inner.describe_gauge(name, None, help),

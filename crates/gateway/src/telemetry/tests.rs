@@ -154,7 +154,7 @@ fn fractions_add_up() {
 }
 
 #[test]
-fn floods_are_folded_without_losing_a_count_or_a_quiet_services_labels() {
+fn floods_are_capped_without_losing_a_count_or_a_quiet_services_labels() {
     run(|lane, page| {
         lane.record(
             &tally((0..6000).map(|n| failure(&format!("loud{}", n % 20), &format!("C{n}")))),

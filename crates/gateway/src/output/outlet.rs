@@ -1,4 +1,4 @@
-//! One output's tie to its lane: its position, its tries, and what the owner reports of both.
+//! What every format gets to work with: its lane, its position in the feed, and requests with backoff.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use super::receiver::Refusal;
+use super::error::RequestError;
 use crate::{lanes::Lane, telemetry::OutputMetrics};
 
 const BACKOFF_FIRST: Duration = Duration::from_millis(250);
@@ -35,7 +35,7 @@ pub(super) struct Progress {
 }
 
 struct Latest {
-    /// Not in a frame yet. While no frames are written, there is nothing to take a step through either.
+    /// Not in a frame yet. They cannot pile up: while no frames are written, the output has nothing new to send.
     steps: Vec<OutputStep>,
     cursor: Option<Cursor>,
     trouble: Option<String>,
@@ -89,6 +89,7 @@ impl Outlet {
         self.position.apply(&step);
         let mut latest = self.progress.latest.lock();
         if !step.cursor.is_empty() {
+            // A step that only moved the cursor is replaced by this one.
             latest
                 .steps
                 .pop_if(|last| last.told.is_empty() && last.ended.is_empty());
@@ -102,29 +103,34 @@ impl Outlet {
 
     /// Waits until the journal knows that the receiver is told of this condition.
     pub(super) async fn stored(&self, id: &str) {
-        let (hub, name) = (&self.lane.hub, &self.progress.name);
+        let hub = &self.lane.hub;
+        let is_stored = || {
+            hub.read(|committed| {
+                let position = committed.positions.0.get(&self.progress.name);
+                position.is_some_and(|position| position.told.contains(id))
+            })
+        };
         let mut frames = hub.changes();
-        while hub.read(|committed| committed.positions.0.get(name).is_some_and(|own| own.told.contains(id)))
-            != Some(true)
-        {
+        while is_stored() != Some(true) {
             let _ = frames.changed().await;
         }
     }
 
     /// Makes one request. The error is the wait before the next.
-    pub(super) async fn attempt(&mut self, request: impl Future<Output = Result<(), Refusal>>) -> Result<(), Duration> {
+    pub(super) async fn attempt(
+        &mut self,
+        request: impl Future<Output = Result<(), RequestError>>,
+    ) -> Result<(), Duration> {
         // An owner that cannot write may have been replaced, and would contradict its successor.
         if self.lane.hub.read(|committed| committed.has_owner()) != Some(true) {
             return Err(BACKOFF_FIRST);
         }
         let result = request.await;
-        let (lane, Progress { name, metrics, latest }) = (self.lane.name(), &*self.progress);
+        let lane = self.lane.name();
+        let Progress { name, metrics, latest } = &*self.progress;
         metrics.request(result.is_ok());
-        latest.lock().trouble = result
-            .as_ref()
-            .err()
-            .map(|refusal| format!("{name} fails: {}", refusal.cause));
-        let Err(Refusal { cause, retry_after }) = result else {
+        latest.lock().trouble = result.as_ref().err().map(|cause| format!("{name} fails: {cause}"));
+        let Err(cause) = result else {
             if self.failures > 0 {
                 info!(lane, output = name, failed = self.failures, "the output works again");
             }
@@ -135,12 +141,12 @@ impl Outlet {
             warn!(
                 lane,
                 output = name,
-                cause,
+                %cause,
                 "a request failed, and is tried again until it succeeds"
             );
         }
         self.failures = self.failures.saturating_add(1);
-        Err(backoff(self.failures, retry_after, fastrand::f64()))
+        Err(backoff(self.failures, cause.retry_after(), fastrand::f64()))
     }
 }
 
@@ -158,10 +164,28 @@ impl Progress {
 }
 
 /// The wait after so many `failures` in a row. `jitter` is from 0 to 1.
-pub(super) fn backoff(failures: u32, asked: Duration, jitter: f64) -> Duration {
+fn backoff(failures: u32, asked: Duration, jitter: f64) -> Duration {
     let doubled = BACKOFF_FIRST.saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1)));
     doubled
         .min(BACKOFF_MAX)
         .mul_f64(1.0 - jitter / 4.0)
         .max(asked.min(ASKED_MAX))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waits_double_up_to_a_minute_unless_the_receiver_asks_for_more() {
+        let wait = |failures, asked, jitter| backoff(failures, Duration::from_secs(asked), jitter).as_millis();
+        assert_eq!(
+            [1, 2, 3, 9, u32::MAX].map(|failures| wait(failures, 0, 0.0)),
+            [250, 500, 1000, 60_000, 60_000]
+        );
+        assert_eq!(
+            [wait(3, 0, 1.0), wait(1, 90, 1.0), wait(1, u64::MAX, 0.0)],
+            [750, 90_000, 600_000]
+        );
+    }
 }

@@ -122,4 +122,3 @@ impl LaneMetrics {
         self.0.lock().set(table::TROUBLE, &[&kind.name()], present.into());
     }
 }
-

@@ -22,9 +22,7 @@ pub(super) struct Prometheus {
 impl Prometheus {
     pub(super) fn new() -> Result<Self, TelemetryError> {
         let builder = PrometheusBuilder::new().set_buckets(table::BUCKETS_SECONDS);
-        let inner = builder
-            .map_err(TelemetryError::Prometheus)?
-            .build_recorder();
+        let inner = builder.map_err(TelemetryError::Prometheus)?.build_recorder();
         for metric in table::ALL {
             let name = metric.name.into();
             let help = metric.help.into();

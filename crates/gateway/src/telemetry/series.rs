@@ -39,7 +39,10 @@ pub(super) struct Series {
 
 impl Series {
     pub(super) fn new(lane: &str) -> Self {
-        Self { lane: lane.into(), ..Self::default() }
+        Self {
+            lane: lane.into(),
+            ..Self::default()
+        }
     }
 
     /// Adds one entry of a frame's tally to the metric that it belongs to.
@@ -100,7 +103,15 @@ impl Series {
         }
     }
 
-    fn count_outcomes(&mut self, service: &str, category: Category, tier: Tier, ending: Ending, amount: f64, now_ms: u64) {
+    fn count_outcomes(
+        &mut self,
+        service: &str,
+        category: Category,
+        tier: Tier,
+        ending: Ending,
+        amount: f64,
+        now_ms: u64,
+    ) {
         let producer = self.caps.producer(service);
         let category = &category.name();
         let tier = tier_label(tier);
@@ -108,10 +119,15 @@ impl Series {
         for term in RATED_ENDINGS {
             self.add(table::OUTCOMES, &[producer, category, tier, outcome_label(term)], 0.0);
         }
-        self.add(table::OUTCOMES, &[producer, category, tier, outcome_label(ending)], amount);
+        self.add(
+            table::OUTCOMES,
+            &[producer, category, tier, outcome_label(ending)],
+            amount,
+        );
 
         let entry = self.ratios.entry(self.values(&[producer, category]));
-        let (_, window) = entry.or_insert_with_key(|values| (table::RECOVERY_RATIO.gauge(values), RecoveryWindow::default()));
+        let (_, window) =
+            entry.or_insert_with_key(|values| (table::RECOVERY_RATIO.gauge(values), RecoveryWindow::default()));
         window.add(now_ms, ending, amount);
     }
 

@@ -9,7 +9,7 @@ use crate::{
     app::reload::{Live, LoadError},
     bus::{BusError, Connection, SetupError, Stream},
     config::{BusKind, Config, ConfigError, Sources},
-    output::Outputs,
+    output::{Outputs, OutputsError},
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -41,8 +41,8 @@ pub(super) enum CheckError {
     Config(#[from] ConfigError),
     #[error(transparent)]
     Load(#[from] LoadError),
-    #[error("{0}")]
-    Outputs(String),
+    #[error(transparent)]
+    Outputs(OutputsError),
     #[error(transparent)]
     Connect(#[from] SetupError),
     /// With the cause of the outage, as the connection gives it.

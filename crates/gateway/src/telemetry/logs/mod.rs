@@ -9,8 +9,8 @@ use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::{
     filter::Targets,
     fmt::{self, FmtContext, FormatEvent, MakeWriter, format::Writer},
- registry::LookupSpan,
     layer::{Layer, SubscriberExt},
+    registry::LookupSpan,
 };
 
 use self::{
@@ -56,7 +56,11 @@ where
     // The layer ignores a failed write: a closed standard error is no reason to stop serving.
     let lines = fmt::layer().with_writer(writer);
     let lines = match format {
-        Format::Text { colour } => lines.with_ansi(colour).fmt_fields(EscapedFields).event_format(Text).boxed(),
+        Format::Text { colour } => lines
+            .with_ansi(colour)
+            .fmt_fields(EscapedFields)
+            .event_format(Text)
+            .boxed(),
         Format::Json => {
             let flat = lines.json().flatten_event(true);
             let without_spans = flat.with_current_span(false).with_span_list(false);
@@ -77,9 +81,16 @@ impl<S> FormatEvent<S, EscapedFields> for Text
 where
     S: Subscriber + for<'a> LookupSpan<'a>,
 {
-    fn format_event(&self, context: &FmtContext<'_, S, EscapedFields>, writer: Writer<'_>, event: &Event<'_>) -> std::fmt::Result {
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, EscapedFields>,
+        writer: Writer<'_>,
+        event: &Event<'_>,
+    ) -> std::fmt::Result {
         let from_library = !event.metadata().target().starts_with("faultgate");
-        fmt::format().with_target(from_library).format_event(context, writer, event)
+        fmt::format()
+            .with_target(from_library)
+            .format_event(context, writer, event)
     }
 }
 

@@ -1,66 +1,94 @@
 //! Sends the feed to a URL as signed messages: in order, one at a time, each until it is accepted.
 
+mod message;
+mod signature;
+
 use std::{collections::BTreeSet, pin::pin, sync::Arc};
 
-use bytes::Bytes;
 use faultgate_core::feed::Filter;
 use faultgate_proto::{
     Timestamp,
     v1::{Condition, Notice, NoticeKind, Snapshot, Update, subscribe_response::Event},
 };
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt, future::BoxFuture};
 use reqwest::header::HeaderMap;
 use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
 use tracing::warn;
 
-use super::{
-    outlet::Outlet,
-    receiver::{Receiver, Refusal, Source, parse_url},
-    signature::{HOW_TO_MAKE, Keys},
+use self::{
+    message::{Message, Origin},
+    signature::Keys,
 };
-use crate::{clock::Clock, config::outputs, lanes::subscribe};
+use crate::{
+    clock::Clock,
+    config::outputs,
+    lanes::subscribe,
+    output::{
+        error::{Mistake, RequestError, SettingError},
+        format::{Format, Output},
+        outlet::Outlet,
+        receiver::{Receiver, parse_url},
+        source::Source,
+    },
+};
 
 /// A message ends once it has this many bytes as protobuf. As JSON, that suits the usual limit of 100 kB.
 const MESSAGE_BYTES: usize = 16 << 10;
-/// As many ends that have only an id make a message of about that size.
+/// This many ends, with only an id each, make a message of about that size.
 const BARE_ENDS_MAX: usize = 500;
 
-pub(super) struct Webhook {
+struct Webhook {
     url: Source,
     secret: Source,
     receiver: Receiver,
     filter: Filter,
 }
 
-#[derive(Serialize)]
-struct Body<'a> {
-    r#type: &'a str,
-    timestamp: Timestamp,
-    lane: &'a str,
-    data: &'a RawValue,
+pub(super) fn load(settings: &outputs::Webhook) -> Result<Output, Mistake> {
+    let webhook = Webhook::new(settings).map_err(|cause| Mistake::Setting {
+        output: format!("webhook {}", settings.name),
+        cause,
+    })?;
+    Ok(Output {
+        name: format!("webhook/{}", settings.name),
+        lanes: settings.filter.lanes.clone(),
+        format: Arc::new(webhook),
+    })
+}
+
+impl Format for Webhook {
+    fn run(self: Arc<Self>, outlet: Outlet) -> BoxFuture<'static, ()> {
+        async move {
+            self.send_feed(outlet).await;
+        }
+        .boxed()
+    }
 }
 
 impl Webhook {
-    pub(super) fn load(settings: &outputs::Webhook) -> Result<Self, String> {
+    fn new(settings: &outputs::Webhook) -> Result<Self, SettingError> {
         let url = Source::new("url", &settings.url, &settings.url_file);
         let secret = Source::new("secret", &settings.secret, &settings.secret_file);
         match url.read()?.as_str() {
-            "" => return Err(format!("set url, url_file or {}", settings.variable("url"))),
+            "" => {
+                return Err(SettingError::NoUrl {
+                    variable: settings.variable("url"),
+                });
+            }
             text => parse_url(text)?,
         };
         match secret.read()?.as_str() {
             "" => {
-                return Err(format!(
-                    "set secret_file or {}; {HOW_TO_MAKE}",
-                    settings.variable("secret")
-                ));
+                return Err(SettingError::NoSecret {
+                    variable: settings.variable("secret"),
+                });
             }
             text => Keys::parse(text)?,
         };
         let token = Source::new("token", &settings.token, &settings.token_file);
-        let mut filter = settings.filter().map_err(|cause| cause.to_string())?;
-        (filter.event_bytes, filter.every_end) = (MESSAGE_BYTES, true);
+        let mut filter = settings.filter()?;
+        filter.event_bytes = MESSAGE_BYTES;
+        filter.every_end = true;
         Ok(Self {
             url,
             secret,
@@ -69,8 +97,8 @@ impl Webhook {
         })
     }
 
-    /// Returns only when the owner is stopping.
-    pub(super) async fn run(self: Arc<Self>, mut outlet: Outlet) -> Option<()> {
+    /// Like the other methods here, it returns `None` when the owner is stopping.
+    async fn send_feed(&self, mut outlet: Outlet) -> Option<()> {
         let mut events = pin!(subscribe(
             Arc::clone(&outlet.lane),
             self.filter.clone(),
@@ -83,7 +111,8 @@ impl Webhook {
                 delivery = events.next() => delivery?,
                 () = outlet.finishing.cancelled() => return None,
             };
-            let (cursor, mut ended) = (&delivery.response.cursor, Vec::new());
+            let cursor = &delivery.response.cursor;
+            let mut ended = Vec::new();
             match delivery.response.event.clone()? {
                 Event::Heartbeat(_) => {}
                 Event::Update(mut update) => {
@@ -96,7 +125,8 @@ impl Webhook {
                     ended = step.ended;
                 }
                 Event::Gap(gap) if cursor.is_empty() => {
-                    let (lane, output) = (outlet.lane.name(), &outlet.progress.name);
+                    let lane = outlet.lane.name();
+                    let output = &outlet.progress.name;
                     warn!(lane, output, "the receiver misses part of the feed: {}", gap.message);
                     let lost = outlet.position.cursor.unwrap_or_default().to_string();
                     self.send(&mut outlet, "gap", &lost, &gap).await?;
@@ -115,7 +145,7 @@ impl Webhook {
         }
     }
 
-    /// Sends the ends that a gap has swallowed, then the snapshot. Returns the ids of those ends.
+    /// Sends the ends that were lost in a gap, then the snapshot. Returns the ids of those ends.
     async fn send_snapshot(&self, outlet: &mut Outlet, cursor: &str, chunks: Vec<Snapshot>) -> Option<Vec<String>> {
         let conditions = chunks.iter().flat_map(|chunk| &chunk.conditions);
         let standing: BTreeSet<_> = conditions.map(|condition| condition.id.clone()).collect();
@@ -159,43 +189,30 @@ impl Webhook {
 
     /// Tries until the receiver has the message, or the owner is stopping.
     async fn send(&self, outlet: &mut Outlet, kind: &str, cursor: &str, data: &impl Serialize) -> Option<()> {
-        let (lane, output) = (outlet.lane.name(), &outlet.progress.name);
-        let Some((id, body)) = to_raw_value(data).ok().and_then(|data| {
-            // The same news at the same place has the same id, whichever replica sends it.
-            let id = xxhash_rust::xxh3::xxh3_128([lane, output, cursor, kind, data.get()].join("\n").as_bytes());
-            let body = Body {
-                r#type: kind,
-                timestamp: Timestamp::from_millis(outlet.lane.time()),
-                lane,
-                data: &data,
-            };
-            Some((format!("msg_{id:032x}"), Bytes::from(serde_json::to_vec(&body).ok()?)))
-        }) else {
-            warn!(
-                lane,
-                output, "skipped a message with a value from a newer release; upgrade this gateway"
-            );
-            return Some(());
+        let origin = Origin {
+            lane: outlet.lane.name(),
+            output: &outlet.progress.name,
+            cursor,
+            time: Timestamp::from_millis(outlet.lane.time()),
         };
-        while let Err(wait) = outlet.attempt(self.post(&id, body.clone())).await {
+        let message = Message::new(&origin, kind, data).ok();
+        while let Err(wait) = outlet.attempt(self.post(message.as_ref())).await {
             outlet.finishing.run_until_cancelled(tokio::time::sleep(wait)).await?;
         }
         Some(())
     }
 
-    async fn post(&self, id: &str, body: Bytes) -> Result<(), Refusal> {
+    /// Every message has a JSON form. Should a bug break that, the output shows as failing and skips nothing.
+    async fn post(&self, message: Option<&Message>) -> Result<(), RequestError> {
+        let Message { id, body } = message.ok_or(RequestError::Unwritable("a message"))?;
         let seconds = Clock::system().now() / 1000;
-        let signature = Keys::parse(&self.secret.read()?)?.sign(id, seconds, &body);
+        let signature = Keys::parse(&self.secret.read()?)?.sign(id, seconds, body);
         let mut headers = HeaderMap::new();
         headers.insert("webhook-timestamp", seconds.into());
         for (name, value) in [("webhook-id", id), ("webhook-signature", &signature)] {
-            headers.insert(
-                name,
-                value
-                    .parse()
-                    .map_err(|_| format!("cannot write {name}; please report this"))?,
-            );
+            headers.insert(name, value.parse().map_err(|_| RequestError::Unwritable(name))?);
         }
-        self.receiver.post(parse_url(&self.url.read()?)?, headers, body).await
+        let url = parse_url(&self.url.read()?)?;
+        self.receiver.post(url, headers, body.clone()).await
     }
 }

@@ -1,52 +1,17 @@
-use std::time::Duration;
-
-use base64::{Engine, prelude::BASE64_STANDARD};
 use faultgate_proto::{
     Timestamp,
     v1::{Category, Condition, EndReason, Failure, Loudness, StatusLevel, Tier},
 };
 use serde_json::json;
 
-use super::{alert::Alert, signature::Keys, *};
-
-#[test]
-fn waits_double_up_to_a_minute_unless_the_receiver_asks_for_more() {
-    let wait = |failures, asked, jitter| outlet::backoff(failures, Duration::from_secs(asked), jitter).as_millis();
-    assert_eq!(
-        [1, 2, 3, 9, u32::MAX].map(|failures| wait(failures, 0, 0.0)),
-        [250, 500, 1000, 60_000, 60_000]
-    );
-    assert_eq!(
-        [wait(3, 0, 1.0), wait(1, 90, 1.0), wait(1, u64::MAX, 0.0)],
-        [750, 90_000, 600_000]
-    );
-}
-
-#[test]
-fn each_secret_signs_and_a_weak_one_is_refused() {
-    let secret = |byte, length| format!("whsec_{}", BASE64_STANDARD.encode(vec![byte; length]));
-    let sign = |secrets: &str| Keys::parse(secrets).map(|keys| keys.sign("msg_1", 1_700_000_000, b"{}"));
-    let (old, new) = (secret(1, 24), secret(2, 32));
-    assert_eq!(sign(&old).unwrap(), "v1,xw1cY1xdoqrK+MlQLDPbSB5pvSIi6K4Pe82bh9fr3YM=");
-    assert_eq!(
-        sign(&format!("{old}\r\n{new}\r\n")).unwrap(),
-        [sign(&old).unwrap(), sign(&new).unwrap()].join(" ")
-    );
-    for weak in [
-        "",
-        "hunter2",
-        "whsec_hunter2",
-        &old[6..],
-        &secret(1, 23),
-        &format!("{old} hunter2"),
-    ] {
-        assert!(sign(weak).is_err_and(|error| !error.contains("hunter2")), "{weak}");
-    }
-}
+use super::{
+    alert::{self, Alert},
+    endpoints,
+};
 
 #[test]
 fn alertmanagers_are_named_by_their_base_url_or_their_endpoint() {
-    let urls = alertmanager::endpoints("http://a:9093, https://b/prefix/?key=1\r\nhttp://c/api/v2/alerts/,").unwrap();
+    let urls = endpoints("http://a:9093, https://b/prefix/?key=1\r\nhttp://c/api/v2/alerts/,").unwrap();
     let expected = [
         "http://a:9093/api/v2/alerts",
         "https://b/prefix/api/v2/alerts?key=1",
@@ -54,7 +19,7 @@ fn alertmanagers_are_named_by_their_base_url_or_their_endpoint() {
     ];
     assert_eq!(urls.iter().map(|url| url.as_str()).collect::<Vec<_>>(), expected);
     for bad in ["alertmanager:9093", "file:///alerts", "http://a http://b"] {
-        assert!(alertmanager::endpoints(bad).is_err(), "{bad}");
+        assert!(endpoints(bad).is_err(), "{bad}");
     }
 }
 

@@ -41,40 +41,34 @@ pub(super) fn labels(lane: &str, condition: &Condition, extra: &Labels) -> Label
         _ if condition.status() == StatusLevel::Degraded || condition.loudness() == Loudness::Silent => "info",
         _ => "warning",
     };
-    // A fold's scope can widen.
-    let (scope, folded) = if condition.folded {
-        ("", "true")
-    } else {
-        (&*condition.scope, "")
-    };
-    let (category, tier) = (&condition.category().name(), &condition.tier().name().to_uppercase());
-    let values: [&str; 9] = [
+    // In the order of `OWN_LABELS`.
+    let values: [&str; OWN_LABELS.len()] = [
         &condition.code,
         lane,
         &condition.service,
-        scope,
-        category,
-        tier,
+        // A folded condition's scope can widen.
+        if condition.folded { "" } else { &condition.scope },
+        &condition.category().name(),
+        &condition.tier().name().to_uppercase(),
         severity,
         &condition.fingerprint,
-        folded,
+        if condition.folded { "true" } else { "" },
     ];
-    let own = OWN_LABELS
-        .into_iter()
-        .zip(values)
-        .filter(|(_, value)| !value.is_empty());
-    own.map(|(name, value)| (name.into(), value.into()))
-        .chain(extra.clone())
-        .collect()
+    let mut labels = extra.clone();
+    for (name, value) in OWN_LABELS.into_iter().zip(values) {
+        if !value.is_empty() {
+            labels.insert(name.into(), value.into());
+        }
+    }
+    labels
 }
 
 impl Alert {
     pub(super) fn of(condition: &Condition) -> Self {
-        let (title, message) = condition
-            .sample
-            .as_ref()
-            .map_or(("", ""), |sample| (&sample.title, &sample.message));
-        let time = |time: Option<Timestamp>| serde_json::to_value(time).ok()?.as_str().map(String::from);
+        let sample = condition.sample.as_ref();
+        let title = sample.map_or("", |sample| &sample.title);
+        let message = sample.map_or("", |sample| &sample.message);
+        let reset_at = condition.reset_at.map(|time| time.to_string());
         let reason = condition.ended_at.map(|_| condition.end_reason().name());
         let annotations = [
             ("summary", title),
@@ -83,7 +77,7 @@ impl Alert {
             ("condition", &condition.id),
             ("failures", &condition.total.to_string()),
             ("scope", if condition.folded { &condition.scope } else { "" }),
-            ("reset_at", &time(condition.reset_at).unwrap_or_default()),
+            ("reset_at", &reset_at.unwrap_or_default()),
             ("end_reason", &reason.unwrap_or_default()),
         ];
         let given = annotations.into_iter().filter(|(_, value)| !value.is_empty());

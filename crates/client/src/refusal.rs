@@ -57,6 +57,7 @@ fn scope(record: &Record) -> &str {
         Some(Kind::Outcome(outcome)) => &outcome.scope,
         Some(Kind::Quota(quota)) => &quota.scope,
         Some(Kind::Heartbeat(heartbeat)) => &heartbeat.scope,
+        Some(Kind::Calls(calls)) => &calls.scope,
         None => "",
     }
 }

@@ -92,6 +92,7 @@ impl Stream {
     async fn story(&self, reporter: &Reporter) -> Vec<String> {
         reporter.flush(secs(60)).await.unwrap();
         let words = |kind| match kind {
+            Kind::Calls(calls) => format!("calls {} {}/{}", calls.dependency, calls.ok, calls.failed),
             Kind::Failure(Failure { retry: Some(it), .. }) => format!("attempt {} of {}", it.attempt, it.max_attempts),
             Kind::Failure(Failure { fallback: Some(it), .. }) => format!("{} on {}", it.component, it.name),
             Kind::Failure(it) => it.code,

@@ -16,9 +16,9 @@ pub enum Disposition {
     Suppressed,
     /// An outcome was about an operation or a condition that it could change.
     Settled,
-    /// An outcome matched nothing that it could change.
+    /// An outcome matched nothing that it could change, or a record of calls counted none.
     Unmatched,
-    /// A quota reading or a heartbeat went to its detector.
+    /// A quota reading, a heartbeat or a record of calls went to the detectors.
     Observed,
 }
 

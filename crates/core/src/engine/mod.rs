@@ -8,7 +8,7 @@
 //! | `conditions` | What is open, how often it failed, and when it ends |
 //! | `operations` | Which pieces of work are failing, so that each is counted once |
 //! | `admission` | What the rate limit and the state's budget allow |
-//! | `detectors` | Quotas, heartbeats, runaway give-ups and flapping |
+//! | `detectors` | Lasting outages, surges, quotas, heartbeats, runaway give-ups and flapping |
 //! | `history` | Past failures and their fixes |
 //! | `outbox` | What leaves with the next frame, and when |
 //!
@@ -88,9 +88,10 @@ impl Engine {
         let disposition = match record {
             Item::Failure(failure) => {
                 let verdict = memo.judge(&policy.triage, service, &failure.evidence);
-                self.handle_failure(service, failure, &verdict, flaw)
+                self.handle_failure(service, failure, &verdict, flaw, policy)
             }
-            Item::Outcome(outcome) => self.handle_outcome(service, outcome),
+            Item::Outcome(outcome) => self.handle_outcome(service, outcome, &policy.triage),
+            Item::Calls(calls) => self.handle_calls(service, calls, &policy.triage),
             Item::Quota(quota) => {
                 let (detectors, context) = self.detectors();
                 let findings = detectors.quotas.read(service, quota, &context);
@@ -111,7 +112,9 @@ impl Engine {
     /// Takes over from the last committed state.
     pub fn new(state: State, policy: Arc<Policy>) -> Self {
         let State {
-            summary,
+            mut summary,
+            outages,
+            error_rates,
             conditions,
             operations,
             pending_counts,
@@ -119,6 +122,9 @@ impl Engine {
             history,
             open_suggestions,
         } = state;
+        if summary.rates_since == 0 {
+            summary.rates_since = summary.time.max(1);
+        }
         let mut conditions = Conditions::new(conditions, summary.salt, &policy.rules);
         let (operations, untracked) = Operations::new(operations, &conditions, summary.salt, summary.time);
         for (number, operation) in untracked {
@@ -127,7 +133,7 @@ impl Engine {
         let mut engine = Self {
             memo: Memo::default(),
             admission: Admission::new(&policy.limits, summary.time),
-            detectors: Detectors::new(&trackers, summary.salt),
+            detectors: Detectors::new(&trackers, outages, error_rates, summary.salt, &policy.rules),
             history: History::new(history, open_suggestions),
             outbox: Outbox::new(pending_counts, policy.rules.batch_window.0),
             policy,
@@ -313,6 +319,11 @@ impl Engine {
     /// How many conditions stand, by service and tier.
     pub fn standing(&self) -> impl Iterator<Item = (&str, Tier, usize)> {
         self.conditions.standing()
+    }
+
+    /// How many conditions stand at `notify`, by service and tier.
+    pub fn notifying(&self) -> impl Iterator<Item = (&str, Tier, usize)> {
+        self.conditions.notifying()
     }
 
     /// An estimate of the memory that its state takes, but for history, which has a budget of its own.

@@ -161,6 +161,8 @@ impl Outbox {
             code: key.code.as_str().into(),
             tier: key.tier.into(),
             loudness: lifecycle::loudness(key.kind, key.silent).into(),
+            dependency: key.dependency.into(),
+            environment: key.environment.into(),
         };
         let mut row = self.suppressed.get(&row_key).cloned().unwrap_or_else(|| {
             let due = now + SUPPRESSED_WINDOW;
@@ -204,6 +206,8 @@ impl Outbox {
             code,
             tier,
             loudness,
+            dependency,
+            environment,
         } = Arc::unwrap_or_clone(key);
         let item = Item::Suppressed(Suppressed {
             service,
@@ -213,6 +217,8 @@ impl Outbox {
             tier,
             loudness,
             scope,
+            dependency,
+            environment,
         });
         self.feed.push(FeedItem {
             item: Some(item),
@@ -242,6 +248,13 @@ impl Outbox {
                 category,
                 code: code.as_str().into(),
                 tier,
+            };
+            self.count(counter, failures as f64);
+        }
+        if failures > 0 && !key.dependency.is_empty() {
+            let counter = Counter::DependencyFailures {
+                service: key.service.into(),
+                dependency: key.dependency.into(),
             };
             self.count(counter, failures as f64);
         }

@@ -15,7 +15,7 @@ pub(super) struct Reach<'a> {
     pub scope: ScopePath,
     pub code: Option<Code<&'a str>>,
     pub stage: Option<&'a str>,
-    /// The code and the stage, as they are indexed.
+    /// All that narrows it but its ids, as that is indexed.
     pub labels: Labels,
     /// Its correlation ids, by the hashes that operations are stored under.
     pub ids: BTreeMap<u64, &'a str>,
@@ -26,6 +26,11 @@ pub(super) struct Reach<'a> {
 impl Reach<'_> {
     pub(super) fn names_operations(&self) -> bool {
         !self.ids.is_empty()
+    }
+
+    /// Whether it is narrowed to a fingerprint, an environment or a dependency.
+    pub(super) fn names_a_source(&self) -> bool {
+        self.labels.source() != Labels::default()
     }
 
     /// Whether it is about every operation of the conditions in its scope that it matches.

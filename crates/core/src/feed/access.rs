@@ -118,6 +118,7 @@ impl Grant {
             Some(Kind::Outcome(outcome)) => (&*outcome.service, &mut outcome.scope),
             Some(Kind::Quota(quota)) => (&*quota.service, &mut quota.scope),
             Some(Kind::Heartbeat(beat)) => (&*beat.service, &mut beat.scope),
+            Some(Kind::Calls(calls)) => (&*calls.service, &mut calls.scope),
             None => return Err(AccessError::UnknownKind),
         };
         let only = match &self.services[..] {

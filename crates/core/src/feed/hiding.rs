@@ -101,6 +101,8 @@ fn without_details(whole: Condition) -> Condition {
         flapping: whole.flapping,
         ended_at: whole.ended_at,
         end_reason: whole.end_reason,
+        dependency: String::new(),
+        environment: whole.environment,
     }
 }
 

@@ -15,6 +15,8 @@ pub enum Item<'a> {
     Quota(v1::Quota),
     /// A sign of life. Its interval is at most 31 days.
     Heartbeat(v1::Heartbeat),
+    /// A count of calls to a dependency.
+    Calls(v1::Calls),
 }
 
 impl Item<'_> {
@@ -25,6 +27,7 @@ impl Item<'_> {
             Self::Outcome(outcome) => &outcome.service,
             Self::Quota(quota) => &quota.service,
             Self::Heartbeat(beat) => &beat.service,
+            Self::Calls(calls) => &calls.service,
         }
     }
 
@@ -34,6 +37,7 @@ impl Item<'_> {
             Self::Outcome(outcome) => Kind::Outcome(outcome),
             Self::Quota(quota) => Kind::Quota(quota),
             Self::Heartbeat(heartbeat) => Kind::Heartbeat(heartbeat),
+            Self::Calls(calls) => Kind::Calls(calls),
         };
         v1::Record {
             kind: Some(kind),
@@ -49,6 +53,7 @@ pub fn service_and_scope(record: &v1::Record) -> (&str, &str) {
         Some(Kind::Outcome(outcome)) => (&outcome.service, &outcome.scope),
         Some(Kind::Quota(quota)) => (&quota.service, &quota.scope),
         Some(Kind::Heartbeat(heartbeat)) => (&heartbeat.service, &heartbeat.scope),
+        Some(Kind::Calls(calls)) => (&calls.service, &calls.scope),
         None => ("", ""),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use faultgate_proto::v1::{Flaw, Heartbeat, Outcome, OutcomeKind};
+use faultgate_proto::v1::{Calls, Flaw, Heartbeat, Outcome, OutcomeKind};
 use prost::Message;
 
 use super::{
@@ -10,7 +10,7 @@ use super::{
     limits::INTERVAL_SECONDS_MAX,
     reach::{self, Body, ServiceFrom},
     repair,
-    schema::{self, RECORD_FAILURE, RECORD_FLAW, RECORD_HEARTBEAT, RECORD_OUTCOME, RECORD_QUOTA},
+    schema::{self, RECORD_CALLS, RECORD_FAILURE, RECORD_FLAW, RECORD_HEARTBEAT, RECORD_OUTCOME, RECORD_QUOTA},
     unusable::{self, Unusable},
     view::FailureView,
     wire::{Fields, Value, is_broken},
@@ -41,7 +41,7 @@ pub(super) fn read(record: &[u8], service_from: ServiceFrom, each: &mut impl FnM
         match field {
             // Protobuf merges a message that comes in pieces, and the first may hold the scope.
             (number, Value::Bytes(raw)) if number == parts.kind => parts.body.to_mut().extend_from_slice(raw),
-            (number @ RECORD_FAILURE..=RECORD_HEARTBEAT, Value::Bytes(raw)) => {
+            (number @ RECORD_FAILURE..=RECORD_CALLS, Value::Bytes(raw)) => {
                 parts.kind = number;
                 parts.body = raw.into();
             }
@@ -57,6 +57,7 @@ pub(super) fn read(record: &[u8], service_from: ServiceFrom, each: &mut impl FnM
         RECORD_OUTCOME => parts.outcome(each),
         RECORD_QUOTA => parts.quota(each),
         RECORD_HEARTBEAT => parts.heartbeat(each),
+        RECORD_CALLS => parts.calls(each),
         _ if record.is_empty() => Some(Unusable::new(Flaw::Empty)),
         _ => Some(Unusable::new(Flaw::Unrecognized)),
     };
@@ -122,6 +123,15 @@ impl Parts<'_> {
         }
         let (quota, clean) = repair::decode(body.schema, body.bytes);
         each(Item::Quota(quota), self.flaw(clean));
+        None
+    }
+
+    fn calls(&self, each: &mut impl FnMut(Item<'_>, Flaw)) -> Option<Unusable> {
+        let (calls, clean) = repair::decode::<Calls>(schema::of_kind(RECORD_CALLS), &self.body);
+        if !clean {
+            return Some(Unusable::new(Flaw::Unrecognized));
+        }
+        each(Item::Calls(calls), self.flaw(clean));
         None
     }
 

@@ -15,6 +15,7 @@ pub(super) const RECORD_FAILURE: u32 = 1;
 pub(super) const RECORD_OUTCOME: u32 = 2;
 pub(super) const RECORD_QUOTA: u32 = 3;
 pub(super) const RECORD_HEARTBEAT: u32 = 4;
+pub(super) const RECORD_CALLS: u32 = 5;
 pub(super) const RECORD_FLAW: u32 = 15;
 /// Every kind of record starts with these two.
 pub(super) const SERVICE: u32 = 1;

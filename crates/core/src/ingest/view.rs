@@ -26,6 +26,9 @@ pub struct FailureView<'a> {
     /// The component and the name of its substitute.
     pub fallback: Option<(&'a str, &'a str)>,
     pub stage: &'a str,
+    pub environment: &'a str,
+    /// It must page nobody.
+    pub muted: bool,
     pub partial_output: bool,
     pub may_still_be_running: bool,
     has_wasted: bool,
@@ -99,6 +102,9 @@ impl<'a> FailureView<'a> {
             (24, Bytes(raw)) => evidence.log = text(raw)?,
             (25, Varint(flag)) => self.partial_output = flag != 0,
             (26, Varint(flag)) => self.may_still_be_running = flag != 0,
+            (28, Bytes(raw)) => evidence.dependency = text(raw)?,
+            (29, Bytes(raw)) => self.environment = text(raw)?,
+            (30, Varint(flag)) => self.muted = flag == 0,
             _ => {
                 self.read_nested(number, value);
                 let expected = schema::type_of(schema::failure(), number);

@@ -80,7 +80,7 @@ pub fn set_back(checkpoint: Frame, now: Millis) -> Frame {
     let shift_timing = |timing: &mut Option<Timing>, is_pause: bool| {
         let Some(timing) = timing else { return };
         shift(&mut timing.retry_at);
-        if is_pause {
+        if is_pause || timing.throttled {
             shift(&mut timing.reset_at);
         }
     };
@@ -89,6 +89,7 @@ pub fn set_back(checkpoint: Frame, now: Millis) -> Frame {
     if let Some(summary) = &mut frame.summary {
         shift(&mut summary.time);
         shift(&mut summary.full_at);
+        shift(&mut summary.rates_since);
     }
     for (description, progress) in frame.descriptions.iter_mut().zip(&mut frame.progress) {
         let is_pause = description.kind() == ConditionKind::Pause;
@@ -99,6 +100,12 @@ pub fn set_back(checkpoint: Frame, now: Millis) -> Frame {
         shift(&mut progress.pending_since);
         shift(&mut progress.noticed_at);
         shift(&mut progress.ending_since);
+        shift(&mut progress.ends_at);
+        shift(&mut progress.overdue_at);
+        if let Some(calls) = &mut progress.calls {
+            shift(&mut calls.recent_since);
+            shift(&mut calls.failed_at);
+        }
         if let Some(untracked) = &mut progress.untracked {
             shift(&mut untracked.active_until);
         }
@@ -115,6 +122,17 @@ pub fn set_back(checkpoint: Frame, now: Millis) -> Frame {
             shift(&mut tracker.due);
         }
         tracker.reopened.iter_mut().for_each(shift);
+        shift(&mut tracker.ended_at);
+    }
+    for outage in &mut frame.outages {
+        shift(&mut outage.first_failed);
+        shift(&mut outage.last_failed);
+        shift(&mut outage.active_until);
+        shift(&mut outage.last_occasion);
+    }
+    for rate in &mut frame.error_rates {
+        shift(&mut rate.last_failed);
+        shift(&mut rate.period_started);
     }
     for entry in &mut frame.history {
         shift(&mut entry.first_seen);

@@ -32,10 +32,17 @@ pub struct Rules {
     pub tier_b_quiet: Span,
     /// Tier C and warnings are kept for this long.
     pub tier_c_quiet: Span,
-    /// A folded or flapping condition needs this much quiet to end.
+    /// A folded condition needs this much quiet to end, and a flapping one at least this much.
     pub storm_quiet: Span,
-    /// Tier B that still fails after this long becomes `notify`.
+    /// An outage or a surge that lasts this long becomes `notify`.
     pub notify_after: Span,
+    /// The failures, well apart, that make an outage of requests that fail one after another.
+    /// Zero turns that off, so that only an operation that is still retrying pages.
+    pub notify_failures: u32,
+    /// The failures of one error through `notify_after` that can make a surge. Zero turns surges off.
+    pub surge_failures: u32,
+    /// Once calls to a dependency work, what stands on it ends after this long without a failure.
+    pub success_quiet: Span,
     /// Give-ups in a row that pause a scope. Zero turns the guard off.
     pub pause_after: u32,
     /// The first pause. Each further one is twice as long.
@@ -46,6 +53,8 @@ pub struct Rules {
     pub flap_after: u8,
     /// See `flap_after`.
     pub flap_window: Span,
+    /// The most quiet that a flapping condition can need to end.
+    pub flap_quiet_max: Span,
 }
 
 impl Default for Rules {
@@ -59,11 +68,15 @@ impl Default for Rules {
             tier_c_quiet: Span(DAY),
             storm_quiet: Span(30 * SECOND),
             notify_after: Span(2 * MINUTE),
+            notify_failures: 3,
+            surge_failures: 100,
+            success_quiet: Span(10 * SECOND),
             pause_after: 3,
             pause_first: Span(5 * MINUTE),
             pause_max: Span(8 * HOUR),
             flap_after: 3,
             flap_window: Span(5 * MINUTE),
+            flap_quiet_max: Span(15 * MINUTE),
         }
     }
 }

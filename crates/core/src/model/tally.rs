@@ -30,6 +30,14 @@ pub enum Counter {
         category: Category,
         code: String,
     },
+    /// Failures that have a dependency.
+    DependencyFailures { service: String, dependency: String },
+    /// Calls that producers reported.
+    DependencyCalls {
+        service: String,
+        dependency: String,
+        ok: bool,
+    },
     /// Operations that ended.
     Outcomes {
         service: String,
@@ -64,6 +72,8 @@ pub enum Counter {
 pub enum Ending {
     /// The numerator of the recovery rate.
     Recovered,
+    /// A fallback did the work. Counts as recovered in the rate.
+    FellBack,
     /// Counts against the rate.
     GaveUp,
     /// It was being retried and was never heard of again. Counts against the rate.

@@ -72,6 +72,15 @@ pub fn code(code: &str) -> Cow<'_, str> {
         .into()
 }
 
+/// An environment's name: a [`name`] in lower case.
+pub fn environment(environment: &str) -> Cow<'_, str> {
+    if environment.contains(char::is_uppercase) {
+        name(&environment.to_lowercase()).into_owned().into()
+    } else {
+        name(environment)
+    }
+}
+
 /// A short name or id on one line.
 pub fn name(name: &str) -> Cow<'_, str> {
     if is_plain(name, NAME_BYTES_MAX) {

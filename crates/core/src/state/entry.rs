@@ -49,6 +49,8 @@ impl Entry {
             category: description.category,
             code: description.code.clone(),
             fingerprint: description.fingerprint.clone(),
+            dependency: description.dependency.clone(),
+            environment: description.environment.clone(),
             tier: description.tier,
             loudness: description.loudness,
             standing: self.standing(),
@@ -74,8 +76,19 @@ impl Entry {
 
 /// The memory that a condition takes, with its share of maps and indexes.
 pub(crate) fn bytes(description: &Description) -> usize {
-    let key =
-        description.service.len() + description.scope.len() + description.code.len() + description.fingerprint.len();
+    let Description {
+        service,
+        scope,
+        code,
+        fingerprint,
+        dependency,
+        environment,
+        ..
+    } = description;
+    let key: usize = [service, scope, code, fingerprint, dependency, environment]
+        .map(String::len)
+        .iter()
+        .sum();
     768 + 3 * key + description.stage.len() + description.sample.len()
 }
 

@@ -10,7 +10,7 @@ pub(crate) use conditions::ConditionTable;
 pub use entry::Entry;
 pub(crate) use entry::{bytes as description_bytes, number as number_of_id, timestamp};
 use faultgate_proto::{
-    journal::{Frame, HistoryEntry, OpenSuggestions, Operation, PendingCount, Summary, Tracker},
+    journal::{ErrorRate, Frame, HistoryEntry, OpenSuggestions, Operation, Outage, PendingCount, Summary, Tracker},
     v1::{Condition, Status, StatusLevel, Tier},
 };
 pub(crate) use table::{OPERATION_BYTES, Row, Table};
@@ -26,6 +26,8 @@ pub struct State {
     pub(crate) operations: Table<Operation>,
     pub(crate) pending_counts: Table<PendingCount>,
     pub(crate) trackers: Table<Tracker>,
+    pub(crate) outages: Table<Outage>,
+    pub(crate) error_rates: Table<ErrorRate>,
     pub(crate) history: Table<HistoryEntry>,
     pub(crate) open_suggestions: Table<OpenSuggestions>,
 }
@@ -50,6 +52,8 @@ impl State {
         self.pending_counts
             .apply(&frame.pending_counts, &frame.dropped_pending_counts);
         self.trackers.apply(&frame.trackers, &frame.dropped_trackers);
+        self.outages.apply(&frame.outages, &frame.dropped_outages);
+        self.error_rates.apply(&frame.error_rates, &frame.dropped_error_rates);
         self.history.apply(&frame.history, &frame.dropped_history);
         self.open_suggestions
             .apply(&frame.open_suggestions, &frame.dropped_open_suggestions);
@@ -65,6 +69,8 @@ impl State {
         self.operations.write_all(&mut checkpoint.operations);
         self.pending_counts.write_all(&mut checkpoint.pending_counts);
         self.trackers.write_all(&mut checkpoint.trackers);
+        self.outages.write_all(&mut checkpoint.outages);
+        self.error_rates.write_all(&mut checkpoint.error_rates);
         self.history.write_all(&mut checkpoint.history);
         self.open_suggestions.write_all(&mut checkpoint.open_suggestions);
         checkpoint
@@ -123,6 +129,7 @@ impl State {
 
     /// An estimate of the memory that it takes, but for history, which has a budget of its own.
     pub fn bytes(&self) -> usize {
-        self.conditions.bytes() + self.operations.bytes() + self.pending_counts.bytes() + self.trackers.bytes()
+        let detectors = self.trackers.bytes() + self.outages.bytes() + self.error_rates.bytes();
+        self.conditions.bytes() + self.operations.bytes() + self.pending_counts.bytes() + detectors
     }
 }

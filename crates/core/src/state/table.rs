@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, ops::RangeBounds};
 
 use faultgate_proto::journal::{
-    HistoryEntry, HistoryKey, Operation, OperationKey, PendingCount, PendingCountKey, Tracker, TrackerKey,
+    ErrorRate, HistoryEntry, HistoryKey, Operation, OperationKey, Outage, PendingCount, PendingCountKey, Tracker,
+    TrackerKey,
 };
 
 use crate::model::{names::ConditionNumber, work};
@@ -13,7 +14,7 @@ pub(crate) const OPERATION_BYTES: usize = 144;
 const OWN_SCOPE_BYTES: usize = 144;
 
 pub(crate) trait Row: Clone {
-    type Key: Clone + Ord + std::hash::Hash;
+    type Key: Clone + Ord + std::hash::Hash + std::fmt::Debug;
     fn key(&self) -> Self::Key;
     /// The memory that the row takes, with its share of maps and indexes.
     fn bytes(&self) -> usize;
@@ -80,17 +81,29 @@ impl<R: Row> Table<R> {
         Some(row)
     }
 
+    /// A row to change in place, in a way that leaves its key and its size alone.
+    pub(crate) fn get_mut(&mut self, key: &R::Key) -> Option<&mut R> {
+        work::step();
+        let row = self.rows.get_mut(key)?;
+        self.changed.insert(key.clone());
+        Some(row)
+    }
+
     /// If it is over `budget`, drops the rows of least worth, and an eighth more so that this is rare.
-    pub(crate) fn trim<W: Ord>(&mut self, budget: usize, worth: impl Fn(&R) -> W) {
+    /// Returns their keys.
+    pub(crate) fn trim<W: Ord>(&mut self, budget: usize, worth: impl Fn(&R) -> W) -> Vec<R::Key> {
+        let mut dropped = Vec::new();
         if self.bytes > budget {
             let mut keys: Vec<_> = self.rows.iter().map(|(key, row)| (worth(row), key.clone())).collect();
             keys.sort_unstable();
             for (_, key) in keys {
                 if self.bytes > budget / 8 * 7 {
                     self.take(&key);
+                    dropped.push(key);
                 }
             }
         }
+        dropped
     }
 
     pub(crate) fn write_all(&self, checkpoint: &mut Vec<R>) {
@@ -183,10 +196,9 @@ impl Row for PendingCount {
 
     fn bytes(&self) -> usize {
         384 + self.scope.len()
-            + self
-                .key
-                .as_ref()
-                .map_or(0, |key| 3 * (key.service.len() + key.code.len()))
+            + self.key.as_ref().map_or(0, |key| {
+                3 * (key.service.len() + key.code.len() + key.dependency.len() + key.environment.len())
+            })
     }
 }
 
@@ -202,5 +214,30 @@ impl Row for Tracker {
             .key
             .as_ref()
             .map_or(0, |key| 3 * (key.service.len() + key.scope.len() + key.name.len()))
+    }
+}
+
+impl Row for Outage {
+    type Key = u64;
+
+    fn key(&self) -> u64 {
+        self.key
+    }
+
+    /// Fixed, so that a row can change in place. It allows for a scope of the usual length.
+    fn bytes(&self) -> usize {
+        320
+    }
+}
+
+impl Row for ErrorRate {
+    type Key = u64;
+
+    fn key(&self) -> u64 {
+        self.key
+    }
+
+    fn bytes(&self) -> usize {
+        256
     }
 }

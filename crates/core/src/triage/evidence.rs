@@ -18,6 +18,7 @@ pub struct Evidence<'a> {
     pub error_type: &'a str,
     pub http_status: u32,
     pub fingerprint: &'a str,
+    pub dependency: &'a str,
     /// It is a warning or names a fallback.
     pub warning: bool,
 }
@@ -36,6 +37,7 @@ impl<'a> Evidence<'a> {
             error_type: &failure.error_type,
             http_status: failure.http_status,
             fingerprint: &failure.fingerprint,
+            dependency: &failure.dependency,
             warning: failure.warning || failure.fallback.is_some(),
         }
     }

@@ -7,6 +7,7 @@ mod catalog;
 mod classify;
 mod compiled;
 mod complete;
+mod dependency;
 mod error;
 mod evidence;
 mod fingerprint;

@@ -115,7 +115,7 @@ impl Triage {
             }
             Some(record::Kind::Quota(quota)) => mask(&mut quota.name),
             // Masking could give two components one name, and then one's beats would cover for the other.
-            Some(record::Kind::Heartbeat(_)) | None => {}
+            Some(record::Kind::Heartbeat(_) | record::Kind::Calls(_)) | None => {}
         }
     }
 

@@ -53,6 +53,7 @@ impl Query {
                 .pop()
                 .unwrap_or(0),
             cursor: String::new(),
+            ..Default::default()
         })
     }
 

@@ -190,6 +190,7 @@ impl Args {
             }
             Some(Kind::Quota(quota)) => fill(&mut quota.scope, &self.scope),
             Some(Kind::Heartbeat(heartbeat)) => fill(&mut heartbeat.scope, &self.scope),
+            Some(Kind::Calls(calls)) => fill(&mut calls.scope, &self.scope),
             None => {}
         }
     }

@@ -69,6 +69,7 @@ pub(super) async fn run(args: Args) -> Result<(), TailError> {
         codes: args.code,
         min_loudness: min_loudness.into(),
         cursor: args.cursor.unwrap_or_default(),
+        ..Default::default()
     };
     match follow(&args.connection, request, args.exit_after).await {
         Err(TailError::Output(OutputError::PipeClosed)) => Ok(()),

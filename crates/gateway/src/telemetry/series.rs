@@ -98,6 +98,7 @@ impl Series {
             }
             Counter::Notices { kind } => self.add(table::NOTICES, &[&kind.name()], amount),
             Counter::Evictions { tier } => self.add(table::EVICTIONS, &[tier_label(*tier)], amount),
+            Counter::DependencyFailures { .. } | Counter::DependencyCalls { .. } => {}
             Counter::Untracked => self.add(table::UNTRACKED, &[], amount),
             Counter::InputLost { reason } => self.add(table::INPUT_LOST, &[&reason.name()], amount),
         }
@@ -221,6 +222,7 @@ fn outcome_label(ending: Ending) -> &'static str {
     match ending {
         Ending::Recovered => "recovered",
         Ending::GaveUp => "gave_up",
+        Ending::FellBack => "fell_back",
         Ending::Abandoned => "abandoned",
         Ending::Interrupted => "interrupted",
         Ending::Reconnected => "reconnected",

@@ -16,6 +16,8 @@ pub(crate) struct Budget {
     pub operations: usize,
     pub suppressed_counts: usize,
     pub trackers: usize,
+    /// The outages and error rates that detectors watch. Each sort keeps within `limit / 32` by itself.
+    pub watched: usize,
 }
 
 /// The bytes that new trackers may still take.
@@ -27,6 +29,8 @@ pub(crate) struct TrackerRoom {
     pub incidental: usize,
     /// The last bytes of either are not for a tenant that has many trackers already.
     pub reserve: usize,
+    /// All the bytes that outages may take, and as many again for error rates.
+    pub watched: usize,
 }
 
 impl Budget {
@@ -35,7 +39,7 @@ impl Budget {
     }
 
     pub(crate) fn used(&self) -> usize {
-        self.conditions + self.operations + self.suppressed_counts + self.trackers
+        self.conditions + self.operations + self.suppressed_counts + self.trackers + self.watched
     }
 
     pub(crate) fn is_exceeded(&self) -> bool {
@@ -57,6 +61,7 @@ impl Budget {
             requested: room(4, 15),
             incidental: room(2, 14),
             reserve: sixteenth / 2,
+            watched: sixteenth / 2,
         }
     }
 

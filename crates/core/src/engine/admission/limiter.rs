@@ -1,6 +1,7 @@
 //! The rate limit on notices. It never limits counts.
 //!
-//! Keys form a tree: the lane, its services, their categories and codes, and their fingerprints.
+//! Keys form a tree: the lane, its services, their categories and codes, and what splits a code: fingerprints,
+//! environments and dependencies.
 //! Every new key starts with a full burst, so each node also limits how fast it gets children.
 
 use std::{hash::BuildHasher, num::NonZeroU32, time::Duration};
@@ -73,9 +74,13 @@ impl Limiter {
             category,
             code,
             fingerprint,
+            environment,
+            dependency,
             ..
         } = *key;
-        let leaf = self.hasher.hash_one((3, service, category, code, fingerprint));
+        let leaf = self
+            .hasher
+            .hash_one((3, service, category, code, fingerprint, environment, dependency));
         if !self.nodes.contains_key(&leaf) {
             let fresh = (limits.new_key_rate, limits.new_key_rate.saturating_mul(TEN));
             let lane = self.hasher.hash_one(0);
@@ -90,8 +95,7 @@ impl Limiter {
                     Key {
                         service: OTHER_SERVICE,
                         code: OTHER_CODE,
-                        fingerprint: "",
-                        ..*key
+                        ..key.unsplit()
                     },
                 ),
                 (
@@ -100,23 +104,19 @@ impl Limiter {
                     fresh,
                     Key {
                         code: OTHER_CODE,
-                        fingerprint: "",
-                        ..*key
+                        ..key.unsplit()
                     },
                 ),
                 (
                     of_code,
                     leaf,
                     limits.allowance(service, category, code.as_str()),
-                    Key {
-                        fingerprint: "",
-                        ..*key
-                    },
+                    key.unsplit(),
                 ),
             ];
             for (parent, child, allowance, flood) in levels {
-                // Fingerprints get only half, so that a flood of them leaves room for new codes.
-                let nodes_max = if child == leaf && !fingerprint.is_empty() {
+                // What splits a code gets only half, so that a flood of them leaves room for new codes.
+                let nodes_max = if child == leaf && *key != key.unsplit() {
                     NODES_MAX / 2
                 } else {
                     NODES_MAX

@@ -98,10 +98,7 @@ impl Admission {
         let cap = limits.tier_a_conditions.get();
         let flood_size = usize::try_from(cap).unwrap_or(usize::MAX).clamp(2, FLOOD_OF_BLOCKS);
         let flooding_scope = || holders.larger_scope(key.service, key.scope, flood_size);
-        let overflow = Key {
-            fingerprint: "",
-            ..*key
-        };
+        let overflow = key.unsplit();
 
         if budget.room_for_blocks() == 0 {
             let larger = flooding_scope().or_else(|| holders.larger_service(key.service));

@@ -9,6 +9,7 @@ const ROOMY: Budget = Budget {
     operations: 0,
     suppressed_counts: 0,
     trackers: 0,
+    watched: 0,
 };
 
 fn block(scope: &str) -> Key<'_> {

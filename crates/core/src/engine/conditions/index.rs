@@ -2,9 +2,12 @@
 
 use std::{collections::BTreeMap, hash::BuildHasher};
 
-use faultgate_proto::journal::{ConditionKind, Description};
+use faultgate_proto::{
+    journal::{ConditionKind, Description},
+    v1::{Loudness, Tier},
+};
 
-use super::{key::Key, sample};
+use super::{dependencies::Dependencies, key::Key, lifecycle, sample};
 use crate::{
     engine::lookup::{Filing, Finder, Holders, Label, Labels, ScopePath, Shelf},
     model::names::{Code, ConditionNumber, Scope},
@@ -14,8 +17,8 @@ use crate::{
 /// The states by which conditions are shelved, so that an outcome looks only at those that it can change.
 #[derive(Clone, Copy, Debug, Hash)]
 pub(super) enum Shelved {
-    /// Every condition is on one of these shelves. A flapping one that has recovered is `ending`.
-    Condition { outage: bool, ending: bool },
+    /// Every condition is on one of these shelves. It is `deaf` if a recovery would not change it.
+    Condition { outage: bool, deaf: bool },
     /// One that has untracked operations is on one of these too.
     Untracked { outage: bool, folded: bool },
 }
@@ -33,6 +36,11 @@ pub(super) struct Index {
     /// With the first operation of each, which is never shed.
     pub block_bytes: usize,
     blocks_by_code: foldhash::HashMap<u64, u32>,
+    pub dependencies: Dependencies,
+    /// How many conditions of format 1 have yet to learn their dependency.
+    pub without_known_dependency: usize,
+    /// How many stand at `notify`, by service and tier.
+    pub notifying: BTreeMap<(String, Tier), usize>,
 }
 
 impl Index {
@@ -46,6 +54,9 @@ impl Index {
             blocks: Holders::new(salt),
             block_bytes: 0,
             blocks_by_code: Default::default(),
+            dependencies: Dependencies::default(),
+            without_known_dependency: 0,
+            notifying: BTreeMap::new(),
         }
     }
 
@@ -73,6 +84,11 @@ impl Index {
         let key = Key::of(&entry.description);
         self.by_key.insert(self.digest(&key), entry.number());
         self.shelve(entry);
+        self.dependencies.add(&key, entry.number());
+        self.without_known_dependency += usize::from(!entry.description.knows_dependency);
+        if entry.description.loudness() == Loudness::Notify {
+            *self.notifying.entry((key.service.into(), key.tier)).or_default() += 1;
+        }
         self.block_bytes += block_bytes(&entry.description);
         if let Some(holders) = self.holders_of(&key) {
             holders.add(key.service, held_in(&key), entry.number().0);
@@ -84,8 +100,19 @@ impl Index {
 
     pub(super) fn remove(&mut self, entry: &Entry) {
         let key = Key::of(&entry.description);
-        self.by_key.remove(&self.digest(&key));
+        // Two conditions have one key if a replica of format 1 dropped what told them apart.
+        if self.find(&key) == Some(entry.number()) {
+            self.by_key.remove(&self.digest(&key));
+        }
         self.unshelve(entry);
+        self.dependencies.remove(&key, entry.number());
+        self.without_known_dependency -= usize::from(!entry.description.knows_dependency);
+        if entry.description.loudness() == Loudness::Notify {
+            let service_and_tier = (key.service.into(), key.tier);
+            if let Some(count @ 2..) = self.notifying.remove(&service_and_tier) {
+                self.notifying.insert(service_and_tier, count - 1);
+            }
+        }
         self.block_bytes -= block_bytes(&entry.description);
         if let Some(holders) = self.holders_of(&key) {
             holders.remove(key.service, held_in(&key), entry.number().0);
@@ -115,11 +142,12 @@ impl Index {
         }
     }
 
-    fn filings(&self, Entry { description, progress }: &Entry) -> Vec<Filing> {
+    fn filings(&self, entry: &Entry) -> Vec<Filing> {
+        let Entry { description, progress } = entry;
         let outage = description.kind() == ConditionKind::Outage;
         let mut states = vec![Shelved::Condition {
             outage,
-            ending: progress.ending != 0,
+            deaf: lifecycle::ignores_recoveries(entry),
         }];
         if progress.untracked.is_some() {
             states.push(Shelved::Untracked {
@@ -162,6 +190,11 @@ pub(crate) fn labels(description: &Description, stage: u64) -> Labels {
     Labels {
         code: Some(Label::code(Code::stored(&description.code))),
         stage: Label::stage(stage),
+        ..Labels::of_source(
+            &description.fingerprint,
+            &description.environment,
+            &description.dependency,
+        )
     }
 }
 

@@ -5,6 +5,7 @@ use faultgate_proto::{
     v1::{EndReason, Loudness, OutcomeKind, StatusLevel, Tier},
 };
 
+use super::timing::WAIT_MAX;
 use crate::{Millis, model::settings::Rules, state::Entry};
 
 /// A fold weighs on every scope below it, so one failure's wait keeps it standing for no longer than this.
@@ -15,7 +16,7 @@ const RESET_DRIFT: Millis = 60_000;
 /// What the passing of time does to a condition.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Transition {
-    /// Tier B has failed for so long that someone should look.
+    /// An operation has been retrying, or a producer silent, for so long that someone should look.
     Escalate,
     End(EndReason),
 }
@@ -32,7 +33,7 @@ pub(crate) fn kind(tier: Tier, warning: bool, fallback: bool) -> ConditionKind {
 
 pub(crate) fn loudness(kind: ConditionKind, silent: bool) -> Loudness {
     match kind {
-        ConditionKind::Block => Loudness::Notify,
+        ConditionKind::Block | ConditionKind::Surge => Loudness::Notify,
         _ if silent => Loudness::Silent,
         ConditionKind::Passing => Loudness::Inline,
         _ => Loudness::Status,
@@ -41,7 +42,7 @@ pub(crate) fn loudness(kind: ConditionKind, silent: bool) -> Loudness {
 
 pub(crate) fn status(kind: ConditionKind, throttled: bool) -> StatusLevel {
     match kind {
-        ConditionKind::Passing | ConditionKind::Unspecified => StatusLevel::Ok,
+        ConditionKind::Passing | ConditionKind::Surge | ConditionKind::Unspecified => StatusLevel::Ok,
         ConditionKind::Degraded => StatusLevel::Degraded,
         ConditionKind::Outage if throttled => StatusLevel::Throttled,
         ConditionKind::Outage | ConditionKind::Silence => StatusLevel::Recovering,
@@ -75,7 +76,9 @@ pub(crate) fn has_news(entry: &Entry) -> bool {
 /// How an outcome ends a condition that has no failing operation left, if it does.
 pub(crate) fn on_outcome(kind: ConditionKind, outcome: OutcomeKind) -> Option<EndReason> {
     match (outcome, kind) {
-        (OutcomeKind::Recovered, _) => Some(EndReason::Recovered),
+        // Other requests working says nothing about how often one error occurs.
+        (OutcomeKind::Recovered, ConditionKind::Surge) => None,
+        (OutcomeKind::Recovered, _) | (OutcomeKind::FellBack, ConditionKind::Outage) => Some(EndReason::Recovered),
         (OutcomeKind::Closed, _) => Some(EndReason::Closed),
         (OutcomeKind::Reconnected, ConditionKind::Outage) => Some(EndReason::Reconnected),
         (OutcomeKind::GaveUp, ConditionKind::Outage) => Some(EndReason::GaveUp),
@@ -84,38 +87,72 @@ pub(crate) fn on_outcome(kind: ConditionKind, outcome: OutcomeKind) -> Option<En
     }
 }
 
+/// Whether a recovery changes nothing: it is a surge, or is flapping and waits for quiet already.
+pub(super) fn ignores_recoveries(Entry { description, progress }: &Entry) -> bool {
+    let waits_for_quiet = progress.ending != 0 && progress.ending() != EndReason::Reset;
+    description.kind() == ConditionKind::Surge || (description.flapping && waits_for_quiet)
+}
+
+/// The quiet that a flapping condition needs after it came back from a quiet of `gap`.
+/// It doubles until a gap twice as long would not end the condition.
+pub(crate) fn grown_quiet(quiet: Millis, gap: Millis, rules: &Rules) -> Millis {
+    let mut quiet = quiet.max(rules.storm_quiet.0);
+    while quiet < gap.saturating_mul(2) {
+        quiet = quiet.saturating_mul(2);
+    }
+    quiet.min(rules.flap_quiet_max.max(rules.storm_quiet).0)
+}
+
+/// The quiet that a condition needs before a recovery ends it: none, unless it is flapping.
+pub(crate) fn flap_quiet(Entry { description, progress }: &Entry, rules: &Rules) -> Millis {
+    if description.flapping {
+        progress.flap_quiet.max(rules.storm_quiet.0)
+    } else {
+        0
+    }
+}
+
 /// What happens next if no more input comes, and when.
 pub(crate) fn next(entry: &Entry, rules: &Rules) -> (Millis, Transition) {
     let Entry { description, progress } = entry;
     let (end_at, reason) = end(entry, rules);
-
-    // A blip that nobody reported an end for is not "still failing": that takes a sign of it.
-    let escalate_at = description.first_seen + rules.notify_after.0;
-    let still_failing = match description.kind() {
-        ConditionKind::Outage => active_until(entry) >= escalate_at,
-        kind => kind == ConditionKind::Silence,
+    let escalate_at = match description.kind() {
+        ConditionKind::Outage if progress.overdue_at != 0 => progress.overdue_at,
+        ConditionKind::Silence => description.first_seen + rules.notify_after.0,
+        _ => Millis::MAX,
     };
-    if still_failing && progress.ending == 0 && description.loudness() == Loudness::Status && escalate_at < end_at {
+    if progress.ending == 0 && description.loudness() == Loudness::Status && escalate_at < end_at {
         (escalate_at, Transition::Escalate)
     } else {
         (end_at, Transition::End(reason))
     }
 }
 
-/// When it last failed, or when its next attempt is due if that is later.
+/// When it last failed, or when it may next be tried if that is later.
 fn active_until(Entry { description, progress }: &Entry) -> Millis {
-    let until = progress.last_seen.max(progress.timing.unwrap_or_default().retry_at);
-    if description.folded {
-        until.min(progress.last_seen + FOLD_WAIT_MAX)
+    let timing = progress.timing.unwrap_or_default();
+    let limit_lifts_at = if timing.throttled && description.kind() == ConditionKind::Outage {
+        timing.reset_at
     } else {
-        until
-    }
+        0
+    };
+    let wait_max = if description.folded { FOLD_WAIT_MAX } else { WAIT_MAX };
+    timing
+        .retry_at
+        .max(limit_lifts_at)
+        .clamp(progress.last_seen, progress.last_seen + wait_max)
 }
 
 fn end(entry: &Entry, rules: &Rules) -> (Millis, EndReason) {
     let Entry { description, progress } = entry;
     if progress.ending != 0 {
-        return (progress.ending_since + rules.storm_quiet.0, progress.ending());
+        // Format 1 stored only when the wait began.
+        let ends_at = if progress.ends_at == 0 {
+            progress.ending_since + rules.storm_quiet.0
+        } else {
+            progress.ends_at
+        };
+        return (ends_at, progress.ending());
     }
     let reset_at = match progress.timing.unwrap_or_default().reset_at {
         // Failures that outlast their reset stay one condition, rather than each opening its own.
@@ -125,6 +162,7 @@ fn end(entry: &Entry, rules: &Rules) -> (Millis, EndReason) {
     let resets = (1..=active_until(entry) + rules.tier_a_quiet.0).contains(&reset_at);
     let quiet = match description.kind() {
         ConditionKind::Block | ConditionKind::Silence if description.folded => rules.tier_c_quiet,
+        ConditionKind::Outage if description.loudness() == Loudness::Notify => rules.tier_b_quiet,
         _ if description.folded => rules.storm_quiet,
         ConditionKind::Pause if reset_at != 0 => return (reset_at, EndReason::Reset),
         ConditionKind::Block | ConditionKind::Degraded if resets => return (reset_at, EndReason::Reset),

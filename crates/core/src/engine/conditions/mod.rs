@@ -3,6 +3,9 @@
 //! This part says nothing to subscribers. It keeps each condition's state, and knows what has changed
 //! since the last frame.
 
+pub(super) mod calls;
+mod dependencies;
+mod ends;
 mod gathered;
 mod index;
 mod key;
@@ -21,10 +24,15 @@ use std::{
 
 use faultgate_proto::{
     journal::{ConditionKind, Description, Frame, Progress, Timing, Untracked},
-    v1::{EndReason, Tier},
+    v1::Tier,
 };
 
-pub(super) use self::{gathered::Gathered, index::labels, key::Key, untracked::UntrackedOperation};
+pub(super) use self::{
+    gathered::Gathered,
+    index::labels,
+    key::{Key, OTHER_DEPENDENCY},
+    untracked::UntrackedOperation,
+};
 use self::{gathered::Gathering, index::Index};
 use super::{lookup::Holders, timers::Timers};
 use crate::{
@@ -94,6 +102,52 @@ impl Conditions {
         self.table.standing()
     }
 
+    /// How many conditions stand at `notify`, by service and tier.
+    pub(super) fn notifying(&self) -> impl Iterator<Item = (&str, Tier, usize)> {
+        self.index
+            .notifying
+            .iter()
+            .map(|((service, tier), &count)| (service.as_str(), *tier, count))
+    }
+
+    /// Whether a new condition may name the dependency of `key`, or must share the one for the rest.
+    pub(super) fn has_room_for_dependency(&self, key: &Key<'_>) -> bool {
+        self.index.dependencies.has_room_for(key)
+    }
+
+    /// The condition of format 1 that a failure with `key` would have been counted in.
+    pub(super) fn find_without_dependency(&self, key: &Key<'_>) -> Option<ConditionNumber> {
+        if self.index.without_known_dependency == 0 {
+            return None;
+        }
+        let number = self.find(&Key {
+            environment: "",
+            dependency: "",
+            ..*key
+        })?;
+        self.get(number)
+            .filter(|entry| !entry.description.knows_dependency)
+            .map(Entry::number)
+    }
+
+    /// The standing conditions that these calls are evidence for.
+    pub(super) fn standing_on(&self, calls: &calls::Calls<'_>) -> Vec<ConditionNumber> {
+        self.index.dependencies.standing_on(calls).collect()
+    }
+
+    /// Adds calls to what a condition knows of its dependency, and says what they show.
+    pub(super) fn weigh(
+        &mut self,
+        number: ConditionNumber,
+        calls: &calls::Calls<'_>,
+        now: Millis,
+        rules: &Rules,
+    ) -> Option<calls::Shown> {
+        let (evidence, shown) = calls::weigh(self.get(number)?, calls.counts, now, rules);
+        self.progress_mut(number)?.calls = Some(evidence);
+        Some(shown)
+    }
+
     pub(super) fn len(&self) -> usize {
         self.table.len()
     }
@@ -148,7 +202,11 @@ impl Conditions {
         let Some(old) = self.table.get(number) else { return };
         let mut description = old.description.clone();
         change(&mut description);
-        if Key::of(&description) == Key::of(&old.description) && description.stage == old.description.stage {
+        let is_indexed_alike = Key::of(&description) == Key::of(&old.description)
+            && description.stage == old.description.stage
+            && description.loudness == old.description.loudness
+            && description.knows_dependency == old.description.knows_dependency;
+        if is_indexed_alike {
             self.index.resize(&old.description, &description);
             self.table.put(description);
             self.changed_descriptions.insert(number);
@@ -178,10 +236,11 @@ impl Conditions {
         progress.pending += 1;
         add_wasted(progress, failure.wasted);
 
-        let timing = timing::merged(progress.timing.unwrap_or_default(), failure.timing, now);
-        // More of the same only postpones things, but for an escalation, which can wait a moment.
-        let same_moment = progress.last_seen / 64 == now / 64;
-        let more_of_the_same = same_moment && progress.timing == Some(timing) && progress.ending == 0;
+        // A fold weighs on many scopes, so one of them must not set the others' wait for good.
+        let earlier = progress.timing.filter(|_| failure.words.is_some()).unwrap_or_default();
+        let timing = timing::merged(earlier, failure.timing, now);
+        // More of the same only postpones the condition's end, for which its timer need not move.
+        let more_of_the_same = !is_first_ever && progress.timing == Some(timing) && progress.ending == 0;
         progress.last_seen = now;
         if !more_of_the_same {
             self.renew(number, timing, now, rules);
@@ -192,30 +251,6 @@ impl Conditions {
                 .add(number, correlation_id, (!is_first_ever).then_some(encoded));
         }
         is_first_pending
-    }
-
-    /// Keeps a condition from expiring, and calls off an end that it was waiting for.
-    pub(super) fn renew(&mut self, number: ConditionNumber, timing: Timing, now: Millis, rules: &Rules) {
-        let Some(progress) = self.progress_mut(number) else {
-            return;
-        };
-        progress.last_seen = now;
-        progress.timing = Some(timing);
-        if progress.ending != 0 {
-            self.reshelve(number, |progress| progress.ending = 0);
-        }
-        self.reschedule(number, rules);
-    }
-
-    /// Has a flapping condition end for `reason` if it stays quiet from now on.
-    pub(super) fn end_after_quiet(&mut self, number: ConditionNumber, reason: EndReason, now: Millis, rules: &Rules) {
-        if self.get(number).is_some_and(|entry| entry.progress.ending == 0) {
-            self.reshelve(number, |progress| {
-                progress.set_ending(reason);
-                progress.ending_since = now;
-            });
-            self.reschedule(number, rules);
-        }
     }
 
     /// Lists an operation in the condition's next notice.
@@ -284,34 +319,6 @@ impl Conditions {
             entry.description.kind(),
             rules,
         ))
-    }
-
-    pub(super) fn next_deadline(&self) -> Option<Millis> {
-        self.timers.next()
-    }
-
-    /// A condition that may be due to escalate or end. Its timer is spent until it is scheduled again.
-    pub(super) fn pop_due(&mut self, now: Millis) -> Option<ConditionNumber> {
-        self.timers.pop(now)
-    }
-
-    /// Makes sure that a condition's timer fires no later than its next transition.
-    pub(super) fn reschedule(&mut self, number: ConditionNumber, rules: &Rules) {
-        if let Some(entry) = self.table.get(number) {
-            let (due, _) = lifecycle::next(entry, rules);
-            self.schedule(number, due);
-        }
-    }
-
-    pub(super) fn schedule(&mut self, number: ConditionNumber, due: Millis) {
-        self.timers.set_no_later_than(number, due);
-    }
-
-    pub(super) fn reschedule_all(&mut self, rules: &Rules) {
-        for entry in self.table.all() {
-            let (due, _) = lifecycle::next(entry, rules);
-            self.timers.set_no_later_than(entry.number(), due);
-        }
     }
 
     pub(super) fn write_all(&self, checkpoint: &mut Frame) {

@@ -19,10 +19,10 @@ impl Conditions {
     /// The conditions in an outcome's scope that match its narrowing, and that an outcome of `kind` can end.
     pub(crate) fn endable_by(&self, reach: &Reach<'_>, kind: OutcomeKind) -> impl Iterator<Item = ConditionNumber> {
         let ends_any_kind = matches!(kind, OutcomeKind::Recovered | OutcomeKind::Closed);
-        let ends_at_once = matches!(kind, OutcomeKind::GaveUp | OutcomeKind::Closed);
+        let ends_at_once = matches!(kind, OutcomeKind::GaveUp | OutcomeKind::FellBack | OutcomeKind::Closed);
         let states = [(true, false), (false, false), (true, true), (false, true)].into_iter();
-        let states = states.filter(move |&(outage, ending)| (outage || ends_any_kind) && (!ending || ends_at_once));
-        states.flat_map(|(outage, ending)| self.shelved(reach, &reach.scope, Shelved::Condition { outage, ending }))
+        let states = states.filter(move |&(outage, deaf)| (outage || ends_any_kind) && (!deaf || ends_at_once));
+        states.flat_map(|(outage, deaf)| self.shelved(reach, &reach.scope, Shelved::Condition { outage, deaf }))
     }
 
     /// The conditions in an outcome's scope whose untracked operations it may be about.

@@ -18,6 +18,8 @@ impl Conditions {
             tier: key.tier.into(),
             kind: key.kind.into(),
             folded: key.folded,
+            dependency: key.dependency.into(),
+            environment: key.environment.into(),
             ..Description::default()
         });
         ConditionNumber(number)

@@ -5,20 +5,25 @@ use faultgate_proto::{journal::Timing, v1::Tier};
 use crate::{Millis, ingest::FailureView, triage::Verdict};
 
 /// A wait beyond a month is cut short, so that nothing stands for ever on a producer's word.
-const WAIT_MAX: Millis = 31 * 86_400_000;
+pub(super) const WAIT_MAX: Millis = 31 * 86_400_000;
 
 pub(crate) fn of(failure: &FailureView<'_>, verdict: &Verdict<'_>, tier: Tier, now: Millis) -> Timing {
     let retry = failure.retry.unwrap_or_default();
     let from_now = |wait: Millis| now + wait.min(WAIT_MAX);
 
     let stated_reset = retry.reset_at.map(|time| time.millis()).filter(|&time| time != 0);
-    let wait_is_for_a_reset = tier == Tier::A || verdict.throttled;
-    let reset_at = stated_reset.or(verdict.wait.filter(|_| wait_is_for_a_reset).map(from_now));
+    let stated_wait = retry.after.map(|after| after.millis());
+    let wait_for_reset = match tier {
+        _ if verdict.throttled => stated_wait.max(verdict.wait),
+        Tier::A => verdict.wait,
+        _ => None,
+    };
+    let reset_at = stated_reset.or(wait_for_reset.map(from_now));
 
     let unsafe_to_retry = failure.partial_output || failure.may_still_be_running;
     let auto_retry = verdict.retryable && !failure.is_last_attempt() && !unsafe_to_retry;
     let until_reset = reset_at.map(|at| at.saturating_sub(now));
-    let wait = retry.after.map(|after| after.millis()).or(verdict.wait).or(until_reset);
+    let wait = stated_wait.or(verdict.wait).or(until_reset);
     Timing {
         attempt: retry.attempt,
         max_attempts: retry.max_attempts,
@@ -29,13 +34,21 @@ pub(crate) fn of(failure: &FailureView<'_>, verdict: &Verdict<'_>, tier: Tier, n
     }
 }
 
-/// The timing of a condition after a failure. A limit that has yet to lift still holds if the failure names none.
-pub(super) fn merged(earlier: Timing, mut latest: Timing, now: Millis) -> Timing {
+/// The timing of a condition after a failure. A time to resume that is still ahead never moves earlier.
+pub(crate) fn merged(earlier: Timing, mut latest: Timing, now: Millis) -> Timing {
     if earlier.reset_at > now {
         latest.throttled |= earlier.throttled;
-        if latest.reset_at == 0 {
-            latest.reset_at = earlier.reset_at;
-        }
+        latest.reset_at = latest.reset_at.max(earlier.reset_at);
+    }
+    if earlier.retry_at > now && latest.auto_retry {
+        latest.retry_at = latest.retry_at.max(earlier.retry_at);
     }
     latest
+}
+
+/// When an upstream rate limit lifts, if that is still ahead.
+pub(crate) fn throttled_until(timing: Option<Timing>, now: Millis) -> Option<Millis> {
+    timing
+        .filter(|timing| timing.throttled && timing.reset_at > now)
+        .map(|timing| timing.reset_at)
 }

@@ -2,11 +2,16 @@
 
 use std::borrow::Cow;
 
+use faultgate_proto::journal::Summary;
+
 use crate::{
     Millis,
-    engine::{admission::TrackerRoom, conditions::Conditions},
+    engine::{
+        admission::{Budget, TrackerRoom},
+        conditions::Conditions,
+    },
     model::{settings::Rules, text},
-    triage::Triage,
+    triage::{Policy, Triage},
 };
 
 /// The rest of the engine, to read only. A detector changes it by returning findings.
@@ -19,10 +24,21 @@ pub(crate) struct Context<'a> {
     pub salt: u64,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    pub(crate) fn new(summary: &Summary, policy: &'a Policy, conditions: &'a Conditions, budget: Budget) -> Self {
+        Self {
+            now: summary.time,
+            rules: &policy.rules,
+            triage: &policy.triage,
+            conditions,
+            room: budget.room_for_trackers(),
+            salt: summary.salt,
+        }
+    }
+
     /// A producer's name for a quota or a component, without secrets. One that had a secret ends in a
     /// hash of the original, so that two that look alike when masked stay apart.
-    pub(super) fn distinct_name<'a>(&self, name: &'a str) -> Cow<'a, str> {
+    pub(super) fn distinct_name<'name>(&self, name: &'name str) -> Cow<'name, str> {
         let masked = self.triage.safe_name(name, text::name);
         if masked == text::name(name) {
             return masked;

@@ -19,6 +19,8 @@ pub(crate) enum Finding {
     End(ConditionNumber, EndReason),
     /// End a condition as recovered, or have it wait for quiet if it is flapping.
     Recovered(ConditionNumber),
+    /// The outage that paged with this condition is over, so it ends unless an operation still fails in it.
+    OutageOver(ConditionNumber),
     /// A quota or a component cannot be watched, because the state is full.
     NoRoom,
 }
@@ -28,6 +30,8 @@ pub(crate) enum Finding {
 pub(crate) struct Alarm {
     /// Its service and scope, and in `name` its fingerprint.
     pub about: TrackerKey,
+    pub environment: String,
+    pub dependency: String,
     pub class: AlarmClass,
     /// What subscribers are shown.
     pub sample: Failure,
@@ -35,7 +39,25 @@ pub(crate) struct Alarm {
     /// A milder condition that ends as escalated when this one opens.
     pub replaces: Option<ConditionNumber>,
     /// What its detector is to remember if it is raised.
-    pub tracker: Tracker,
+    pub memory: Memory,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Memory {
+    /// This tracker, which is to name the condition.
+    Tracker(Tracker),
+    /// That the error rate with this key has a surge.
+    ErrorRate(u64),
+}
+
+impl Alarm {
+    pub(crate) fn key(&self) -> Key<'_> {
+        Key {
+            environment: &self.environment,
+            dependency: &self.dependency,
+            ..self.class.key(&self.about)
+        }
+    }
 }
 
 /// What all the alarms of one sort have in common.
@@ -56,6 +78,8 @@ impl AlarmClass {
             category: self.category,
             code: self.code,
             fingerprint: &about.name,
+            environment: "",
+            dependency: "",
             tier: self.tier,
             kind: self.kind,
             silent: self.silent,

@@ -1,14 +1,14 @@
-//! Notices a standing condition that keeps coming back.
+//! Notices a standing condition that keeps coming back after it has recovered.
 
-use faultgate_proto::{
-    journal::{ConditionKind, Tracker, TrackerKey, TrackerKind},
-    v1::EndReason,
+use faultgate_proto::journal::{ConditionKind, Tracker, TrackerKey, TrackerKind};
+
+use super::{
+    context::Context,
+    trackers::{Trackers, unlabelled},
 };
+use crate::{Millis, engine::conditions::Key, state::Table};
 
-use super::{context::Context, trackers::Trackers};
-use crate::{engine::conditions::Key, state::Table};
-
-/// Has a tracker for each standing condition that ended lately.
+/// Has a tracker for each standing condition that recovered lately.
 #[derive(Debug)]
 pub(crate) struct Flapping {
     pub(super) trackers: Trackers,
@@ -17,15 +17,16 @@ pub(crate) struct Flapping {
 impl Flapping {
     pub(super) fn new(stored: &Table<Tracker>, salt: u64) -> Self {
         Self {
-            trackers: Trackers::new(TrackerKind::Flap, stored, salt),
+            trackers: Trackers::new(TrackerKind::Flap, stored, salt, unlabelled),
         }
     }
 
-    /// Says whether the condition that opens now is flapping.
-    pub(crate) fn note_opening(&mut self, key: &Key<'_>, context: &Context<'_>) -> bool {
-        let Some(mut tracker) = self.tracker_key(key).and_then(|key| self.trackers.get(&key)).cloned() else {
-            return false;
-        };
+    /// If the condition that opens now is flapping, returns how long it was away.
+    pub(crate) fn note_opening(&mut self, key: &Key<'_>, context: &Context<'_>) -> Option<Millis> {
+        let tracker = self.trackers.get(&self.tracker_key(key)?);
+        // One that ended in a give-up never recovered, so it has not come back.
+        let mut tracker = tracker.filter(|tracker| tracker.ended_at != 0)?.clone();
+        let away_for = context.now.saturating_sub(tracker.ended_at);
         let window = context.rules.flap_window.0;
         let enough = usize::from(context.rules.flap_after);
         tracker.reopened.insert(0, context.now);
@@ -34,35 +35,42 @@ impl Flapping {
         let is_flapping = enough > 0 && tracker.reopened.len() == enough;
         self.trackers.put(Tracker {
             due: context.now + window,
+            ended_at: 0,
             ..tracker
         });
-        is_flapping
+        is_flapping.then_some(away_for)
     }
 
-    pub(crate) fn note_ending(&mut self, key: &Key<'_>, reason: EndReason, context: &Context<'_>) {
-        use EndReason::{GaveUp, Interrupted, Reconnected, Recovered};
-        let may_come_back = matches!(reason, Recovered | Reconnected | Interrupted | GaveUp);
-        if let Some(key) = self.tracker_key(key).filter(|_| may_come_back) {
-            let tracker = self.trackers.get_or_blank(key);
-            self.trackers.keep(
-                Tracker {
-                    due: context.now + context.rules.flap_window.0,
-                    ..tracker
-                },
-                context,
-            );
+    pub(crate) fn note_recovery(&mut self, key: &Key<'_>, context: &Context<'_>) {
+        if let Some(key) = self.tracker_key(key) {
+            let due = context.now + context.rules.flap_window.0;
+            let tracker = Tracker {
+                due,
+                ended_at: context.now,
+                ..self.trackers.get_or_blank(key)
+            };
+            self.trackers.keep(tracker, context);
         }
     }
 
     /// `None` for the conditions that cannot flap.
     fn tracker_key(&self, key: &Key<'_>) -> Option<TrackerKey> {
-        if key.folded || matches!(key.kind, ConditionKind::Passing | ConditionKind::Pause) {
+        if key.folded
+            || matches!(
+                key.kind,
+                ConditionKind::Passing | ConditionKind::Pause | ConditionKind::Surge
+            )
+        {
             return None;
         }
-        let name = format!(
+        let mut name = format!(
             "{} {} {} {}",
             key.kind as i32, key.category as i32, key.code, key.fingerprint
         );
+        // Without these two, the name is as in format 1.
+        if !key.environment.is_empty() || !key.dependency.is_empty() {
+            name = format!("{name}\u{1f}{}\u{1f}{}", key.environment, key.dependency);
+        }
         Some(self.trackers.key(key.service, key.scope, &name))
     }
 }

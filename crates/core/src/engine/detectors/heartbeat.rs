@@ -10,12 +10,12 @@ use faultgate_proto::{
 
 use super::{
     context::Context,
-    finding::{Alarm, AlarmClass, Finding, raised_by},
-    trackers::Trackers,
+    finding::{Alarm, AlarmClass, Finding, Memory, raised_by},
+    trackers::{Trackers, unlabelled},
 };
 use crate::{
     Millis,
-    engine::lookup::ScopePath,
+    engine::lookup::{Labels, ScopePath},
     model::{
         names::{Code, ConditionNumber, Scope},
         text,
@@ -47,7 +47,7 @@ pub(crate) struct Heartbeats {
 
 impl Heartbeats {
     pub(super) fn new(stored: &Table<Tracker>, salt: u64) -> Self {
-        let trackers = Trackers::new(TrackerKind::Beat, stored, salt);
+        let trackers = Trackers::new(TrackerKind::Beat, stored, salt, unlabelled);
         let mut silent_in_fold = foldhash::HashMap::default();
         for fold in trackers.all().filter_map(raised_by) {
             *silent_in_fold.entry(fold).or_default() += 1;
@@ -140,12 +140,14 @@ impl Heartbeats {
             class: SILENCE,
             timing: Timing::default(),
             replaces: None,
-            tracker: Tracker {
+            memory: Memory::Tracker(Tracker {
                 key: Some(about.clone()),
                 due: context.now + context.rules.tier_c_quiet.0,
                 ..tracker
-            },
+            }),
             about,
+            environment: String::new(),
+            dependency: String::new(),
         })))
     }
 
@@ -164,7 +166,7 @@ impl Heartbeats {
     }
 
     pub(super) fn forget_within(&mut self, service: &str, scope: &ScopePath) -> Vec<Finding> {
-        let forgotten = self.trackers.forget_within(service, scope, None);
+        let forgotten = self.trackers.forget_within(service, scope, Labels::default());
         let emptied = forgotten.iter().filter_map(raised_by).filter(|&fold| self.leave(fold));
         emptied.map(|fold| Finding::End(fold, EndReason::Closed)).collect()
     }

@@ -1,6 +1,7 @@
 //! The rules that watch over time and raise conditions of their own.
 //!
-//! Each detector is a type in a file of its own, with [`Trackers`] for what it remembers. It reads a
+//! Each detector is a type in a file of its own, with [`Trackers`] for what it remembers, or
+//! `Watched` rows if every failure changes that. It reads a
 //! [`Context`] and returns [`Finding`]s, which the engine carries out. To add one, write that file,
 //! give it a field in [`Detectors`], and call it from the step that has what it watches for.
 
@@ -8,27 +9,40 @@ mod context;
 mod finding;
 mod flapping;
 mod heartbeat;
+mod outages;
 mod quota;
+mod rate;
 mod runaway;
+mod surges;
 #[cfg(test)]
 mod tests;
 mod trackers;
+mod watched;
 
 use faultgate_proto::{
-    journal::{Frame, Tracker, TrackerKind},
+    journal::{ErrorRate, Frame, Outage, Tracker, TrackerKind},
     v1::{EndReason, OutcomeKind},
 };
 
 pub(super) use self::{
     context::Context,
     finding::{Alarm, Finding},
+    outages::{Need, Page},
+    surges::{Surges, Unwatched},
 };
 use self::{
-    finding::raised_by, flapping::Flapping, heartbeat::Heartbeats, quota::Quotas, runaway::Runaway, trackers::Trackers,
+    finding::{Memory, raised_by},
+    flapping::Flapping,
+    heartbeat::Heartbeats,
+    outages::Outages,
+    quota::Quotas,
+    runaway::Runaway,
+    trackers::Trackers,
 };
-use super::reach::Reach;
+use super::{lookup::Labels, reach::Reach};
 use crate::{
     Millis,
+    model::{names::ConditionNumber, settings::Rules},
     state::{Row, Table},
 };
 
@@ -38,28 +52,53 @@ pub(super) struct Detectors {
     pub flapping: Flapping,
     pub quotas: Quotas,
     pub heartbeats: Heartbeats,
+    pub outages: Outages,
+    pub surges: Surges,
 }
 
 impl Detectors {
-    pub(super) fn new(stored: &Table<Tracker>, salt: u64) -> Self {
+    pub(super) fn new(
+        stored: &Table<Tracker>,
+        outages: Table<Outage>,
+        error_rates: Table<ErrorRate>,
+        salt: u64,
+        rules: &Rules,
+    ) -> Self {
         Self {
             runaway: Runaway::new(stored, salt),
             flapping: Flapping::new(stored, salt),
             quotas: Quotas::new(stored, salt),
             heartbeats: Heartbeats::new(stored, salt),
+            outages: Outages::new(outages, salt, rules),
+            surges: Surges::new(error_rates, salt, rules),
         }
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub(super) fn tracker_bytes(&self) -> usize {
         self.trackers().into_iter().map(Trackers::bytes).sum()
     }
 
-    pub(super) fn next_deadline(&self) -> Option<Millis> {
-        self.trackers().into_iter().filter_map(Trackers::next_deadline).min()
+    pub(super) fn watched_bytes(&self) -> usize {
+        self.outages.bytes() + self.surges.bytes()
     }
 
-    /// Takes the first tracker that is due. Most are just forgotten then.
+    pub(super) fn next_deadline(&self) -> Option<Millis> {
+        let of_trackers = self.trackers().into_iter().map(Trackers::next_deadline);
+        of_trackers
+            .chain([self.outages.next_deadline(), self.surges.next_deadline()])
+            .flatten()
+            .min()
+    }
+
+    /// Does one thing that is due. Most trackers are just forgotten then.
     pub(super) fn on_due(&mut self, context: &Context<'_>) -> Option<Finding> {
+        let is_due = |deadline: Option<Millis>| deadline.is_some_and(|deadline| deadline <= context.now);
+        if is_due(self.outages.next_deadline()) {
+            return self.outages.on_due(context);
+        }
+        if is_due(self.surges.next_deadline()) {
+            return self.surges.on_due(context);
+        }
         let tracker = self
             .trackers_mut()
             .into_iter()
@@ -70,8 +109,23 @@ impl Detectors {
         }
     }
 
-    /// Takes the tracker of an alarm that was raised, which now names its condition.
-    pub(super) fn note_raised(&mut self, tracker: Tracker, context: &Context<'_>) -> Option<Finding> {
+    /// Has its detector remember that an alarm was raised as the condition `number`.
+    pub(super) fn note_raised(
+        &mut self,
+        alarm: Alarm,
+        number: ConditionNumber,
+        context: &Context<'_>,
+    ) -> Option<Finding> {
+        let tracker = match alarm.memory {
+            Memory::Tracker(tracker) => Tracker {
+                condition: number.0,
+                ..tracker
+            },
+            Memory::ErrorRate(key) => {
+                self.surges.note_raised(key, number, context.rules);
+                return None;
+            }
+        };
         match tracker.key().kind() {
             TrackerKind::Quota => return (!self.quotas.trackers.keep(tracker, context)).then_some(Finding::NoRoom),
             TrackerKind::Guard => _ = self.runaway.trackers.keep(tracker, context),
@@ -83,15 +137,14 @@ impl Detectors {
 
     /// A scope that recovers starts afresh with the runaway guard. One that closes is forgotten altogether.
     pub(super) fn note_outcome_of_scope(&mut self, reach: &Reach<'_>) -> Vec<Finding> {
-        let Reach {
-            service, scope, code, ..
-        } = reach;
+        let Reach { service, scope, .. } = reach;
+        let everything = Labels::default();
         match reach.kind {
-            OutcomeKind::Recovered => self.runaway.forget_within(service, scope, *code, EndReason::Recovered),
-            OutcomeKind::Closed if code.is_none() => {
-                let mut findings = self.runaway.forget_within(service, scope, None, EndReason::Closed);
-                self.flapping.trackers.forget_within(service, scope, None);
-                let quotas = self.quotas.trackers.forget_within(service, scope, None);
+            OutcomeKind::Recovered => self.runaway.forget_within(reach, EndReason::Recovered),
+            OutcomeKind::Closed if reach.labels == everything => {
+                let mut findings = self.runaway.forget_within(reach, EndReason::Closed);
+                self.flapping.trackers.forget_within(service, scope, everything);
+                let quotas = self.quotas.trackers.forget_within(service, scope, everything);
                 findings.extend(
                     quotas
                         .iter()
@@ -109,12 +162,16 @@ impl Detectors {
         self.trackers()
             .into_iter()
             .for_each(|trackers| trackers.write_all(checkpoint));
+        self.outages.write_all(checkpoint);
+        self.surges.write_all(checkpoint);
     }
 
     pub(super) fn write_changes(&mut self, frame: &mut Frame) {
         self.trackers_mut()
             .into_iter()
             .for_each(|trackers| trackers.write_changes(frame));
+        self.outages.write_changes(frame);
+        self.surges.write_changes(frame);
     }
 
     /// In the order of `TrackerKind`, which is their order in the state.

@@ -7,8 +7,8 @@ use faultgate_proto::{
 
 use super::{
     context::Context,
-    finding::{Alarm, AlarmClass, Finding, raised_by},
-    trackers::Trackers,
+    finding::{Alarm, AlarmClass, Finding, Memory, raised_by},
+    trackers::{Trackers, unlabelled},
 };
 use crate::{
     model::{
@@ -32,7 +32,7 @@ pub(crate) struct Quotas {
 impl Quotas {
     pub(super) fn new(stored: &Table<Tracker>, salt: u64) -> Self {
         Self {
-            trackers: Trackers::new(TrackerKind::Quota, stored, salt),
+            trackers: Trackers::new(TrackerKind::Quota, stored, salt, unlabelled),
         }
     }
 
@@ -147,6 +147,8 @@ fn alarm(quota: &Quota, tracker: Tracker, timing: Timing, replaces: Option<Condi
         sample,
         timing,
         replaces,
-        tracker,
+        environment: String::new(),
+        dependency: String::new(),
+        memory: Memory::Tracker(tracker),
     }))
 }

@@ -24,7 +24,13 @@ impl Bench {
                 policy,
                 conditions: Conditions::empty(),
             },
-            Detectors::new(&Table::default(), 1),
+            Detectors::new(
+                &Table::default(),
+                Table::default(),
+                Table::default(),
+                1,
+                &Default::default(),
+            ),
         )
     }
 
@@ -33,6 +39,7 @@ impl Bench {
             requested: 1 << 20,
             incidental: 1 << 20,
             reserve: 0,
+            watched: 1 << 20,
         };
         Context {
             now,
@@ -65,13 +72,7 @@ fn a_quota_asks_again_until_its_alarm_is_raised() {
     let Some(Finding::Raise(alarm)) = detectors.quotas.read("api", &low, &bench.at(2)).pop() else {
         panic!("no alarm")
     };
-    detectors.note_raised(
-        Tracker {
-            condition: 7,
-            ..alarm.tracker
-        },
-        &bench.at(2),
-    );
+    detectors.note_raised(*alarm, ConditionNumber(7), &bench.at(2));
     assert!(matches!(
         detectors.quotas.read("api", &low, &bench.at(3))[..],
         [Finding::Renew(..)]
@@ -93,22 +94,21 @@ fn a_component_is_silent_after_three_intervals() {
 fn the_third_give_up_in_a_row_asks_for_a_pause() {
     let (bench, mut detectors) = Bench::new();
     let key = Key::example("acme");
-    detectors.runaway.note_give_up(&key, &bench.at(0));
-    detectors.runaway.note_recovery(&key);
-    let alarms = [10_000, 20_000, 30_000].map(|now| raised(detectors.runaway.note_give_up(&key, &bench.at(now))).len());
+    detectors.runaway.note_give_up(&key, 0, &bench.at(0));
+    detectors.runaway.note_success(&key);
+    let alarms =
+        [10_000, 20_000, 30_000].map(|now| raised(detectors.runaway.note_give_up(&key, now, &bench.at(now))).len());
     assert_eq!(alarms, [0, 0, 1]);
 }
 
 #[test]
-fn the_third_return_is_flapping() {
+fn the_third_return_away_for() {
     let (bench, mut detectors) = Bench::new();
     let key = Key::example("acme");
-    let flapping = [0, 1000, 2000, 3000].map(|now| {
-        let is_flapping = detectors.flapping.note_opening(&key, &bench.at(now));
-        detectors
-            .flapping
-            .note_ending(&key, EndReason::Recovered, &bench.at(now));
-        is_flapping
+    let flapping = [1000, 2000, 3000, 4000].map(|now| {
+        let away_for = detectors.flapping.note_opening(&key, &bench.at(now));
+        detectors.flapping.note_recovery(&key, &bench.at(now));
+        away_for
     });
-    assert_eq!(flapping, [false, false, false, true]);
+    assert_eq!(flapping, [None, None, None, Some(1000)]);
 }

@@ -9,10 +9,10 @@ use super::context::Context;
 use crate::{
     Millis,
     engine::{
-        lookup::{Filing, Finder, Holders, Label, Labels, ScopePath, Shelf},
+        lookup::{Filing, Finder, Holders, Labels, ScopePath, Shelf},
         timers::Timers,
     },
-    model::names::{Code, Scope},
+    model::names::Scope,
     state::{Row, Table},
 };
 
@@ -27,11 +27,13 @@ pub(super) struct Trackers {
     /// Their names, by service and scope.
     finder: Finder<Arc<str>>,
     holders: Holders,
+    /// What a tracker can be found by, given its name.
+    labels_of: fn(&str) -> Labels,
 }
 
 impl Trackers {
     /// Takes those of `stored` that are of `kind`.
-    pub(super) fn new(kind: TrackerKind, stored: &Table<Tracker>, salt: u64) -> Self {
+    pub(super) fn new(kind: TrackerKind, stored: &Table<Tracker>, salt: u64, labels_of: fn(&str) -> Labels) -> Self {
         let table = stored.filtered(|tracker| tracker.key().kind() == kind);
         let rows: Vec<_> = table.range(..).map(|tracker| (tracker.key(), tracker.due)).collect();
         let mut trackers = Self {
@@ -40,6 +42,7 @@ impl Trackers {
             timers: Timers::default(),
             finder: Finder::default(),
             holders: Holders::new(salt),
+            labels_of,
         };
         for (key, due) in rows {
             trackers.add_to_indexes(&key);
@@ -100,21 +103,19 @@ impl Trackers {
     pub(super) fn forget(&mut self, key: &TrackerKey) -> Option<Tracker> {
         let tracker = self.table.take(key)?;
         self.timers.cancel(key);
-        self.finder.remove(&filing(key), &key.name.as_str().into());
+        self.finder.remove(&self.filing(key), &key.name.as_str().into());
         self.holders.remove(&key.service, Scope::stored(&key.scope), item(key));
         Some(tracker)
     }
 
-    /// Forgets those of `service` at or below `scope`: all of them, or those that are named after `code`.
-    pub(super) fn forget_within(&mut self, service: &str, scope: &ScopePath, code: Option<Code<&str>>) -> Vec<Tracker> {
-        let labels = Labels {
-            code: code.map(Label::code),
-            ..Labels::default()
-        };
+    /// Those of `service` at or below `scope` that have all of `labels`, in the order of their scopes.
+    pub(super) fn find(&self, service: &str, scope: &ScopePath, labels: Labels) -> impl Iterator<Item = TrackerKey> {
         let found = self.finder.find(Shelf::new(service, ()), scope, labels);
-        let keys: Vec<_> = found
-            .map(|(scope, name)| self.key(service, scope.scope(), &name))
-            .collect();
+        found.map(move |(scope, name)| self.key(service, scope.scope(), &name))
+    }
+
+    pub(super) fn forget_within(&mut self, service: &str, scope: &ScopePath, labels: Labels) -> Vec<Tracker> {
+        let keys: Vec<_> = self.find(service, scope, labels).collect();
         keys.iter().filter_map(|key| self.forget(key)).collect()
     }
 
@@ -166,23 +167,22 @@ impl Trackers {
     }
 
     fn add_to_indexes(&mut self, key: &TrackerKey) {
-        self.finder.add(&filing(key), &key.name.as_str().into());
+        self.finder.add(&self.filing(key), &key.name.as_str().into());
         self.holders.add(&key.service, Scope::stored(&key.scope), item(key));
+    }
+
+    fn filing(&self, key: &TrackerKey) -> Filing {
+        Filing {
+            shelf: Shelf::new(&key.service, ()),
+            scope: ScopePath::of(Scope::stored(&key.scope)),
+            labels: (self.labels_of)(&key.name),
+        }
     }
 }
 
-/// Only the runaway guard's trackers are named after a code, and found by it.
-fn filing(key: &TrackerKey) -> Filing {
-    let code = (key.kind() == TrackerKind::Guard).then(|| Label::code(Code::stored(&key.name)));
-    let labels = Labels {
-        code,
-        ..Labels::default()
-    };
-    Filing {
-        shelf: Shelf::new(&key.service, ()),
-        scope: ScopePath::of(Scope::stored(&key.scope)),
-        labels,
-    }
+/// For trackers that are found by service and scope alone.
+pub(super) fn unlabelled(_name: &str) -> Labels {
+    Labels::default()
 }
 
 fn item(key: &TrackerKey) -> u64 {

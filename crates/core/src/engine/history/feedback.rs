@@ -91,8 +91,9 @@ impl History {
             .collect();
         let has_condition = |open: &OpenSuggestions| failed.iter().any(|failed| Some(&failed.key) == open.key.as_ref());
         let ids: BTreeSet<_> = reach.outcome.correlation_ids.iter().map(|id| text::name(id)).collect();
+        let is_about_all = ids.is_empty() && !reach.names_a_source();
         let is_meant =
-            |open: &&OpenSuggestions| ids.is_empty() || ids.contains(&*open.correlation_id) || has_condition(open);
+            |open: &&OpenSuggestions| is_about_all || ids.contains(&*open.correlation_id) || has_condition(open);
         let open_suggestions: Vec<_> = self.suggestions_within(reach, now).filter(is_meant).cloned().collect();
         let outlived: Vec<_> = open_suggestions
             .iter()

@@ -8,7 +8,10 @@ use std::collections::BTreeSet;
 
 use faultgate_proto::journal::{Description, Fix, Frame, HistoryEntry, HistoryKey, OpenSuggestions};
 
-use super::{conditions::Pending, reach::Reach};
+use super::{
+    conditions::{Key, Pending},
+    reach::Reach,
+};
 use crate::{
     Millis,
     explain::history::{Subject, history_key_of},
@@ -63,6 +66,22 @@ impl History {
                 entry.scope = key.scope;
             }
         });
+    }
+
+    /// Whether history counted an error like that of `key` before `time`.
+    pub(super) fn knew_before(&self, key: &Key<'_>, time: Millis) -> bool {
+        let own = HistoryKey {
+            service: key.service.into(),
+            code: key.code.as_str().into(),
+            fingerprint: key.fingerprint.into(),
+        };
+        let was_known = |entry: &HistoryEntry| entry.count > 0 && entry.first_seen < time;
+        // History splits a code that has no fingerprint by the shape of its text.
+        if key.fingerprint.is_empty() {
+            self.entries.of_code(&own).any(was_known)
+        } else {
+            self.entries.get(&own).is_some_and(was_known)
+        }
     }
 
     pub(super) fn write_all(&self, checkpoint: &mut Frame) {

@@ -49,12 +49,17 @@ impl Shelf {
 }
 
 /// A hash of one thing that an outcome can be narrowed by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Label(u64);
 
 impl Label {
     pub(crate) fn code(code: Code<&str>) -> Self {
         Self(hash(("code", code)))
+    }
+
+    /// `None` for an empty value, which narrows nothing.
+    fn text(field: &'static str, value: &str) -> Option<Self> {
+        (!value.is_empty()).then(|| Self(hash((field, value))))
     }
 
     /// From the hash that an operation stores, in which zero means no stage.
@@ -68,16 +73,46 @@ impl Label {
 pub(crate) struct Labels {
     pub code: Option<Label>,
     pub stage: Option<Label>,
+    pub fingerprint: Option<Label>,
+    pub environment: Option<Label>,
+    pub dependency: Option<Label>,
 }
 
 impl Labels {
+    /// The labels for these three, each of which may be empty.
+    pub(crate) fn of_source(fingerprint: &str, environment: &str, dependency: &str) -> Self {
+        Self {
+            fingerprint: Label::text("fingerprint", fingerprint),
+            environment: Label::text("environment", environment),
+            dependency: Label::text("dependency", dependency),
+            ..Self::default()
+        }
+    }
+
+    /// Without the code and the stage.
+    pub(crate) fn source(self) -> Self {
+        Self {
+            code: None,
+            stage: None,
+            ..self
+        }
+    }
+
     /// Whether they have every label of `wanted`.
     pub(crate) fn satisfy(self, wanted: Self) -> bool {
         wanted.each().all(|label| self.each().any(|own| own == label))
     }
 
     fn each(self) -> impl Iterator<Item = Label> {
-        [self.code, self.stage].into_iter().flatten()
+        [
+            self.code,
+            self.stage,
+            self.fingerprint,
+            self.environment,
+            self.dependency,
+        ]
+        .into_iter()
+        .flatten()
     }
 }
 
@@ -181,6 +216,7 @@ mod tests {
         let labels = Labels {
             code,
             stage: Label::stage(stage),
+            ..Labels::default()
         };
         Filing {
             shelf: Shelf::new("api", ()),

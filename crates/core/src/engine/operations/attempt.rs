@@ -1,9 +1,16 @@
 //! What goes into the table of operations, and what comes out when one is settled.
 
+use std::collections::BTreeMap;
+
+use faultgate_proto::v1::OutcomeKind;
+
 use super::identity::Identity;
 use crate::{
     Millis,
-    engine::{conditions::UntrackedOperation, lookup::ScopePath},
+    engine::{
+        conditions::{Key, UntrackedOperation},
+        lookup::{Label, Labels, ScopePath},
+    },
     model::names::{ConditionNumber, Scope},
 };
 
@@ -14,8 +21,12 @@ pub(crate) struct Attempt<'a> {
     pub scope: Scope<&'a str>,
     pub stage: u64,
     pub has_correlation_id: bool,
-    pub is_first: bool,
-    pub is_last: bool,
+    /// As the producer numbered it, or zero.
+    pub number: u32,
+    /// The outcome that it amounts to, if it is the last: a give-up, or a fallback doing the work.
+    pub ends_as: Option<OutcomeKind>,
+    /// Its operation has had its outcome already, and must not be counted again.
+    pub is_counted: bool,
     /// The producer numbers its attempts or names a wait, so an outcome is expected.
     pub retrying: bool,
     /// When it failed, or when the next attempt is due if that is later.
@@ -23,21 +34,37 @@ pub(crate) struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
+    pub(crate) fn is_first(&self) -> bool {
+        self.number <= 1
+    }
+
     pub(crate) fn untracked(&self) -> UntrackedOperation {
         UntrackedOperation {
             id: self.identity.id,
-            is_new: self.has_correlation_id && self.is_first,
+            is_new: self.has_correlation_id && self.is_first(),
             retrying: self.retrying,
             active_until: self.active_until,
         }
     }
 }
 
-/// An operation's id in one scope.
+/// An operation's id in one scope and environment.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Named {
+    pub environment: Option<Label>,
     pub scope: ScopePath,
     pub id: u64,
+}
+
+impl Named {
+    /// The operation that has failed with `key`.
+    pub(crate) fn of(key: &Key<'_>, identity: Identity) -> Self {
+        Self {
+            environment: Labels::of_source("", key.environment, "").environment,
+            scope: ScopePath::of(key.scope),
+            id: identity.id,
+        }
+    }
 }
 
 /// A condition, and the scope that an operation failed in. They differ only if the condition is folded.
@@ -46,6 +73,9 @@ pub(crate) struct Place {
     pub condition: ConditionNumber,
     pub scope: ScopePath,
 }
+
+/// Where the operations of an outcome were failing, each with the correlation ids that the outcome named there.
+pub(crate) type Places<'a> = BTreeMap<Place, Vec<&'a str>>;
 
 /// What an outcome did to one operation.
 #[derive(Debug, Default)]

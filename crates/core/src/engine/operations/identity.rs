@@ -11,7 +11,7 @@ use crate::{
 /// An operation, whatever it fails with. The hashes are in the journal, so they must never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Identity {
-    /// A hash of its service and scope.
+    /// A hash of its service, scope and environment.
     pub scope: u64,
     /// A hash of its service and correlation id.
     pub id: u64,
@@ -25,11 +25,10 @@ impl Identity {
         if correlation_id.is_empty() {
             id = xxh3(key.code.as_str().as_bytes(), id ^ key.category as u64);
             id = xxh3(key.fingerprint.as_bytes(), id) ^ stage;
+            id = with_unless_empty(id, key.dependency);
         }
-        Self {
-            scope: xxh3(key.scope.as_str().as_bytes(), seed),
-            id,
-        }
+        let scope = with_unless_empty(xxh3(key.scope.as_str().as_bytes(), seed), key.environment);
+        Self { scope, id }
     }
 
     /// The `id` of the operations of `service` that have this correlation id, in whichever scope.
@@ -43,5 +42,14 @@ impl Identity {
             scope: self.scope,
             id: self.id,
         }
+    }
+}
+
+/// Format 1 knew neither dependency nor environment, and its hashes stay right for failures without them.
+fn with_unless_empty(hash: u64, text: &str) -> u64 {
+    if text.is_empty() {
+        hash
+    } else {
+        xxh3(text.as_bytes(), hash)
     }
 }

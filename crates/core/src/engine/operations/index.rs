@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use faultgate_proto::journal::{ConditionKind, Description, Operation, OperationKey};
 
+use super::attempt::Named;
 use crate::{
     engine::{
         conditions,
@@ -80,6 +81,16 @@ impl Group {
 pub(super) struct Part<'a> {
     pub key: OperationKey,
     pub group: &'a Group,
+}
+
+impl Part<'_> {
+    pub(super) fn operation(self) -> Named {
+        Named {
+            environment: self.group.filing.labels.environment,
+            scope: self.group.filing.scope.clone(),
+            id: self.key.id,
+        }
+    }
 }
 
 /// How many operations a condition has.

@@ -21,11 +21,12 @@ use self::{
     index::{Index, Part, Shelved},
 };
 pub(super) use self::{
-    attempt::{Attempt, Named, Place, Settled},
+    attempt::{Attempt, Named, Place, Places, Settled},
     identity::Identity,
 };
 use super::{
     conditions::{Conditions, UntrackedOperation, sample},
+    lookup::Labels,
     reach::Reach,
 };
 use crate::{
@@ -109,23 +110,20 @@ impl Operations {
             && self.parts(operation, &[Shelved::Settled]).next().is_some()
     }
 
-    /// Notes a failure in the condition `description`.
-    pub(super) fn track(&mut self, description: &Description, attempt: &Attempt<'_>, now: Millis) {
+    /// The conditions in which an operation that has had its outcome is still remembered.
+    pub(super) fn settled_in(&self, operation: &Named) -> Vec<ConditionNumber> {
+        self.parts(operation, &[Shelved::Settled])
+            .map(|part| part.group.condition)
+            .collect()
+    }
+
+    /// Notes a failure in the condition `description`, and returns when its operation first failed.
+    pub(super) fn track(&mut self, description: &Description, attempt: &Attempt<'_>, now: Millis) -> Millis {
         let key = attempt.identity.in_condition(ConditionNumber(description.number));
         let known = self.table.get(&key).cloned();
+        let is_repeated_end = attempt.ends_as.is_some() && attempt.has_correlation_id;
         let mut operation = match &known {
-            // The same last attempt, reported again.
-            Some(known) if known.settled && attempt.is_last && attempt.has_correlation_id => {
-                return self.store(
-                    Operation {
-                        stage: Some(attempt.stage),
-                        ..known.clone()
-                    },
-                    Some(known),
-                    description,
-                );
-            }
-            Some(known) if !known.settled => known.clone(),
+            Some(known) if !known.settled || is_repeated_end => known.clone(),
             _ => Operation {
                 key: Some(key),
                 first_failed: now,
@@ -133,13 +131,43 @@ impl Operations {
                 ..Operation::default()
             },
         };
-        operation.active_until = attempt.active_until;
-        operation.retrying |= attempt.retrying;
+        if !operation.settled {
+            operation.active_until = attempt.active_until;
+            operation.retrying |= attempt.retrying;
+            // A first attempt under a known name is the work being started again.
+            if attempt.number == 1 {
+                operation.first_failed = now;
+            }
+        }
+        operation.settled |= attempt.is_counted;
         operation.stage = Some(attempt.stage);
+        let first_failed = operation.first_failed;
         if known.as_ref() != Some(&operation) {
             self.store(operation, known.as_ref(), description);
         }
         self.sweep_at.get_or_insert_with(|| next_sweep(now));
+        first_failed
+    }
+
+    /// The earliest time at which an operation of a condition will have been retrying for `span`, as far as is known.
+    pub(super) fn first_to_retry_for(&self, condition: ConditionNumber, span: Millis) -> Option<Millis> {
+        let retrying = self
+            .table
+            .of(condition)
+            .filter(|operation| operation.retrying && !operation.settled);
+        let that_long = retrying.filter(|operation| operation.active_until >= operation.first_failed + span);
+        that_long.map(|operation| operation.first_failed + span).min()
+    }
+
+    /// Files the operations of a condition anew, after it has learnt its dependency. `replaced` is forgotten.
+    pub(super) fn refile(&mut self, description: &Description, replaced: OperationKey) {
+        let mut operations: Vec<_> = self.table.of(ConditionNumber(description.number)).cloned().collect();
+        operations.iter().for_each(|operation| self.index.remove(operation));
+        operations.retain(|operation| operation.key() != replaced);
+        self.table.take(&replaced);
+        operations
+            .iter()
+            .for_each(|operation| self.index.add(operation, description));
     }
 
     /// The operations that an outcome would change, and the hashes of the ids that it names in vain.
@@ -149,11 +177,8 @@ impl Operations {
             OutcomeKind::Reconnected => &[Shelved::FailingInAnOutage],
             _ => Shelved::FAILING,
         };
-        let named = |part: Part<'_>| Named {
-            scope: part.group.filing.scope.clone(),
-            id: part.key.id,
-        };
-        let reached = self.parts_within(reach, states).map(named).collect();
+
+        let reached = self.parts_within(reach, states).map(Part::operation).collect();
         let is_unknown = |id: &u64| {
             let mut parts = Shelved::ALL
                 .iter()
@@ -168,17 +193,24 @@ impl Operations {
         self.parts_within(reach, Shelved::ALL).map(|part| part.group.condition)
     }
 
-    /// Gives an operation its outcome, in every condition that it is failing in.
-    pub(super) fn settle(&mut self, operation: &Named, outcome: OutcomeKind, conditions: &Conditions) -> Settled {
+    /// Gives an operation its outcome, in every condition that it is failing in and that has the labels `within`.
+    pub(super) fn settle(
+        &mut self,
+        operation: &Named,
+        outcome: OutcomeKind,
+        within: Labels,
+        conditions: &Conditions,
+    ) -> Settled {
         let ends_for_good = matches!(outcome, OutcomeKind::Recovered | OutcomeKind::Closed);
         let states = if ends_for_good { Shelved::ALL } else { Shelved::FAILING };
         let row = |part: Part<'_>| Some((part.group.state, self.table.get(&part.key)?.clone()));
-        let mut rows: Vec<_> = self.parts(operation, states).filter_map(row).collect();
-        let mut still_failing = false;
-        if outcome == OutcomeKind::Reconnected {
-            still_failing = rows.iter().any(|(state, _)| *state != Shelved::FailingInAnOutage);
-            rows.retain(|(state, _)| *state == Shelved::FailingInAnOutage);
-        }
+        let is_reached = |part: &Part<'_>| {
+            let is_outage = part.group.state == Shelved::FailingInAnOutage;
+            part.group.filing.labels.satisfy(within) && (is_outage || outcome != OutcomeKind::Reconnected)
+        };
+        let (reached, spared): (Vec<_>, Vec<_>) = self.parts(operation, states).partition(is_reached);
+        let still_failing = spared.iter().any(|part| part.group.state != Shelved::Settled);
+        let rows: Vec<_> = reached.into_iter().filter_map(row).collect();
 
         let place = |row: &Operation| Place {
             condition: ConditionNumber(row.key().condition),
@@ -251,7 +283,8 @@ impl Operations {
     fn parts<'a>(&'a self, operation: &'a Named, states: &'a [Shelved]) -> impl Iterator<Item = Part<'a>> {
         states.iter().flat_map(|&state| {
             let at_and_below = self.index.with_id(operation.id, state, &operation.scope);
-            at_and_below.take_while(|part| part.group.filing.scope == operation.scope)
+            let at_scope = at_and_below.take_while(|part| part.group.filing.scope == operation.scope);
+            at_scope.filter(|part| part.group.filing.labels.environment == operation.environment)
         })
     }
 
@@ -276,6 +309,7 @@ impl Operations {
 pub(super) fn ending_of(outcome: OutcomeKind) -> Ending {
     match outcome {
         OutcomeKind::Recovered => Ending::Recovered,
+        OutcomeKind::FellBack => Ending::FellBack,
         OutcomeKind::Closed => Ending::Closed,
         OutcomeKind::Reconnected => Ending::Reconnected,
         OutcomeKind::GaveUp => Ending::GaveUp,

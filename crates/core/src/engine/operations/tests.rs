@@ -1,10 +1,7 @@
 use faultgate_proto::{journal::ConditionKind, v1::Tier};
 
 use super::*;
-use crate::{
-    engine::{conditions::Key, lookup::ScopePath},
-    model::settings::Rules,
-};
+use crate::{engine::conditions::Key, model::settings::Rules};
 
 /// The operation `request` in the scope `acme`, failing in an outage and in a tier C.
 fn failing_twice() -> (Operations, Conditions, Named) {
@@ -28,34 +25,28 @@ fn failing_twice() -> (Operations, Conditions, Named) {
             scope: key.scope,
             stage: 0,
             has_correlation_id: true,
-            is_first: true,
-            is_last: false,
+            number: 1,
+            ends_as: None,
+            is_counted: false,
             retrying: true,
             active_until: number,
         };
         let condition = conditions.open_bare(number, &key);
         operations.track(&conditions.get(condition).unwrap().description, &attempt, number);
     }
-    (
-        operations,
-        conditions,
-        Named {
-            scope: ScopePath::of(outage.scope),
-            id: identity.id,
-        },
-    )
+    (operations, conditions, Named::of(&outage, identity))
 }
 
 #[test]
 fn an_operation_ends_once_under_its_outage_and_a_later_recovery_still_finds_the_rest() {
     let (mut operations, conditions, request) = failing_twice();
-    let gave_up = operations.settle(&request, OutcomeKind::GaveUp, &conditions);
+    let gave_up = operations.settle(&request, OutcomeKind::GaveUp, Labels::default(), &conditions);
     assert_eq!(
         gave_up.ended.map(|ended| (ended.place.condition, ended.first_failed)),
         Some((ConditionNumber(1), 1))
     );
     assert!(operations.is_settled(&request));
-    let recovered = operations.settle(&request, OutcomeKind::Recovered, &conditions);
+    let recovered = operations.settle(&request, OutcomeKind::Recovered, Labels::default(), &conditions);
     assert_eq!(
         (recovered.places.len(), recovered.ended.is_some(), operations.len()),
         (1, false, 0)
@@ -67,7 +58,7 @@ fn a_reconnection_does_not_end_an_operation_that_fails_elsewhere_too() {
     let (mut operations, conditions, request) = failing_twice();
     assert!(
         operations
-            .settle(&request, OutcomeKind::Reconnected, &conditions)
+            .settle(&request, OutcomeKind::Reconnected, Labels::default(), &conditions)
             .ended
             .is_none()
     );

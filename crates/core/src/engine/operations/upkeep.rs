@@ -2,7 +2,11 @@
 
 use faultgate_proto::journal::{ConditionKind, Operation, OperationKey};
 
-use super::{Named, Operations, as_untracked, index::Shelved, next_sweep};
+use super::{
+    Operations, as_untracked,
+    index::{Part, Shelved},
+    next_sweep,
+};
 use crate::{
     Millis,
     engine::conditions::UntrackedOperation,
@@ -91,23 +95,15 @@ impl Operations {
 
     /// Forgets a quiet operation, and says whether it was abandoned: its retry is overdue, and it fails nowhere else.
     fn expire(&mut self, operation: &Operation, now: Millis) -> bool {
-        let scope = self
-            .index
-            .group_of(operation)
-            .map(|group| group.filing.scope.clone())
-            .unwrap_or_default();
+        let part = self.index.group_of(operation).map(|group| Part {
+            key: operation.key(),
+            group,
+        });
+        let Some(named) = part.map(Part::operation) else {
+            return false;
+        };
         self.forget(operation);
         let overdue = operation.retrying && !operation.settled && operation.active_until <= now;
-        overdue
-            && self
-                .parts(
-                    &Named {
-                        scope,
-                        id: operation.key().id,
-                    },
-                    Shelved::FAILING,
-                )
-                .next()
-                .is_none()
+        overdue && self.parts(&named, Shelved::FAILING).next().is_none()
     }
 }

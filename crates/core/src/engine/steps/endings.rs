@@ -1,11 +1,16 @@
 //! A condition ends, and the operations that ended are counted.
 
-use faultgate_proto::v1::{EndReason, NoticeKind, OutcomeKind};
+use std::collections::BTreeSet;
+
+use faultgate_proto::{
+    journal::ConditionKind,
+    v1::{EndReason, NoticeKind, OutcomeKind},
+};
 
 use crate::{
     engine::{
         Engine,
-        conditions::{Key, lifecycle},
+        conditions::{Key, calls, lifecycle, timing},
     },
     model::{
         names::ConditionNumber,
@@ -50,35 +55,90 @@ impl Engine {
         };
         let key = Key::of(&entry.description);
         self.outbox.count_failures(&key, uncounted_failures);
-        let (detectors, context) = self.detectors();
-        detectors.flapping.note_ending(&key, reason, &context);
+
         self.deliver(&key, notice, entry.description.announced);
     }
 
-    /// Ends a condition, or has a flapping one end if it now stays quiet.
-    pub(super) fn end_unless_flapping(&mut self, number: ConditionNumber, reason: EndReason) {
-        if self
+    /// Ends a condition that works again, so that it counts towards flapping if it comes back.
+    pub(super) fn end_as_recovered(&mut self, number: ConditionNumber, reason: EndReason) {
+        let (detectors, context) = self.detectors();
+        // Stray failures among healthy calls are no flapping.
+        if let Some(entry) = context
             .conditions
             .get(number)
-            .is_some_and(|entry| entry.description.flapping)
+            .filter(|entry| !calls::was_never_down(entry))
         {
-            self.conditions
-                .end_after_quiet(number, reason, self.summary.time, &self.policy.rules);
-        } else {
-            self.end(number, reason);
+            detectors.flapping.note_recovery(&Key::of(&entry.description), &context);
+        }
+        self.end(number, reason);
+    }
+
+    /// The same, but a flapping condition ends only if it now stays quiet.
+    pub(super) fn end_unless_flapping(&mut self, number: ConditionNumber, reason: EndReason) {
+        let now = self.now();
+        match self
+            .conditions
+            .get(number)
+            .map(|entry| lifecycle::flap_quiet(entry, &self.policy.rules))
+        {
+            Some(quiet @ 1..) => self
+                .conditions
+                .end_at(number, reason, now + quiet, now, &self.policy.rules),
+            _ => self.end_as_recovered(number, reason),
+        }
+    }
+
+    /// Ends those of `conditions` in which nothing is failing any more, now that an operation in each has had `outcome`.
+    pub(super) fn conclude(&mut self, conditions: BTreeSet<ConditionNumber>, outcome: OutcomeKind) {
+        for number in conditions {
+            // A fold outlasts its operations.
+            let Some(entry) = self.conditions.get(number).filter(|entry| !entry.description.folded) else {
+                continue;
+            };
+            if !self.has_failing_operations(number) && !self.outage_needs(number) {
+                self.end_by_outcome(number, outcome);
+            } else if entry.description.kind() == ConditionKind::Outage {
+                self.conditions
+                    .forget_waits(number, outcome == OutcomeKind::Recovered, &self.policy.rules);
+            }
         }
     }
 
     pub(super) fn end_by_outcome(&mut self, number: ConditionNumber, outcome: OutcomeKind) {
-        match self
-            .conditions
-            .get(number)
-            .and_then(|entry| lifecycle::on_outcome(entry.description.kind(), outcome))
-        {
-            Some(reason @ (EndReason::Closed | EndReason::GaveUp)) => self.end(number, reason),
-            Some(reason) => self.end_unless_flapping(number, reason),
-            None => {}
+        let now = self.now();
+        let Some(entry) = self.conditions.get(number) else {
+            return;
+        };
+        let Some(reason) = lifecycle::on_outcome(entry.description.kind(), outcome) else {
+            return;
+        };
+        match outcome {
+            OutcomeKind::Closed => self.end(number, reason),
+            OutcomeKind::Recovered | OutcomeKind::Reconnected => self.end_unless_flapping(number, reason),
+            // The other outcomes say that the work is over, and not that what it failed on is back.
+            _ if self.outage_needs(number) => {}
+            _ => match timing::throttled_until(entry.progress.timing, now) {
+                Some(until) => self
+                    .conditions
+                    .end_at(number, EndReason::Reset, until, now, &self.policy.rules),
+                None if outcome == OutcomeKind::Interrupted && entry.description.flapping => {
+                    self.end_unless_flapping(number, reason)
+                }
+                None => self.end(number, reason),
+            },
         }
+    }
+
+    /// Whether any operation of a condition is failing, or may be for all that is known.
+    pub(super) fn has_failing_operations(&self, number: ConditionNumber) -> bool {
+        let untracked_quiet_at = self.conditions.untracked_quiet_at(number, &self.policy.rules);
+        self.operations.has_failing_in(number) || untracked_quiet_at.is_some_and(|quiet_at| quiet_at > self.now())
+    }
+
+    /// Whether a condition is the page of an outage that goes on.
+    fn outage_needs(&self, number: ConditionNumber) -> bool {
+        let entry = self.conditions.get(number);
+        entry.is_some_and(|entry| self.detectors.outages.needs(&Key::of(&entry.description), number))
     }
 
     /// Counts operations of a condition that ended in one way.
@@ -96,7 +156,7 @@ impl Engine {
     pub(super) fn count_endings(&mut self, key: &Key<'_>, ending: Ending, operations: u64) {
         let totals = self.totals();
         match ending {
-            Ending::Recovered => totals.recovered += operations,
+            Ending::Recovered | Ending::FellBack => totals.recovered += operations,
             Ending::GaveUp => totals.gave_up += operations,
             Ending::Abandoned => totals.abandoned += operations,
             Ending::Interrupted | Ending::Reconnected | Ending::Closed => {}

@@ -1,17 +1,20 @@
 //! A failure finds its place: an open condition, a new one, a fold or a suppressed count.
 
+use std::borrow::Cow;
+
 use faultgate_proto::{
-    journal::{ConditionKind, Description, Timing},
-    v1::{EndReason, Failure, Flaw, NoticeKind, StatusLevel},
+    journal::{ConditionKind, Description},
+    v1::{EndReason, Failure, Flaw, Loudness, NoticeKind, StatusLevel},
 };
 
+use super::judged::Judged;
 use crate::{
     Millis,
     engine::{
         Disposition, Engine,
         admission::Allowance,
-        conditions::{Key, Occurrence, lifecycle, sample, timing},
-        operations::{Attempt, Identity},
+        conditions::{Key, OTHER_DEPENDENCY, Occurrence, lifecycle, sample, timing},
+        operations::Identity,
     },
     ingest::{self, FailureView},
     model::{
@@ -19,7 +22,7 @@ use crate::{
         tally::Counter,
         text,
     },
-    triage::{Verdict, tier},
+    triage::{Policy, Verdict, tier},
 };
 
 /// A new tier A waits just long enough for the rest of its burst.
@@ -29,53 +32,104 @@ impl Engine {
     pub(in crate::engine) fn handle_failure(
         &mut self,
         service: &str,
-        failure: &FailureView<'_>,
+        view: &FailureView<'_>,
         verdict: &Verdict<'_>,
         flaw: Flaw,
+        policy: &Policy,
     ) -> Disposition {
-        let is_warning = failure.evidence.warning;
-        let tier = tier::derive(verdict, failure.is_last_attempt(), &self.policy.rules);
-        let kind = lifecycle::kind(tier, is_warning, failure.fallback.is_some());
-        let scope = Scope::new(failure.scope);
+        let triage = &policy.triage;
+        let tier = tier::derive(verdict, view.is_last_attempt(), &policy.rules);
+        let kind = lifecycle::kind(tier, view.evidence.warning, view.fallback.is_some());
+        let scope = Scope::new(view.scope);
         // Each component's fallback is a condition of its own, unless the producer groups them itself.
-        let fallback = failure.fallback.filter(|_| failure.evidence.fingerprint.is_empty());
-        let component = fallback.map(|(component, _)| self.policy.triage.safe_name(component, text::name));
-        let key = Key {
-            service,
-            scope: scope.borrowed(),
-            category: verdict.category,
-            code: Code::stored(&verdict.code),
-            fingerprint: component.as_deref().unwrap_or(&verdict.fingerprint),
-            tier,
-            kind,
-            silent: verdict.silent && kind != ConditionKind::Block,
-            folded: false,
+        let fallback = view.fallback.filter(|_| view.evidence.fingerprint.is_empty());
+        let component = fallback.map(|(component, _)| triage.safe_name(component, text::name));
+        let environment = match view.environment {
+            "" => Cow::Borrowed(""),
+            environment => triage.safe_name(environment, text::environment),
         };
-        let timing = timing::of(failure, verdict, tier, self.now());
-
-        let disposition = match self.conditions.find(&key) {
-            Some(number) => Disposition::Repeated(number),
-            None => self.admit(&key, failure, verdict),
+        let mut failure = Judged {
+            view,
+            verdict,
+            key: Key {
+                service,
+                scope: scope.borrowed(),
+                category: verdict.category,
+                code: Code::stored(&verdict.code),
+                fingerprint: component.as_deref().unwrap_or(&verdict.fingerprint),
+                environment: &environment,
+                dependency: &triage.dependency_of(&view.evidence, verdict),
+                tier,
+                kind,
+                silent: verdict.silent && kind != ConditionKind::Block,
+                folded: false,
+            },
+            timing: timing::of(view, verdict, tier, self.now()),
+            tier_while_retried: tier::derive(verdict, false, &policy.rules),
         };
-        self.count_failure(service, failure, timing, disposition);
 
-        // A one-off warning is no operation: the work carried on, and no outcome will follow.
-        // Nor is input that could not be read.
-        let was_read = matches!(flaw, Flaw::Unspecified | Flaw::InvalidField);
-        if was_read && (!is_warning || kind == ConditionKind::Degraded) {
-            let attempt = self.attempt_of(&key, failure, timing);
-            let is_tracked = disposition
-                .condition()
-                .is_some_and(|number| self.track(number, &attempt));
-            if attempt.is_last {
-                self.give_up(&key, &attempt, is_tracked);
+        let disposition = self.place(&mut failure);
+        self.count_failure(&failure, disposition);
+        // Input that could not be read is no operation, and never a reason to page.
+        if !matches!(flaw, Flaw::Unspecified | Flaw::InvalidField) {
+            return disposition;
+        }
+        // A one-off warning is no operation either: the work carried on, and no outcome will follow.
+        if !view.evidence.warning || kind == ConditionKind::Degraded {
+            self.handle_attempt(&failure, disposition);
+        }
+        if failure.may_page() {
+            match disposition.condition() {
+                // The block may have been opened by a failure that was to page nobody.
+                Some(block) if kind == ConditionKind::Block => self.make_loud(block),
+                _ if failure.is_one_request() => self.watch_for_surge(&failure, disposition),
+                _ => {}
             }
         }
         disposition
     }
 
+    /// Finds a failure its condition. Past the cap on dependencies, that changes its key.
+    fn place(&mut self, failure: &mut Judged<'_>) -> Disposition {
+        if let Some(number) = self.conditions.find(&failure.key) {
+            return Disposition::Repeated(number);
+        }
+        if failure.key.names_a_dependency() && !self.conditions.has_room_for_dependency(&failure.key) {
+            failure.key.dependency = OTHER_DEPENDENCY;
+            return self.place(failure);
+        }
+        match self.conditions.find_without_dependency(&failure.key) {
+            Some(number) => self.adopt(number, failure),
+            None => self.admit(failure),
+        }
+    }
+
+    /// A condition that an earlier release stored keeps its id, and takes the dependency and environment of `failure`.
+    fn adopt(&mut self, number: ConditionNumber, failure: &Judged<'_>) -> Disposition {
+        let key = &failure.key;
+        self.conditions.change_description(number, |description| {
+            description.dependency = key.dependency.into();
+            description.environment = key.environment.into();
+            description.knows_dependency = true;
+        });
+        self.outbox.enqueue(number, NoticeKind::Changed, self.summary.time);
+        // This failure's operation is stored under other hashes from now on, and must not count twice.
+        let as_stored = Key {
+            environment: "",
+            dependency: "",
+            ..*key
+        };
+        let replaced = Identity::of(&as_stored, failure.view.correlation_id, 0, self.summary.salt);
+        if let Some(entry) = self.conditions.get(number) {
+            self.operations
+                .refile(&entry.description, replaced.in_condition(number));
+        }
+        Disposition::Repeated(number)
+    }
+
     /// Decides about a failure that has no condition yet.
-    fn admit(&mut self, key: &Key<'_>, failure: &FailureView<'_>, verdict: &Verdict<'_>) -> Disposition {
+    fn admit(&mut self, failure: &Judged<'_>) -> Disposition {
+        let key = &failure.key;
         let now = self.now();
         let allowance = match key.kind {
             ConditionKind::Block => self
@@ -91,12 +145,12 @@ impl Engine {
             }
             Allowance::Nobody(flood) => {
                 let fold = self.fold(&flood, |engine, key| {
-                    sample::describe(&engine.policy, key, Failure::default(), verdict)
+                    describe(&engine.policy, key, Failure::default(), failure)
                 });
                 Disposition::Folded(fold)
             }
             Allowance::Everyone | Allowance::OwnScope => {
-                let description = sample::describe(&self.policy, key, ingest::failure(failure.raw), verdict);
+                let description = describe(&self.policy, key, ingest::failure(failure.view.raw), failure);
                 Disposition::Opened(self.open(Description {
                     announced: allowance == Allowance::Everyone,
                     ..description
@@ -158,18 +212,28 @@ impl Engine {
         self.summary.last_condition += 1;
         let number = ConditionNumber(self.summary.last_condition);
         let (detectors, context) = self.detectors();
-        description.flapping = detectors.flapping.note_opening(&Key::of(&description), &context);
+        let away_for = detectors.flapping.note_opening(&Key::of(&description), &context);
+        description.flapping = away_for.is_some();
         description.number = number.0;
         description.first_seen = now;
         self.conditions.open(description);
+        if let Some(away_for) = away_for {
+            self.conditions.note_return(number, away_for, &self.policy.rules);
+        }
         self.outbox.enqueue(number, NoticeKind::Opened, now);
         number
     }
 
     /// Counts a failure in its condition, and what it says of fallbacks and waste in the metrics.
-    fn count_failure(&mut self, service: &str, failure: &FailureView<'_>, timing: Timing, disposition: Disposition) {
+    fn count_failure(&mut self, failure: &Judged<'_>, disposition: Disposition) {
+        let Judged {
+            view,
+            timing,
+            key: Key { service, .. },
+            ..
+        } = *failure;
         let label = |name| self.policy.triage.safe_name(name, text::name).into_owned();
-        if let Some((component, fallback)) = failure.fallback {
+        if let Some((component, fallback)) = view.fallback {
             self.summary.totals.get_or_insert_default().fallbacks += 1;
             let counter = Counter::Fallbacks {
                 service: service.into(),
@@ -179,7 +243,7 @@ impl Engine {
             self.outbox.count(counter, 1.0);
         }
         let mut wasted = Vec::new();
-        for (unit, amount) in failure.wasted() {
+        for (unit, amount) in view.wasted() {
             let unit = label(unit);
             self.outbox.count(
                 Counter::Wasted {
@@ -193,7 +257,7 @@ impl Engine {
 
         let Some(number) = disposition.condition() else { return };
         let is_folded = matches!(disposition, Disposition::Folded(_));
-        let words = (!is_folded).then_some((failure.raw, failure.correlation_id));
+        let words = (!is_folded).then_some((view.raw, view.correlation_id));
         let occurrence = Occurrence {
             timing,
             words,
@@ -206,22 +270,13 @@ impl Engine {
             self.schedule_repeat(number);
         }
     }
+}
 
-    fn attempt_of<'a>(&self, key: &Key<'a>, failure: &FailureView<'_>, timing: Timing) -> Attempt<'a> {
-        let stage = match failure.stage {
-            "" => 0,
-            stage => sample::stage_hash(&self.policy.triage.safe_name(stage, text::name), self.summary.salt),
-        };
-        let retry = failure.retry.unwrap_or_default();
-        Attempt {
-            identity: Identity::of(key, failure.correlation_id, stage, self.summary.salt),
-            scope: key.scope,
-            stage,
-            has_correlation_id: !failure.correlation_id.is_empty(),
-            is_first: retry.attempt <= 1,
-            is_last: failure.is_last_attempt(),
-            retrying: retry.attempt > 0 || retry.after.is_some(),
-            active_until: self.now().max(timing.retry_at),
-        }
+/// The description of a new condition for `failure`, with `sample` to show.
+fn describe(policy: &Policy, key: &Key<'_>, sample: Failure, failure: &Judged<'_>) -> Description {
+    let mut description = sample::describe(policy, key, sample, failure.verdict);
+    if failure.view.muted && description.loudness() == Loudness::Notify {
+        description.set_loudness(Loudness::Status);
     }
+    description
 }

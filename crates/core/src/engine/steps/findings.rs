@@ -1,7 +1,7 @@
 //! The engine does what a detector found.
 
 use faultgate_proto::{
-    journal::{ConditionKind, Timing, Tracker},
+    journal::{ConditionKind, Timing},
     v1::{EndReason, Failure, NoticeKind},
 };
 
@@ -17,14 +17,7 @@ use crate::{
 impl Engine {
     /// The detectors, and what they may look at.
     pub(in crate::engine) fn detectors(&mut self) -> (&mut Detectors, Context<'_>) {
-        let context = Context {
-            now: self.summary.time,
-            rules: &self.policy.rules,
-            triage: &self.policy.triage,
-            conditions: &self.conditions,
-            room: self.budget().room_for_trackers(),
-            salt: self.summary.salt,
-        };
+        let context = Context::new(&self.summary, &self.policy, &self.conditions, self.budget());
         (&mut self.detectors, context)
     }
 
@@ -34,6 +27,11 @@ impl Engine {
                 Finding::Raise(alarm) => self.raise_alarm(*alarm),
                 Finding::Renew(number, timing) => self.renew(number, timing),
                 Finding::End(number, reason) => self.end(number, reason),
+                Finding::OutageOver(number) => {
+                    if !self.has_failing_operations(number) {
+                        self.end_unless_flapping(number, EndReason::Recovered);
+                    }
+                }
                 Finding::Recovered(number) => self.end_unless_flapping(number, EndReason::Recovered),
                 Finding::NoRoom => self.note_full(),
             }
@@ -64,7 +62,7 @@ impl Engine {
 
     /// An alarm that the limits refuse is dropped, unless it is a silence, of which nothing will remind us.
     fn raise_alarm(&mut self, alarm: Alarm) {
-        let key = alarm.class.key(&alarm.about);
+        let key = alarm.key();
         let admitted = match key.kind {
             ConditionKind::Block => self.admit_block(&key),
             _ => self.admission.spend(&key, &self.policy.limits, self.summary.time),
@@ -72,7 +70,7 @@ impl Engine {
         let number = match admitted {
             Ok(()) => {
                 self.act_on(alarm.replaces.map(|milder| Finding::End(milder, EndReason::Escalated)));
-                self.raise(&key, alarm.sample, alarm.timing)
+                self.raise(&key, alarm.sample.clone(), alarm.timing)
             }
             Err(flood) if key.kind == ConditionKind::Silence => {
                 let number = self.fold(&flood, |engine, key| {
@@ -84,13 +82,7 @@ impl Engine {
             Err(_) => return,
         };
         let (detectors, context) = self.detectors();
-        let finding = detectors.note_raised(
-            Tracker {
-                condition: number.0,
-                ..alarm.tracker
-            },
-            &context,
-        );
+        let finding = detectors.note_raised(alarm, number, &context);
         self.act_on(finding);
     }
 

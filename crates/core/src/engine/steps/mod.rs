@@ -2,10 +2,15 @@
 //!
 //! No step has state of its own, and none reaches into a part's.
 
+mod attempts;
+mod calls;
 mod endings;
 mod failures;
 mod findings;
+mod give_ups;
+mod judged;
 mod notices;
 mod outcomes;
+mod pages;
 mod room;
 mod time;

@@ -1,44 +1,50 @@
 //! An outcome settles the operations that it is about, and ends the conditions in which nothing fails any more.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use faultgate_proto::{
-    journal::{ConditionKind, Description, Timing},
-    v1::{Outcome, OutcomeKind, Tier},
-};
+use faultgate_proto::v1::{Outcome, OutcomeKind};
 
 use crate::{
     engine::{
         Disposition, Engine,
-        admission::Allowance,
         conditions::{Key, sample},
+        detectors::Finding,
         history::Lesson,
         lookup::{Label, Labels, ScopePath},
-        operations::{Attempt, Identity, Named, Place, Settled, ending_of},
+        operations::{Identity, Named, Place, Places, Settled, ending_of},
         reach::Reach,
     },
-    ingest,
     model::{
         names::{Code, ConditionNumber, Scope},
-        tally::Ending,
         text,
     },
+    triage::Triage,
 };
 
 /// Of the conditions that one outcome is about, history hears of this many.
 const LESSON_CONDITIONS_MAX: usize = 100;
 
-/// Where the operations of an outcome were failing, each with the correlation ids that the outcome named there.
-type Places<'a> = BTreeMap<Place, Vec<&'a str>>;
-
 impl Engine {
-    pub(in crate::engine) fn handle_outcome(&mut self, service: &str, outcome: &Outcome) -> Disposition {
-        let scope = Scope::new(&outcome.scope);
-        let code = self.policy.triage.safe_name(&outcome.code, text::code);
-        let code = (!code.is_empty()).then(|| Code::stored(&code));
-        let stage = self.policy.triage.safe_name(&outcome.stage, text::name);
+    pub(in crate::engine) fn handle_outcome(
+        &mut self,
+        service: &str,
+        outcome: &Outcome,
+        triage: &Triage,
+    ) -> Disposition {
         let salt = self.summary.salt;
-        let reach = Reach {
+        let scope = Scope::new(&outcome.scope);
+        let code = triage.safe_name(&outcome.code, text::code);
+        let code = (!code.is_empty()).then(|| Code::stored(&code));
+        let stage = triage.safe_name(&outcome.stage, text::name);
+        let fingerprint = triage.safe_name(&outcome.fingerprint, text::name);
+        let environment = triage.safe_name(&outcome.environment, text::environment);
+        let dependency = triage.dependency_name(&outcome.dependency);
+        // A dependency that tidies to nothing must not be taken for no narrowing at all.
+        if dependency.is_empty() && !outcome.dependency.is_empty() {
+            return Disposition::Unmatched;
+        }
+        let ids = outcome.correlation_ids.iter();
+        self.apply_outcome(&Reach {
             service,
             kind: outcome.kind(),
             scope: ScopePath::of(scope.borrowed()),
@@ -47,23 +53,32 @@ impl Engine {
             labels: Labels {
                 code: code.map(Label::code),
                 stage: Label::stage(sample::stage_hash(&stage, salt)),
+                ..Labels::of_source(&fingerprint, &environment, &dependency)
             },
-            ids: outcome
-                .correlation_ids
-                .iter()
+            ids: ids
                 .map(|id| (Identity::id_of(service, id, salt), id.as_str()))
                 .collect(),
             outcome,
-        };
+        })
+    }
 
-        self.learn_from(&reach);
-        let covered = self.covered_by(&reach);
-        let mut places = self.settle_tracked_and_untracked(&reach);
+    fn apply_outcome(&mut self, reach: &Reach<'_>) -> Disposition {
+        self.learn_from(reach);
+        let covered = self.covered_by(reach);
+        let mut places = self.settle_tracked_and_untracked(reach);
         let settled_in: BTreeSet<_> = places.keys().map(|place| place.condition).collect();
-        for place in covered.iter().filter_map(|&number| self.own_place(number)) {
-            places.entry(place).or_default();
+        for &number in &covered {
+            if let Some(place) = self.own_place(number) {
+                self.note_outcome_in(&place, reach.kind, 0);
+                places.entry(place).or_default();
+            }
         }
-        let descriptions = self.descriptions_at(&places, reach.kind);
+        // Copied now, since the outcome is about to end them.
+        let given_up = if reach.kind == OutcomeKind::GaveUp {
+            self.outages_at(&places)
+        } else {
+            Vec::new()
+        };
 
         for &number in &covered {
             // An outcome of one stage leaves the operations of other stages failing.
@@ -72,18 +87,11 @@ impl Engine {
             }
         }
         self.conclude(settled_in, reach.kind);
-
-        for (description, ids) in descriptions {
-            match reach.kind {
-                OutcomeKind::GaveUp => self.graduate(&description, ids),
-                _ => {
-                    let finding = self.detectors.runaway.note_recovery(&Key::of(&description));
-                    self.act_on(finding);
-                }
-            }
+        for (outage, correlation_ids) in given_up {
+            self.graduate(&outage, correlation_ids);
         }
         if reach.covers_whole_conditions() {
-            let findings = self.detectors.note_outcome_of_scope(&reach);
+            let findings = self.detectors.note_outcome_of_scope(reach);
             self.act_on(findings);
         }
         if places.is_empty() && covered.is_empty() {
@@ -91,40 +99,6 @@ impl Engine {
         } else {
             Disposition::Settled
         }
-    }
-
-    /// The failure of a last attempt is a give-up, whether or not there was room to track it.
-    pub(super) fn give_up(&mut self, key: &Key<'_>, attempt: &Attempt<'_>, is_tracked: bool) {
-        let operation = Named {
-            scope: ScopePath::of(attempt.scope),
-            id: attempt.identity.id,
-        };
-        let was_counted = attempt.has_correlation_id && self.operations.is_settled(&operation);
-        let settled = self.settle(&operation, OutcomeKind::GaveUp);
-        let mut conditions: BTreeSet<_> = settled.places.iter().map(|place| place.condition).collect();
-
-        if !is_tracked && !was_counted && settled.ended.is_none() {
-            self.count_endings(key, Ending::GaveUp, 1);
-            self.note_give_up(key);
-        }
-        // Its earlier attempts may be among the untracked operations of the outage.
-        if !attempt.is_first && !settled.was_in_outage && !was_counted {
-            let own_outage = key.as_outage();
-            let outages = [
-                own_outage,
-                Key {
-                    folded: true,
-                    ..own_outage
-                },
-            ];
-            let outage = outages.iter().find_map(|outage| self.conditions.find(outage));
-            let has_untracked = |&outage: &_| self.conditions.untracked_quiet_at(outage, &self.policy.rules).is_some();
-            if let Some(outage) = outage.filter(has_untracked) {
-                self.conditions.settle_untracked(outage, attempt.identity.id);
-                conditions.insert(outage);
-            }
-        }
-        self.conclude(conditions, OutcomeKind::GaveUp);
     }
 
     /// The conditions that an outcome without correlation ids can end, oldest first.
@@ -140,7 +114,7 @@ impl Engine {
         let (operations, unknown_ids) = self.operations.reached_by(reach);
         let mut places = Places::new();
         for operation in &operations {
-            for place in self.settle(operation, reach.kind).places {
+            for place in self.settle(operation, reach.kind, reach.labels.source()).places {
                 places.entry(place).or_default().extend(reach.ids.get(&operation.id));
             }
         }
@@ -156,6 +130,7 @@ impl Engine {
                 condition,
                 scope: reach.scope.clone(),
             });
+            self.note_outcome_in(&place, reach.kind, counts.into());
             // The id is not listed there, since it may be another scope's.
             places.entry(place).or_default();
         }
@@ -168,54 +143,53 @@ impl Engine {
         places
     }
 
-    /// Ends an operation, and counts it unless that was done before.
-    fn settle(&mut self, operation: &Named, outcome: OutcomeKind) -> Settled {
-        let settled = self.operations.settle(operation, outcome, &self.conditions);
-        let Some(ended) = &settled.ended else { return settled };
-        let Some(description) = self
-            .conditions
-            .get(ended.place.condition)
-            .map(|entry| entry.description.clone())
-        else {
-            return settled;
-        };
-        let key = Key {
-            scope: ended.place.scope.scope(),
-            ..Key::of(&description)
-        };
-        self.count_endings(&key, ending_of(outcome), 1);
-        match outcome {
-            OutcomeKind::Recovered => self
-                .outbox
-                .time_recovery(&key, self.summary.time.saturating_sub(ended.first_failed)),
-            OutcomeKind::GaveUp => self.note_give_up(&key),
-            _ => {}
+    /// Ends an operation where it has the labels `within`, and counts it unless that was done before.
+    pub(super) fn settle(&mut self, operation: &Named, outcome: OutcomeKind, within: Labels) -> Settled {
+        let settled = self.operations.settle(operation, outcome, within, &self.conditions);
+        if let Some(ended) = &settled.ended
+            && let Some(entry) = self.conditions.get(ended.place.condition)
+        {
+            let description = entry.description.clone();
+            let key = Key {
+                scope: ended.place.scope.scope(),
+                ..Key::of(&description)
+            };
+            self.count_endings(&key, ending_of(outcome), 1);
+            let took = self.now().saturating_sub(ended.first_failed);
+            match outcome {
+                OutcomeKind::Recovered => self.outbox.time_recovery(&key, took),
+                OutcomeKind::GaveUp => self.note_give_up(&key, ended.first_failed),
+                _ => {}
+            }
+        }
+        for place in &settled.places {
+            self.note_outcome_in(place, outcome, 1);
         }
         settled
     }
 
-    fn note_give_up(&mut self, key: &Key<'_>) {
-        let (detectors, context) = self.detectors();
-        let finding = detectors.runaway.note_give_up(key, &context);
-        self.act_on(finding);
-    }
-
-    /// Ends those of `conditions` in which nothing is failing any more. A fold outlasts its operations.
-    fn conclude(&mut self, conditions: BTreeSet<ConditionNumber>, outcome: OutcomeKind) {
-        for number in conditions {
-            if self.own_place(number).is_some() && !self.has_failing_operations(number) {
-                self.end_by_outcome(number, outcome);
-            } else {
-                // The operation that has ended may be the one whose retry it was waiting for.
-                self.conditions.reschedule(number, &self.policy.rules);
-            }
+    /// Tells the detectors that `operations` that were failing at `place` have had an outcome.
+    fn note_outcome_in(&mut self, place: &Place, outcome: OutcomeKind, operations: u64) {
+        let Some(entry) = self.conditions.get(place.condition) else {
+            return;
+        };
+        let key = Key {
+            scope: place.scope.scope(),
+            ..Key::of(&entry.description)
+        };
+        let outage_over = self
+            .detectors
+            .outages
+            .note_outcome(&key, outcome, operations, &self.policy.rules);
+        if matches!(outcome, OutcomeKind::Recovered | OutcomeKind::FellBack) {
+            self.note_success_in(place.condition, place.scope.scope());
         }
-    }
-
-    /// Whether any operation of a condition is failing, or may be for all that is known.
-    fn has_failing_operations(&self, number: ConditionNumber) -> bool {
-        let untracked_quiet_at = self.conditions.untracked_quiet_at(number, &self.policy.rules);
-        self.operations.has_failing_in(number) || untracked_quiet_at.is_some_and(|quiet_at| quiet_at > self.now())
+        // The outcome is about to end the operation's own condition, for a reason of its own.
+        let is_own =
+            outage_over == Some(Finding::OutageOver(place.condition)) && self.own_place(place.condition).is_some();
+        if !is_own {
+            self.act_on(outage_over);
+        }
     }
 
     /// `None` for a fold, whose operations each have a scope of their own.
@@ -228,31 +202,6 @@ impl Engine {
             condition,
             scope: ScopePath::of(Scope::stored(&entry.description.scope)),
         })
-    }
-
-    /// The conditions that a recovery or a give-up has further consequences for, each at the scope of its
-    /// operations. They are copied, since the outcome is about to end some of them.
-    fn descriptions_at<'a>(&self, places: &'a Places<'a>, outcome: OutcomeKind) -> Vec<(Description, &'a [&'a str])> {
-        let has_consequences = |description: &&Description| match outcome {
-            OutcomeKind::Recovered => true,
-            OutcomeKind::GaveUp => description.kind() == ConditionKind::Outage,
-            _ => false,
-        };
-        let description_at = |(place, ids): (&Place, &'a Vec<&'a str>)| {
-            let description = self
-                .conditions
-                .get(place.condition)
-                .map(|entry| &entry.description)
-                .filter(has_consequences)?;
-            Some((
-                Description {
-                    scope: place.scope.scope().as_str().into(),
-                    ..description.clone()
-                },
-                &ids[..],
-            ))
-        };
-        places.iter().filter_map(description_at).collect()
     }
 
     fn learn_from(&mut self, reach: &Reach<'_>) {
@@ -282,48 +231,5 @@ impl Engine {
         };
         self.history
             .learn(&lesson, &self.policy, &mut self.outbox, self.summary.time);
-    }
-
-    /// Retries ran out, so what was everyone's wait becomes this request's failure.
-    fn graduate(&mut self, outage: &Description, correlation_ids: &[&str]) {
-        let key = Key {
-            tier: Tier::C,
-            kind: ConditionKind::Passing,
-            folded: false,
-            ..Key::of(outage)
-        };
-        let outage_has_ended = self.conditions.get(ConditionNumber(outage.number)).is_none();
-        let allowance = if outage_has_ended && !outage.folded {
-            Allowance::Everyone
-        } else {
-            self.admission.allow(&key, &self.policy.limits, self.summary.time)
-        };
-        let existing = self.conditions.find(&key);
-        let timing = Timing {
-            retry_at: 0,
-            auto_retry: false,
-            ..outage.timing.unwrap_or_default()
-        };
-        // A fold has only the catalog's words, which must not replace a failure's own.
-        let better_sample = existing
-            .filter(|_| outage.folded)
-            .and_then(|number| self.conditions.get(number));
-        let sample = ingest::failure(&better_sample.map_or(outage, |entry| &entry.description).sample);
-        let number = match allowance {
-            Allowance::Everyone => self.raise(&key, sample, timing),
-            Allowance::OwnScope if existing.is_none() => {
-                let number = self.open(Description {
-                    announced: false,
-                    ..sample::raised(&self.policy, &key, sample)
-                });
-                self.conditions
-                    .renew(number, timing, self.summary.time, &self.policy.rules);
-                number
-            }
-            Allowance::OwnScope | Allowance::Nobody(_) => return,
-        };
-        for id in correlation_ids {
-            self.conditions.mention(number, id);
-        }
     }
 }

@@ -3,6 +3,7 @@
 use faultgate_proto::v1::EndReason;
 
 use crate::{
+    Millis,
     engine::{
         Engine,
         admission::{Admission, BlockDecision, Budget, OperationDecision},
@@ -20,7 +21,8 @@ impl Engine {
             blocks: self.conditions.block_bytes(),
             operations: self.operations.bytes(),
             suppressed_counts: self.outbox.bytes(),
-            trackers: self.detectors.bytes(),
+            trackers: self.detectors.tracker_bytes(),
+            watched: self.detectors.watched_bytes(),
         }
     }
 
@@ -54,21 +56,19 @@ impl Engine {
         }
     }
 
-    /// Tracks an operation in a condition, room permitting, and says whether it did.
-    pub(super) fn track(&mut self, number: ConditionNumber, attempt: &Attempt<'_>) -> bool {
+    /// Tracks an operation in a condition, room permitting, and then returns when it first failed.
+    pub(super) fn track(&mut self, number: ConditionNumber, attempt: &Attempt<'_>) -> Option<Millis> {
         let is_known = self.operations.is_tracked(attempt.identity.in_condition(number));
         if !is_known && !self.find_room_for_operation(number) {
             self.outbox.count_untracked(1);
             // A last attempt is over at once, so it never counts as failing.
-            if !attempt.is_last {
+            if attempt.ends_as.is_none() && !attempt.is_counted {
                 self.conditions.add_untracked(number, attempt.untracked());
             }
-            return false;
+            return None;
         }
-        if let Some(entry) = self.conditions.get(number) {
-            self.operations.track(&entry.description, attempt, self.summary.time);
-        }
-        true
+        let entry = self.conditions.get(number)?;
+        Some(self.operations.track(&entry.description, attempt, self.summary.time))
     }
 
     /// Says that something was evicted or refused, which the gateway reports as a trouble.

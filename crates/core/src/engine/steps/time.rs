@@ -1,9 +1,6 @@
 //! Time passes, and each part does what has fallen due.
 
-use faultgate_proto::{
-    journal::ConditionKind,
-    v1::{EndReason, Loudness, NoticeKind},
-};
+use faultgate_proto::{journal::ConditionKind, v1::EndReason};
 
 use crate::{
     Millis,
@@ -84,13 +81,11 @@ impl Engine {
                 until if until > now => self.conditions.schedule(number, until),
                 _ => self.end(number, EndReason::Expired),
             },
-            (_, Transition::End(reason)) => self.end(number, reason),
-            (_, Transition::Escalate) => {
-                self.conditions
-                    .change_description(number, |description| description.set_loudness(Loudness::Notify));
-                self.outbox.enqueue(number, NoticeKind::Changed, now);
-                self.conditions.reschedule(number, &self.policy.rules);
+            (_, Transition::End(reason @ (EndReason::Recovered | EndReason::Reconnected))) => {
+                self.end_as_recovered(number, reason)
             }
+            (_, Transition::End(reason)) => self.end(number, reason),
+            (_, Transition::Escalate) => self.escalate(number),
         }
     }
 

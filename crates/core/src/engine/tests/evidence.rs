@@ -103,7 +103,7 @@ fn an_id_is_found_however_many_scopes_use_it() {
 fn giving_up_in_a_fold_tells_that_scope_alone_and_can_pause_it() {
     let mut run = tight();
     run.send_all(["first", "beta"].map(outage))
-        .send_all((0..3).map(|n| outage("acme").op(n)))
+        .send(outage("acme").op(0))
         .wait(SECOND);
     run.send(outcome(GaveUp, "acme").op(0)).settle();
     let own = run.notices(&scoped("acme")).pop().unwrap();
@@ -119,7 +119,13 @@ fn giving_up_in_a_fold_tells_that_scope_alone_and_can_pause_it() {
     );
     assert_eq!(run.terms(), (0, 1, 0));
 
-    run.send_all([1, 2].map(|n| outcome(GaveUp, "acme").op(n))).settle();
+    for n in [1, 2] {
+        // Another tenant has spent the allowance, so this failure folds too.
+        run.send(outage(&format!("other{n}")))
+            .send(outage("acme").op(n))
+            .send(outcome(GaveUp, "acme").op(n))
+            .settle();
+    }
     assert_eq!(
         ["acme", "beta"].map(|scope| run.status(scope).level()),
         [StatusLevel::Paused, StatusLevel::Recovering]

@@ -226,20 +226,42 @@ fn flapping() {
         run.send(outcome(Recovered, "acme"));
     }
     assert_eq!(
-        run.at(4 * MINUTE).timeline(),
-        ["180100: opened B DOWN @acme x1", "213100: recovered B DOWN @acme"]
+        run.at(6 * MINUTE).timeline(),
+        ["180100: opened B DOWN @acme x1", "303100: recovered B DOWN @acme"]
     );
 }
 
 #[test]
 fn runaway() {
     let mut run = Scenario::new();
-    run.send_all((0..3).map(|n| mistake("acme").op(n).attempt(1, 1)))
-        .settle();
-    assert_eq!(run.told(), ["opened C TYPO @acme x3", "opened C RUNAWAY_PAUSED @acme"]);
-    assert_shown(&run, Loudness::Status, StatusLevel::Paused);
-    assert_eq!(run.status("acme").resume_at, time(5 * MINUTE));
-    assert_eq!(run.at(HOUR).timeline(), ["300100: reset C RUNAWAY_PAUSED @acme"]);
+    for n in 0..3 {
+        run.at(n * 2 * SECOND).skip().send(bug("acme").op(n).attempt(1, 1));
+    }
+    assert_eq!(
+        run.settle().told(),
+        ["opened C RUNAWAY_PAUSED @acme", "repeated C BUG @acme x1"]
+    );
+    let pause = run.snapshot(&everything()).pop().unwrap();
+    assert_eq!(
+        (pause.loudness(), run.status("acme").level()),
+        (Loudness::Status, StatusLevel::Paused)
+    );
+    assert_eq!(run.status("acme").resume_at, time(5 * MINUTE + 4 * SECOND));
+    assert_eq!(run.at(HOUR).timeline(), ["304100: reset C RUNAWAY_PAUSED @acme"]);
+}
+
+#[test]
+fn surge() {
+    let mut run = Scenario::new();
+    for second in 0..=120 {
+        run.at(second * SECOND).send(bug("acme"));
+    }
+    assert_eq!(run.settle().standing(), ["C ERROR_SURGE @"]);
+    let surge = run.snapshot(&everything()).pop().unwrap();
+    assert_eq!(
+        (surge.loudness(), run.status("acme").level()),
+        (Loudness::Notify, StatusLevel::Ok)
+    );
 }
 
 #[test]

@@ -19,6 +19,7 @@ mod scenario;
 mod signals;
 mod subscribers;
 mod tenants;
+mod verdicts;
 mod work;
 
 use faultgate_proto::{

@@ -29,6 +29,11 @@ pub(super) fn mistake(scope: &str) -> Failure {
     typed("TYPO", Category::Context, Severity::Medium, false, scope)
 }
 
+/// Tier C that is the service's fault.
+pub(super) fn bug(scope: &str) -> Failure {
+    typed("BUG", Category::Application, Severity::Medium, false, scope)
+}
+
 pub(super) fn fallback(scope: &str, component: &str) -> Failure {
     let fallback = Some(Fallback {
         component: component.into(),
@@ -107,6 +112,19 @@ impl Narrow for Outcome {
     }
 }
 
+pub(super) trait Depending {
+    fn on(self, dependency: &str) -> Self;
+}
+
+impl Depending for Failure {
+    fn on(self, dependency: &str) -> Self {
+        Self {
+            dependency: dependency.into(),
+            ..self
+        }
+    }
+}
+
 pub(super) trait Timed {
     fn attempt(self, attempt: u32, max_attempts: u32) -> Self;
     fn retry_in(self, wait: Millis) -> Self;
@@ -167,4 +185,4 @@ macro_rules! into_record {
     )*};
 }
 
-into_record!(Failure, Outcome, Quota, Heartbeat);
+into_record!(Failure, Outcome, Quota, Heartbeat, Calls);

@@ -89,6 +89,7 @@ pub fn draft(policy: &Policy, failure: &Failure) -> Report {
                 sample.message
             },
             log: sample.log.lines().map(String::from).collect(),
+            ..WhatFailed::default()
         }),
         ..Report::default()
     }

@@ -93,6 +93,7 @@ fn failure(rng: &mut Rng) -> Failure {
         partial_output: rng.bool(),
         may_still_be_running: rng.bool(),
         wasted: (0..rng.u8(..14)).map(|_| (text(rng), rng.f64() * 1e6 - 1e5)).collect(),
+        ..Failure::default()
     }
 }
 
@@ -111,6 +112,7 @@ fn record(rng: &mut Rng) -> Record {
                 stage,
                 action,
                 note,
+                ..Outcome::default()
             })
         }
         1 => Kind::Quota(Quota {

@@ -31,6 +31,7 @@ fn report(text: &str) -> Report {
             work,
             message: own(),
             log,
+            ..Default::default()
         }),
         why: Some(Why {
             category: Category::System.into(),

@@ -49,6 +49,7 @@ impl Model {
 
     pub(super) fn receive(&mut self, service: &str, record: &Record) {
         match record.kind.as_ref().unwrap() {
+            record::Kind::Calls(_) => {}
             record::Kind::Failure(failure) => self.receive_failure(service, failure),
             record::Kind::Outcome(outcome) => self.receive_outcome(service, outcome),
             record::Kind::Quota(quota) => self.receive_quota(service, quota),

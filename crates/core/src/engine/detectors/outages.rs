@@ -1,0 +1,280 @@
+//! Decides when infrastructure failures have lasted long enough to page someone.
+//!
+//! Tier B conditions come and go with each request, and every scope has its own. So the clock runs here,
+//! for a service, environment and dependency, or code if there is no dependency. One outage pages once.
+
+use faultgate_proto::{
+    journal::{Frame, Outage},
+    v1::OutcomeKind,
+};
+
+use super::{
+    context::Context,
+    finding::Finding,
+    watched::{Watched, key_of},
+};
+use crate::{
+    Millis,
+    engine::{
+        conditions::{
+            Key, OTHER_DEPENDENCY,
+            calls::{self, Calls},
+        },
+        operations::Attempt,
+    },
+    model::{
+        names::{ConditionNumber, Scope},
+        settings::Rules,
+    },
+    state::Table,
+};
+
+/// Failures are separate occasions if they are a twelfth of `notify_after` apart, so a blip is one however large.
+const OCCASIONS_IN_NOTIFY_AFTER: u64 = 12;
+/// With this many operations, the outage is more than one request's trouble, and its page outlasts their give-ups.
+const SEVERAL_OPERATIONS: u64 = 3;
+
+#[derive(Debug)]
+pub(crate) struct Outages {
+    watched: Watched<Outage>,
+    salt: u64,
+}
+
+/// What an outage needs after a failure.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Need {
+    Nothing,
+    /// It has lasted long enough.
+    Page(Page),
+    /// It has paged with this condition, which must stay.
+    KeepPage(ConditionNumber),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Page {
+    /// The closest scope that the outage's failures share.
+    pub scope: String,
+    pub failures: u64,
+}
+
+impl Outages {
+    pub(super) fn new(stored: Table<Outage>, salt: u64, rules: &Rules) -> Self {
+        Self {
+            watched: Watched::new(stored, |outage| due(outage, rules)),
+            salt,
+        }
+    }
+
+    /// Takes a failure that is tier B, or would be if it were not the last attempt. `is_new` says that its
+    /// operation has not failed with it before, and `may_begin` that it is no part of a flood.
+    pub(crate) fn note_failure(
+        &mut self,
+        key: &Key<'_>,
+        attempt: &Attempt<'_>,
+        is_new: bool,
+        may_begin: impl FnOnce() -> bool,
+        context: &Context<'_>,
+    ) -> Need {
+        let Context { now, rules, .. } = *context;
+        let id = self.id_of(key);
+        let outage = match self.watched.table.get_mut(&id) {
+            // If its page was dismissed or was said to have recovered, the clock starts again.
+            Some(outage) if page_of(outage).is_none_or(|page| context.conditions.get(page).is_some()) => outage,
+            // The hosts past the cap have nothing in common, so their failures add up to no outage.
+            _ if key.dependency == OTHER_DEPENDENCY || !may_begin() => return Need::Nothing,
+            _ => {
+                let outage = Outage {
+                    key: id,
+                    scope: key.scope.as_str().into(),
+                    first_failed: now,
+                    ..Outage::default()
+                };
+                let worth = |outage: &Outage| (outage.condition != 0, outage.occasions, outage.last_failed);
+                self.watched
+                    .add(outage, now + rules.tier_b_quiet.0, context.room.watched, worth);
+                let Some(outage) = self.watched.table.get_mut(&id) else {
+                    return Need::Nothing;
+                };
+                outage
+            }
+        };
+
+        let shared = Scope::stored(&outage.scope).shared_with(key.scope).as_str().len();
+        outage.scope.truncate(shared);
+        outage.failures += 1;
+        outage.first_attempts += u64::from(is_new && attempt.is_first());
+        outage.last_attempts += u64::from(attempt.ends_as.is_some());
+        outage.last_failed = now;
+        outage.active_until = outage.active_until.max(attempt.active_until);
+        outage.succeeded = false;
+        if outage.occasions == 0 || now >= outage.last_occasion + rules.notify_after.0 / OCCASIONS_IN_NOTIFY_AFTER {
+            outage.occasions = outage.occasions.saturating_add(1);
+            outage.last_occasion = now;
+        }
+
+        match page_of(outage) {
+            Some(page) => Need::KeepPage(page),
+            None if has_lasted(outage, now, rules) => Need::Page(Page {
+                scope: outage.scope.clone(),
+                failures: outage.failures,
+            }),
+            None => Need::Nothing,
+        }
+    }
+
+    /// One operation of the condition `key` has been retrying for long enough. That pages, unless the outage has.
+    pub(crate) fn note_overdue(&self, key: &Key<'_>, context: &Context<'_>) -> Option<Page> {
+        let own_scope = Page {
+            scope: key.scope.as_str().into(),
+            failures: 0,
+        };
+        let Some(outage) = self.watched.table.get(&self.id_of(key)) else {
+            return Some(own_scope);
+        };
+        if page_of(outage).is_some_and(|page| context.conditions.get(page).is_some()) {
+            return None;
+        }
+        let is_shared = operations_of(outage) >= SEVERAL_OPERATIONS && has_lasted(outage, context.now, context.rules);
+        Some(if is_shared {
+            Page {
+                scope: outage.scope.clone(),
+                failures: outage.failures,
+            }
+        } else {
+            own_scope
+        })
+    }
+
+    pub(crate) fn note_page(&mut self, key: &Key<'_>, page: ConditionNumber) {
+        if let Some(outage) = self.watched.table.get_mut(&self.id_of(key)) {
+            outage.condition = page.0;
+        }
+    }
+
+    /// Whether the condition is the page of an outage that goes on, though the operations in it have ended.
+    pub(crate) fn needs(&self, key: &Key<'_>, number: ConditionNumber) -> bool {
+        let outage = self.watched.table.get(&self.id_of(key));
+        outage.is_some_and(|outage| page_of(outage) == Some(number) && operations_of(outage) >= SEVERAL_OPERATIONS)
+    }
+
+    /// Takes an outcome of `operations` that failed with `key`. They may be none, if only a condition was named.
+    pub(crate) fn note_outcome(
+        &mut self,
+        key: &Key<'_>,
+        outcome: OutcomeKind,
+        operations: u64,
+        rules: &Rules,
+    ) -> Option<Finding> {
+        if !matches!(outcome, OutcomeKind::Recovered | OutcomeKind::Reconnected) {
+            return None;
+        }
+        let id = self.id_of(key);
+        let outage = self
+            .watched
+            .table
+            .get_mut(&id)
+            .filter(|outage| overlaps(outage, key.scope))?;
+        outage.recovered += operations;
+        // While three requests in four get through in the end, retries are doing their job.
+        if outage.recovered.saturating_mul(4) >= operations_of(outage).saturating_mul(3) {
+            return self.end(id);
+        }
+        outage.succeeded = true;
+        self.watched.timers.set_no_later_than(id, due(outage, rules));
+        None
+    }
+
+    pub(crate) fn note_calls(&mut self, calls: &Calls<'_>, now: Millis, rules: &Rules) -> Option<Finding> {
+        let id = key_of([calls.service, calls.environment, calls.dependency, ""], self.salt);
+        // Calls of a wider scope can keep an outage from paging, but are no reason to end a narrower page.
+        let is_evidence = |outage: &&mut Outage| match page_of(outage) {
+            Some(_) => Scope::stored(&outage.scope).contains(calls.scope),
+            None => overlaps(outage, calls.scope),
+        };
+        let outage = self.watched.table.get_mut(&id).filter(is_evidence)?;
+        let all = calls::add(outage.calls, calls.counts);
+        if calls::fail_rarely(all) {
+            return self.end(id);
+        }
+        outage.calls = Some(all);
+        outage.succeeded = calls.counts.failed == 0;
+        if !outage.succeeded {
+            outage.last_failed = now;
+        }
+        self.watched.timers.set_no_later_than(id, due(outage, rules));
+        None
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.watched.table.bytes()
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Millis> {
+        self.watched.timers.next()
+    }
+
+    pub(super) fn on_due(&mut self, context: &Context<'_>) -> Option<Finding> {
+        let id = self.watched.timers.pop(context.now)?;
+        let outage = self.watched.table.get(&id)?;
+        match due(outage, context.rules) {
+            due if due > context.now => self.watched.timers.set(id, due),
+            _ if outage.succeeded => return self.end(id),
+            // Its page expires by itself, at the same time.
+            _ => _ = self.watched.forget(id),
+        }
+        None
+    }
+
+    pub(super) fn write_all(&self, checkpoint: &mut Frame) {
+        self.watched.table.write_all(&mut checkpoint.outages);
+    }
+
+    pub(super) fn write_changes(&mut self, frame: &mut Frame) {
+        self.watched
+            .table
+            .write_changes(&mut frame.outages, &mut frame.dropped_outages);
+    }
+
+    fn end(&mut self, id: u64) -> Option<Finding> {
+        page_of(&self.watched.forget(id)?).map(Finding::OutageOver)
+    }
+
+    fn id_of(&self, key: &Key<'_>) -> u64 {
+        let code = if key.dependency.is_empty() {
+            key.code.as_str()
+        } else {
+            ""
+        };
+        key_of([key.service, key.environment, key.dependency, code], self.salt)
+    }
+}
+
+fn has_lasted(outage: &Outage, now: Millis, rules: &Rules) -> bool {
+    let has_enough_failures = rules.notify_failures > 0 && outage.occasions >= rules.notify_failures;
+    has_enough_failures && now >= outage.first_failed + rules.notify_after.0
+}
+
+/// When it is over if no failure comes.
+fn due(outage: &Outage, rules: &Rules) -> Millis {
+    match page_of(outage) {
+        _ if outage.succeeded => outage.last_failed + rules.success_quiet.0,
+        Some(_) => outage.active_until + rules.tier_b_quiet.0,
+        // One long wait must not join stray failures that are hours apart.
+        None => outage.last_failed + rules.tier_b_quiet.0,
+    }
+}
+
+/// Some producers report only last attempts, and some never say that an attempt was the last.
+fn operations_of(outage: &Outage) -> u64 {
+    outage.first_attempts.max(outage.last_attempts)
+}
+
+/// A success in another tenant's scope says nothing about an outage that only one tenant has.
+fn overlaps(outage: &Outage, scope: Scope<&str>) -> bool {
+    let own = Scope::stored(&outage.scope);
+    own.contains(scope) || scope.contains(own)
+}
+
+fn page_of(outage: &Outage) -> Option<ConditionNumber> {
+    (outage.condition != 0).then_some(ConditionNumber(outage.condition))
+}

@@ -1,0 +1,42 @@
+//! A failure with all that the rules have made of it, as the steps pass it on.
+
+use faultgate_proto::{
+    journal::{ConditionKind, Timing},
+    v1::Tier,
+};
+
+use crate::{engine::conditions::Key, ingest::FailureView, triage::Verdict};
+
+#[derive(Clone, Copy)]
+pub(super) struct Judged<'a> {
+    pub view: &'a FailureView<'a>,
+    pub verdict: &'a Verdict<'a>,
+    pub key: Key<'a>,
+    pub timing: Timing,
+    /// Its tier if it were not the last attempt.
+    pub tier_while_retried: Tier,
+}
+
+impl<'a> Judged<'a> {
+    /// Its key if it named no fallback.
+    pub(super) fn primary_key(&self) -> Key<'a> {
+        Key {
+            fingerprint: &self.verdict.fingerprint,
+            ..self.key
+        }
+    }
+
+    /// Whether it is tier B, or would be if it were not the last attempt.
+    pub(super) fn is_infrastructure(&self) -> bool {
+        self.tier_while_retried == Tier::B && !self.view.evidence.warning
+    }
+
+    /// Whether it is an error that nothing retries or blocks on.
+    pub(super) fn is_one_request(&self) -> bool {
+        self.key.kind == ConditionKind::Passing && self.tier_while_retried == Tier::C && !self.view.evidence.warning
+    }
+
+    pub(super) fn may_page(&self) -> bool {
+        !self.view.muted && !self.key.silent
+    }
+}

@@ -38,6 +38,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     config
         .extern_path(".google.protobuf", "crate")
         .boxed(".faultgate.journal.v1.FeedItem.item.notice");
+    config.boxed(".faultgate.journal.v1.Operation.whereabouts");
     for key in [
         "OperationKey",
         "PendingCountKey",

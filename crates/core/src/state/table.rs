@@ -183,7 +183,11 @@ impl Row for Operation {
     }
 
     fn bytes(&self) -> usize {
-        OPERATION_BYTES + self.scope.as_ref().map_or(0, |scope| OWN_SCOPE_BYTES + 2 * scope.len())
+        let own_scope = self
+            .whereabouts
+            .as_ref()
+            .and_then(|whereabouts| whereabouts.scope.as_ref());
+        OPERATION_BYTES + own_scope.map_or(0, |scope| OWN_SCOPE_BYTES + 2 * scope.len())
     }
 }
 

@@ -26,7 +26,7 @@ use crate::{
         names::{ConditionNumber, Scope},
         settings::Rules,
     },
-    state::Table,
+    state::{Entry, Table},
 };
 
 /// Failures are separate occasions if they are a twelfth of `notify_after` apart, so a blip is one however large.
@@ -55,6 +55,8 @@ pub(crate) struct Page {
     /// The closest scope that the outage's failures share.
     pub scope: String,
     pub failures: u64,
+    /// The page of one scope, which the outage has spread beyond.
+    pub replaces: Option<ConditionNumber>,
 }
 
 impl Outages {
@@ -112,13 +114,17 @@ impl Outages {
             outage.last_occasion = now;
         }
 
-        match page_of(outage) {
-            Some(page) => Need::KeepPage(page),
-            None if has_lasted(outage, now, rules) => Need::Page(Page {
+        let page = page_of(outage).and_then(|page| context.conditions.get(page));
+        let speaks_for_it =
+            |page: &Entry| page.description.folded || Scope::stored(&page.description.scope).contains(key.scope);
+        match page {
+            Some(page) if speaks_for_it(page) => Need::KeepPage(page.number()),
+            _ if has_lasted(outage, now, rules) => Need::Page(Page {
                 scope: outage.scope.clone(),
                 failures: outage.failures,
+                replaces: page.map(Entry::number),
             }),
-            None => Need::Nothing,
+            _ => Need::Nothing,
         }
     }
 
@@ -127,6 +133,7 @@ impl Outages {
         let own_scope = Page {
             scope: key.scope.as_str().into(),
             failures: 0,
+            replaces: None,
         };
         let Some(outage) = self.watched.table.get(&self.id_of(key)) else {
             return Some(own_scope);
@@ -139,6 +146,7 @@ impl Outages {
             Page {
                 scope: outage.scope.clone(),
                 failures: outage.failures,
+                replaces: None,
             }
         } else {
             own_scope

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use faultgate_proto::journal::{ConditionKind, Description, Operation, OperationKey};
 
-use super::attempt::Named;
+use super::{attempt::Named, whereabouts};
 use crate::{
     engine::{
         conditions,
@@ -59,8 +59,10 @@ impl Group {
     /// The group for operations like `operation`, in the condition `description`.
     fn empty(operation: &Operation, description: &Description) -> Self {
         let state = Shelved::of(operation, description.kind());
-        let scope = ScopePath::of(Scope::stored(operation.scope.as_deref().unwrap_or(&description.scope)));
-        let labels = conditions::labels(description, operation.stage());
+        let scope = ScopePath::of(Scope::stored(
+            whereabouts::scope(operation).unwrap_or(&description.scope),
+        ));
+        let labels = conditions::labels(description, whereabouts::stage(operation));
         Self {
             condition: ConditionNumber(description.number),
             kind: description.kind(),
@@ -207,7 +209,12 @@ impl Index {
 
 fn group_id(operation: &Operation) -> GroupId {
     let key = operation.key();
-    let shared = [key.condition, key.scope, operation.stage(), operation.settled.into()];
+    let shared = [
+        key.condition,
+        key.scope,
+        whereabouts::stage(operation),
+        operation.settled.into(),
+    ];
     xxhash_rust::xxh3::xxh3_64(shared.map(u64::to_le_bytes).as_flattened())
 }
 

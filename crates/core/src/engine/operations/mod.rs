@@ -8,6 +8,7 @@ mod index;
 #[cfg(test)]
 mod tests;
 mod upkeep;
+mod whereabouts;
 
 use std::collections::BTreeSet;
 
@@ -69,14 +70,14 @@ impl Operations {
             else {
                 continue;
             };
-            if description.folded && operation.scope.is_none() {
+            if description.folded && !operation.knows_whereabouts {
                 operations.table.take(&key);
                 untracked.extend(as_untracked(&operation));
                 continue;
             }
             // Format 1 knew only the stage of the condition's sample.
-            if operation.stage.is_none() && !description.stage.is_empty() {
-                operation.stage = Some(sample::stage_hash(&description.stage, salt));
+            if !operation.knows_whereabouts && !description.stage.is_empty() {
+                whereabouts::set(&mut operation, sample::stage_hash(&description.stage, salt), None);
                 operations.table.put(operation.clone());
             }
             operations.index.add(&operation, description);
@@ -127,7 +128,7 @@ impl Operations {
             _ => Operation {
                 key: Some(key),
                 first_failed: now,
-                scope: description.folded.then(|| attempt.scope.as_str().into()),
+
                 ..Operation::default()
             },
         };
@@ -140,7 +141,11 @@ impl Operations {
             }
         }
         operation.settled |= attempt.is_counted;
-        operation.stage = Some(attempt.stage);
+        whereabouts::set(
+            &mut operation,
+            attempt.stage,
+            description.folded.then_some(attempt.scope.as_str()),
+        );
         let first_failed = operation.first_failed;
         if known.as_ref() != Some(&operation) {
             self.store(operation, known.as_ref(), description);
@@ -289,7 +294,9 @@ impl Operations {
     }
 
     fn store(&mut self, operation: Operation, old: Option<&Operation>, description: &Description) {
-        let same_group = old.is_some_and(|old| old.settled == operation.settled && old.stage() == operation.stage());
+        let same_group = old.is_some_and(|old| {
+            old.settled == operation.settled && whereabouts::stage(old) == whereabouts::stage(&operation)
+        });
         if !same_group {
             if let Some(old) = old {
                 self.index.remove(old);

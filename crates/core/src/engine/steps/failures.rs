@@ -185,16 +185,21 @@ impl Engine {
             return self.open(description);
         };
         let number = fold.number();
-        let shared = Scope::stored(&fold.description.scope)
-            .shared_with(key.scope)
-            .as_str()
-            .len();
+        self.widen(number, key.scope);
+        number
+    }
+
+    /// Moves a fold up to the closest scope that contains both its own and `scope`.
+    pub(super) fn widen(&mut self, number: ConditionNumber, scope: Scope<&str>) {
+        let Some(fold) = self.conditions.get(number) else {
+            return;
+        };
+        let shared = Scope::stored(&fold.description.scope).shared_with(scope).as_str().len();
         if shared < fold.description.scope.len() {
             self.conditions
                 .change_description(number, |description| description.scope.truncate(shared));
             self.outbox.enqueue(number, NoticeKind::Changed, self.summary.time);
         }
-        number
     }
 
     pub(super) fn open(&mut self, mut description: Description) -> ConditionNumber {

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use faultgate_proto::v1::{Outcome, OutcomeKind};
+use faultgate_proto::{
+    journal::ConditionKind,
+    v1::{Outcome, OutcomeKind},
+};
 
 use crate::{
     engine::{
@@ -176,6 +179,12 @@ impl Engine {
         let key = Key {
             scope: place.scope.scope(),
             ..Key::of(&entry.description)
+        };
+        // A request that failed in another way was none of the outage's operations, though its success is a good sign.
+        let operations = if key.kind == ConditionKind::Outage {
+            operations
+        } else {
+            0
         };
         let outage_over = self
             .detectors

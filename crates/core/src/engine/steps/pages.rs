@@ -2,7 +2,7 @@
 
 use faultgate_proto::{
     journal::{ConditionKind, Timing},
-    v1::{Failure, Loudness, NoticeKind},
+    v1::{EndReason, Failure, Loudness, NoticeKind},
 };
 
 use super::judged::Judged;
@@ -11,7 +11,7 @@ use crate::{
     engine::{
         Disposition, Engine,
         conditions::{Conditions, Key, sample},
-        detectors::{Context, Need, Page, Surges, Unwatched},
+        detectors::{Context, Finding, Need, Page, Surges, Unwatched},
         operations::Attempt,
     },
     ingest,
@@ -39,7 +39,10 @@ impl Engine {
         {
             Need::Nothing => {}
             Need::KeepPage(page) if disposition.condition() == Some(page) => {}
-            Need::KeepPage(page) => self.keep_standing(page),
+            Need::KeepPage(page) => {
+                self.widen(page, key.scope);
+                self.keep_standing(page);
+            }
             Need::Page(page) => self.page(&key, &page, || ingest::failure(failure.view.raw)),
         }
     }
@@ -126,6 +129,10 @@ impl Engine {
 
     /// The page is the outage's tier B condition, or a fold at the closest scope if several scopes are failing.
     fn page(&mut self, key: &Key<'_>, page: &Page, own_words: impl FnOnce() -> Failure) {
+        self.act_on(
+            page.replaces
+                .map(|narrower| Finding::End(narrower, EndReason::Escalated)),
+        );
         let is_one_scope = page.scope == key.scope.as_str();
         let number = match self.conditions.find(key).filter(|_| is_one_scope) {
             Some(own) => own,

@@ -249,3 +249,37 @@ fn the_quiet_that_a_flapping_condition_needs_doubles_up_to_fifteen_minutes() {
         [format!("{}: recovered A UNPAID @", (920 + 900) * SECOND + 100)]
     );
 }
+
+#[test]
+fn a_page_in_one_scope_gives_way_to_a_wider_one_when_the_outage_spreads() {
+    let mut run = Scenario::new();
+    run.each_second(0, 130, |run, second| _ = run.fail_thrice(&refused("eu/acme"), second));
+    run.each_second(130, 140, |run, second| {
+        _ = run.fail_thrice(&refused("eu/globex"), second)
+    });
+    run.each_second(140, 150, |run, second| {
+        _ = run.fail_thrice(&refused("us/initech"), second)
+    });
+    assert_eq!(
+        run.pages(),
+        ["120: page DOWN @eu/acme", "130: escalated", "130: page DOWN @eu"]
+    );
+    assert_eq!(
+        run.snapshot(&everything())
+            .iter()
+            .filter(|one| one.folded && one.scope.is_empty())
+            .count(),
+        1
+    );
+}
+
+#[test]
+fn requests_that_failed_in_another_way_and_recovered_do_not_stop_the_clock() {
+    let mut run = Scenario::new();
+    run.each_second(0, 130, |run, second| {
+        run.fail_thrice(&refused(""), second);
+        run.send(mistake("").on(DB).op("typo"))
+            .send(outcome(Recovered, "").op("typo"));
+    });
+    assert_eq!(run.pages(), ["120: page DOWN @"]);
+}

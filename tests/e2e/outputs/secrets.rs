@@ -106,6 +106,10 @@ fn story(service: &str, planted: &Value) -> Vec<Record> {
         }
         "quota" => vec![record("quota", json!({"used": 1, "limit": 1}))],
         "heartbeat" => vec![record("heartbeat", json!({"interval": "0.1s"}))],
+        "calls" => vec![
+            record("failure", block),
+            record("calls", json!({"dependency": "db", "ok": 1})),
+        ],
         other => panic!("say what makes the gateway speak of a {other}"),
     }
 }

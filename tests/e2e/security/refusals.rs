@@ -212,3 +212,20 @@ async fn the_rust_client_keeps_its_records_while_the_token_or_the_lane_is_at_fau
         assert_eq!((reporter.stats().pending, reporter.stats().dropped), (1, 0), "{cause}");
     }
 }
+
+#[tokio::test]
+async fn calls_and_sealed_records_are_held_to_the_grant() {
+    let (gateway, _files) = closed("").await;
+    let calls = |scope: &str| json!({"calls": {"scope": scope, "dependency": "db", "ok": 1}});
+    let expected = json!({"accepted": 2, "refused": 1, "firstRefused": 3});
+    let records = json!([calls("acme"), calls(""), calls("beta")]);
+    assert_eq!(post_json(&gateway, "/v1/records", &records).await, (200, expected));
+
+    // The record in the reserved field is the one that counts, whatever covers it.
+    let mut sealed = block("acme").into_record().encode_to_vec();
+    prost::encoding::message::encode(14, &block("beta").into_record(), &mut sealed);
+    let mut batch = Vec::new();
+    prost::encoding::bytes::encode(1, &sealed, &mut batch);
+    let answer = post(&gateway, "/v1/records", "application/protobuf", batch).await;
+    assert_eq!(answer.status(), 403);
+}

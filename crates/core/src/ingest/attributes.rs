@@ -6,6 +6,7 @@ use faultgate_proto::v1::{Failure, Flaw, Record, record::Kind};
 use prost::Message;
 
 use super::{
+    conventions::Conventions,
     json_fields::Encoder,
     json_value::Json,
     reach::{self, ServiceFrom},
@@ -15,7 +16,7 @@ use crate::model::text;
 
 /// `retry` is not among them: an operation that is being retried counts as abandoned when it
 /// expires, and these SDKs cannot say that one recovered.
-const FIELDS: [&str; 12] = [
+const FIELDS: [&str; 15] = [
     "service",
     "scope",
     "category",
@@ -28,6 +29,9 @@ const FIELDS: [&str; 12] = [
     "http_status",
     "fingerprint",
     "warning",
+    "dependency",
+    "environment",
+    "notify",
 ];
 const KEPT_MAX: usize = 32;
 const KEPT_BYTES_MAX: usize = 4096;
@@ -41,6 +45,8 @@ pub(super) struct Attributes {
     fields: BTreeMap<&'static str, Option<String>>,
     kept: BTreeMap<String, String>,
     kept_bytes: usize,
+    /// Those that name a dependency or an environment, whether or not there was room to keep them.
+    conventions: Conventions<'static>,
     /// One named `faultgate.*` could not be used.
     invalid: bool,
 }
@@ -49,6 +55,7 @@ impl Attributes {
     /// Takes one in, if there is room.
     pub(super) fn add(&mut self, name: &str, value: &str) {
         let Some(field) = name.strip_prefix("faultgate.") else {
+            self.conventions.note_copy(name, value);
             return self.keep(name, value);
         };
         // A long scope is shortened as it would be anywhere else.
@@ -75,6 +82,7 @@ impl Attributes {
             self.fields.entry(field).or_insert_with(|| value.clone());
         }
         outer.kept.iter().for_each(|(name, value)| self.keep(name, value));
+        self.conventions.inherit(&outer.conventions);
         self.invalid |= outer.invalid;
     }
 
@@ -98,9 +106,18 @@ impl Attributes {
         if let Some(object) = Json::parse(&json).and_then(Json::object) {
             fields.message(schema::failure(), &object);
         }
-        let lost_scope = fields.as_body(schema::failure()).unreadable(&[reach::SCOPE]);
-        let invalid = fields.invalid || lost_scope.is_some();
-        let failure = reach::narrowed_failure(&fields.bytes, ServiceFrom::Sender);
+        let body = fields.as_body(schema::failure());
+        let lost_name = body
+            .unreadable(&[reach::SCOPE])
+            .or(body.unreadable(&reach::FAILURE_TARGET));
+        let invalid = fields.invalid || lost_name.is_some();
+        let mut failure = reach::narrowed_failure(&fields.bytes, ServiceFrom::Sender);
+        if failure.dependency.is_empty() {
+            failure.dependency = self.conventions.dependency().unwrap_or_default().into();
+        }
+        if failure.environment.is_empty() {
+            failure.environment = self.conventions.environment().unwrap_or_default().into();
+        }
         let flaw = if invalid { Flaw::InvalidField } else { Flaw::Unspecified };
         Record {
             kind: Some(Kind::Failure(failure)),

@@ -15,7 +15,7 @@ pub enum Item<'a> {
     Quota(v1::Quota),
     /// A sign of life. Its interval is at most 31 days.
     Heartbeat(v1::Heartbeat),
-    /// A count of calls to a dependency.
+    /// A count of calls. It names a dependency, and its counts are at most 10,000,000.
     Calls(v1::Calls),
 }
 

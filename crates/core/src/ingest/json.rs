@@ -218,13 +218,12 @@ impl Batch {
             return self.bare_failure(value, object, body);
         };
         body.message(schema::origin(), object);
-        if number == schema::RECORD_OUTCOME {
-            for (narrowing, _) in reach::NARROWING {
-                body.numbered(schema, narrowing, object);
-            }
+        for &(beside, _) in fields_read_beside(number) {
+            body.numbered(schema, beside, object);
         }
         let read = inner.with_object(|inner| match number {
             schema::RECORD_FAILURE => body.failure(inner),
+            schema::RECORD_CALLS => body.calls(inner),
             _ => body.message(schema, inner),
         });
         match (read, inner.string()) {
@@ -316,7 +315,17 @@ impl Batch {
     }
 }
 
-/// The flaw of an outcome or a quota that lacks what a doubtful member may have been meant to say.
+/// The fields of this kind of record that may also stand beside it, as its service and scope may.
+fn fields_read_beside(kind: u32) -> &'static [reach::Field] {
+    match kind {
+        schema::RECORD_FAILURE => &reach::FAILURE_TARGET,
+        schema::RECORD_OUTCOME => &reach::NARROWING,
+        schema::RECORD_CALLS => &reach::CALLS_TARGET,
+        _ => &[],
+    }
+}
+
+/// The flaw of a record that lacks what a doubtful member may have been meant to say.
 fn widened_by(doubt: impl FnOnce() -> Option<Doubt>, kind: u32, body: Body<'_>) -> Option<Unusable> {
     match kind {
         // What cannot be read at all is named when the record is read.
@@ -325,7 +334,11 @@ fn widened_by(doubt: impl FnOnce() -> Option<Doubt>, kind: u32, body: Body<'_>) 
         }
         schema::RECORD_QUOTA => {
             let (_, missing) = reach::QUOTA_AMOUNTS.into_iter().find(|&amount| !body.has(amount))?;
-            Some(Unusable::doubtful_quota(missing, &doubt()?.0))
+            Some(Unusable::doubtful_number("a quota", missing, &doubt()?.0))
+        }
+        schema::RECORD_CALLS => {
+            let (_, missing) = reach::CALLS_COUNTS.into_iter().find(|&count| !body.has(count))?;
+            Some(Unusable::doubtful_number("a record of calls", missing, &doubt()?.0))
         }
         _ => None,
     }

@@ -10,7 +10,16 @@ const HARMLESS: &str = "timestamp @timestamp time ts date datetime occurredat cr
     severity logger loggername host hostname pid thread traceid spanid traceparent message msg duration durationms \
     version v";
 /// The members of a batch, and of the object around a record.
-const WRAPPER: [&str; 7] = ["records", "lane", "failure", "outcome", "quota", "heartbeat", "flaw"];
+const WRAPPER: [&str; 8] = [
+    "records",
+    "lane",
+    "failure",
+    "outcome",
+    "quota",
+    "heartbeat",
+    "calls",
+    "flaw",
+];
 /// A longer name is left out of a message rather than cut, since half a secret would get past redaction.
 const NAME_BYTES_MAX: usize = 128;
 

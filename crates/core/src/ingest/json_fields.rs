@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use super::{
     json_value::{Json, Object},
     non_finite,
-    reach::Body,
+    reach::{self, Body},
     schema::{self, Field, Schema, Type},
     times, wire,
 };
@@ -63,6 +63,16 @@ impl Encoder {
         };
         if let (Some(inner), Some(wrappers)) = (object.get("error").or_else(data), wrappers.checked_sub(1)) {
             inner.with_object(|inner| self.wrapped_failure(inner, wrappers));
+        }
+    }
+
+    /// A blank is no count here, though elsewhere it means that a number is unset.
+    pub(super) fn calls(&mut self, object: &Object<'_>) {
+        self.message(schema::of_kind(schema::RECORD_CALLS), object);
+        for (number, name) in reach::CALLS_COUNTS {
+            if object.get(name).is_some_and(|value| count(value).is_none()) {
+                self.unreadable(number);
+            }
         }
     }
 

@@ -5,6 +5,7 @@ use super::{
     schema::{self, Schema},
 };
 
+/// The kinds of record but `calls`, which has a stricter test.
 const KINDS: [(&str, u32); 4] = [
     ("failure", schema::RECORD_FAILURE),
     ("outcome", schema::RECORD_OUTCOME),
@@ -48,10 +49,21 @@ pub(super) fn has_own_account(object: &Object<'_>) -> bool {
 
 /// The kind of record that it wraps: its number in `Record`, its fields and its value.
 pub(super) fn kind_of<'a>(object: &Object<'a>) -> Option<(u32, Schema, Json<'a>)> {
+    if has_own_account(object) {
+        return None;
+    }
     let kind = KINDS
         .iter()
-        .find_map(|&(name, number)| Some((number, schema::of_kind(number), object.get(name)?)));
-    kind.filter(|_| !has_own_account(object))
+        .find_map(|&(name, number)| Some((number, object.get(name)?)));
+    let (number, value) = kind.or_else(|| Some((schema::RECORD_CALLS, calls_in(object)?)))?;
+    Some((number, schema::of_kind(number), value))
+}
+
+/// A bare failure could always have a field of this name, so any sign of a failure outweighs it.
+fn calls_in<'a>(object: &Object<'a>) -> Option<Json<'a>> {
+    let calls = object.get("calls")?;
+    let is_object = calls.with_object(|_| ()).is_some();
+    (is_object && !is_failure(object)).then_some(calls)
 }
 
 /// Whether it has a field that could say what went wrong.

@@ -15,6 +15,8 @@ pub const RECORD_BYTES_MAX: usize = 256 << 10;
 pub const JSON_DEPTH_MAX: usize = 64;
 /// The interval of a heartbeat, in seconds: 31 days.
 pub(super) const INTERVAL_SECONDS_MAX: i64 = 31 * 86_400;
+/// The calls that worked, or that failed, in one `calls` record.
+pub(super) const CALLS_MAX: u32 = 10_000_000;
 /// The actions decoded for a failure. An empty one is 3 bytes on the wire and 100 in memory.
 pub(super) const ACTIONS_MAX: usize = 16;
 

@@ -9,13 +9,14 @@
 //! 2. `json` finds the records in JSON or text, and `json_fields` encodes their fields.
 //! 3. `payload` walks through the batch, and `record` checks each record against `schema`.
 //!    A clean failure is read in place by `view`. `repair` leaves out wrong fields, and `reach` makes
-//!    sure that doing so never widens a record.
-//! 4. A record that came by the API is made fit for the input stream by `prepare`.
+//!    sure that doing so never widens a record. `conventions` finds its dependency and environment in its attributes.
+//! 4. A record that came by the API is made fit for the input stream by `prepare` and `seal`.
 //!
 //! `sentry` and `otlp` make records of what those SDKs send, and join at the last step.
 
 mod attributes;
 mod banner;
+mod conventions;
 mod format;
 mod item;
 mod json;
@@ -33,6 +34,7 @@ mod reach;
 mod record;
 mod repair;
 mod schema;
+mod seal;
 pub mod sentry;
 #[cfg(test)]
 mod tests;

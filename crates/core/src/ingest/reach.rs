@@ -18,17 +18,35 @@ pub(super) type Field = (u32, &'static str);
 pub(super) const SERVICE: Field = (schema::SERVICE, "service");
 pub(super) const SCOPE: Field = (schema::SCOPE, "scope");
 /// The fields that narrow an outcome.
-pub(super) const NARROWING: [Field; 4] = [SCOPE, (4, "correlation_ids"), (5, "code"), (6, "stage")];
+pub(super) const NARROWING: [Field; 7] = [
+    SCOPE,
+    (4, "correlation_ids"),
+    (5, "code"),
+    (6, "stage"),
+    (9, "dependency"),
+    (10, "environment"),
+    (11, "fingerprint"),
+];
 /// The numbers of a quota. One that is left out reads as zero, which lifts a block.
 pub(super) const QUOTA_AMOUNTS: [Field; 2] = [(4, "used"), (5, "limit")];
 pub(super) const QUOTA_NAME: Field = (3, "name");
 pub(super) const HEARTBEAT_COMPONENT: Field = (3, "component");
 /// The fields that say when a heartbeat's silence is a failure.
 pub(super) const HEARTBEAT_TIMING: [Field; 2] = [(4, "interval"), (5, "stopping")];
+pub(super) const CALLS_DEPENDENCY: Field = (4, "dependency");
+/// The fields that say which conditions calls are evidence for, besides their service and scope.
+pub(super) const CALLS_TARGET: [Field; 2] = [CALLS_DEPENDENCY, (3, "environment")];
+/// The counts of calls. One that is left out reads as zero, which would say that nothing failed.
+pub(super) const CALLS_COUNTS: [Field; 2] = [(6, "ok"), (7, "failed")];
+const FAILURE_DEPENDENCY: Field = (schema::FAILURE_DEPENDENCY, "dependency");
+const FAILURE_ENVIRONMENT: Field = (schema::FAILURE_ENVIRONMENT, "environment");
+/// The fields that say what a failure was calling, and where. One that cannot be read costs only itself.
+pub(super) const FAILURE_TARGET: [Field; 2] = [FAILURE_DEPENDENCY, FAILURE_ENVIRONMENT];
+const FAILURE_NOTIFY: Field = (30, "notify");
 /// The fields with which a producer says that a failure should not block.
 const SOFTENING: [Field; 3] = [(6, "retryable"), (20, "warning"), (21, "fallback")];
 
-/// The attribute in which a failure that was made a warning names the field at fault.
+/// The attribute in which a failure that was given a narrower effect names the field at fault.
 const UNREADABLE_ATTRIBUTE: &str = "faultgate.unreadable";
 
 /// Where the service of a payload's records comes from.
@@ -40,7 +58,7 @@ pub enum ServiceFrom {
     Record,
 }
 
-/// The encoded fields of one failure, outcome, quota or heartbeat.
+/// The encoded fields of one record of any kind.
 #[derive(Clone, Copy)]
 pub(super) struct Body<'a> {
     pub(super) schema: Schema,
@@ -122,6 +140,7 @@ pub(super) fn is_readable_name(name: &str) -> bool {
 
 /// Decodes a failure that has a wrong field. If that field could have limited whom it blocks, pauses
 /// or degrades, the result is a warning, which every release reads as doing none of these.
+/// Such a failure pages nobody, and nor does one whose `notify` cannot be read.
 pub(super) fn narrowed_failure(bytes: &[u8], service_from: ServiceFrom) -> Failure {
     let body = Body {
         schema: schema::failure(),
@@ -139,8 +158,16 @@ pub(super) fn narrowed_failure(bytes: &[u8], service_from: ServiceFrom) -> Failu
     if body.unreadable(&[SERVICE]).is_some() && lost_origin.is_some() {
         failure.service.clear();
     }
-    if let Some(field) = lost_origin.or_else(|| body.unreadable(&SOFTENING)) {
-        failure.warning = true;
+    if body.unreadable(&[FAILURE_DEPENDENCY]).is_some() {
+        failure.dependency.clear();
+    }
+    if body.unreadable(&[FAILURE_ENVIRONMENT]).is_some() {
+        failure.environment.clear();
+    }
+    let lost_limit = lost_origin.or_else(|| body.unreadable(&SOFTENING));
+    failure.warning |= lost_limit.is_some();
+    if let Some(field) = lost_limit.or_else(|| body.unreadable(&[FAILURE_NOTIFY])) {
+        failure.notify = Some(false);
         failure.attributes.insert(UNREADABLE_ATTRIBUTE.into(), field.into());
     }
     failure

@@ -6,14 +6,17 @@ use faultgate_proto::v1::{Calls, Flaw, Heartbeat, Outcome, OutcomeKind};
 use prost::Message;
 
 use super::{
+    conventions::Conventions,
     item::Item,
-    limits::INTERVAL_SECONDS_MAX,
+    limits::{CALLS_MAX, INTERVAL_SECONDS_MAX},
     reach::{self, Body, ServiceFrom},
     repair,
-    schema::{self, RECORD_CALLS, RECORD_FAILURE, RECORD_FLAW, RECORD_HEARTBEAT, RECORD_OUTCOME, RECORD_QUOTA},
+    schema::{
+        self, RECORD_CALLS, RECORD_FAILURE, RECORD_FLAW, RECORD_HEARTBEAT, RECORD_OUTCOME, RECORD_QUOTA, RECORD_SEALED,
+    },
     unusable::{self, Unusable},
     view::FailureView,
-    wire::{Fields, Value, is_broken},
+    wire::{self, Fields, Value, is_broken},
 };
 
 /// A `Record`, taken apart.
@@ -25,32 +28,21 @@ struct Parts<'a> {
     marked: Flaw,
     /// The number of a field that this release does not know.
     unknown: Option<u32>,
+    /// The record that is to be read in its place.
+    sealed: Option<&'a [u8]>,
+    /// Its fields cannot all be framed.
+    is_broken: bool,
     service_from: ServiceFrom,
 }
 
 pub(super) fn read(record: &[u8], service_from: ServiceFrom, each: &mut impl FnMut(Item<'_>, Flaw)) {
-    let mut parts = Parts {
-        kind: 0,
-        body: Cow::default(),
-        marked: Flaw::Unspecified,
-        unknown: None,
-        service_from,
-    };
-    let mut fields = Fields::of(record);
-    for field in &mut fields {
-        match field {
-            // Protobuf merges a message that comes in pieces, and the first may hold the scope.
-            (number, Value::Bytes(raw)) if number == parts.kind => parts.body.to_mut().extend_from_slice(raw),
-            (number @ RECORD_FAILURE..=RECORD_CALLS, Value::Bytes(raw)) => {
-                parts.kind = number;
-                parts.body = raw.into();
-            }
-            (RECORD_FLAW, Value::Varint(number)) => parts.marked = Flaw::try_from(number as i32).unwrap_or_default(),
-            (number, _) => parts.unknown = Some(number),
-        }
+    let mut parts = Parts::of(record, service_from);
+    // Only one seal is opened, so that nesting them cannot make work.
+    if let Some(sealed) = parts.sealed.filter(|_| !parts.is_broken) {
+        parts = Parts::of(sealed, service_from);
     }
     let unusable = match parts.kind {
-        _ if fields.broken() => Some(Unusable::new(Flaw::Malformed)),
+        _ if parts.is_broken => Some(Unusable::new(Flaw::Malformed)),
         RECORD_FAILURE => parts.failure(each),
         // An outcome that was cut short may have lost what narrows it.
         _ if is_broken(&parts.body) => Some(Unusable::new(Flaw::Malformed)),
@@ -66,12 +58,47 @@ pub(super) fn read(record: &[u8], service_from: ServiceFrom, each: &mut impl FnM
     }
 }
 
+impl<'a> Parts<'a> {
+    #[inline(always)]
+    fn of(record: &'a [u8], service_from: ServiceFrom) -> Self {
+        let mut parts = Self {
+            kind: 0,
+            body: Cow::default(),
+            marked: Flaw::Unspecified,
+            unknown: None,
+            sealed: None,
+            is_broken: false,
+            service_from,
+        };
+        let mut fields = Fields::of(record);
+        for field in &mut fields {
+            match field {
+                // Protobuf merges a message that comes in pieces, and the first may hold the scope.
+                (number, Value::Bytes(raw)) if number == parts.kind => parts.body.to_mut().extend_from_slice(raw),
+                (number @ RECORD_FAILURE..=RECORD_CALLS, Value::Bytes(raw)) => {
+                    parts.kind = number;
+                    parts.body = raw.into();
+                }
+                (RECORD_SEALED, Value::Bytes(raw)) => parts.sealed = Some(raw),
+                (RECORD_FLAW, Value::Varint(number)) => {
+                    parts.marked = Flaw::try_from(number as i32).unwrap_or_default()
+                }
+                (number, _) => parts.unknown = Some(number),
+            }
+        }
+        parts.is_broken = fields.broken();
+        parts
+    }
+}
+
 /// Each method that takes `each` gives it the record, or returns why it cannot be used.
 impl Parts<'_> {
     fn failure(&self, each: &mut impl FnMut(Item<'_>, Flaw)) -> Option<Unusable> {
         let mut view = FailureView::default();
         match view.read(&self.body) {
-            Flaw::Unspecified if self.has_readable_origin(&view) => report_failure(&view, self.marked, each),
+            Flaw::Unspecified if self.has_readable_origin(&view) && has_readable_target(&view) => {
+                report_failure(&view, self.marked, each)
+            }
             Flaw::Unspecified | Flaw::InvalidField => {
                 let narrowed = reach::narrowed_failure(&self.body, self.service_from).encode_to_vec();
                 report_failure(&FailureView::of(&narrowed), self.flaw(false), each);
@@ -126,10 +153,24 @@ impl Parts<'_> {
         None
     }
 
+    /// Calls end conditions, so those that are in any doubt are no evidence at all.
     fn calls(&self, each: &mut impl FnMut(Item<'_>, Flaw)) -> Option<Unusable> {
-        let (calls, clean) = repair::decode::<Calls>(schema::of_kind(RECORD_CALLS), &self.body);
-        if !clean {
-            return Some(Unusable::new(Flaw::Unrecognized));
+        let body = self.body(schema::of_kind(RECORD_CALLS));
+        let unreadable = body.unreadable_origin(self.service_from);
+        if let Some(field) = unreadable.or_else(|| body.unreadable(&reach::CALLS_TARGET)) {
+            return Some(Unusable::unreadable("a record of calls", field));
+        }
+        if !body.has(reach::CALLS_DEPENDENCY) {
+            return Some(Unusable::new(Flaw::Unrecognized).saying(unusable::CALLS_WITHOUT_DEPENDENCY));
+        }
+        if let Some(field) = body.unreadable(&reach::CALLS_COUNTS) {
+            return Some(Unusable::wrong_count(field));
+        }
+        let (calls, clean) = repair::decode::<Calls>(body.schema, body.bytes);
+        for (field, count) in [("ok", calls.ok), ("failed", calls.failed)] {
+            if count > CALLS_MAX {
+                return Some(Unusable::wrong_count(field));
+            }
         }
         each(Item::Calls(calls), self.flaw(clean));
         None
@@ -194,8 +235,42 @@ fn unusable_timing(body: Body<'_>, heartbeat: &Heartbeat) -> Option<Unusable> {
 fn report_failure(view: &FailureView<'_>, flaw: Flaw, each: &mut impl FnMut(Item<'_>, Flaw)) {
     match says_nothing(view) {
         Some(flaw) => Unusable::new(flaw).origin(view.raw).report(each),
+        None if view.may_learn_from_attributes() => report_with_conventions(view, flaw, each),
         None => each(Item::Failure(view), flaw),
     }
+}
+
+/// Gives a failure the dependency and the environment that its attributes name, where it has none.
+/// They are added to its encoding too, so that whoever decodes that finds the same.
+#[inline(never)]
+fn report_with_conventions(given: &FailureView<'_>, flaw: Flaw, each: &mut impl FnMut(Item<'_>, Flaw)) {
+    let mut conventions = Conventions::default();
+    for (name, value) in given.attributes() {
+        conventions.note(name, value);
+    }
+    let dependency = conventions
+        .dependency()
+        .filter(|_| given.evidence.dependency.is_empty());
+    let environment = conventions.environment().filter(|_| given.environment.is_empty());
+
+    let mut raw = Cow::Borrowed(given.raw);
+    let mut view = *given;
+    if let Some(dependency) = &dependency {
+        wire::put_bytes(raw.to_mut(), schema::FAILURE_DEPENDENCY, dependency.as_bytes());
+        view.evidence.dependency = dependency;
+    }
+    if let Some(environment) = environment {
+        wire::put_bytes(raw.to_mut(), schema::FAILURE_ENVIRONMENT, environment.as_bytes());
+        view.environment = environment;
+    }
+    view.raw = &raw;
+    each(Item::Failure(&view), flaw);
+}
+
+#[inline]
+fn has_readable_target(view: &FailureView<'_>) -> bool {
+    let is_readable = |name: &str| name.is_empty() || reach::is_readable_name(name);
+    is_readable(view.evidence.dependency) && is_readable(view.environment)
 }
 
 /// Many exceptions have a type and no message, so any account of what happened is enough.

@@ -16,11 +16,16 @@ pub(super) const RECORD_OUTCOME: u32 = 2;
 pub(super) const RECORD_QUOTA: u32 = 3;
 pub(super) const RECORD_HEARTBEAT: u32 = 4;
 pub(super) const RECORD_CALLS: u32 = 5;
+/// Holds the real record of a sealed one. The `.proto` file reserves the number.
+pub(super) const RECORD_SEALED: u32 = 14;
 pub(super) const RECORD_FLAW: u32 = 15;
 /// Every kind of record starts with these two.
 pub(super) const SERVICE: u32 = 1;
 pub(super) const SCOPE: u32 = 2;
 pub(super) const FAILURE_MESSAGE: u32 = 8;
+pub(super) const FAILURE_ATTRIBUTES: u32 = 17;
+pub(super) const FAILURE_DEPENDENCY: u32 = 28;
+pub(super) const FAILURE_ENVIRONMENT: u32 = 29;
 
 const RECORDS_PROTO: &str = "faultgate/v1/records.proto";
 /// The text fields for which any JSON will do, by message and name. The `.proto` file has no way to say this.

@@ -17,8 +17,10 @@ use crate::{model::text, triage::UNKNOWN_INBOUND};
 /// More than a sample keeps, so that redaction sees a secret whole before the text is cut.
 const QUOTE_BYTES_MAX: usize = 64 << 10;
 
-pub(super) const OUTCOME_WITHOUT_KIND: &str =
-    "A producer sent an outcome without a known kind: recovered, gave_up, interrupted, reconnected or closed.";
+pub(super) const OUTCOME_WITHOUT_KIND: &str = "A producer sent an outcome without a known kind: recovered, gave_up, interrupted, \
+    reconnected, closed or fell_back.";
+pub(super) const CALLS_WITHOUT_DEPENDENCY: &str =
+    "A producer sent calls without a `dependency`, so they were not counted. Say what was called.";
 pub(super) const CODE_BESIDE_OUTCOME: &str =
     "A producer sent `code` beside an outcome, so the outcome ended nothing. Put the code inside it.";
 pub(super) const STRAY_TEXT: &str = "A producer sent text that is not JSON with its records, such as a banner, a \
@@ -51,7 +53,7 @@ impl Unusable {
         let message = match flaw {
             Flaw::Empty => "A producer reported a failure without saying what went wrong. Send a code or a message.",
             Flaw::Placeholder => "A producer sent a placeholder in place of an error. Send the error's message.",
-            Flaw::Unrecognized => "A producer sent something that is no failure, outcome, quota or heartbeat.",
+            Flaw::Unrecognized => "A producer sent something that is no failure, outcome, quota, heartbeat or calls.",
             _ => "A producer sent bytes that could not be read. Check the encoding and the Content-Type.",
         };
         let failure = Failure {
@@ -86,11 +88,19 @@ impl Unusable {
         ))
     }
 
-    /// For a quota without the number `missing`, which the field that `doubt` describes may have been meant to give.
-    pub(super) fn doubtful_quota(missing: &str, doubt: &str) -> Self {
+    /// For a record of this `kind` without the number `missing`, which the field that `doubt` describes may have
+    /// been meant to give.
+    pub(super) fn doubtful_number(kind: &str, missing: &str, doubt: &str) -> Self {
         Self::new(Flaw::Unrecognized).saying(&format!(
-            "A producer sent a quota with {doubt} and no number for `{missing}`, so it was not applied. \
+            "A producer sent {kind} with {doubt} and no number for `{missing}`, so it was not applied. \
              Send the number, even if it is 0."
+        ))
+    }
+
+    /// For calls whose count in `field` cannot be believed.
+    pub(super) fn wrong_count(field: &str) -> Self {
+        Self::new(Flaw::Unrecognized).saying(&format!(
+            "A producer sent calls whose `{field}` is not a whole number from 0 to 10,000,000, so they were not counted."
         ))
     }
 
@@ -99,7 +109,7 @@ impl Unusable {
         self
     }
 
-    /// Takes the service and scope from what is readable of a failure, outcome, quota or heartbeat.
+    /// Takes the service and scope from what is readable of a record of any kind.
     pub(super) fn origin(mut self, body: &[u8]) -> Self {
         let service = text_field(body, schema::SERVICE).filter(|service| reach::is_readable_name(service));
         self.failure.service = service.unwrap_or_default().into();

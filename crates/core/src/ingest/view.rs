@@ -32,6 +32,7 @@ pub struct FailureView<'a> {
     pub partial_output: bool,
     pub may_still_be_running: bool,
     has_wasted: bool,
+    has_attributes: bool,
     /// It has a title or a user message.
     pub(super) has_display_text: bool,
 }
@@ -59,6 +60,20 @@ impl<'a> FailureView<'a> {
             _ => None,
         });
         entries.take(WASTED_UNITS_MAX)
+    }
+
+    /// Whether its attributes could name a dependency or an environment that it lacks.
+    #[inline]
+    pub(super) fn may_learn_from_attributes(&self) -> bool {
+        self.has_attributes && (self.evidence.dependency.is_empty() || self.environment.is_empty())
+    }
+
+    /// Its attributes, as names and values.
+    pub(super) fn attributes(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+        Fields::of(self.raw).filter_map(|field| match field {
+            (schema::FAILURE_ATTRIBUTES, Bytes(entry)) => Some((text_field(entry, 1)?, text_field(entry, 2)?)),
+            _ => None,
+        })
     }
 
     /// The flaw is `Malformed` if the framing is broken, or else `InvalidField` if a field is wrong.
@@ -127,6 +142,7 @@ impl<'a> FailureView<'a> {
                 ));
             }
             (23, Bytes(raw)) => self.stage = text_field(raw, 1).unwrap_or(self.stage),
+            (schema::FAILURE_ATTRIBUTES, _) => self.has_attributes = true,
             (WASTED, _) => self.has_wasted = true,
             _ => {}
         }

@@ -71,8 +71,11 @@ impl Triage {
                 *field = masked;
             }
         };
+        // Tidying takes the credentials out of a URL, and gives the name that the engine would have found.
+        let tidy = |dependency: &mut String| *dependency = self.dependency_name(dependency).into_owned();
         match &mut record.kind {
             Some(record::Kind::Failure(failure)) => {
+                tidy(&mut failure.dependency);
                 let Failure {
                     code,
                     message,
@@ -104,7 +107,10 @@ impl Triage {
                 failure.wasted = wasted.map(|(unit, amount)| (masked(unit), amount)).collect();
             }
             Some(record::Kind::Outcome(outcome)) => {
+                tidy(&mut outcome.dependency);
                 [
+                    &mut outcome.environment,
+                    &mut outcome.fingerprint,
                     &mut outcome.code,
                     &mut outcome.stage,
                     &mut outcome.action,
@@ -114,8 +120,13 @@ impl Triage {
                 .for_each(mask);
             }
             Some(record::Kind::Quota(quota)) => mask(&mut quota.name),
+            Some(record::Kind::Calls(calls)) => {
+                tidy(&mut calls.dependency);
+                mask(&mut calls.environment);
+                mask(&mut calls.instance);
+            }
             // Masking could give two components one name, and then one's beats would cover for the other.
-            Some(record::Kind::Heartbeat(_) | record::Kind::Calls(_)) | None => {}
+            Some(record::Kind::Heartbeat(_)) | None => {}
         }
     }
 
@@ -234,6 +245,8 @@ fn short_fields(failure: &mut Failure) -> impl Iterator<Item = (&mut String, usi
         error_type,
         fingerprint,
         trace_id,
+        dependency,
+        environment,
         fallback,
         parts,
         work,
@@ -245,6 +258,8 @@ fn short_fields(failure: &mut Failure) -> impl Iterator<Item = (&mut String, usi
         (error_type, ID_BYTES_MAX),
         (fingerprint, ID_BYTES_MAX),
         (trace_id, NAME_BYTES_MAX),
+        (dependency, ID_BYTES_MAX),
+        (environment, ID_BYTES_MAX),
     ];
     let work = work.iter_mut().flat_map(|work| {
         [

@@ -1,14 +1,15 @@
-//! Redacts a request's records, holds them to the caller's grant, and packs them into messages.
+//! Holds a request's records to the caller's grant, has them redacted, and packs them into messages.
 
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use faultgate_core::{
     feed::access::{AccessError, Grant},
-    ingest,
+    ingest::{self, RECORDS_MAX},
     triage::Triage,
 };
 use faultgate_proto::v1::Record;
+use prost::encoding::{WireType, encode_key, encode_varint};
 
 use super::{error::IngestError, message_id};
 use crate::{lanes::Lane, telemetry};
@@ -71,16 +72,21 @@ impl<'a> Batch<'a> {
     }
 
     /// Adds records that share `request_id`. It may be empty, and so may `named_service`, which wins over their own.
-    pub(super) fn add(&mut self, records: impl IntoIterator<Item = Record>, named_service: &str, request_id: &str) {
+    pub(super) fn add(
+        &mut self,
+        records: impl IntoIterator<Item = Record>,
+        named_service: &str,
+        request_id: &str,
+    ) -> Result<(), IngestError> {
         // The subject names the service, so each service gets messages of its own.
         let mut parts_by_service = BTreeMap::<String, Vec<Part>>::new();
         for mut record in records {
             self.records_seen += 1;
-            ingest::prepare(&mut record, self.triage);
             match self.grant.claim(&mut record, named_service) {
                 Ok(service) => {
                     self.admitted.flawed += u32::from(record.flaw != 0);
-                    pack(&record, parts_by_service.entry(service).or_default());
+                    let encoded = ingest::prepare(record, self.triage)?;
+                    pack(&encoded, parts_by_service.entry(service).or_default());
                 }
                 Err(reason) => self.refuse(reason),
             }
@@ -96,6 +102,7 @@ impl<'a> Batch<'a> {
                 });
             }
         }
+        Ok(())
     }
 
     /// Refuses the whole request if the grant allows none of its records.
@@ -119,11 +126,13 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// Adds a record to the last part, or to a new one if that is full.
-fn pack(record: &Record, parts: &mut Vec<Part>) {
-    let with_room = parts.pop_if(|last| last.payload.len() < MESSAGE_BYTES);
+/// Adds an encoded record to the last part, or to a new one if that is full.
+fn pack(record: &[u8], parts: &mut Vec<Part>) {
+    let with_room = parts.pop_if(|last| last.payload.len() < MESSAGE_BYTES && last.records < RECORDS_MAX as u64);
     let mut part = with_room.unwrap_or_default();
-    prost::encoding::message::encode(RECORDS_FIELD, record, &mut part.payload);
+    encode_key(RECORDS_FIELD, WireType::LengthDelimited, &mut part.payload);
+    encode_varint(record.len() as u64, &mut part.payload);
+    part.payload.extend_from_slice(record);
     part.records += 1;
     parts.push(part);
 }

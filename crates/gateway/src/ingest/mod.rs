@@ -1,6 +1,6 @@
 //! The one way to the input stream, for records that come by the API or from an SDK.
 //!
-//! The core turns a request's bytes into checked records. `batch` has them redacted, holds them to the caller's grant
+//! The core turns a request's bytes into checked records. `batch` holds them to the caller's grant, has them redacted
 //! and packs them into messages. `store` appends those. An SDK's messages wait in a `buffer` until that works.
 
 mod batch;
@@ -83,7 +83,7 @@ impl Ingest {
         };
         let policy = self.policy();
         let mut batch = Batch::new(&policy.triage, grant, lane);
-        batch.add(records, &to.service, &to.id);
+        batch.add(records, &to.service, &to.id)?;
         let admitted = batch.finish()?;
 
         let refusals = admitted.refusals.as_ref();
@@ -123,9 +123,9 @@ impl Ingest {
         };
         let policy = self.policy();
         let mut batch = Batch::new(&policy.triage, grant, lane);
-        batch.add(failures.plain, "", &body_id);
+        batch.add(failures.plain, "", &body_id)?;
         for (id, record) in failures.in_spans {
-            batch.add([record], "", &format!("{id:032x}"));
+            batch.add([record], "", &format!("{id:032x}"))?;
         }
         let admitted = batch.finish()?;
 
@@ -148,7 +148,7 @@ impl Ingest {
 
         // An envelope has one event at most, so it is never refused in part.
         let mut batch = Batch::new(&policy.triage, grant, lane);
-        batch.add(envelope.record, service, &envelope.event_id);
+        batch.add(envelope.record, service, &envelope.event_id)?;
         let admitted = batch.finish()?;
 
         buffer.metrics.count(Protocol::Sentry, Fate::Ignored, envelope.ignored);

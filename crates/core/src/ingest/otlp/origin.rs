@@ -3,11 +3,14 @@
 use opentelemetry_proto::tonic::{
     common::v1::{KeyValue, any_value::Value},
     resource::v1::Resource,
-    trace::v1::Span,
+    trace::v1::{Span, span::SpanKind},
 };
 
 use super::values::{find, text_of};
-use crate::{ingest::attributes::Attributes, model::text};
+use crate::{
+    ingest::{attributes::Attributes, conventions},
+    model::text,
+};
 
 /// The resource's attributes that are kept, besides `faultgate.*`. The others would crowd out a record's own.
 const CONTEXT: [&str; 7] = [
@@ -24,6 +27,7 @@ const CONTEXT: [&str; 7] = [
 pub(super) struct Origin {
     pub(super) service: String,
     attributes: Attributes,
+    is_server_span: bool,
 }
 
 impl Origin {
@@ -40,7 +44,11 @@ impl Origin {
             name if name.is_empty() || name.starts_with("unknown_service") => String::new(),
             name => text::service(&name).into(),
         };
-        Self { service, attributes }
+        Self {
+            service,
+            attributes,
+            is_server_span: false,
+        }
     }
 
     /// The origin of the events of a span within this resource.
@@ -51,6 +59,7 @@ impl Origin {
         attributes.inherit(&self.attributes);
         Self {
             service: self.service.clone(),
+            is_server_span: span.kind() == SpanKind::Server,
             attributes,
         }
     }
@@ -58,6 +67,10 @@ impl Origin {
     /// The attributes of a log record or an event, and those that it inherits.
     pub(super) fn attributes_with(&self, own: &[KeyValue]) -> Attributes {
         let mut attributes = Attributes::default();
+        // The lane's owner reads the attributes again, and must know this too. It comes first, so that it has room.
+        if self.is_server_span {
+            attributes.add(conventions::SPAN_KIND, conventions::SERVER);
+        }
         add_pairs(&mut attributes, own);
         attributes.inherit(&self.attributes);
         attributes

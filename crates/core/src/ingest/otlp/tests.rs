@@ -170,3 +170,34 @@ fn an_export_that_would_swell_is_refused_and_a_full_real_one_is_not() {
         []
     );
 }
+
+#[test]
+fn the_host_of_a_client_span_is_the_dependency_and_that_of_a_server_span_is_not() {
+    let span = |kind: u8| {
+        let attributes = pairs(json!({"server.address": "orders", "server.port": 8080}));
+        json!({"kind": kind, "attributes": attributes, "events": [{"name": "exception", "attributes": raised("Oops")}]})
+    };
+    let resource = json!({"attributes": pairs(json!({"deployment.environment.name": "staging"}))});
+    let export = json!({"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": [span(3), span(2)]}]}]});
+    let sent = read(export.to_string().as_bytes(), Signal::Traces, Encoding::Json)
+        .unwrap()
+        .plain;
+
+    // The lane's owner reads the attributes once more.
+    let encoded: Vec<_> = sent.iter().map(Message::encode_to_vec).collect();
+    let at_the_owner = crate::ingest::records_among(&encoded, crate::ingest::ServiceFrom::Sender).unwrap();
+    assert_eq!(at_the_owner, sent);
+    let targets: Vec<_> = sent
+        .iter()
+        .map(failure)
+        .map(|one| [&one.dependency, &one.environment])
+        .collect();
+    assert_eq!(targets, [["orders:8080", "staging"], ["", "staging"]]);
+}
+
+#[test]
+fn a_log_record_names_its_dependency() {
+    let attributes = pairs(json!({"db.system.name": "postgresql", "db.namespace": "orders"}));
+    let found = logs(json!([{"severityNumber": 17, "attributes": attributes}]));
+    assert_eq!(failure(&found.plain[0]).dependency, "postgresql/orders");
+}

@@ -62,6 +62,7 @@ pub(super) fn read(event: &Object<'_>, triage: &Triage) -> Option<Record> {
         log,
         error_type: raised.map(|raised| string(raised, "type").into()).unwrap_or_default(),
         detail: trace_of(&chain),
+        environment: string(event, "environment").into(),
         occurred_at: time.map(|(seconds, nanos)| Timestamp { seconds, nanos }),
         trace_id: trace.map(|trace| string(&trace, "traceid").into()).unwrap_or_default(),
         ..Failure::default()

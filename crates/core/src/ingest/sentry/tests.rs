@@ -244,3 +244,18 @@ fn a_damaged_envelope_is_refused_or_gives_a_record_that_the_engine_reads() {
     }
     assert!(refused > 100 && records > 100, "{refused} refused, {records} read");
 }
+
+#[test]
+fn the_event_names_the_environment_and_its_tags_the_dependency() {
+    let target = |tags: Value| {
+        let failure = failure(json!({"message": "boom", "environment": "production", "tags": tags}));
+        [failure.dependency, failure.environment]
+    };
+    assert_eq!(
+        target(json!({"server.address": "db", "server.port": 5432})),
+        ["db:5432", "production"]
+    );
+    let own = json!({"faultgate.dependency": "stripe", "faultgate.environment": "canary", "peer.service": "pay"});
+    assert_eq!(target(own), ["stripe", "canary"]);
+    assert_eq!(target(json!({"faultgate.dependency": ["stripe"]})), ["", "production"]);
+}

@@ -1,7 +1,10 @@
 mod banners;
+mod calls;
+mod conventions;
 mod examples;
 mod properties;
 mod reach;
+mod seal;
 
 use faultgate_proto::v1::{Failure, Flaw, Record, RecordBatch, record::Kind};
 use prost::Message;

@@ -93,26 +93,31 @@ fn failure(rng: &mut Rng) -> Failure {
         partial_output: rng.bool(),
         may_still_be_running: rng.bool(),
         wasted: (0..rng.u8(..14)).map(|_| (text(rng), rng.f64() * 1e6 - 1e5)).collect(),
-        ..Failure::default()
+        dependency: name(rng),
+        environment: name(rng),
+        notify: rng.bool().then(|| rng.bool()),
     }
 }
 
 fn record(rng: &mut Rng) -> Record {
     let [service, scope, name, id, code, stage] = [(); 6].map(|()| name(rng));
+    let [dependency, environment, fingerprint] = [(); 3].map(|()| self::name(rng));
     let [action, note] = [(); 2].map(|()| text(rng));
-    let kind = match rng.u8(..6) {
+    let kind = match rng.u8(..7) {
         0 => {
             let correlation_ids = vec![name, id];
             Kind::Outcome(Outcome {
                 service,
                 scope,
-                kind: rng.i32(1..=5),
+                kind: rng.i32(1..=6),
                 correlation_ids,
                 code,
                 stage,
                 action,
                 note,
-                ..Outcome::default()
+                dependency,
+                environment,
+                fingerprint,
             })
         }
         1 => Kind::Quota(Quota {
@@ -132,6 +137,15 @@ fn record(rng: &mut Rng) -> Record {
                 nanos: any.nanos.abs(),
             }),
             stopping: rng.bool(),
+        }),
+        3 => Kind::Calls(Calls {
+            service,
+            scope,
+            environment,
+            dependency,
+            instance: name,
+            ok: rng.u32(..=10_000_000),
+            failed: rng.u32(..3),
         }),
         _ => Kind::Failure(failure(rng)),
     };
@@ -187,6 +201,11 @@ fn the_view_agrees_with_a_full_decode() {
             (view.partial_output, view.may_still_be_running),
             (full.partial_output, full.may_still_be_running)
         );
+        assert_eq!(
+            [said.dependency, view.environment],
+            [&full.dependency, &full.environment]
+        );
+        assert_eq!(view.muted, full.notify == Some(false));
         assert_eq!(view.retry, full.retry);
         assert_eq!(
             view.fallback,

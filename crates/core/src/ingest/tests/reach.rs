@@ -1,6 +1,7 @@
 //! Input that cannot be read never widens what a record does.
 
 use faultgate_proto::v1::{Heartbeat, Outcome, OutcomeKind, Quota};
+use serde_json::json;
 
 use super::*;
 use crate::ingest::{self, ServiceFrom, attributes::Attributes, schema, wire};
@@ -10,7 +11,7 @@ fn outcome(members: &str) -> String {
 }
 
 /// A batch of one record of this kind, whose body is `message` and then what `add` writes.
-fn protobuf(kind: u32, message: &impl Message, add: impl Fn(&mut Vec<u8>)) -> Vec<u8> {
+pub(super) fn protobuf(kind: u32, message: &impl Message, add: impl Fn(&mut Vec<u8>)) -> Vec<u8> {
     let mut body = message.encode_to_vec();
     add(&mut body);
     let mut record = Vec::new();
@@ -20,12 +21,12 @@ fn protobuf(kind: u32, message: &impl Message, add: impl Fn(&mut Vec<u8>)) -> Ve
     batch
 }
 
-fn from_protobuf(batch: Vec<u8>) -> Vec<Record> {
+pub(super) fn from_protobuf(batch: Vec<u8>) -> Vec<Record> {
     ingest::records(&batch, PROTOBUF).unwrap()
 }
 
 #[track_caller]
-fn assert_flaw_names(records: &[Record], words: &str) {
+pub(super) fn assert_flaw_names(records: &[Record], words: &str) {
     let failure = only_failure(records);
     assert_eq!(failure.code, "UNKNOWN_INBOUND");
     assert_ne!(records[0].flaw(), Flaw::Unspecified);
@@ -42,6 +43,7 @@ fn assert_is_only_a_warning(records: &[Record], field: &str) {
     assert_eq!(flaws(records), [Flaw::InvalidField]);
     assert_eq!((&*failure.code, failure.warning), ("DISK_FULL", true));
     assert_eq!((&failure.fallback, failure.retry), (&None, None));
+    assert_eq!(failure.notify, Some(false));
     assert_eq!(failure.attributes["faultgate.unreadable"], field);
 }
 
@@ -63,6 +65,12 @@ fn an_outcome_whose_narrowing_is_unreadable_is_a_flaw_that_names_the_field() {
         (r#""scope":"acme","code":["X"]"#, "`code`"),
         (r#""code":" ""#, "`code`"),
         (r#""stage":{}"#, "`stage`"),
+        (r#""dependency":{"host":"db"}"#, "`dependency`"),
+        (r#""scope":"acme","dependency":" ""#, "`dependency`"),
+        (r#""environment":["staging"]"#, "`environment`"),
+        (r#""fingerprint":["a","b"]"#, "`fingerprint`"),
+        (r#""env":"staging""#, "unknown field `env`"),
+        (r#""dependency":null"#, "null field `dependency`"),
         (r#""scop":"acme""#, "unknown field `scop`"),
         (r#""request_id":"r1""#, "unknown field `request_id`"),
         (r#""correlationId":null"#, "null field `correlationId`"),
@@ -135,7 +143,15 @@ fn the_same_holds_for_protobuf_outcomes() {
         kind: OutcomeKind::Recovered.into(),
         ..Outcome::default()
     };
-    for (number, name) in [(2, "`scope`"), (4, "`correlation_ids`"), (5, "`code`"), (6, "`stage`")] {
+    for (number, name) in [
+        (2, "`scope`"),
+        (4, "`correlation_ids`"),
+        (5, "`code`"),
+        (6, "`stage`"),
+        (9, "`dependency`"),
+        (10, "`environment`"),
+        (11, "`fingerprint`"),
+    ] {
         assert_flaw_names(
             &from_protobuf(protobuf(2, &everything, |body| wire::put_varint(body, number, 7))),
             name,
@@ -269,4 +285,46 @@ fn an_unreadable_heartbeat_leaves_nothing_to_fall_silent() {
         assert_flaw_names(&records[1..], words);
     }
     assert_eq!(flaws(&beat(r#""interval":"31d""#)), [Flaw::Unspecified]);
+}
+
+#[test]
+fn an_unreadable_dependency_or_environment_costs_a_failure_only_that_field() {
+    let whole = Failure {
+        code: "DISK_FULL".into(),
+        dependency: "db".into(),
+        environment: "staging".into(),
+        ..Failure::default()
+    };
+    let mut without_dependency = whole.clone();
+    without_dependency.dependency.clear();
+    let mut without_environment = whole.clone();
+    without_environment.environment.clear();
+    for (number, name, rest) in [
+        (28, "dependency", without_dependency),
+        (29, "environment", without_environment),
+    ] {
+        let mut all = vec![from_protobuf(protobuf(1, &rest, |body| {
+            wire::put_bytes(body, number, b"caf\xe9")
+        }))];
+        for value in [json!({"name": "x"}), json!(["x"]), json!(" ")] {
+            let mut given = json!(rest);
+            given[name] = value;
+            all.push(sniffed(given.to_string()));
+        }
+        for records in all {
+            assert_eq!(flaws(&records), [Flaw::InvalidField]);
+            assert_eq!(only_failure(&records), &rest);
+        }
+    }
+    let beside = r#"{"dependency":"db","environment":"staging","failure":{"code":"DISK_FULL"}}"#;
+    assert_eq!(sniffed(beside), [record(whole)]);
+}
+
+#[test]
+fn a_failure_whose_notify_is_unreadable_keeps_its_tier_and_pages_nobody() {
+    let records = sniffed(r#"{"code":"DISK_FULL","notify":"never"}"#);
+    let failure = only_failure(&records);
+    assert_eq!(flaws(&records), [Flaw::InvalidField]);
+    assert_eq!((failure.notify, failure.warning), (Some(false), false));
+    assert_eq!(failure.attributes["faultgate.unreadable"], "notify");
 }

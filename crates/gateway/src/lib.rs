@@ -1,8 +1,8 @@
 //! An error gateway: failure records in over NATS; a tiered, batched, rate-limited feed out over gRPC.
 //!
 //! This crate does the waiting and the I/O, and leaves every rule to `faultgate-core`. To follow a
-//! failure, read `bus` (it arrives), `lane::owner` (it becomes a frame), `lane::hub` (the frame is
-//! folded) and `lane::subscription` (it leaves). `app` puts them together.
+//! failure, read `bus` (it arrives), `lanes::owner` (it becomes a frame), `lanes::hub` (the frame is
+//! applied) and `lanes::subscription` (it leaves). `app` puts them together.
 //!
 //! The product is the command. The library has nothing to offer but its entry point.
 

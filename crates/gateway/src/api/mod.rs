@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use axum::{Router, middleware};
 
-use self::grpc::ReflectionError;
+pub(crate) use self::grpc::ReflectionError;
 use crate::service::Service;
 
 /// gRPC and HTTP on one port.

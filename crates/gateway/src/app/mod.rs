@@ -2,28 +2,33 @@
 
 pub(crate) mod reload;
 
-use std::{sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
-use futures_util::future::select_all;
+use futures_util::future::{join_all, select_all};
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::watch,
+    task::JoinHandle,
     time::timeout,
 };
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use self::reload::Live;
+use self::reload::{Live, LoadError};
 use crate::{
-    api::{self, listener::Listener, ops},
+    api::{
+        self, ReflectionError,
+        listener::{BindError, Listener},
+        ops,
+    },
     bus,
     clock::Clock,
-    config::{Api, BusKind, Config, LogFormat, Sources},
+    config::{Api, BusKind, Config, ConfigError, LogFormat, Sources},
     ingest::Ingest,
     lanes::{self, Lane, Replica},
-    output::Outputs,
+    output::{Outputs, OutputsError},
     service::Service,
-    telemetry::{Telemetry, logs},
+    telemetry::{Telemetry, TelemetryError, logs},
 };
 
 // The stages of stopping. Together they stay under 5 s.
@@ -32,30 +37,89 @@ const STREAMS_DEADLINE: Duration = Duration::from_millis(700);
 const BUFFERS_DEADLINE: Duration = Duration::from_millis(500);
 const EXPORT_DEADLINE: Duration = Duration::from_millis(1500);
 
-pub(crate) async fn run(sources: Sources) -> Result<(), String> {
+/// Why the gateway did not start, or stopped without being told to.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ServeError {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error("cannot listen for signals: {0}")]
+    Signals(#[source] io::Error),
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error(transparent)]
+    Outputs(#[from] OutputsError),
+    #[error(transparent)]
+    Bind(#[from] BindError),
+    #[error(transparent)]
+    Telemetry(#[from] TelemetryError),
+    #[error(transparent)]
+    Bus(#[from] bus::SetupError),
+    #[error(transparent)]
+    Reflection(#[from] ReflectionError),
+    #[error("a lane stopped unexpectedly; please report the lines above")]
+    LaneStopped,
+}
+
+/// The life of the process, from reading the config to the last export of metrics.
+pub(crate) async fn run(sources: Sources) -> Result<(), ServeError> {
     let config = sources.load()?;
     logs::init(config.log.level.into(), config.log.format == LogFormat::Json);
-    let listen_for = |kind| signal(kind).map_err(|error| format!("cannot listen for signals: {error}"));
-    let (mut terminate, mut interrupt) = (
-        listen_for(SignalKind::terminate())?,
-        listen_for(SignalKind::interrupt())?,
-    );
-    let hang_up = listen_for(SignalKind::hangup())?;
+    let mut terminate = signal(SignalKind::terminate()).map_err(ServeError::Signals)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(ServeError::Signals)?;
+    let hang_up = signal(SignalKind::hangup()).map_err(ServeError::Signals)?;
     let live = Live::load(&config)?;
     let outputs = Arc::new(Outputs::load(&config)?);
-    let api = Listener::bind(config.listen, "--listen")
-        .await
-        .map_err(|error| error.to_string())?;
-    let ops = Listener::bind(config.ops_listen, "--ops-listen")
-        .await
-        .map_err(|error| error.to_string())?;
+    let api = Listener::bind(config.listen, "--listen").await?;
+    let ops = Listener::bind(config.ops_listen, "--ops-listen").await?;
     let telemetry = Telemetry::start(&config.instance())?;
 
-    let (stop, close) = (CancellationToken::new(), CancellationToken::new());
+    let stop_lanes = CancellationToken::new();
+    let lanes = open_lanes(&config, &live, &stop_lanes).await?;
+    let mut lane_tasks = Vec::new();
+    for lane in &lanes {
+        lane_tasks.push(tokio::spawn(lanes::run(Arc::clone(lane), outputs.clone())));
+        lane_tasks.push(tokio::spawn(lanes::watch_health(Arc::clone(lane))));
+    }
+    let service = Arc::new(Service {
+        config: config.clone(),
+        lanes: lanes.clone(),
+        policy: live.policy.subscribe(),
+        keys: live.keys.subscribe(),
+        permits: Default::default(),
+        ingest: Ingest::new(&lanes, live.policy.subscribe(), config.api.sdk_buffer_bytes.0),
+        stop: stop_lanes.clone(),
+    });
+
+    info!(api = %api.address, ops = %ops.address, bus = config.bus.name(), version = crate::VERSION, "listening");
+    info!("the console is at {}", api::console::url(&config, api.address));
+    let close_api = CancellationToken::new();
+    let routes = api::router(&service)?;
+    let api_task = tokio::spawn(api.serve(routes, config.api.clone(), live.tls.subscribe(), close_api.clone()));
+    serve_ops(ops, &service, &telemetry);
+    tokio::spawn(live.keep_fresh(sources, config, hang_up, lanes));
+
+    let result = tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+        // Exiting lets a supervisor restart us; a gateway that only looks alive would hide failures.
+        _ = select_all(&mut lane_tasks) => Err(ServeError::LaneStopped),
+    };
+
+    info!("stopping");
+    stop_lanes.cancel();
+    await_release(lane_tasks).await;
+    close_api.cancel();
+    let _ = timeout(STREAMS_DEADLINE, api_task).await;
+    service.ingest.drain(BUFFERS_DEADLINE).await;
+    telemetry.shutdown(EXPORT_DEADLINE).await;
+    result
+}
+
+async fn open_lanes(config: &Config, live: &Live, stop: &CancellationToken) -> Result<Vec<Arc<Lane>>, bus::SetupError> {
     let replica = Arc::new(Replica {
         instance: config.instance(),
         follow: config.follow,
-        checkpoint_bytes: checkpoint_bytes(&config),
+        checkpoint_bytes: checkpoint_bytes(config),
         upgrade_after: Duration::from_millis(config.nats.journal_upgrade_after.0),
         policy: live.policy.subscribe(),
         settings: lanes::Settings::default(),
@@ -64,69 +128,27 @@ pub(crate) async fn run(sources: Sources) -> Result<(), String> {
         owned: 0.into(),
         stop: stop.clone(),
     });
-    let lanes: Vec<_> = bus::open(&config)
-        .await
-        .map_err(|error| error.to_string())?
-        .into_iter()
-        .map(|bus| Lane::new(bus, Arc::clone(&replica)))
-        .collect();
-    let mut running: Vec<_> = lanes
-        .iter()
-        .map(|lane| tokio::spawn(lanes::run(Arc::clone(lane), outputs.clone())))
-        .collect();
-    running.extend(
-        lanes
-            .iter()
-            .map(|lane| tokio::spawn(lanes::watch_health(Arc::clone(lane)))),
-    );
-    let gateway = Arc::new(Service {
-        config: config.clone(),
-        lanes: lanes.clone(),
-        policy: live.policy.subscribe(),
-        keys: live.keys.subscribe(),
-        permits: Default::default(),
-        ingest: Ingest::new(&lanes, live.policy.subscribe(), config.api.sdk_buffer_bytes.0),
-        stop: stop.clone(),
-    });
-    info!(api = %api.address, ops = %ops.address, bus = config.bus.name(), version = crate::VERSION, "listening");
-    info!("the console is at {}", api::console::url(&config, api.address));
-    let serving = tokio::spawn(api.serve(
-        api::router(&gateway).map_err(|error| error.to_string())?,
-        config.api.clone(),
-        live.tls.subscribe(),
-        close.clone(),
-    ));
-    // Plain, and with caps of its own, so that probes get through whatever happens to the API.
-    tokio::spawn(ops.serve(
-        ops::router(Arc::clone(&gateway), telemetry.clone()),
-        Api::default(),
-        watch::channel(None).1,
-        CancellationToken::new(),
-    ));
-    tokio::spawn(live.keep_fresh(sources, config, hang_up, lanes));
+    let buses = bus::open(config).await?;
+    let lanes = buses.into_iter().map(|bus| Lane::new(bus, Arc::clone(&replica)));
+    Ok(lanes.collect())
+}
 
-    let result = tokio::select! {
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
-        // Exiting lets a supervisor restart us; a gateway that only looks alive would hide failures.
-        _ = select_all(&mut running) => Err("a lane stopped unexpectedly; please report the lines above".into()),
-    };
+/// The ops port has no TLS, has caps of its own and never closes, so that probes get through whatever happens to the API.
+fn serve_ops(listener: Listener, service: &Arc<Service>, telemetry: &Telemetry) {
+    let routes = ops::router(Arc::clone(service), telemetry.clone());
+    let (_, no_tls) = watch::channel(None);
+    tokio::spawn(listener.serve(routes, Api::default(), no_tls, CancellationToken::new()));
+}
 
-    info!("stopping");
-    stop.cancel();
-    running.retain(|lane| !lane.is_finished());
-    if timeout(RELEASE_DEADLINE, futures_util::future::join_all(&mut running))
-        .await
-        .is_err()
-    {
+/// Gives the lanes time to write their last frames and hand over.
+async fn await_release(mut lane_tasks: Vec<JoinHandle<()>>) {
+    // A task whose end was already awaited must not be awaited again.
+    lane_tasks.retain(|task| !task.is_finished());
+    let released = timeout(RELEASE_DEADLINE, join_all(&mut lane_tasks)).await;
+    if released.is_err() {
         warn!("could not release every lane in time; the next owner goes on from the last stored frame");
-        running.iter().for_each(|lane| lane.abort());
+        lane_tasks.iter().for_each(JoinHandle::abort);
     }
-    close.cancel();
-    let _ = timeout(STREAMS_DEADLINE, serving).await;
-    gateway.ingest.drain(BUFFERS_DEADLINE).await;
-    telemetry.shutdown(EXPORT_DEADLINE).await;
-    result
 }
 
 /// The journal holds two such stretches of frames, and three checkpoints at worst.

@@ -39,12 +39,6 @@ pub(crate) enum LoadError {
     Tls(tls::TlsError),
 }
 
-impl From<LoadError> for String {
-    fn from(error: LoadError) -> Self {
-        error.to_string()
-    }
-}
-
 impl Live {
     pub(crate) fn load(config: &Config) -> Result<Self, LoadError> {
         let policy = config.policy().map_err(LoadError::Policy)?;

@@ -51,7 +51,7 @@ pub(super) enum MakeTokenError {
     #[error(transparent)]
     Config(#[from] ConfigError),
     #[error(transparent)]
-    Sign(jwt::MintError),
+    Sign(#[from] jwt::MintError),
 }
 
 pub(super) fn run(args: Args) -> Result<(), MakeTokenError> {
@@ -63,7 +63,7 @@ pub(super) fn run(args: Args) -> Result<(), MakeTokenError> {
     let mut auth = Sources::of_file(args.config).load()?.auth;
     auth.jwt_key_file = args.jwt_key_file.unwrap_or(auth.jwt_key_file);
     let lifetime = Duration::from_millis(args.expires_in.0);
-    say(&jwt::mint(&auth, &grant, lifetime).map_err(MakeTokenError::Sign)?);
+    say(&jwt::mint(&auth, &grant, lifetime)?);
     Ok(())
 }
 

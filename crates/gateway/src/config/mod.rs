@@ -25,21 +25,3 @@ pub(crate) use log::LogFormat;
 pub(crate) use nats::{BusKind, InvalidNatsUrl, Nats};
 pub(crate) use secret::Secret;
 pub(crate) use settings::{Config, OPS_LISTEN};
-
-impl From<FileError> for String {
-    fn from(error: FileError) -> Self {
-        error.to_string()
-    }
-}
-
-impl From<ConfigError> for String {
-    fn from(error: ConfigError) -> Self {
-        error.to_string()
-    }
-}
-
-impl From<InvalidNatsUrl> for String {
-    fn from(error: InvalidNatsUrl) -> Self {
-        error.to_string()
-    }
-}

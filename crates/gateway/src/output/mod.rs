@@ -15,9 +15,3 @@ mod source;
 
 pub(crate) use error::OutputsError;
 pub(crate) use running::Outputs;
-
-impl From<OutputsError> for String {
-    fn from(error: OutputsError) -> Self {
-        error.to_string()
-    }
-}

@@ -17,12 +17,6 @@ pub(crate) enum TelemetryError {
     AlreadyStarted,
 }
 
-impl From<TelemetryError> for String {
-    fn from(error: TelemetryError) -> Self {
-        error.to_string()
-    }
-}
-
 /// Why the last OTLP export failed.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum LastExportError {

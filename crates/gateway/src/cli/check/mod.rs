@@ -42,7 +42,7 @@ pub(super) enum CheckError {
     #[error(transparent)]
     Load(#[from] LoadError),
     #[error(transparent)]
-    Outputs(OutputsError),
+    Outputs(#[from] OutputsError),
     #[error(transparent)]
     Connect(#[from] SetupError),
     /// With the cause of the outage, as the connection gives it.
@@ -72,7 +72,7 @@ pub(super) async fn run(args: Args) -> Result<(), CheckError> {
 
 fn check_settings(config: &Config) -> Result<(), CheckError> {
     Live::load(config)?;
-    let outputs = Outputs::load(config).map_err(CheckError::Outputs)?;
+    let outputs = Outputs::load(config)?;
     let lanes: Vec<_> = config.lanes.iter().map(|lane| lane.0.as_str()).collect();
     say(&format!(
         "ok    settings: bus {}, lanes {}",

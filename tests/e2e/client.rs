@@ -295,3 +295,63 @@ async fn an_unknown_lane_is_named_to_subscribers_and_reporters() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn calls_end_an_outage_on_their_own_dependency_over_either_transport() {
+    let nats = Nats::start().await;
+    let config = "[rules]\nsuccess_quiet = \"500ms\"";
+    let gateway = Gateway::on(&nats).config(config).start().await;
+    let builder = |service| Reporter::builder(service).environment("prod");
+    for (service, reporter) in [
+        ("one", builder("one").nats(nats.client.clone())),
+        ("two", builder("two").grpc(connect(&gateway))),
+    ] {
+        let reporter = reporter.unwrap();
+        let mut feed = connect(&gateway).subscribe(SubscribeRequest {
+            services: vec![service.into()],
+            ..SubscribeRequest::default()
+        });
+        let db = reporter.dependency("db:5432");
+        db.call_failed(failure(&refused()));
+        reporter.dependency("cache").call_failed(failure(&refused()));
+        until(&mut feed, "two outages", |feed| feed.conditions().len() == 2).await;
+
+        let keep_calling = async {
+            loop {
+                db.call_worked();
+                tokio::time::sleep(MOMENT).await;
+            }
+        };
+        tokio::select! {
+            () = keep_calling => {}
+            _ = until(&mut feed, "one to end", |feed| feed.conditions().len() == 1) => {}
+        }
+        let left = feed.conditions().next().unwrap();
+        assert_eq!([&left.dependency, &left.environment], ["cache", "prod"]);
+    }
+}
+
+#[tokio::test]
+async fn a_request_that_a_fallback_serves_is_one_operation_that_fell_back() {
+    let gateway = Gateway::in_memory().start().await;
+    let mut feed = connect(&gateway).subscribe(SubscribeRequest::default());
+    let reporter = Reporter::builder("api").grpc(connect(&gateway)).unwrap();
+    let (set_up, is_up) = watch::channel(false);
+    let fetch = move || ready(if *is_up.borrow() { Ok(1) } else { Err(refused()) });
+    let chain = reporter.fallback("models", 0).backoff(MOMENT, MOMENT).primary(fetch);
+
+    for episode in 1..=2 {
+        set_up.send_replace(false);
+        chain.get().await;
+        let tried_again = |feed: &Subscriber| feed.conditions().any(|it| it.total >= 2);
+        until(&mut feed, "a try in the background", tried_again).await;
+        assert!(is(StatusLevel::Degraded)(&feed));
+        assert_eq!(gateway.totals().await.recovered, episode);
+
+        set_up.send_replace(true);
+        until(&mut feed, "the primary to be back", is(StatusLevel::Ok)).await;
+        let totals = gateway.totals().await;
+        assert_eq!([totals.recovered, totals.gave_up, totals.abandoned], [episode, 0, 0]);
+        assert_eq!(totals.fallbacks, totals.failures);
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::{error::Error, fmt, pin::Pin, sync::Arc, time::Duration};
 
-use faultgate_proto::v1::{self, Failure, OutcomeKind};
+use faultgate_proto::v1::{self, Failure, OutcomeKind, Retry};
 use tokio::{sync::watch, task::AbortHandle, time};
 
 use crate::{backoff::Backoff, failure::failure, operation::Operation, reporter::Reporter};
@@ -125,6 +125,8 @@ impl<T: Clone + Send + Sync + 'static> FallbackBuilder<T> {
 
 /// Serves a value come what may, and keeps the gateway told. While the primary fails, the scope is
 /// `degraded` and a background task keeps trying. Dropping the chain ends both.
+///
+/// From the first failure until the primary is back, the gateway counts one operation, which `fell_back`.
 pub struct FallbackChain<T> {
     chain: Arc<Chain<T>>,
     healer: AbortHandle,
@@ -236,6 +238,7 @@ impl<T> Chain<T> {
     }
 
     fn serve_live(&self, state: &mut State<T>, value: T) {
+        self.operation.reporter().call_worked();
         if state.phase != Phase::Live {
             self.operation.recovered();
         }
@@ -259,8 +262,17 @@ impl<T> Chain<T> {
             component: self.component.clone(),
             name: name.into(),
         };
+        // A last attempt that names a fallback has the outcome `fell_back`. Older gateways cannot read that outcome
+        // itself, but take this form as the plain failure that it is.
+        let last_attempt = Retry {
+            attempt: 1,
+            max_attempts: 1,
+            ..failure.retry.unwrap_or_default()
+        };
+        self.operation.reporter().count_failed_call(&failure);
         self.operation.report(Failure {
             fallback: Some(fallback),
+            retry: Some(last_attempt),
             scope: String::new(),
             ..failure
         });

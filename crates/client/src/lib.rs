@@ -29,6 +29,7 @@ compile_error!("faultgate-client needs a way out: turn on its `nats` or `grpc` f
 #[cfg(feature = "nats")]
 mod actions;
 mod backoff;
+mod calls;
 mod error;
 mod failure;
 mod fallback;

@@ -40,6 +40,14 @@ fn is_subject_token(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "-_/:@".contains(c))
 }
 
+/// A name for this process among the replicas of its service.
+pub(crate) fn instance() -> String {
+    match std::env::var("HOSTNAME") {
+        Ok(host) if !host.is_empty() => format!("{host}:{}", std::process::id()),
+        _ => unique_id(),
+    }
+}
+
 /// Unique across processes: each `RandomState` has a key of its own, seeded by the system.
 pub(crate) fn unique_id() -> String {
     let random = RandomState::new();

@@ -35,7 +35,7 @@ impl Operation {
 
     /// Reports a failure of this operation.
     pub fn report(&self, failure: Failure) {
-        self.reporter.report(Failure {
+        self.reporter.report_as_own(Failure {
             correlation_id: self.id.clone(),
             ..failure
         });
@@ -46,6 +46,12 @@ impl Operation {
         self.end(OutcomeKind::Recovered);
     }
 
+    /// The primary failed, and a fallback did the work. Raises the recovery rate. Not needed after a last attempt
+    /// that names a `fallback`, and too late after one that does not.
+    pub fn fell_back(&self) {
+        self.end(OutcomeKind::FellBack);
+    }
+
     /// The producer stopped trying. Not needed after a failure that says it is the last attempt.
     pub fn gave_up(&self) {
         self.end(OutcomeKind::GaveUp);
@@ -54,6 +60,10 @@ impl Operation {
     /// Someone cancelled it. Leaves the recovery rate alone.
     pub fn interrupted(&self) {
         self.end(OutcomeKind::Interrupted);
+    }
+
+    pub(crate) fn reporter(&self) -> &Reporter {
+        &self.reporter
     }
 
     pub(crate) fn end(&self, kind: OutcomeKind) {

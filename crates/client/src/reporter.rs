@@ -6,17 +6,19 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use faultgate_proto::v1::{Failure, Outcome, OutcomeKind, Quota, record::Kind};
+use faultgate_proto::v1::{Calls, Failure, Outcome, OutcomeKind, Quota, record::Kind};
 use tokio::{
     runtime::Handle,
     sync::{Notify, oneshot, watch},
+    time::Instant,
 };
 
 use crate::{
+    calls::FailedCall,
     error::{FlushError, SetupError},
     failure::{self, failure},
     lock::lock,
-    names::Route,
+    names::{self, Route},
     queue::{Entry, Queue, Refusal, Stats},
     sender::{Outbox, Sender, Transport},
 };
@@ -27,6 +29,7 @@ use crate::{
 pub struct Builder {
     service: String,
     lane: String,
+    environment: String,
     queue_bytes_max: usize,
 }
 
@@ -35,6 +38,15 @@ impl Builder {
     pub fn lane(self, lane: impl Into<String>) -> Self {
         Self {
             lane: lane.into(),
+            ..self
+        }
+    }
+
+    /// Where the service runs, such as `production`. The default is the variable `FAULTGATE_ENVIRONMENT`.
+    /// Failures, outcomes and calls all carry it, so an outcome ends nothing in another environment.
+    pub fn environment(self, environment: impl Into<String>) -> Self {
+        Self {
+            environment: environment.into(),
             ..self
         }
     }
@@ -55,20 +67,29 @@ impl Builder {
             queue,
             wake: Notify::new(),
             done_below: watch::Sender::new(0),
+            calls: Mutex::default(),
+            calls_counted: Notify::new(),
         });
         let (alive, gone) = oneshot::channel();
         let sender = Sender {
             outbox: Arc::clone(&outbox),
             transport: transport(route),
+            caller: Calls {
+                environment: self.environment.clone(),
+                instance: names::instance(),
+                ..Calls::default()
+            },
         };
         runtime.spawn(sender.run(gone));
         Ok(Reporter {
             shared: Arc::new(Shared {
                 outbox,
                 runtime,
+                environment: self.environment,
                 _alive: alive,
             }),
             scope: "".into(),
+            dependency: "".into(),
         })
     }
 }
@@ -78,6 +99,7 @@ impl Builder {
 struct Shared {
     outbox: Arc<Outbox>,
     runtime: Handle,
+    environment: String,
     /// Dropped with the last reporter, which tells the sender to wind down.
     _alive: oneshot::Sender<()>,
 }
@@ -91,6 +113,8 @@ struct Shared {
 pub struct Reporter {
     shared: Arc<Shared>,
     scope: Arc<str>,
+    /// Empty if it reports on none in particular.
+    dependency: Arc<str>,
 }
 
 impl Reporter {
@@ -99,6 +123,7 @@ impl Reporter {
         Builder {
             service: service.into(),
             lane: String::new(),
+            environment: std::env::var("FAULTGATE_ENVIRONMENT").unwrap_or_default(),
             queue_bytes_max: 4 << 20,
         }
     }
@@ -108,9 +133,38 @@ impl Reporter {
     #[must_use]
     pub fn scoped(&self, scope: &str) -> Self {
         Self {
-            shared: Arc::clone(&self.shared),
             scope: self.below(scope).into(),
+            ..self.clone()
         }
+    }
+
+    /// A reporter for the calls to one dependency, such as `orders-db:5432` or `stripe`.
+    ///
+    /// Its failures name the dependency, and its outcomes end nothing on another. Its retries and fallback chains
+    /// also count their calls, as [`call_worked`](Self::call_worked) and [`call_failed`](Self::call_failed) do.
+    #[must_use]
+    pub fn dependency(&self, dependency: &str) -> Self {
+        Self {
+            dependency: dependency.trim().into(),
+            ..self.clone()
+        }
+    }
+
+    /// Counts a call to this reporter's [`dependency`](Self::dependency) that worked, so that the gateway can end
+    /// what stands on it. Nothing is sent unless a call to it has lately failed.
+    pub fn call_worked(&self) {
+        if self.dependency.is_empty() {
+            return;
+        }
+        let outbox = &self.shared.outbox;
+        outbox.count_call(|calls| calls.count_success(&self.dependency, &self.scope, Instant::now()));
+    }
+
+    /// Reports the failure of a call to this reporter's [`dependency`](Self::dependency), and counts the call.
+    /// Count every success too, with [`call_worked`](Self::call_worked).
+    pub fn call_failed(&self, failure: Failure) {
+        self.count_failed_call(&failure);
+        self.report_as_own(failure);
     }
 
     /// Reports an error with its causes. See [`failure()`](crate::failure()).
@@ -121,6 +175,8 @@ impl Reporter {
     /// Reports a failure. In one of over 64 KiB, long texts lose their middle.
     pub fn report(&self, mut failure: Failure) {
         failure.scope = self.below(&failure.scope);
+        fill(&mut failure.dependency, &self.dependency);
+        fill(&mut failure.environment, &self.shared.environment);
         failure.occurred_at.get_or_insert_with(|| SystemTime::now().into());
         failure::fit(&mut failure);
         self.push(Kind::Failure(failure));
@@ -139,12 +195,13 @@ impl Reporter {
     }
 
     /// Reports any outcome. One without ids, code or stage **ends everything** in its scope and
-    /// below; [`operation`](Self::operation) and [`recovered`](Self::recovered) cannot.
-    pub fn outcome(&self, outcome: Outcome) {
-        self.push(Kind::Outcome(Outcome {
-            scope: self.below(&outcome.scope),
-            ..outcome
-        }));
+    /// below, on this reporter's dependency and in its environment if it has them;
+    /// [`operation`](Self::operation) and [`recovered`](Self::recovered) cannot.
+    pub fn outcome(&self, mut outcome: Outcome) {
+        outcome.scope = self.below(&outcome.scope);
+        fill(&mut outcome.dependency, &self.dependency);
+        fill(&mut outcome.environment, &self.shared.environment);
+        self.push(Kind::Outcome(outcome));
     }
 
     /// Reports a reading of an allowance. It replaces an earlier one that is still queued.
@@ -189,6 +246,26 @@ impl Reporter {
         lock(&self.shared.outbox.queue).stats.clone()
     }
 
+    /// Reports a failure that this reporter's outcomes and calls must reach, so its dependency and environment win.
+    pub(crate) fn report_as_own(&self, mut failure: Failure) {
+        if !self.dependency.is_empty() {
+            failure.dependency.clear();
+        }
+        if !self.shared.environment.is_empty() {
+            failure.environment.clear();
+        }
+        self.report(failure);
+    }
+
+    pub(crate) fn count_failed_call(&self, failure: &Failure) {
+        if self.dependency.is_empty() {
+            return;
+        }
+        let call = FailedCall::of(failure);
+        let outbox = &self.shared.outbox;
+        outbox.count_call(|calls| calls.count_failure(&self.dependency, &self.scope, call, Instant::now()));
+    }
+
     pub(crate) fn push(&self, kind: Kind) {
         let entry = Entry::new(kind);
         lock(&self.shared.outbox.queue).push(entry);
@@ -210,11 +287,19 @@ impl Reporter {
     }
 }
 
+/// Gives `field` the reporter's value, unless the record has its own.
+fn fill(field: &mut String, value: &str) {
+    if field.is_empty() {
+        field.push_str(value);
+    }
+}
+
 // By hand, because the queue holds text that has not been redacted.
 impl std::fmt::Debug for Reporter {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Reporter")
             .field("scope", &self.scope)
+            .field("dependency", &self.dependency)
             .finish_non_exhaustive()
     }
 }

@@ -65,6 +65,7 @@ impl Operation {
     ///
     /// The last attempt's failure is the give-up. A success after a failure reports `recovered`,
     /// and dropping the future after one reports `interrupted`. A first success reports nothing.
+    /// On a [`dependency`](Reporter::dependency), each attempt is also counted as a call.
     pub async fn retry<T, E, F>(
         &self,
         policy: RetryPolicy,
@@ -81,6 +82,7 @@ impl Operation {
             attempt += 1;
             let wait = match work().await {
                 Ok(value) => {
+                    self.reporter().call_worked();
                     if let Some(operation) = unfinished.0.take() {
                         operation.recovered();
                     }
@@ -88,6 +90,7 @@ impl Operation {
                 }
                 Err(error) => {
                     let mut failure = describe(&error);
+                    self.reporter().count_failed_call(&failure);
                     // The outcome goes to the operation's scope, so its failures must too.
                     failure.scope.clear();
                     let last = attempt >= policy.attempts || !may_retry(&failure);

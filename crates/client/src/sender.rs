@@ -1,11 +1,12 @@
-//! The task that empties the queue: one batch at a time, each until it is acknowledged.
+//! The task that empties the queue: one batch at a time, each until it is acknowledged. It also sends the counts of
+//! calls, which are never queued.
 
 use std::{
     sync::{Arc, Mutex},
     time::Duration,
 };
 
-use faultgate_proto::v1::{Category, Failure, Severity, record::Kind};
+use faultgate_proto::v1::{Calls, Category, Failure, Severity, record::Kind};
 use tokio::{
     sync::{Notify, oneshot, watch},
     time::{sleep, timeout},
@@ -13,6 +14,7 @@ use tokio::{
 
 use crate::{
     backoff::Backoff,
+    calls::CallCounter,
     lock::lock,
     names::unique_id,
     queue::{Numbered, Queue, Refusal, encode},
@@ -25,6 +27,7 @@ const GATHER: Duration = Duration::from_millis(5);
 const BACKLOG_RECORDS: u64 = 100;
 /// How long sending goes on after the last reporter is dropped.
 const LINGER: Duration = Duration::from_secs(30);
+const CALLS_EVERY: Duration = Duration::from_secs(1);
 
 pub(crate) trait Transport: Send + Sync + 'static {
     /// Succeeds once the input stream has stored `batch`, an encoded `RecordBatch`.
@@ -62,9 +65,21 @@ pub(crate) struct Outbox {
     pub wake: Notify,
     /// Every record with a lower number is stored, or has been reported as dropped.
     pub done_below: watch::Sender<u64>,
+    pub calls: Mutex<CallCounter>,
+    pub calls_counted: Notify,
 }
 
 impl Outbox {
+    /// Lets `count` count a call, and wakes the sender at the first count since it took the last.
+    pub(crate) fn count_call(&self, count: impl FnOnce(&mut CallCounter)) {
+        let mut calls = lock(&self.calls);
+        let had_counts = calls.has_counts();
+        count(&mut calls);
+        if !had_counts && calls.has_counts() {
+            self.calls_counted.notify_one();
+        }
+    }
+
     /// Waits for the records queued so far, and not for later ones.
     pub(crate) async fn flushed(&self) {
         let next = lock(&self.queue).next;
@@ -75,6 +90,8 @@ impl Outbox {
 pub(crate) struct Sender<T> {
     pub outbox: Arc<Outbox>,
     pub transport: T,
+    /// What all of this process's records of calls have in common.
+    pub caller: Calls,
 }
 
 impl<T: Transport> Sender<T> {
@@ -85,6 +102,7 @@ impl<T: Transport> Sender<T> {
         };
         tokio::select! {
             () = self.send_forever() => {}
+            () = self.send_calls_forever() => {}
             () = wind_down => {}
         }
     }
@@ -106,6 +124,25 @@ impl<T: Transport> Sender<T> {
             } else if open.is_empty() {
                 self.outbox.wake.notified().await;
             }
+        }
+    }
+
+    /// Counts are tried once and then forgotten, because late ones would be evidence about a time that has passed.
+    async fn send_calls_forever(&self) {
+        loop {
+            self.outbox.calls_counted.notified().await;
+            sleep(CALLS_EVERY).await;
+            let records = lock(&self.outbox.calls).take_records(&self.caller);
+            if records.is_empty() {
+                continue;
+            }
+            let payload: Vec<u8> = records.into_iter().map(Kind::Calls).flat_map(encode).collect();
+            let publish = async {
+                // They must not overtake the failures that they are evidence about.
+                self.outbox.flushed().await;
+                self.transport.publish(&unique_id(), &payload).await
+            };
+            _ = timeout(CALLS_EVERY, publish).await;
         }
     }
 

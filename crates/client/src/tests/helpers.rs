@@ -175,6 +175,10 @@ async fn a_chain_falls_back_heals_by_itself_and_then_has_a_cache() {
         "models on cache",
         "Closed fallback:models",
     ];
+    for failure in stream.failures() {
+        let retry = failure.retry.unwrap();
+        assert_eq!([retry.attempt, retry.max_attempts], [1, 1], "it says that it fell back");
+    }
     assert_eq!(stream.story(&reporter).await, story);
 }
 

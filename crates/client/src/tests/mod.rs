@@ -1,5 +1,6 @@
 //! Timelines on a paused clock, against a stand-in for the input stream.
 
+mod calls;
 mod delivery;
 mod helpers;
 #[cfg(feature = "tracing")]
@@ -92,13 +93,13 @@ impl Stream {
     async fn story(&self, reporter: &Reporter) -> Vec<String> {
         reporter.flush(secs(60)).await.unwrap();
         let words = |kind| match kind {
-            Kind::Calls(calls) => format!("calls {} {}/{}", calls.dependency, calls.ok, calls.failed),
-            Kind::Failure(Failure { retry: Some(it), .. }) => format!("attempt {} of {}", it.attempt, it.max_attempts),
             Kind::Failure(Failure { fallback: Some(it), .. }) => format!("{} on {}", it.component, it.name),
+            Kind::Failure(Failure { retry: Some(it), .. }) => format!("attempt {} of {}", it.attempt, it.max_attempts),
             Kind::Failure(it) => it.code,
             Kind::Outcome(it) => format!("{:?} {}{}", it.kind(), it.correlation_ids.concat(), it.code),
             Kind::Quota(it) => format!("{} {}", it.name, it.used),
             Kind::Heartbeat(it) => if it.stopping { "stop" } else { "beat" }.into(),
+            Kind::Calls(it) => format!("{} ok, {} failed", it.ok, it.failed),
         };
         self.records().into_iter().map(words).collect()
     }

@@ -41,7 +41,7 @@ enum Command {
     Classify(classify::Args),
     /// Play a short story on a private gateway, or send made-up traffic to yours
     Demo(demo::Args),
-    /// Report a failure or an outcome
+    /// Report a failure, an outcome or a count of calls
     Send(send::Args),
     /// Follow the feed
     Tail(tail::Args),

@@ -23,6 +23,9 @@ pub(super) struct ReportFlags {
     /// The run or tenant, as a path such as main/run-42
     #[arg(long, value_name = "PATH")]
     pub(super) scope: Option<String>,
+    /// Where the work runs, such as production
+    #[arg(long, value_name = "NAME", env = "FAULTGATE_ENVIRONMENT")]
+    pub(super) environment: Option<String>,
     /// The step of the work, such as build, test or deploy
     #[arg(long)]
     pub(super) stage: Option<String>,
@@ -74,7 +77,13 @@ impl ReportFlags {
             goal: self.goal.clone().unwrap_or(work.goal),
             issue: self.issue.clone().unwrap_or(work.issue),
         };
+        // It may come from the variable, which must not overrule a failure that was given as JSON.
+        let environment = match &self.environment {
+            Some(environment) if failure.environment.is_empty() => environment.clone(),
+            _ => failure.environment,
+        };
         Failure {
+            environment,
             service: self.service.clone().unwrap_or(failure.service),
             scope: self.scope.clone().unwrap_or(failure.scope),
             work: Some(work).filter(|work| *work != Work::default()),

@@ -1,11 +1,14 @@
-//! `faultgate send`: one failure or outcome from flags, or any records from standard input.
+//! `faultgate send`: one failure, outcome or count of calls from flags, or any records from standard input.
 
 use std::io::{self, IsTerminal, Read};
 
+use clap::{builder::NonEmptyStringValueParser, value_parser};
 use faultgate_core::ingest::{self, PAYLOAD_BYTES_MAX, TooLarge};
 use faultgate_proto::{
     Named,
-    v1::{Category, Failure, Outcome, OutcomeKind, PublishRequest, PublishResponse, Record, Severity, record::Kind},
+    v1::{
+        Calls, Category, Failure, Outcome, OutcomeKind, PublishRequest, PublishResponse, Record, Severity, record::Kind,
+    },
 };
 
 use super::{
@@ -14,14 +17,21 @@ use super::{
     render::counted,
 };
 
+/// The gateway takes a higher count for a flaw.
+const CALLS_MAX: i64 = 10_000_000;
+
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("calls").multiple(true).requires("dependency").conflicts_with_all(
+    ["message", "code", "fingerprint", "category", "severity", "retryable", "correlation_id", "outcome"]
+))]
 #[command(after_help = "Examples:
   faultgate send --service shop --code UPSTREAM_TIMEOUT 'payments did not answer'
   faultgate send --service shop --outcome recovered
+  faultgate send --service shop --dependency orders-db:5432 --calls-ok 40
   faultgate send --service shop < records.jsonl")]
 pub(super) struct Args {
-    /// What went wrong, or with --outcome what fixed it. With no message, code or outcome, records
-    /// are read from standard input as JSON, protobuf or text
+    /// What went wrong, or with --outcome what fixed it. With no message, code, outcome or calls,
+    /// records are read from standard input as JSON, protobuf or text
     message: Option<String>,
     /// Who reports; wins over the service in each record
     #[arg(long)]
@@ -32,6 +42,15 @@ pub(super) struct Args {
     /// The failure's code, such as UPSTREAM_TIMEOUT
     #[arg(long)]
     code: Option<String>,
+    /// What the service was calling, such as orders-db:5432. An outcome then ends nothing on another
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    dependency: Option<String>,
+    /// Where the service runs, such as production. An outcome then ends nothing in another
+    #[arg(long, value_name = "NAME", env = "FAULTGATE_ENVIRONMENT")]
+    environment: Option<String>,
+    /// What tells this failure from others of its code. An outcome then ends only those that have it
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    fingerprint: Option<String>,
     /// network, usage, generation, auth, model, context, system or application
     #[arg(long, value_parser = Category::parse, conflicts_with = "outcome")]
     category: Option<Category>,
@@ -44,9 +63,15 @@ pub(super) struct Args {
     /// The operation that failed or ended
     #[arg(long, value_name = "ID")]
     correlation_id: Option<String>,
-    /// Send an outcome: recovered, gave_up, interrupted, reconnected or closed
+    /// Send an outcome: recovered, fell_back, gave_up, interrupted, reconnected or closed
     #[arg(long, value_name = "KIND", value_parser = OutcomeKind::parse)]
     outcome: Option<OutcomeKind>,
+    /// Send a count of calls to --dependency: those that worked
+    #[arg(long, value_name = "N", group = "calls", value_parser = value_parser!(u32).range(..=CALLS_MAX))]
+    calls_ok: Option<u32>,
+    /// Those that met a connection error, a timeout, 408 or 5xx
+    #[arg(long, value_name = "N", group = "calls", value_parser = value_parser!(u32).range(..=CALLS_MAX))]
+    calls_failed: Option<u32>,
     /// Makes a repeat of this command within 30 s count once
     #[arg(long, value_name = "DEDUP_ID")]
     id: Option<String>,
@@ -147,6 +172,11 @@ impl Args {
                 note: words,
                 ..Outcome::default()
             }),
+            None if self.calls_ok.is_some() || self.calls_failed.is_some() => Kind::Calls(Calls {
+                ok: self.calls_ok.unwrap_or(0),
+                failed: self.calls_failed.unwrap_or(0),
+                ..Calls::default()
+            }),
             None if self.message.is_none() && self.code.is_none() => {
                 return read_standard_input(self.service.is_some());
             }
@@ -172,6 +202,9 @@ impl Args {
             Some(Kind::Failure(failure)) => {
                 fill(&mut failure.scope, &self.scope);
                 fill(&mut failure.code, &self.code);
+                fill(&mut failure.dependency, &self.dependency);
+                fill(&mut failure.environment, &self.environment);
+                fill(&mut failure.fingerprint, &self.fingerprint);
                 fill(&mut failure.correlation_id, &self.correlation_id);
                 if failure.category() == Category::Unspecified {
                     failure.set_category(self.category.unwrap_or_default());
@@ -184,13 +217,20 @@ impl Args {
             Some(Kind::Outcome(outcome)) => {
                 fill(&mut outcome.scope, &self.scope);
                 fill(&mut outcome.code, &self.code);
+                fill(&mut outcome.dependency, &self.dependency);
+                fill(&mut outcome.environment, &self.environment);
+                fill(&mut outcome.fingerprint, &self.fingerprint);
                 if outcome.correlation_ids.is_empty() {
                     outcome.correlation_ids.extend(self.correlation_id.clone());
                 }
             }
+            Some(Kind::Calls(calls)) => {
+                fill(&mut calls.scope, &self.scope);
+                fill(&mut calls.dependency, &self.dependency);
+                fill(&mut calls.environment, &self.environment);
+            }
             Some(Kind::Quota(quota)) => fill(&mut quota.scope, &self.scope),
             Some(Kind::Heartbeat(heartbeat)) => fill(&mut heartbeat.scope, &self.scope),
-            Some(Kind::Calls(calls)) => fill(&mut calls.scope, &self.scope),
             None => {}
         }
     }

@@ -21,6 +21,12 @@ pub(super) struct Args {
     /// Only conditions at, above or below this scope
     #[arg(long, value_name = "PATH")]
     scope: Option<String>,
+    /// Only conditions on this dependency; repeatable
+    #[arg(long, value_name = "NAME")]
+    dependency: Vec<String>,
+    /// Only conditions in this environment; repeatable
+    #[arg(long, value_name = "NAME")]
+    environment: Vec<String>,
     #[command(flatten)]
     connection: Connection,
 }
@@ -45,6 +51,8 @@ pub(super) async fn run(args: Args) -> Result<(), StatusError> {
     let filter = ListConditionsRequest {
         services: args.service,
         scope: args.scope,
+        dependencies: args.dependency,
+        environments: args.environment,
         ..ListConditionsRequest::default()
     };
     match show(&args.connection, filter).await {

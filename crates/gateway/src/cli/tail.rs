@@ -33,6 +33,12 @@ pub(super) struct Args {
     /// Only this code; repeatable
     #[arg(long)]
     code: Vec<String>,
+    /// Only this dependency; repeatable
+    #[arg(long, value_name = "NAME")]
+    dependency: Vec<String>,
+    /// Only this environment; repeatable
+    #[arg(long, value_name = "NAME")]
+    environment: Vec<String>,
     /// Include silent notices, so that every failure is accounted for
     #[arg(long)]
     all: bool,
@@ -67,9 +73,10 @@ pub(super) async fn run(args: Args) -> Result<(), TailError> {
         tiers: args.tier.into_iter().map(Into::into).collect(),
         categories: args.category.into_iter().map(Into::into).collect(),
         codes: args.code,
+        dependencies: args.dependency,
+        environments: args.environment,
         min_loudness: min_loudness.into(),
         cursor: args.cursor.unwrap_or_default(),
-        ..Default::default()
     };
     match follow(&args.connection, request, args.exit_after).await {
         Err(TailError::Output(OutputError::PipeClosed)) => Ok(()),

@@ -97,10 +97,12 @@ fn answer(args: &Args, policy: &Policy, item: &Item<'_>, flaw: Flaw) -> String {
         "" => policy.triage.fingerprint(evidence),
         own => own.into(),
     };
+    let dependency = policy.triage.dependency_of(evidence, &verdict);
     if args.json {
         let answer = json!({
             "category": verdict.category,
             "code": verdict.code,
+            "dependency": dependency,
             "retryable": verdict.retryable,
             "tier": tier,
             "fingerprint": fingerprint,
@@ -120,6 +122,7 @@ fn answer(args: &Args, policy: &Policy, item: &Item<'_>, flaw: Flaw) -> String {
         ("code", verdict.code.to_string()),
         ("tier", meaning(tier).into()),
         ("kind", kind),
+        ("dependency", dependency.to_string()),
         ("because", rule),
     ];
     if let Some(wait) = verdict.wait {

@@ -1,8 +1,9 @@
-//! The failures and outcomes that the demo's made-up services report.
+//! The failures, outcomes and calls that the demo's made-up services report.
 
 use std::time::Duration;
 
 use faultgate_proto::v1::{
+    Calls,
     Category::{self, Auth, Context, Generation, Model, Network, Usage},
     Failure, Fallback, Outcome, OutcomeKind, Record, Retry,
     Severity::{self, Critical, High, Low, Medium},
@@ -17,6 +18,8 @@ pub(super) struct Fault {
     severity: Severity,
     retryable: bool,
     title: &'static str,
+    /// Empty if the service was calling nothing.
+    dependency: &'static str,
 }
 
 pub(super) const TIMEOUT: Fault = Fault {
@@ -25,6 +28,7 @@ pub(super) const TIMEOUT: Fault = Fault {
     severity: High,
     retryable: true,
     title: "Upstream timed out",
+    dependency: "payments-api",
 };
 pub(super) const REFUSED: Fault = Fault {
     code: "CONNECTION_REFUSED",
@@ -32,6 +36,7 @@ pub(super) const REFUSED: Fault = Fault {
     severity: High,
     retryable: true,
     title: "Connection refused",
+    dependency: "chat-db:5432",
 };
 pub(super) const RATE_LIMITED: Fault = Fault {
     code: "RATE_LIMITED",
@@ -39,6 +44,7 @@ pub(super) const RATE_LIMITED: Fault = Fault {
     severity: Medium,
     retryable: true,
     title: "Rate limited",
+    dependency: "mail-api",
 };
 pub(super) const QUOTA: Fault = Fault {
     code: "QUOTA_EXHAUSTED",
@@ -46,6 +52,7 @@ pub(super) const QUOTA: Fault = Fault {
     severity: Critical,
     retryable: false,
     title: "Quota exhausted",
+    dependency: "model-api",
 };
 pub(super) const BAD_KEY: Fault = Fault {
     code: "AUTH_FAILED",
@@ -53,6 +60,7 @@ pub(super) const BAD_KEY: Fault = Fault {
     severity: Critical,
     retryable: false,
     title: "Credentials rejected",
+    dependency: "crm-api",
 };
 pub(super) const NO_MODEL: Fault = Fault {
     code: "MODEL_UNAVAILABLE",
@@ -60,6 +68,7 @@ pub(super) const NO_MODEL: Fault = Fault {
     severity: Medium,
     retryable: true,
     title: "Model unavailable",
+    dependency: "ranking-api",
 };
 pub(super) const CUT_SHORT: Fault = Fault {
     code: "OUTPUT_MALFORMED",
@@ -67,6 +76,7 @@ pub(super) const CUT_SHORT: Fault = Fault {
     severity: Medium,
     retryable: true,
     title: "Answer cut short",
+    dependency: "",
 };
 pub(super) const CANCELLED: Fault = Fault {
     code: "CANCELLED",
@@ -74,6 +84,7 @@ pub(super) const CANCELLED: Fault = Fault {
     severity: Low,
     retryable: false,
     title: "Cancelled",
+    dependency: "",
 };
 pub(super) const INVALID: Fault = Fault {
     code: "INVALID_REQUEST",
@@ -81,6 +92,7 @@ pub(super) const INVALID: Fault = Fault {
     severity: Medium,
     retryable: false,
     title: "Invalid request",
+    dependency: "",
 };
 
 const ATTEMPTS_MAX: u32 = 3;
@@ -94,6 +106,7 @@ impl Fault {
             severity: self.severity.into(),
             retryable: Some(self.retryable),
             title: self.title.into(),
+            dependency: self.dependency.into(),
             ..Failure::default()
         }
     }
@@ -118,15 +131,38 @@ impl Fault {
         })
     }
 
+    /// A request that the fallback served, which is what a last attempt that names one says.
     pub(super) fn fallback(self, scope: &str, component: &str, name: &str) -> Record {
         let fallback = Fallback {
             component: component.into(),
             name: name.into(),
         };
+        let only_attempt = Retry {
+            attempt: 1,
+            max_attempts: 1,
+            ..Retry::default()
+        };
         record(Failure {
             fallback: Some(fallback),
+            retry: Some(only_attempt),
             ..self.failure(scope)
         })
+    }
+
+    /// A count of the calls to this fault's dependency.
+    pub(super) fn calls(self, scope: &str, ok: u32, failed: u32) -> Record {
+        let calls = Calls {
+            scope: scope.into(),
+            dependency: self.dependency.into(),
+            instance: "demo".into(),
+            ok,
+            failed,
+            ..Calls::default()
+        };
+        Record {
+            kind: Some(Kind::Calls(calls)),
+            ..Record::default()
+        }
     }
 }
 

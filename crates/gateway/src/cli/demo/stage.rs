@@ -90,7 +90,7 @@ impl Stage {
     }
 
     /// Prints the feed until it has accounted for every failure, and has shown the end of `end_of`.
-    pub(super) async fn watch(&mut self, mut end_of: Option<Fault>) -> Result<(), DemoError> {
+    async fn watch(&mut self, mut end_of: Option<Fault>) -> Result<(), DemoError> {
         let watch = async {
             while self.unseen > 0 || end_of.is_some() {
                 let response = self.print_next().await?;

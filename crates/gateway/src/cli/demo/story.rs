@@ -44,7 +44,7 @@ async fn play_chapters(stage: &mut Stage) -> Result<(), DemoError> {
     for _ in 0..100 {
         stage.publish("checkout", vec![TIMEOUT.at(""); 100]).await?;
     }
-    stage.watch(None).await?;
+    stage.step("checkout", vec![TIMEOUT.calls("", 0, 10_000)], None).await?;
 
     stage.chapter(
         "2. A hard block.",
@@ -61,7 +61,7 @@ async fn play_chapters(stage: &mut Stage) -> Result<(), DemoError> {
 
     stage.chapter(
         "3. A fallback.",
-        "Search loses its ranking model, and carries on without it.",
+        "Search loses its ranking model, and serves the request by keywords.",
     )?;
     stage
         .step("search", vec![NO_MODEL.fallback("", "ranking", "keywords")], None)
@@ -78,10 +78,13 @@ async fn play_chapters(stage: &mut Stage) -> Result<(), DemoError> {
     let retries = [2, 3].map(|attempt| RATE_LIMITED.attempt("", emails[3], attempt));
     let ending = [outcome(Recovered, "", &emails[..3])].into_iter().chain(retries);
     stage.step("mailer", ending.collect(), Some(RATE_LIMITED)).await?;
-    stage.say("The payment provider is back, and one outcome ends the storm:")?;
-    stage
-        .step("checkout", vec![outcome(Recovered, "", &[])], Some(TIMEOUT))
-        .await
+
+    stage.chapter(
+        "5. An outage ends by itself.",
+        "Checkout's calls to the payment provider work again, and nobody has to say so.",
+    )?;
+    let working = vec![TIMEOUT.calls("", 250, 0)];
+    stage.step("checkout", working, Some(TIMEOUT)).await
 }
 
 /// With `stay`, the feed then goes on for good.

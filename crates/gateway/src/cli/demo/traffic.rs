@@ -148,6 +148,9 @@ fn round(number: usize, run: u32) -> Vec<(&'static str, Vec<Record>)> {
     let (lost, saved) = jobs.split_at(fastrand::usize(1..3));
     let attempts = |ids: &[&str], attempt| ids.iter().map(|id| RATE_LIMITED.attempt(tenant, id, attempt)).collect();
     let storm = (0..fastrand::u32(200..600)).map(|cart| INVALID.at(&format!("{tenant}/cart{cart}")));
+    let timeouts = fastrand::u32(20..200);
+    let mut payments = vec![TIMEOUT.at(tenant); timeouts as usize];
+    payments.push(TIMEOUT.calls(tenant, fastrand::u32(100..400), timeouts));
     let wasted = [("tokens".into(), fastrand::u32(200..4000).into())].into();
     let placeholder = Failure {
         message: "[object Object]".into(),
@@ -180,7 +183,7 @@ fn round(number: usize, run: u32) -> Vec<(&'static str, Vec<Record>)> {
             })],
         ),
         ("legacy", vec![Record::default(), record(placeholder)]),
-        ("payments", vec![TIMEOUT.at(tenant); fastrand::usize(20..200)]),
+        ("payments", payments),
         ("mailer", attempts(lost, 2)),
         ("assistant", vec![REFUSED.at(tenant), CANCELLED.at(tenant)]),
         ("mailer", attempts(lost, 3)),

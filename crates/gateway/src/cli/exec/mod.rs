@@ -43,6 +43,9 @@ pub(super) struct Args {
     /// What makes two runs the same work [default: a hash of the stage and the command]
     #[arg(long, value_name = "ID")]
     correlation_id: Option<String>,
+    /// Let the failure page someone, as one on a main branch might. Without this it pages nobody
+    #[arg(long)]
+    notify: bool,
     #[command(flatten)]
     destinations: Destinations,
     #[command(flatten)]
@@ -145,6 +148,7 @@ impl Args {
         self.flags.apply_to(Failure {
             service: String::new(),
             correlation_id: self.correlation_id(),
+            notify: if self.notify { None } else { Some(false) },
             ..found
         })
     }
@@ -155,6 +159,7 @@ impl Args {
         Outcome {
             kind: kind.into(),
             scope: given(&self.flags.scope),
+            environment: given(&self.flags.environment),
             stage: given(&self.flags.stage),
             correlation_ids: vec![self.correlation_id()],
             action: given(&self.applied),

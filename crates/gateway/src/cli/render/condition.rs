@@ -4,7 +4,7 @@ use std::fmt;
 
 use faultgate_proto::{
     Named, Timestamp,
-    v1::{Condition, Feedback, FeedbackKind, Notice, NoticeKind, RelayedAction, Suppressed, Tier},
+    v1::{Condition, Feedback, FeedbackKind, Loudness, Notice, NoticeKind, RelayedAction, Suppressed, Tier},
 };
 
 use super::{
@@ -47,6 +47,8 @@ pub(super) fn suppressed(entry: &Suppressed) -> String {
         service: &entry.service,
         scope: &entry.scope,
         code: &entry.code,
+        dependency: &entry.dependency,
+        environment: &entry.environment,
     };
     format!("{columns}  {}", paint(DIM, "over the rate limit"))
 }
@@ -59,6 +61,7 @@ pub(super) fn action(action: &RelayedAction) -> String {
         service: &action.service,
         scope: &action.scope,
         code: &action.code,
+        ..Columns::default()
     };
     let choice = format!("{} {}", action.action_id, action.value);
     format!("{columns}  {}", plain(choice.trim_end()))
@@ -73,6 +76,7 @@ pub(super) fn feedback(feedback: &Feedback) -> String {
         service: &feedback.service,
         scope: &feedback.scope,
         code: &feedback.code,
+        ..Columns::default()
     };
     let text = match feedback.kind() {
         FeedbackKind::Resolved if feedback.applied_id.is_empty() => {
@@ -88,7 +92,8 @@ pub(super) fn feedback(feedback: &Feedback) -> String {
     format!("{columns}  {}{}", plain(&text), in_brackets(&facts))
 }
 
-/// The start of a line: `B opened        ×100  checkout acme    UPSTREAM_TIMEOUT`.
+/// The start of a line: `B opened        ×100  checkout acme    UPSTREAM_TIMEOUT on payments-api in production`.
+#[derive(Default)]
 struct Columns<'a> {
     tier: Tier,
     /// What happened, in one word.
@@ -98,6 +103,8 @@ struct Columns<'a> {
     service: &'a str,
     scope: &'a str,
     code: &'a str,
+    dependency: &'a str,
+    environment: &'a str,
 }
 
 impl<'a> Columns<'a> {
@@ -109,6 +116,8 @@ impl<'a> Columns<'a> {
             service: &condition.service,
             scope: &condition.scope,
             code: &condition.code,
+            dependency: &condition.dependency,
+            environment: &condition.environment,
         }
     }
 }
@@ -133,7 +142,14 @@ impl fmt::Display for Columns<'_> {
         };
         let place = plain(format!("{} {}", self.service, self.scope).trim_end());
         let code = paint(tier_style, plain(self.code));
-        write!(f, "{tier} {event} {count:>7}  {place:<16} {code}")
+        write!(f, "{tier} {event} {count:>7}  {place:<16} {code}")?;
+        if !self.dependency.is_empty() {
+            write!(f, " on {}", plain(self.dependency))?;
+        }
+        if !self.environment.is_empty() {
+            write!(f, " in {}", plain(self.environment))?;
+        }
+        Ok(())
     }
 }
 
@@ -153,6 +169,9 @@ fn describe(condition: &Condition, now: Timestamp) -> String {
 
 fn facts(condition: &Condition, now: Timestamp) -> Vec<String> {
     let mut facts = Vec::new();
+    if condition.loudness() == Loudness::Notify {
+        facts.push("notify".into());
+    }
     if let Some(sample) = &condition.sample
         && let Some(fallback) = &sample.fallback
     {

@@ -108,7 +108,7 @@ fn gap(gap: &Gap) -> String {
 
 #[cfg(test)]
 mod tests {
-    use faultgate_proto::v1::{Condition, Failure, Notice, NoticeKind, Tier, Update};
+    use faultgate_proto::v1::{Condition, Failure, Loudness, Notice, NoticeKind, Tier, Update};
 
     use super::*;
 
@@ -151,6 +151,36 @@ mod tests {
                 })
             ),
             [r"C opened     ×12,005  shop             X\r  one\ntwo \u{1b}[2J\u{9b}\u{202e}é"]
+        );
+    }
+
+    #[test]
+    fn a_line_names_the_dependency_and_the_environment_and_says_when_it_pages() {
+        let mut condition = Condition {
+            service: "shop".into(),
+            code: "CONNECTION_REFUSED".into(),
+            dependency: "db:5432".into(),
+            environment: "prod\n".into(),
+            tier: Tier::B.into(),
+            sample: Some(Failure {
+                message: "refused".into(),
+                ..Failure::default()
+            }),
+            ..Condition::default()
+        };
+        condition.set_loudness(Loudness::Notify);
+        let notice = Notice {
+            kind: NoticeKind::Changed.into(),
+            condition: Some(condition),
+            ..Notice::default()
+        };
+        let update = Update {
+            notices: vec![notice],
+            ..Update::default()
+        };
+        assert_eq!(
+            lines(&mut FeedLines::default(), Event::Update(update)),
+            [r"B changed             shop             CONNECTION_REFUSED on db:5432 in prod\n  refused (notify)"]
         );
     }
 

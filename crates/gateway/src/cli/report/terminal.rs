@@ -29,7 +29,7 @@ pub(super) fn lay_out(report: &Report) -> String {
 }
 
 fn row(label: &str, value: &str) -> String {
-    format!("{} {value}", paint(DIM, format!("{label:<9}")))
+    format!("{} {value}", paint(DIM, format!("{label:<11}")))
 }
 
 fn what_failed(what: &WhatFailed) -> Vec<String> {

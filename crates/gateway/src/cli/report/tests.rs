@@ -28,10 +28,11 @@ fn report(text: &str) -> Report {
         what_failed: Some(WhatFailed {
             service: own(),
             scope: own(),
+            dependency: own(),
+            environment: own(),
             work,
             message: own(),
             log,
-            ..Default::default()
         }),
         why: Some(Why {
             category: Category::System.into(),
@@ -90,20 +91,22 @@ fn the_terminal_gets_four_sections() {
     let shown = anstream::adapter::strip_str(&terminal::lay_out(&report("x"))).to_string();
     let expected = "\
 What Failed
-  Service   x
-  Scope     x
-  Stage     x
-  Iteration 2
-  Goal      x
-  Issue     x
-  Error     x
-  Log       │     before
-            > x
+  Service     x
+  Environment x
+  Dependency  x
+  Scope       x
+  Stage       x
+  Iteration   2
+  Goal        x
+  Issue       x
+  Error       x
+  Log         │     before
+              > x
 
 Why
-  Kind      FILE_ACCESS
-  Code      x (system, tier C)
-  Cause     x
+  Kind        FILE_ACCESS
+  Code        x (system, tier C)
+  Cause       x
 
 Similar Past Issues
   1. x

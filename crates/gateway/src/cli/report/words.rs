@@ -16,6 +16,8 @@ pub(super) fn facts(what: &WhatFailed) -> Vec<(&'static str, String)> {
     };
     let mut facts = vec![
         ("Service", what.service.clone()),
+        ("Environment", what.environment.clone()),
+        ("Dependency", what.dependency.clone()),
         ("Scope", what.scope.clone()),
         ("Stage", work.stage),
         ("Iteration", iteration),

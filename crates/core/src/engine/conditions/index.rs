@@ -7,7 +7,7 @@ use faultgate_proto::{
     v1::{Loudness, Tier},
 };
 
-use super::{dependencies::Dependencies, key::Key, lifecycle, sample};
+use super::{dependencies::Dependencies, key::Key, lifecycle::Awaiting, sample};
 use crate::{
     engine::lookup::{Filing, Finder, Holders, Label, Labels, ScopePath, Shelf},
     model::names::{Code, ConditionNumber, Scope},
@@ -17,8 +17,8 @@ use crate::{
 /// The states by which conditions are shelved, so that an outcome looks only at those that it can change.
 #[derive(Clone, Copy, Debug, Hash)]
 pub(super) enum Shelved {
-    /// Every condition is on one of these shelves. It is `deaf` if a recovery would not change it.
-    Condition { outage: bool, deaf: bool },
+    /// Every condition is on one of these shelves.
+    Condition { outage: bool, awaiting: Awaiting },
     /// One that has untracked operations is on one of these too.
     Untracked { outage: bool, folded: bool },
 }
@@ -147,7 +147,7 @@ impl Index {
         let outage = description.kind() == ConditionKind::Outage;
         let mut states = vec![Shelved::Condition {
             outage,
-            deaf: lifecycle::ignores_recoveries(entry),
+            awaiting: Awaiting::of(entry),
         }];
         if progress.untracked.is_some() {
             states.push(Shelved::Untracked {

@@ -87,10 +87,37 @@ pub(crate) fn on_outcome(kind: ConditionKind, outcome: OutcomeKind) -> Option<En
     }
 }
 
-/// Whether a recovery changes nothing: it is a surge, or is flapping and waits for quiet already.
-pub(super) fn ignores_recoveries(Entry { description, progress }: &Entry) -> bool {
-    let waits_for_quiet = progress.ending != 0 && progress.ending() != EndReason::Reset;
-    description.kind() == ConditionKind::Surge || (description.flapping && waits_for_quiet)
+/// What a condition is waiting for, which decides the outcomes that can still change it.
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+pub(super) enum Awaiting {
+    AnOutcome,
+    /// Its operations have given up on a rate limit, and only a success ends it sooner.
+    TheLimitToLift,
+    /// It is flapping and has recovered, or is a surge. Another recovery changes nothing.
+    Quiet,
+}
+
+impl Awaiting {
+    pub(super) const ALL: [Self; 3] = [Self::AnOutcome, Self::TheLimitToLift, Self::Quiet];
+
+    pub(super) fn of(Entry { description, progress }: &Entry) -> Self {
+        match progress.ending() {
+            _ if description.kind() == ConditionKind::Surge => Self::Quiet,
+            EndReason::Unspecified => Self::AnOutcome,
+            EndReason::Reset => Self::TheLimitToLift,
+            _ if description.flapping => Self::Quiet,
+            _ => Self::AnOutcome,
+        }
+    }
+
+    pub(super) fn is_changed_by(self, outcome: OutcomeKind) -> bool {
+        use OutcomeKind::{Closed, FellBack, GaveUp, Reconnected, Recovered};
+        match self {
+            Self::AnOutcome => true,
+            Self::TheLimitToLift => matches!(outcome, Recovered | Reconnected | Closed),
+            Self::Quiet => matches!(outcome, GaveUp | FellBack | Closed),
+        }
+    }
 }
 
 /// The quiet that a flapping condition needs after it came back from a quiet of `gap`.

@@ -2,7 +2,7 @@
 
 use faultgate_proto::v1::OutcomeKind;
 
-use super::{Conditions, index::Shelved};
+use super::{Conditions, index::Shelved, lifecycle::Awaiting};
 use crate::{
     engine::{
         lookup::{ScopePath, Shelf},
@@ -19,10 +19,14 @@ impl Conditions {
     /// The conditions in an outcome's scope that match its narrowing, and that an outcome of `kind` can end.
     pub(crate) fn endable_by(&self, reach: &Reach<'_>, kind: OutcomeKind) -> impl Iterator<Item = ConditionNumber> {
         let ends_any_kind = matches!(kind, OutcomeKind::Recovered | OutcomeKind::Closed);
-        let ends_at_once = matches!(kind, OutcomeKind::GaveUp | OutcomeKind::FellBack | OutcomeKind::Closed);
-        let states = [(true, false), (false, false), (true, true), (false, true)].into_iter();
-        let states = states.filter(move |&(outage, deaf)| (outage || ends_any_kind) && (!deaf || ends_at_once));
-        states.flat_map(|(outage, deaf)| self.shelved(reach, &reach.scope, Shelved::Condition { outage, deaf }))
+        let kinds = [true, false].into_iter().filter(move |&outage| outage || ends_any_kind);
+        let shelves = kinds.flat_map(move |outage| {
+            let changeable = Awaiting::ALL
+                .into_iter()
+                .filter(move |awaiting| awaiting.is_changed_by(kind));
+            changeable.map(move |awaiting| Shelved::Condition { outage, awaiting })
+        });
+        shelves.flat_map(|shelf| self.shelved(reach, &reach.scope, shelf))
     }
 
     /// The conditions in an outcome's scope whose untracked operations it may be about.

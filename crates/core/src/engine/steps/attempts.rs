@@ -41,14 +41,23 @@ impl Engine {
                 self.watch_retries(number, &attempt, first_failed);
             }
         }
-        if attempt.is_counted {
-            // It gave up, and now a fallback has done the work, so that give-up is no sign of a runaway.
-            for number in self.operations.settled_in(&Named::of(&failure.key, attempt.identity)) {
-                self.note_success_in(number, attempt.scope);
-            }
+        if failure.key.kind == ConditionKind::Degraded {
+            self.note_fallback(failure, &attempt);
         }
         if let Some(outcome) = attempt.ends_as {
             self.end_operation(failure, &attempt, outcome, first_failed.is_some());
+        }
+    }
+
+    /// A fallback has done the work, so an earlier give-up on the primary is no sign of a runaway.
+    fn note_fallback(&mut self, failure: &Judged<'_>, attempt: &Attempt<'_>) {
+        let pause_over = self.detectors.runaway.note_success(&failure.key);
+        self.act_on(pause_over);
+        // The give-up may have been on another code or dependency than this failure names.
+        if attempt.is_counted {
+            for number in self.operations.settled_in(&Named::of(&failure.key, attempt.identity)) {
+                self.note_success_in(number, attempt.scope);
+            }
         }
     }
 

@@ -14,7 +14,11 @@ fn holding(conditions: usize) -> Scenario {
     });
     for n in 0..conditions {
         let scope = format!("tenant{}/chat{n}", n % 50);
-        let failure = match n % 4 {
+        let failure = match n % 5 {
+            4 => Failure {
+                http_status: 429,
+                ..outage(&scope).on("llm").attempt(1, 1).retry_in(HOUR)
+            },
             0 => block(&scope),
             1 => Failure {
                 work: work.clone(),
@@ -51,13 +55,22 @@ fn probes() -> Vec<(&'static str, Record)> {
     let outcomes = [
         outcome(Interrupted, ""),
         outcome(GaveUp, ""),
-        outcome(Reconnected, ""),
+        outcome(Reconnected, "").coded("OTHER"),
+        outcome(FellBack, ""),
+        Outcome {
+            dependency: "redis".into(),
+            ..outcome(Recovered, "")
+        },
+        Outcome {
+            environment: "staging".into(),
+            ..outcome(Closed, "")
+        },
         outcome(Recovered, "tenant"),
         outcome(Recovered, "").coded("OTHER"),
         outcome(Closed, "").coded("OTHER"),
         outcome(Closed, "tenant1/chat1"),
         outcome(Recovered, "").op("unknown"),
-        outcome(Recovered, "").op(4),
+        outcome(Recovered, "").op(5),
         of_stage("test"),
         of_stage("build").coded("OTHER"),
     ];
@@ -67,6 +80,13 @@ fn probes() -> Vec<(&'static str, Record)> {
         .collect();
     probes.extend([block("tenant0/chat0"), block("new"), mistake("new")].map(|failure| ("api", failure.into_record())));
     probes.extend([("api", quota(100.0).into_record()), ("api", beat().into_record())]);
+    let calls = Calls {
+        scope: "tenant4/chat4".into(),
+        dependency: "llm".into(),
+        ok: 1,
+        ..Calls::default()
+    };
+    probes.push(("api", calls.into_record()));
     probes.push(("busy", outage("acme").op(7).attempt(2, 2).into_record()));
     probes.push(("busy", outcome(Recovered, "acme").op(8).into_record()));
     probes.push(("busy", outcome(GaveUp, "acme").op(9).into_record()));

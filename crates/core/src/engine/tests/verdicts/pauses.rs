@@ -129,3 +129,14 @@ fn an_operation_that_gives_up_and_is_then_said_to_have_recovered_is_counted_once
         }
     }
 }
+
+#[test]
+fn give_ups_without_ids_that_a_fallback_follows_pause_nobody() {
+    let mut run = Scenario::new();
+    for request in 0..5 {
+        run.at(request * 2 * SECOND)
+            .send(refused("acme").attempt(1, 1))
+            .send(served_by_the_fallback());
+    }
+    assert!(!run.settle().told().iter().any(|line| line.contains("RUNAWAY_PAUSED")));
+}

@@ -7,7 +7,7 @@ use faultgate_core::{
     engine::Engine,
     ingest::{self, Item},
     state::State,
-    triage::Policy,
+    triage::{Evidence, Policy, SettingsError},
 };
 use faultgate_proto::{
     journal::Position,
@@ -119,7 +119,7 @@ fn engine(policy: &Arc<Policy>) -> impl FnMut(&[u8]) + use<> {
     }
 }
 
-fn main() -> Result<(), faultgate_core::triage::SettingsError> {
+fn main() -> Result<(), SettingsError> {
     let policy = &Arc::new(Policy::new(
         Default::default(),
         Default::default(),
@@ -135,12 +135,28 @@ fn main() -> Result<(), faultgate_core::triage::SettingsError> {
         }
     };
     let judge = || each(|policy, failure| drop(black_box(policy.triage.judge("checkout", &failure.evidence))));
+    let dependency = || {
+        // The engine remembers the verdict of a typed failure, so this row leaves judging out.
+        let evidence = Evidence {
+            code: "UPSTREAM_TIMEOUT",
+            ..Evidence::default()
+        };
+        let verdict = policy.triage.judge("checkout", &evidence);
+        move |batch: &[u8]| {
+            ingest::scan(batch, PROTOBUF, |item, _| {
+                if let Item::Failure(failure) = item {
+                    black_box(policy.triage.dependency_of(&failure.evidence, &verdict));
+                }
+            });
+        }
+    };
     let sample = || each(|policy, failure| policy.triage.sanitize(black_box(&mut ingest::failure(failure.raw))));
 
     row("prost, for comparison", 100_000, typed, || {
         |batch: &[u8]| drop(black_box(RecordBatch::decode(batch)))
     });
     row("scan", 100_000, typed, || each(|_, failure| _ = black_box(failure)));
+    row("scan and find the host", 100_000, typed, dependency);
     row("scan and judge, typed", 100_000, typed, judge);
     row("scan and judge, raw text", 10_000, raw, judge);
     row("decode and redact a sample", 10_000, typed, sample);

@@ -14,6 +14,8 @@ use crate::model::text;
 
 /// The code of a failure that nothing is known about.
 pub const UNKNOWN_INBOUND: &str = "UNKNOWN_INBOUND";
+/// Its severity is high, and critical where the text shows that the account itself is refused.
+pub(super) const PERMISSION_DENIED: &str = "PERMISSION_DENIED";
 const BUILT_IN: &str = concat!(
     include_str!("codes/infrastructure.toml"),
     include_str!("codes/requests.toml")
@@ -21,7 +23,7 @@ const BUILT_IN: &str = concat!(
 /// In place of a code, gives links to all of them.
 const EVERY_CODE: &str = "*";
 
-/// What is known about a code. The built-in entries leave nothing unset or empty.
+/// What is known about a code. The built-in entries leave nothing unset or empty, apart from `symptom`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
     /// Without one, the classifier supplies whatever else is unset too.
@@ -38,6 +40,8 @@ pub struct Entry {
     pub cause: String,
     /// Whether and when to try again.
     pub retry_advice: String,
+    /// What a dependency does when it fails this way, such as `refuses connections`. It may be empty.
+    pub symptom: String,
     /// Nobody needs to see it.
     pub silent: bool,
     /// The code says little, so the shape of the message splits it into conditions.
@@ -45,6 +49,8 @@ pub struct Entry {
     /// What to offer, best first.
     pub actions: Vec<Action>,
     links: BTreeMap<ActionKind, String>,
+    /// The config gave the severity, so no wording changes it.
+    pub(super) severity_is_configured: bool,
 }
 
 impl Entry {
@@ -54,6 +60,12 @@ impl Entry {
             severity: self.severity,
             retryable: self.retryable,
         }
+    }
+
+    /// Lays an entry of the user's config over this one.
+    fn configure(&mut self, settings: &CodeSettings) {
+        self.severity_is_configured |= settings.severity.is_some();
+        self.apply(settings);
     }
 
     fn apply(&mut self, settings: &CodeSettings) {
@@ -67,6 +79,7 @@ impl Entry {
             (&mut self.user_message, &settings.user_message),
             (&mut self.cause, &settings.cause),
             (&mut self.retry_advice, &settings.retry_advice),
+            (&mut self.symptom, &settings.symptom),
         ] {
             if let Some(value) = value {
                 field.clone_from(value);
@@ -91,18 +104,23 @@ impl Catalog {
     pub(super) fn new(codes: &[CodeSettings]) -> Result<Self, SettingsError> {
         compile_entries("codes", codes, |settings, _| check(settings))?;
         let mut catalog = Self::default();
-        let built_in = built_in()?;
-        let for_all_services = codes.iter().filter(|settings| settings.service.is_none());
-        for settings in built_in.iter().chain(for_all_services) {
+        for settings in built_in()? {
+            catalog
+                .shared
+                .entry(settings.code.clone())
+                .or_default()
+                .apply(&settings);
+        }
+        for settings in codes.iter().filter(|settings| settings.service.is_none()) {
             let code = text::code(&settings.code).into_owned();
-            catalog.shared.entry(code).or_default().apply(settings);
+            catalog.shared.entry(code).or_default().configure(settings);
         }
         for settings in codes {
             let Some(service) = &settings.service else { continue };
             let code = text::code(&settings.code).into_owned();
             let shared = catalog.shared.get(&code).cloned().unwrap_or_default();
             let entries = catalog.by_service.entry(text::service(service).into()).or_default();
-            entries.entry(code).or_insert(shared).apply(settings);
+            entries.entry(code).or_insert(shared).configure(settings);
         }
         Ok(catalog)
     }

@@ -6,6 +6,7 @@ use super::{
     catalog::{Catalog, Entry},
     error::SettingsError,
     evidence::Evidence,
+    hosts::Aliases,
     matches::Matches,
     redact::Redactor,
     settings::TriageSettings,
@@ -19,6 +20,7 @@ use crate::model::text;
 pub struct Triage {
     pub(super) catalog: Catalog,
     pub(super) matches: Matches,
+    pub(super) aliases: Aliases,
     pub(super) redactor: Redactor,
     pub(crate) suggestions: Suggestions,
 }
@@ -32,6 +34,7 @@ impl Triage {
         Ok(Self {
             catalog,
             matches,
+            aliases: Aliases::new(&settings.dependencies)?,
             redactor: Redactor::new(&settings.redaction)?,
             suggestions,
         })

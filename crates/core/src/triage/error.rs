@@ -34,6 +34,20 @@ pub enum EntryError {
     NothingToMatch,
     #[error("the code {0} is unknown: add it to [[codes]], or give a `category` here")]
     UnknownCode(String),
+    #[error("`name` must start with a letter or a digit")]
+    DependencyUnnamed,
+    #[error("`name` is short, and has no scheme, credentials or path; write {tidy:?}")]
+    DependencyNameUntidy { tidy: String },
+    #[error("`hosts` is empty; give it a pattern such as \"*.db.internal\" or a range such as \"10.0.3.0/24\"")]
+    NoHosts,
+    #[error("`hosts` has a URL; give only its host and port, such as \"db.internal:5432\"")]
+    HostIsUrl,
+    #[error("`hosts`: the port of {0:?} is not a number from 1 to 65535")]
+    HostPort(String),
+    #[error("`hosts`: {0:?} is not a range such as \"10.0.3.0/24\" or \"fd00::/8\"")]
+    HostRange(String),
+    #[error("`hosts`: {0:?} is not a host; write letters, digits, `.`, `-` and `_`, and `*` for any run of them")]
+    HostPattern(String),
     #[error("give it either a `stage` or a `code`")]
     StageOrCode,
     #[error("its `name`, and its `stage` or `code`, each need a letter or a digit")]

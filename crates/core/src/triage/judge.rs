@@ -1,9 +1,9 @@
 //! Decides the kind of a failure. Each field comes from the producer, or else the catalog, or else the error's text.
 
-use faultgate_proto::v1::{Category, Severity};
+use faultgate_proto::v1::{Category, Failure, Severity};
 
 use super::{
-    catalog::{Entry, UNKNOWN_INBOUND},
+    catalog::{Entry, PERMISSION_DENIED, UNKNOWN_INBOUND},
     classify,
     compiled::Triage,
     evidence::Evidence,
@@ -16,6 +16,8 @@ use super::{
 };
 use crate::model::text;
 
+/// One user's phone or browser says nothing about the service, so it must not block even with `rules.high_blocks`.
+const DEVICE_SEVERITY_MAX: Severity = Severity::Medium;
 const RATE_LIMITED: &str = "RATE_LIMITED";
 const CONTEXT_TOO_LONG: &str = "CONTEXT_TOO_LONG";
 
@@ -89,6 +91,24 @@ impl Triage {
         if basis.code().is_some() || kind.category.is_none() {
             kind = kind.or(inferred.map(Entry::kind));
         }
+        let is_denial = found == Some(PERMISSION_DENIED) || given == PERMISSION_DENIED;
+        if is_denial && !matches!(basis, Basis::Producer) {
+            let texts = texts.get_or_insert_with(|| self.texts(evidence, &given));
+            let stated = evidence
+                .kind()
+                .or(listed.filter(|_| given != PERMISSION_DENIED).map(Entry::kind));
+            kind.severity = self
+                .severity_of_denial(service, stated, &basis, texts)
+                .or(kind.severity);
+        }
+        // A logger's `fatal` arrives as a severity with no category. It says that one process ended, not why.
+        let names_no_category = evidence.category == Category::Unspecified;
+        if names_no_category && evidence.severity == Severity::Critical && found.unwrap_or(&given) == UNKNOWN_INBOUND {
+            kind.category = Some(Category::Application);
+        }
+        if names_no_category && matches!(&basis, Basis::Classifier(finding) if finding.on_device) {
+            kind.severity = kind.severity.min(Some(DEVICE_SEVERITY_MAX));
+        }
         let category = kind.category.unwrap_or(Category::Application);
         let retryable = kind.retryable.unwrap_or(category == Category::Network);
         let ceiling = if evidence.warning {
@@ -134,6 +154,55 @@ impl Triage {
             },
             basis,
         )
+    }
+
+    /// A denial is critical if its words show that the account itself is refused. `None` if the producer or the
+    /// config has the say.
+    fn severity_of_denial(
+        &self,
+        service: &str,
+        stated: Kind,
+        basis: &Basis<'_>,
+        texts: &Texts<'_>,
+    ) -> Option<Severity> {
+        // With no code or category beside it, a critical severity is only a logger's `fatal`.
+        let is_log_level =
+            stated.severity == Some(Severity::Critical) && stated.category.is_none() && texts.code.is_empty();
+        let entry = self.catalog.get(service, PERMISSION_DENIED)?;
+        if (stated.severity.is_some() && !is_log_level) || entry.severity_is_configured {
+            return None;
+        }
+        let refuses_account = match basis {
+            Basis::Classifier(finding) => finding.always_blocks(),
+            Basis::Catalog => classify::classify(texts).is_some_and(|finding| finding.always_blocks()),
+            // The operator has singled these words out.
+            Basis::Match(rule) => return rule.kind.severity.or(Some(Severity::Critical)),
+            Basis::Producer | Basis::Nothing => return None,
+        };
+        Some(if refuses_account {
+            Severity::Critical
+        } else {
+            Severity::High
+        })
+    }
+
+    /// Keeps a failure that is known to come from a user's phone or browser from blocking the service
+    /// because that one device is out of memory or storage.
+    pub(crate) fn limit_to_device(failure: &mut Failure) {
+        let texts = Texts {
+            code: &failure.code,
+            error_type: failure.error_type.as_str().into(),
+            message: failure.message.as_str().into(),
+            detail: failure.detail.as_str().into(),
+            log: failure.log.as_str().into(),
+            http_status: failure.http_status,
+        };
+        let is_exhaustion =
+            |finding: classify::Finding| classify::is_exhaustion(finding.code, &texts.error_type, &texts.message);
+        let may_block = matches!(failure.severity(), Severity::Unspecified | Severity::Critical);
+        if may_block && classify::classify(&texts).is_some_and(is_exhaustion) {
+            failure.severity = DEVICE_SEVERITY_MAX.into();
+        }
     }
 
     pub(super) fn recognise(&self, service: &str, texts: &Texts<'_>) -> Basis<'_> {

@@ -11,6 +11,7 @@ mod dependency;
 mod error;
 mod evidence;
 mod fingerprint;
+mod hosts;
 mod judge;
 mod kind;
 mod lines;
@@ -36,8 +37,8 @@ pub use self::{
     evidence::Evidence,
     policy::Policy,
     settings::{
-        ActionSettings, CodeSettings, InvalidLink, Link, MatchSettings, Pattern, RedactionRule, RedactionSettings,
-        SecretSettings, SuggestionSettings, TriageSettings,
+        ActionSettings, CodeSettings, DependencySettings, InvalidLink, Link, MatchSettings, Pattern, RedactionRule,
+        RedactionSettings, SecretSettings, SuggestionSettings, TriageSettings,
     },
     verdict::Verdict,
 };

@@ -7,7 +7,7 @@ use faultgate_proto::v1::{Action, Failure, Record, record};
 use super::lines::{self, Role};
 use super::redact::mask_length;
 use super::words::among;
-use super::{classify, compiled::Triage, plain, settings::Link};
+use super::{classify, compiled::Triage, hosts, plain, settings::Link};
 use crate::model::text;
 
 // With the names, these add up to about 12 KiB.
@@ -55,6 +55,7 @@ impl Triage {
         for (field, bytes) in short_fields(sample) {
             *field = self.sanitize_text(field, bytes);
         }
+        sample.dependency = self.dependency_name(&sample.dependency).into_owned();
         sample.correlation_id = self.sanitize_text(&sample.correlation_id, ID_BYTES_MAX);
     }
 
@@ -71,8 +72,8 @@ impl Triage {
                 *field = masked;
             }
         };
-        // Tidying takes the credentials out of a URL, and gives the name that the engine would have found.
-        let tidy = |dependency: &mut String| *dependency = self.dependency_name(dependency).into_owned();
+        // Masking would miss a URL's user and could hide its host, so a dependency is tidied instead.
+        let tidy = |dependency: &mut String| *dependency = hosts::tidy(&self.redactor, dependency).into_owned();
         match &mut record.kind {
             Some(record::Kind::Failure(failure)) => {
                 tidy(&mut failure.dependency);

@@ -1,4 +1,4 @@
-//! The config's `[[codes]]`, `[[matches]]`, `[[suggestions]]` and `[redaction]`.
+//! The config's `[[codes]]`, `[[matches]]`, `[[dependencies]]`, `[[suggestions]]` and `[redaction]`.
 //!
 //! Each value is checked as it is read, so that the parser can name the line of a mistake.
 
@@ -24,6 +24,9 @@ pub struct TriageSettings {
     /// Rules that are tried before the classifier's.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub matches: Vec<MatchSettings>,
+    /// Names for groups of hosts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dependencies: Vec<DependencySettings>,
     /// What counts as a secret.
     pub redaction: RedactionSettings,
     /// Steps that reports suggest before the built-in ones.
@@ -47,6 +50,7 @@ pub struct CodeSettings {
     pub user_message: Option<String>,
     pub cause: Option<String>,
     pub retry_advice: Option<String>,
+    pub symptom: Option<String>,
     pub silent: Option<bool>,
     pub fingerprint: Option<bool>,
     pub actions: Option<Vec<ActionSettings>>,
@@ -89,6 +93,16 @@ pub struct MatchSettings {
     pub severity: Option<ByName<Severity>>,
     /// In place of the code's retryable.
     pub retryable: Option<bool>,
+}
+
+/// Gives one name to the hosts of a dependency.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct DependencySettings {
+    /// What conditions call the dependency.
+    pub name: String,
+    /// Names with `*` for any run of characters, addresses and CIDR ranges. Each may end in a port.
+    pub hosts: Vec<String>,
 }
 
 /// A step to suggest for a stage or for a code.

@@ -5,7 +5,8 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use faultgate_core::{
     model::settings::{Limits, Rules},
     triage::{
-        CodeSettings, MatchSettings, Policy, RedactionSettings, SettingsError, SuggestionSettings, TriageSettings,
+        CodeSettings, DependencySettings, MatchSettings, Policy, RedactionSettings, SettingsError, SuggestionSettings,
+        TriageSettings,
     },
 };
 use serde::{Deserialize, Serialize};
@@ -39,6 +40,7 @@ pub(crate) struct Config {
     pub limits: Limits,
     pub codes: Vec<CodeSettings>,
     pub matches: Vec<MatchSettings>,
+    pub dependencies: Vec<DependencySettings>,
     pub redaction: RedactionSettings,
     pub alertmanager: outputs::Alertmanager,
     pub webhooks: Vec<outputs::Webhook>,
@@ -63,6 +65,7 @@ impl Default for Config {
             limits: Limits::default(),
             codes: Vec::new(),
             matches: Vec::new(),
+            dependencies: Vec::new(),
             redaction: RedactionSettings::default(),
             alertmanager: outputs::Alertmanager::default(),
             webhooks: Vec::new(),
@@ -77,6 +80,7 @@ impl Config {
         let triage = TriageSettings {
             codes: self.codes.clone(),
             matches: self.matches.clone(),
+            dependencies: self.dependencies.clone(),
             redaction: self.redaction.clone(),
             suggestions: self.suggestions.clone(),
         };
@@ -94,6 +98,7 @@ impl Config {
             limits: Limits::default(),
             codes: Vec::new(),
             matches: Vec::new(),
+            dependencies: Vec::new(),
             redaction: RedactionSettings::default(),
             suggestions: Vec::new(),
             ..self.clone()

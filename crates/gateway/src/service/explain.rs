@@ -74,7 +74,10 @@ impl Draft {
         let subject = Subject::of_condition(&policy.triage, &condition);
         let is_reported = grant.owns(&condition);
         grant.show(&mut condition);
-        let mut report = report::draft(policy, &condition.sample.unwrap_or_default());
+        let mut sample = condition.sample.unwrap_or_default();
+        // A condition that was stored before it had a dependency may have a sample without one.
+        sample.dependency = condition.dependency;
+        let mut report = report::draft(policy, &sample);
         report.why.get_or_insert_default().tier = condition.tier;
         Self {
             subject,

@@ -20,10 +20,12 @@ pub use self::{
 use crate::{
     explain::fix,
     model::text,
-    triage::{Evidence, Policy, Triage, UNKNOWN_INBOUND, tier},
+    triage::{Entry, Evidence, Policy, Triage, UNKNOWN_INBOUND, tier},
 };
 
 const SUGGESTIONS_MAX: usize = 3;
+/// Said of a dependency when the code has no symptom. It does not claim that the dependency is at fault.
+const SYMPTOM_UNKNOWN: &str = "was being called";
 
 /// What failed and why, with every suggestion that applies: the stage's, then the code's and its
 /// kind's. There are at least three. `failure` may be raw, or a sample.
@@ -48,6 +50,7 @@ pub fn draft(policy: &Policy, failure: &Failure) -> Report {
         sample.message = found.message;
         sample.log = found.log;
     }
+    sample.dependency = triage.dependency_of(&Evidence::of(&sample), &verdict).into_owned();
     triage.complete(&mut sample);
     triage.sanitize(&mut sample);
 
@@ -58,12 +61,8 @@ pub fn draft(policy: &Policy, failure: &Failure) -> Report {
         None => triage.judge(&service, &Evidence { code: "", ..evidence }).code,
     };
     let kind = kind::of(&meaning, verdict.category, &sample.message);
-    let causes = [&*verdict.code, &meaning, UNKNOWN_INBOUND].map(|code| triage.entry(&service, code));
-    let cause = causes
-        .into_iter()
-        .flatten()
-        .map(|entry| &entry.cause)
-        .find(|cause| !cause.is_empty());
+    let entries = [&*verdict.code, &meaning, UNKNOWN_INBOUND].map(|code| triage.entry(&service, code));
+    let entries: Vec<&Entry> = entries.into_iter().flatten().collect();
     let last_attempt = !evidence.warning
         && failure
             .retry
@@ -76,7 +75,7 @@ pub fn draft(policy: &Policy, failure: &Failure) -> Report {
             code: sample.code,
             kind: kind.into(),
             title: sample.title.clone(),
-            likely_cause: cause.cloned().unwrap_or_default(),
+            likely_cause: likely_cause(&entries, &sample.dependency),
             tier: tier::derive(&verdict, last_attempt, rules).into(),
         }),
         what_failed: Some(WhatFailed {
@@ -89,10 +88,23 @@ pub fn draft(policy: &Policy, failure: &Failure) -> Report {
                 sample.message
             },
             log: sample.log.lines().map(String::from).collect(),
-            ..WhatFailed::default()
+            dependency: sample.dependency,
+            environment: text::environment(&sample.environment).into(),
         }),
         ..Report::default()
     }
+}
+
+/// What the dependency does, if one is known, and then the cause. The first of `entries` that has each gives it.
+fn likely_cause(entries: &[&Entry], dependency: &str) -> String {
+    let first = |field: fn(&Entry) -> &str| entries.iter().map(|entry| field(entry)).find(|text| !text.is_empty());
+    let cause = first(|entry| &entry.cause).unwrap_or_default();
+    // A name such as `_other` stands for no one dependency.
+    if dependency.is_empty() || dependency.starts_with('_') {
+        return cause.to_owned();
+    }
+    let symptom = first(|entry| &entry.symptom).unwrap_or(SYMPTOM_UNKNOWN);
+    format!("{dependency} {symptom}. {cause}").trim_end().to_owned()
 }
 
 /// Finishes a draft for which history could not be asked, for this `reason`.

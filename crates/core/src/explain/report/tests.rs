@@ -208,3 +208,62 @@ fn any_bytes_make_a_failure() {
         );
     }
 }
+
+#[test]
+fn a_report_says_what_the_dependency_does() {
+    let policy = policy("").unwrap();
+    for (given, message, dependency, cause) in [
+        (
+            "",
+            "connect ECONNREFUSED orders-db:5432",
+            "orders-db:5432",
+            "orders-db:5432 refuses connections. The server is down",
+        ),
+        (
+            "https://api.openai.com/v1",
+            "HTTP 401",
+            "api.openai.com",
+            "api.openai.com rejects the credentials. A key",
+        ),
+        (
+            "Stripe",
+            "KeyError: 'id'",
+            "stripe",
+            "stripe was being called. The code raised",
+        ),
+        ("_other", "connection refused", "_other", "The server is down"),
+        ("", "connection refused", "", "The server is down"),
+    ] {
+        let failure = Failure {
+            dependency: given.into(),
+            environment: "Staging".into(),
+            ..at_stage("", message)
+        };
+        let report = draft(&policy, &failure);
+        let what = report.what_failed.unwrap();
+        assert_eq!((&*what.dependency, &*what.environment), (dependency, "staging"));
+        let said = report.why.unwrap().likely_cause;
+        assert!(said.starts_with(cause), "{said}");
+    }
+}
+
+#[test]
+fn a_reader_without_details_learns_of_no_dependency() {
+    let sample = Failure {
+        code: "CONNECTION_REFUSED".into(),
+        dependency: "orders-db:5432".into(),
+        detail: "connect ECONNREFUSED orders-db:5432".into(),
+        ..at_stage("", "connect ECONNREFUSED orders-db:5432")
+    };
+    let mut condition = faultgate_proto::v1::Condition {
+        scope: "acme".into(),
+        sample: Some(sample),
+        ..Default::default()
+    };
+    let tenant: crate::feed::access::Grant =
+        serde_json::from_str(r#"{"can": ["subscribe"], "scope": "acme"}"#).unwrap();
+    tenant.show(&mut condition);
+    let report = draft(&policy("").unwrap(), &condition.sample.unwrap());
+    assert_eq!(report.why.as_ref().unwrap().code, "CONNECTION_REFUSED");
+    assert!(!format!("{report:?}").contains("orders-db"), "{report:?}");
+}

@@ -20,7 +20,7 @@ use super::{
     refused::Refused,
     values::{find, text_of},
 };
-use crate::ingest::limits::RECORDS_MAX;
+use crate::{ingest::limits::RECORDS_MAX, triage::Triage};
 
 /// What one export's failures may add up to, since each repeats what its span and resource say.
 const BYTES_MAX: usize = 16 << 20;
@@ -178,7 +178,7 @@ impl Failures {
             raised if raised.is_empty() || raised == known.message => (known.message, String::new()),
             raised => (raised.into(), known.message),
         };
-        let failure = Failure {
+        let mut failure = Failure {
             service: origin.service.clone(),
             message,
             log,
@@ -188,6 +188,9 @@ impl Failures {
             occurred_at: (nanos != 0).then(|| Timestamp::from_millis(nanos / 1_000_000)),
             ..known
         };
+        if origin.is_device {
+            Triage::limit_to_device(&mut failure);
+        }
         let record = origin.attributes_with(attributes).apply(failure);
         self.bytes += record.encoded_len();
         if self.bytes > BYTES_MAX || self.plain.len() + self.in_spans.len() == RECORDS_MAX {

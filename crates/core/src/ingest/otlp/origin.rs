@@ -28,6 +28,8 @@ pub(super) struct Origin {
     pub(super) service: String,
     attributes: Attributes,
     is_server_span: bool,
+    /// The resource is a user's phone or browser.
+    pub(super) is_device: bool,
 }
 
 impl Origin {
@@ -48,6 +50,7 @@ impl Origin {
             service,
             attributes,
             is_server_span: false,
+            is_device: is_device(all),
         }
     }
 
@@ -60,6 +63,7 @@ impl Origin {
         Self {
             service: self.service.clone(),
             is_server_span: span.kind() == SpanKind::Server,
+            is_device: self.is_device,
             attributes,
         }
     }
@@ -75,6 +79,20 @@ impl Origin {
         attributes.inherit(&self.attributes);
         attributes
     }
+}
+
+fn is_device(resource: &[KeyValue]) -> bool {
+    let system = find(resource, &["os.name"]);
+    let is_about_device = |pair: &KeyValue| {
+        ["browser.", "android.", "device.model."]
+            .iter()
+            .any(|start| pair.key.starts_with(start))
+    };
+    ["android", "ios", "ipados"]
+        .iter()
+        .any(|name| name.eq_ignore_ascii_case(&system))
+        || find(resource, &["telemetry.sdk.language"]) == "webjs"
+        || resource.iter().any(is_about_device)
 }
 
 /// Leaves out those that describe the exception, which become the failure's own fields.

@@ -83,6 +83,22 @@ fn a_log_record_maps_over_and_its_own_attributes_win() {
 }
 
 #[test]
+fn a_device_that_is_out_of_memory_is_not_critical() {
+    for (resource, severity) in [
+        (json!({"os.name": "Android"}), Severity::Medium),
+        (json!({"telemetry.sdk.language": "webjs"}), Severity::Medium),
+        (json!({"device.model.identifier": "iPhone16,1"}), Severity::Medium),
+        (json!({"os.name": "Ubuntu"}), Severity::Critical),
+    ] {
+        let records = json!([{"severityNumber": 21, "attributes": raised("OutOfMemoryError")}]);
+        let logs = json!({"resource": {"attributes": pairs(resource)}, "scopeLogs": [{"logRecords": records}]});
+        let export = json!({"resourceLogs": [logs]}).to_string();
+        let found = Failures::of_logs(&decode::message(export.as_bytes(), Encoding::Json).unwrap()).unwrap();
+        assert_eq!(failure(&found.plain[0]).severity(), severity);
+    }
+}
+
+#[test]
 fn errors_and_exceptions_are_taken_and_the_rest_is_counted() {
     let found = logs(json!([
         {"severityNumber": 16}, {}, {"severityNumber": 9, "severityText": "ERROR"},

@@ -67,8 +67,22 @@ pub(super) fn read(event: &Object<'_>, triage: &Triage) -> Option<Record> {
         trace_id: trace.map(|trace| string(&trace, "traceid").into()).unwrap_or_default(),
         ..Failure::default()
     };
+    if is_from_device(event) {
+        Triage::limit_to_device(&mut failure);
+    }
     failure.fingerprint = fingerprint(event, &failure, triage);
     Some(attributes(event).apply(failure))
+}
+
+fn is_from_device(event: &Object<'_>) -> bool {
+    let sdk = object(event, "sdk").map(|sdk| string(&sdk, "name"));
+    let system = object(event, "contexts").and_then(|contexts| object(&contexts, "os"));
+    let system = system.map(|system| string(&system, "name"));
+    super::device::is_device(
+        &string(event, "platform"),
+        &sdk.unwrap_or_default(),
+        &system.unwrap_or_default(),
+    )
 }
 
 /// The exceptions, outermost first. Sentry lists it last.

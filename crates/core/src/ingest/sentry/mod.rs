@@ -1,5 +1,6 @@
 //! Reads a Sentry envelope: a line of JSON, then items that each have such a line and a payload.
 
+mod device;
 mod event;
 #[cfg(test)]
 mod tests;

@@ -21,6 +21,37 @@ fn failure(event: Value) -> Failure {
     failure
 }
 
+#[test]
+fn a_device_that_is_out_of_memory_or_storage_is_not_critical() {
+    let severity = |mut event: Value, kind: &str, value: &str| {
+        event["level"] = "fatal".into();
+        event["exception"] = json!([{"type": kind, "value": value}]);
+        TRIAGE.judge("", &Evidence::of(&failure(event))).severity
+    };
+    for device in [
+        json!({"platform": "cocoa"}),
+        json!({"platform": "javascript", "sdk": {"name": "sentry.javascript.react"}}),
+        json!({"platform": "java", "sdk": {"name": "sentry.java.android"}}),
+        json!({"platform": "native", "contexts": {"os": {"name": "Android"}}}),
+    ] {
+        assert_eq!(severity(device.clone(), "OutOfMemoryError", ""), Severity::Medium);
+        assert_eq!(
+            severity(device.clone(), "IOException", "No space left on device"),
+            Severity::Medium
+        );
+        assert_eq!(
+            severity(device, "QuotaExceededError", "The quota has been exceeded."),
+            Severity::Medium
+        );
+    }
+    for server in [
+        json!({"platform": "java", "contexts": {"os": {"name": "Linux"}}}),
+        json!({"platform": "javascript", "sdk": {"name": "sentry.javascript.cloudflare"}}),
+    ] {
+        assert_eq!(severity(server, "OutOfMemoryError", ""), Severity::Critical);
+    }
+}
+
 fn chained() -> Value {
     let frames = json!({"frames": [
         {"function": "main", "filename": "app.py", "lineno": 3},

@@ -8,6 +8,7 @@ pub(super) mod rules;
 mod status;
 mod token;
 mod tokens;
+mod whose;
 
 use std::fmt;
 
@@ -20,6 +21,14 @@ use super::{plain, texts::Texts, wait};
 const END_BYTES_MAX: usize = 16 * 1024;
 /// A limit that lifts sooner than this is a throttle, whatever it is called.
 const SOON_MILLIS_MAX: u64 = 5 * 60 * 1000;
+const BROWSER_QUOTA: [&str; 5] = [
+    "QuotaExceededError",
+    "QUOTA_EXCEEDED_ERR",
+    "DOM_QUOTA",
+    "DOMException",
+    "'Storage'",
+];
+const BACKEND: &str = "#backend";
 const PYTHON_CHAIN: &str = "above exception";
 const MODEL_PROVIDERS: &str = "providerauth openai anthropic claude gemini generativelanguage bedrock mistral cohere \
     groq openrouter deepseek litellm x-api-key chat/completions";
@@ -28,7 +37,27 @@ const MODEL_PROVIDERS: &str = "providerauth openai anthropic claude gemini gener
 #[derive(Debug)]
 pub(super) struct Finding {
     pub(super) code: &'static str,
+    /// What ran out belongs to a user's phone or browser.
+    pub(super) on_device: bool,
     hit: Hit<'static>,
+}
+
+impl Finding {
+    /// Whether the words are enough to block a scope with the default settings.
+    pub(super) fn always_blocks(&self) -> bool {
+        self.hit.rule.always_blocks
+    }
+}
+
+/// Whether a code says that memory or storage ran out. A browser calls its storage a quota.
+pub(super) fn is_exhaustion(code: &str, error_type: &str, message: &str) -> bool {
+    let is_browser_quota = || {
+        [error_type, message]
+            .iter()
+            .any(|text| BROWSER_QUOTA.iter().any(|name| text.contains(name)))
+    };
+    matches!(code, "OUT_OF_MEMORY" | "DISK_FULL" | "READ_ONLY_STORAGE")
+        || (code == "QUOTA_EXHAUSTED" && is_browser_quota())
 }
 
 pub(super) fn classify(texts: &Texts<'_>) -> Option<Finding> {
@@ -45,6 +74,10 @@ pub(super) fn classify(texts: &Texts<'_>) -> Option<Finding> {
             .is_some_and(|wait| wait <= SOON_MILLIS_MAX)
     {
         tokens.push_mark("#soon");
+        hit = RULES.best(&tokens.list);
+    }
+    if hit.as_ref().is_some_and(|hit| hit.rule.source.contains(BACKEND)) && whose::names_backend(texts) {
+        tokens.push_mark(BACKEND);
         hit = RULES.best(&tokens.list);
     }
     if !texts.log.is_empty() && hit.as_ref().is_none_or(|hit| hit.rule.is_hint()) {
@@ -64,6 +97,7 @@ pub(super) fn classify(texts: &Texts<'_>) -> Option<Finding> {
         } else {
             hit.rule.code
         },
+        on_device: is_exhaustion(hit.rule.code, &texts.error_type, &texts.message) && whose::names_device(texts),
         hit,
     })
 }
@@ -118,6 +152,10 @@ impl fmt::Display for Finding {
             Some(status) => write!(f, "HTTP status {status}")?,
             None => write!(f, "\"{words}\"")?,
         }
-        write!(f, " means {}, by the rule `{source}` of rank {rank}", self.code)
+        write!(f, " means {}, by the rule `{source}` of rank {rank}", self.code)?;
+        if self.on_device {
+            f.write_str("; it happened on a user's device, so it blocks nobody")?;
+        }
+        Ok(())
     }
 }

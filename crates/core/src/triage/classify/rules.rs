@@ -20,8 +20,10 @@ pub(in crate::triage) const DOUBT: &str = "doubt";
 #[derive(Debug)]
 pub(in crate::triage) struct Rule {
     pub(in crate::triage) code: &'static str,
-    /// Its code is of tier A.
+    /// Its code is of tier A, or is with `rules.high_blocks`.
     pub(in crate::triage) blocks: bool,
+    /// It blocks even without `rules.high_blocks`.
+    pub(super) always_blocks: bool,
     pub(super) rank: u8,
     pub(super) source: &'static str,
     /// Phrases that must be somewhere in the text, besides the one that leads here.
@@ -88,11 +90,11 @@ impl Rules {
             ..Self::default()
         };
         let mut code = "";
-        let mut blocks = false;
+        let mut note = "";
         for line in file.lines().filter(|line| !line.starts_with('#')) {
-            if let Some((name, note)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
+            if let Some((name, after)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
                 code = name;
-                blocks = note.trim() == "blocks";
+                note = after.trim();
             } else if let Some((name, words)) = line.split_once(" = ") {
                 let words = rules.words(words);
                 rules.sets.insert(name, words);
@@ -102,7 +104,8 @@ impl Rules {
                 for source in sources.split(", ") {
                     rules.add(Rule {
                         code,
-                        blocks,
+                        blocks: matches!(note, "blocks" | "may block"),
+                        always_blocks: note == "blocks",
                         rank,
                         source,
                         with: Vec::new(),

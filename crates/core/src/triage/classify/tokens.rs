@@ -45,6 +45,8 @@ impl Tokens {
     pub(super) fn push_name(&mut self, name: &str) {
         if let Ok(status) = name.trim_start_matches("HTTP").trim_start_matches(['_', '-']).parse() {
             self.push_status(status);
+        } else if name.eq_ignore_ascii_case("forbidden") {
+            self.push_status(403);
         }
         self.push_identifier(name.rsplit(['.', ':']).next().unwrap_or(name), true);
         self.push(BREAK);

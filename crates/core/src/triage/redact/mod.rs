@@ -82,6 +82,11 @@ impl Redactor {
         is_secret.then(|| format!("{MASK_PREFIX}{}]", RedactionRule::Attribute.name()))
     }
 
+    /// Whether one of the user's own rules finds something in `text`.
+    pub(super) fn has_custom_match(&self, text: &str) -> bool {
+        self.custom.iter().any(|rule| rule.pattern.0.is_match(text))
+    }
+
     /// Where the first secret starts.
     pub(super) fn first(&self, text: &str) -> Option<usize> {
         self.secrets(text).first().map(|(range, _)| range.start)

@@ -1,9 +1,10 @@
 use faultgate_proto::Named;
-use faultgate_proto::v1::{ActionKind, Failure};
+use faultgate_proto::v1::{ActionKind, Failure, Tier};
 
 use super::{configured, tier};
+use crate::model::settings::Rules;
 use crate::triage::classify::rules::{DOUBT, RULES};
-use crate::triage::{Evidence, Triage, TriageSettings, catalog};
+use crate::triage::{Evidence, Triage, TriageSettings, catalog, tier::derive};
 
 fn completed(triage: &Triage, service: &str, code: &str) -> Failure {
     let verdict = triage.judge(
@@ -86,7 +87,16 @@ fn every_rule_leads_to_a_code_and_knows_whether_it_blocks() {
                 ..Evidence::default()
             },
         );
-        assert_eq!(rule.blocks, tier(&verdict) == "A", "{}", rule.code);
+        let strict = Rules {
+            high_blocks: true,
+            ..Rules::default()
+        };
+        assert_eq!(
+            rule.blocks,
+            derive(&verdict, false, &strict) == Tier::A,
+            "{}",
+            rule.code
+        );
     }
 }
 

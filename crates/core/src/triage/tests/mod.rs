@@ -1,5 +1,7 @@
 mod accuracy;
+mod blocking;
 mod catalog;
+mod dependency;
 mod fingerprint;
 mod judge;
 mod redact;

@@ -1,4 +1,4 @@
-use faultgate_proto::v1::{Action, Failure, Fallback, Parts, Record, Work, record};
+use faultgate_proto::v1::{Action, Calls, Failure, Fallback, Outcome, Parts, Record, Work, record};
 use prost::Message;
 
 use super::{configured, said};
@@ -142,6 +142,8 @@ fn filled(mut text: impl FnMut() -> String) -> Failure {
         error_type: text(),
         fingerprint: text(),
         trace_id: text(),
+        dependency: text(),
+        environment: text(),
         correlation_id: text(),
         attributes: (0..34).map(|n| (format!("{n} {}", text()), text())).collect(),
         actions: (0..9).map(|_| action(text())).collect(),
@@ -184,6 +186,43 @@ fn a_sample_is_bounded_and_has_no_secret_in_any_field() {
     sample.actions[0].url = "javascript:alert(1)".into();
     triage.sanitize(&mut sample);
     assert!(!format!("{sample:?}").contains("hunter2") && sample.actions[0].url.is_empty());
+}
+
+#[test]
+fn the_place_of_a_failure_an_outcome_or_calls_carries_no_secret() {
+    let triage = configured("");
+    let dependency = || "amqps://hunter2@mq.example.com/orders?key=hunter2".to_owned();
+    let secret = || "password=hunter2".to_owned();
+    for kind in [
+        record::Kind::Failure(Failure {
+            dependency: dependency(),
+            environment: secret(),
+            ..Failure::default()
+        }),
+        record::Kind::Outcome(Outcome {
+            dependency: dependency(),
+            environment: secret(),
+            fingerprint: secret(),
+            ..Outcome::default()
+        }),
+        record::Kind::Calls(Calls {
+            dependency: dependency(),
+            environment: secret(),
+            instance: secret(),
+            ..Calls::default()
+        }),
+    ] {
+        let mut record = Record {
+            kind: Some(kind),
+            ..Record::default()
+        };
+        triage.redact_record(&mut record);
+        let shown = format!("{record:?}");
+        assert!(
+            !shown.contains("hunter2") && shown.contains("\"mq.example.com:5671\""),
+            "{shown}"
+        );
+    }
 }
 
 #[test]

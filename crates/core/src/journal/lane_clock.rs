@@ -129,6 +129,8 @@ pub fn set_back(checkpoint: Frame, now: Millis) -> Frame {
         shift(&mut outage.last_failed);
         shift(&mut outage.active_until);
         shift(&mut outage.last_occasion);
+        shift(&mut outage.last_elsewhere);
+        shift(&mut outage.halved_at);
     }
     for rate in &mut frame.error_rates {
         shift(&mut rate.last_failed);

@@ -19,6 +19,8 @@ pub(crate) fn of(failure: &FailureView<'_>, verdict: &Verdict<'_>, tier: Tier, n
         _ => None,
     };
     let reset_at = stated_reset.or(wait_for_reset.map(from_now));
+    // A block has a longest life of its own, and a rate limit has only this.
+    let reset_at = reset_at.map(|at| if verdict.throttled { at.min(now + WAIT_MAX) } else { at });
 
     let unsafe_to_retry = failure.partial_output || failure.may_still_be_running;
     let auto_retry = verdict.retryable && !failure.is_last_attempt() && !unsafe_to_retry;

@@ -9,6 +9,7 @@ mod context;
 mod finding;
 mod flapping;
 mod heartbeat;
+mod outage_clock;
 mod outages;
 mod quota;
 mod rate;
@@ -140,7 +141,7 @@ impl Detectors {
         let Reach { service, scope, .. } = reach;
         let everything = Labels::default();
         match reach.kind {
-            OutcomeKind::Recovered => self.runaway.forget_within(reach, EndReason::Recovered),
+            OutcomeKind::Recovered | OutcomeKind::FellBack => self.runaway.forget_within(reach, EndReason::Recovered),
             OutcomeKind::Closed if reach.labels == everything => {
                 let mut findings = self.runaway.forget_within(reach, EndReason::Closed);
                 self.flapping.trackers.forget_within(service, scope, everything);

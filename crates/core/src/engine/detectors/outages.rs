@@ -11,6 +11,7 @@ use faultgate_proto::{
 use super::{
     context::Context,
     finding::Finding,
+    outage_clock::{self as clock, due, has_lasted, page_of},
     watched::{Watched, key_of},
 };
 use crate::{
@@ -28,11 +29,6 @@ use crate::{
     },
     state::{Entry, Table},
 };
-
-/// Failures are separate occasions if they are a twelfth of `notify_after` apart, so a blip is one however large.
-const OCCASIONS_IN_NOTIFY_AFTER: u64 = 12;
-/// With this many operations, the outage is more than one request's trouble, and its page outlasts their give-ups.
-const SEVERAL_OPERATIONS: u64 = 3;
 
 #[derive(Debug)]
 pub(crate) struct Outages {
@@ -89,6 +85,7 @@ impl Outages {
                     key: id,
                     scope: key.scope.as_str().into(),
                     first_failed: now,
+                    halved_at: now,
                     ..Outage::default()
                 };
                 let worth = |outage: &Outage| (outage.condition != 0, outage.occasions, outage.last_failed);
@@ -101,18 +98,10 @@ impl Outages {
             }
         };
 
-        let shared = Scope::stored(&outage.scope).shared_with(key.scope).as_str().len();
-        outage.scope.truncate(shared);
-        outage.failures += 1;
-        outage.first_attempts += u64::from(is_new && attempt.is_first());
-        outage.last_attempts += u64::from(attempt.ends_as.is_some());
-        outage.last_failed = now;
-        outage.active_until = outage.active_until.max(attempt.active_until);
-        outage.succeeded = false;
-        if outage.occasions == 0 || now >= outage.last_occasion + rules.notify_after.0 / OCCASIONS_IN_NOTIFY_AFTER {
-            outage.occasions = outage.occasions.saturating_add(1);
-            outage.last_occasion = now;
+        if !clock::takes_in(outage, key.scope, now, rules) {
+            return Need::Nothing;
         }
+        clock::count(outage, attempt, is_new, now, rules);
 
         let page = page_of(outage).and_then(|page| context.conditions.get(page));
         let speaks_for_it =
@@ -141,7 +130,7 @@ impl Outages {
         if page_of(outage).is_some_and(|page| context.conditions.get(page).is_some()) {
             return None;
         }
-        let is_shared = operations_of(outage) >= SEVERAL_OPERATIONS && has_lasted(outage, context.now, context.rules);
+        let is_shared = clock::has_several_operations(outage) && has_lasted(outage, context.now, context.rules);
         Some(if is_shared {
             Page {
                 scope: outage.scope.clone(),
@@ -159,10 +148,29 @@ impl Outages {
         }
     }
 
+    /// The page ends because its one operation gave up. The outage may go on, so its clock does.
+    pub(crate) fn note_page_given_up(&mut self, key: &Key<'_>, page: ConditionNumber) {
+        let id = self.id_of(key);
+        if self
+            .watched
+            .table
+            .get(&id)
+            .is_some_and(|outage| page_of(outage) == Some(page))
+        {
+            self.note_page(key, ConditionNumber::default());
+        }
+    }
+
+    /// When the last retry of the outage is due, if the condition is its page.
+    pub(crate) fn active_until(&self, key: &Key<'_>, page: ConditionNumber) -> Option<Millis> {
+        let outage = self.watched.table.get(&self.id_of(key))?;
+        (page_of(outage) == Some(page)).then_some(outage.active_until)
+    }
+
     /// Whether the condition is the page of an outage that goes on, though the operations in it have ended.
     pub(crate) fn needs(&self, key: &Key<'_>, number: ConditionNumber) -> bool {
         let outage = self.watched.table.get(&self.id_of(key));
-        outage.is_some_and(|outage| page_of(outage) == Some(number) && operations_of(outage) >= SEVERAL_OPERATIONS)
+        outage.is_some_and(|outage| page_of(outage) == Some(number) && clock::has_several_operations(outage))
     }
 
     /// Takes an outcome of `operations` that failed with `key`. They may be none, if only a condition was named.
@@ -177,14 +185,12 @@ impl Outages {
             return None;
         }
         let id = self.id_of(key);
-        let outage = self
-            .watched
-            .table
-            .get_mut(&id)
-            .filter(|outage| overlaps(outage, key.scope))?;
+        let outage = self.watched.table.get_mut(&id)?;
+        if !clock::heeds_success_in(outage, key.scope) {
+            return None;
+        }
         outage.recovered += operations;
-        // While three requests in four get through in the end, retries are doing their job.
-        if outage.recovered.saturating_mul(4) >= operations_of(outage).saturating_mul(3) {
+        if clock::retries_are_enough(outage) {
             return self.end(id);
         }
         outage.succeeded = true;
@@ -194,12 +200,17 @@ impl Outages {
 
     pub(crate) fn note_calls(&mut self, calls: &Calls<'_>, now: Millis, rules: &Rules) -> Option<Finding> {
         let id = key_of([calls.service, calls.environment, calls.dependency, ""], self.salt);
+        let outage = self.watched.table.get_mut(&id)?;
         // Calls of a wider scope can keep an outage from paging, but are no reason to end a narrower page.
-        let is_evidence = |outage: &&mut Outage| match page_of(outage) {
-            Some(_) => Scope::stored(&outage.scope).contains(calls.scope),
-            None => overlaps(outage, calls.scope),
-        };
-        let outage = self.watched.table.get_mut(&id).filter(is_evidence)?;
+        let is_within = Scope::stored(&outage.scope).contains(calls.scope);
+        let is_evidence =
+            is_within || (page_of(outage).is_none() && calls.scope.contains(Scope::stored(&outage.scope)));
+        if !is_evidence {
+            if calls.counts.failed == 0 || calls::fail_rarely(calls.counts) {
+                outage.occasions_elsewhere = 0;
+            }
+            return None;
+        }
         let all = calls::add(outage.calls, calls.counts);
         if calls::fail_rarely(all) {
             return self.end(id);
@@ -255,34 +266,4 @@ impl Outages {
         };
         key_of([key.service, key.environment, key.dependency, code], self.salt)
     }
-}
-
-fn has_lasted(outage: &Outage, now: Millis, rules: &Rules) -> bool {
-    let has_enough_failures = rules.notify_failures > 0 && outage.occasions >= rules.notify_failures;
-    has_enough_failures && now >= outage.first_failed + rules.notify_after.0
-}
-
-/// When it is over if no failure comes.
-fn due(outage: &Outage, rules: &Rules) -> Millis {
-    match page_of(outage) {
-        _ if outage.succeeded => outage.last_failed + rules.success_quiet.0,
-        Some(_) => outage.active_until + rules.tier_b_quiet.0,
-        // One long wait must not join stray failures that are hours apart.
-        None => outage.last_failed + rules.tier_b_quiet.0,
-    }
-}
-
-/// Some producers report only last attempts, and some never say that an attempt was the last.
-fn operations_of(outage: &Outage) -> u64 {
-    outage.first_attempts.max(outage.last_attempts)
-}
-
-/// A success in another tenant's scope says nothing about an outage that only one tenant has.
-fn overlaps(outage: &Outage, scope: Scope<&str>) -> bool {
-    let own = Scope::stored(&outage.scope);
-    own.contains(scope) || scope.contains(own)
-}
-
-fn page_of(outage: &Outage) -> Option<ConditionNumber> {
-    (outage.condition != 0).then_some(ConditionNumber(outage.condition))
 }

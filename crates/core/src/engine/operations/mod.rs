@@ -193,9 +193,13 @@ impl Operations {
         (reached, reach.ids.keys().copied().filter(is_unknown).collect())
     }
 
-    /// The conditions of the operations that an outcome is about, whether or not it changes them.
-    pub(super) fn conditions_within<'a>(&'a self, reach: &'a Reach<'a>) -> impl Iterator<Item = ConditionNumber> {
-        self.parts_within(reach, Shelved::ALL).map(|part| part.group.condition)
+    /// Where the operations that an outcome is about have failed, whether or not it changes them.
+    pub(super) fn places_within<'a>(&'a self, reach: &'a Reach<'a>) -> impl Iterator<Item = Place> {
+        let place = |part: Part<'_>| Place {
+            condition: part.group.condition,
+            scope: part.group.filing.scope.clone(),
+        };
+        self.parts_within(reach, Shelved::ALL).map(place)
     }
 
     /// Gives an operation its outcome, in every condition that it is failing in and that has the labels `within`.

@@ -124,7 +124,12 @@ impl Engine {
                 None if outcome == OutcomeKind::Interrupted && entry.description.flapping => {
                     self.end_unless_flapping(number, reason)
                 }
-                None => self.end(number, reason),
+                None => {
+                    self.detectors
+                        .outages
+                        .note_page_given_up(&Key::of(&entry.description), number);
+                    self.end(number, reason);
+                }
             },
         }
     }

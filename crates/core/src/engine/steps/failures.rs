@@ -48,9 +48,11 @@ impl Engine {
             "" => Cow::Borrowed(""),
             environment => triage.safe_name(environment, text::environment),
         };
+        let dependency = triage.dependency_of(&view.evidence, verdict);
         let mut failure = Judged {
             view,
             verdict,
+            dependency: &dependency,
             key: Key {
                 service,
                 scope: scope.borrowed(),
@@ -58,7 +60,7 @@ impl Engine {
                 code: Code::stored(&verdict.code),
                 fingerprint: component.as_deref().unwrap_or(&verdict.fingerprint),
                 environment: &environment,
-                dependency: &triage.dependency_of(&view.evidence, verdict),
+                dependency: &dependency,
                 tier,
                 kind,
                 silent: verdict.silent && kind != ConditionKind::Block,

@@ -12,6 +12,7 @@ use crate::{
         admission::Allowance,
         conditions::{Key, sample},
         operations::{Attempt, Identity, Places},
+        reach::Reach,
     },
     ingest,
     model::names::{ConditionNumber, Scope},
@@ -32,6 +33,13 @@ impl Engine {
                 ..Key::of(&entry.description)
             });
             self.act_on(finding);
+        }
+    }
+
+    /// A fallback has done the work of these operations, which may have given up on the primary before.
+    pub(super) fn excuse_give_ups(&mut self, reach: &Reach<'_>) {
+        for place in self.operations.places_within(reach).collect::<Vec<_>>() {
+            self.note_success_in(place.condition, place.scope.scope());
         }
     }
 

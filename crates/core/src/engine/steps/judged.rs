@@ -12,6 +12,8 @@ pub(super) struct Judged<'a> {
     pub view: &'a FailureView<'a>,
     pub verdict: &'a Verdict<'a>,
     pub key: Key<'a>,
+    /// What it was calling, even if its key has `_other` in that place.
+    pub dependency: &'a str,
     pub timing: Timing,
     /// Its tier if it were not the last attempt.
     pub tier_while_retried: Tier,

@@ -67,6 +67,9 @@ impl Engine {
 
     fn apply_outcome(&mut self, reach: &Reach<'_>) -> Disposition {
         self.learn_from(reach);
+        if reach.kind == OutcomeKind::FellBack && reach.names_operations() {
+            self.excuse_give_ups(reach);
+        }
         let covered = self.covered_by(reach);
         let mut places = self.settle_tracked_and_untracked(reach);
         let settled_in: BTreeSet<_> = places.keys().map(|place| place.condition).collect();
@@ -223,7 +226,8 @@ impl Engine {
                 .take(LESSON_CONDITIONS_MAX)
                 .collect()
         } else {
-            let of_operations = self.operations.conditions_within(reach).take(LESSON_CONDITIONS_MAX);
+            let places = self.operations.places_within(reach).take(LESSON_CONDITIONS_MAX);
+            let of_operations = places.map(|place| place.condition);
             let of_stage = self
                 .conditions
                 .endable_by(reach, OutcomeKind::Closed)

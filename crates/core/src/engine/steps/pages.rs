@@ -2,7 +2,7 @@
 
 use faultgate_proto::{
     journal::{ConditionKind, Timing},
-    v1::{EndReason, Failure, Loudness, NoticeKind},
+    v1::{EndReason, Failure, Loudness, NoticeKind, Tier},
 };
 
 use super::judged::Judged;
@@ -30,9 +30,19 @@ impl Engine {
         is_new: bool,
         disposition: Disposition,
     ) {
-        let key = failure.key.as_outage();
+        let mut key = failure.key.as_outage();
+        // Yesterday's tier C may have used up the names, and must not keep today's outage from paging.
+        if failure.key.tier == Tier::C && key.dependency != failure.dependency {
+            let named = Key {
+                dependency: failure.dependency,
+                ..key
+            };
+            if self.conditions.has_room_for_dependency(&named) {
+                key = named;
+            }
+        }
         let (detectors, context) = self.detectors();
-        let may_begin = || !is_in_a_flood(&key, disposition, context.conditions);
+        let may_begin = || !is_in_a_flood(&failure.key, disposition, context.conditions);
         match detectors
             .outages
             .note_failure(&key, attempt, is_new, may_begin, &context)

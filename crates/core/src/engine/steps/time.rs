@@ -6,7 +6,10 @@ use crate::{
     Millis,
     engine::{
         Engine,
-        conditions::lifecycle::{self, Transition},
+        conditions::{
+            Key,
+            lifecycle::{self, Transition},
+        },
     },
     model::{names::ConditionNumber, tally::Ending},
     state::Entry,
@@ -92,10 +95,18 @@ impl Engine {
     /// The earliest time at which tier B may expire. It shows only its latest failure's retry, and
     /// another of its operations may be waiting for longer.
     fn awaited_until(&self, entry: &Entry) -> Millis {
-        if entry.description.kind() != ConditionKind::Outage || entry.description.folded {
+        if entry.description.kind() != ConditionKind::Outage {
             return 0;
         }
         let rules = &self.policy.rules;
+        // A fold weighs on many scopes, so it waits for retries only if it is the page of their outage.
+        if entry.description.folded {
+            let retries_due = self
+                .detectors
+                .outages
+                .active_until(&Key::of(&entry.description), entry.number());
+            return retries_due.map_or(0, |due| due + rules.tier_b_quiet.0);
+        }
         let tracked = self.operations.active_until(entry.number()) + rules.tier_b_quiet.0;
         tracked.max(self.conditions.untracked_quiet_at(entry.number(), rules).unwrap_or(0))
     }

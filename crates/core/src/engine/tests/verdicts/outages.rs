@@ -254,15 +254,15 @@ fn the_quiet_that_a_flapping_condition_needs_doubles_up_to_fifteen_minutes() {
 fn a_page_in_one_scope_gives_way_to_a_wider_one_when_the_outage_spreads() {
     let mut run = Scenario::new();
     run.each_second(0, 130, |run, second| _ = run.fail_thrice(&refused("eu/acme"), second));
-    run.each_second(130, 140, |run, second| {
+    run.each_second(130, 160, |run, second| {
         _ = run.fail_thrice(&refused("eu/globex"), second)
     });
-    run.each_second(140, 150, |run, second| {
+    run.each_second(160, 190, |run, second| {
         _ = run.fail_thrice(&refused("us/initech"), second)
     });
     assert_eq!(
         run.pages(),
-        ["120: page DOWN @eu/acme", "130: escalated", "130: page DOWN @eu"]
+        ["120: page DOWN @eu/acme", "150: escalated", "150: page DOWN @eu"]
     );
     assert_eq!(
         run.snapshot(&everything())
@@ -282,4 +282,78 @@ fn requests_that_failed_in_another_way_and_recovered_do_not_stop_the_clock() {
             .send(outcome(Recovered, "").op("typo"));
     });
     assert_eq!(run.pages(), ["120: page DOWN @"]);
+}
+
+#[test]
+fn another_tenant_s_stray_failures_and_healthy_calls_neither_end_nor_delay_a_page() {
+    let mut run = Scenario::new();
+    run.each_second(0, 400, |run, second| {
+        run.fail_thrice(&refused("acme"), second).send(calls("lucky", 200, 0));
+        run.send_all((second % 30 == 29).then(|| refused("lucky").op(second)));
+    });
+    assert_eq!(run.pages(), ["120: page DOWN @acme"]);
+}
+
+#[test]
+fn one_worker_with_slow_retries_has_one_steady_page() {
+    let mut run = Scenario::new();
+    for request in 0..8 {
+        for (attempt, second) in (1..).zip([0, 10, 30, 70]) {
+            run.at((request * 71 + second) * SECOND)
+                .send(refused("").op(request).attempt(attempt, 4));
+        }
+    }
+    assert_eq!(run.settle().pages(), ["141: page DOWN @"]);
+}
+
+#[test]
+fn a_page_ends_within_minutes_once_retries_get_through_again() {
+    let mut run = Scenario::new();
+    run.each_second(0, 600, |run, second| _ = run.fail_thrice(&refused(""), second));
+    for second in (600..1200).step_by(5) {
+        run.at(second * SECOND)
+            .send(refused("").op(second).attempt(1, 3))
+            .send(outcome(Recovered, "").op(second));
+    }
+    let pages = run.pages();
+    let ended_at = pages
+        .last()
+        .and_then(|end| end.strip_suffix(": recovered")?.parse::<u64>().ok());
+    assert!(
+        pages.len() == 2 && ended_at.is_some_and(|second| second < 900),
+        "{pages:?}"
+    );
+}
+
+#[test]
+fn a_page_across_scopes_waits_for_the_retries_that_are_due() {
+    let mut run = Scenario::new();
+    for (attempt, (second, wait)) in (1..).zip([(0, 20), (20, 40), (60, 600), (660, 1200), (1860, 60)]) {
+        run.at(second * SECOND);
+        run.send_all(["a", "b", "c"].map(|scope| refused(scope).op(1).attempt(attempt, 0).retry_in(wait * SECOND)));
+    }
+    assert_eq!(run.settle().pages(), ["120: page DOWN @"]);
+}
+
+#[test]
+fn yesterday_s_give_ups_on_other_hosts_do_not_keep_an_outage_from_paging() {
+    let mut run = Scenario::new();
+    run.send_all((0..30).map(|n| outage("").on(&format!("site{n}")).attempt(1, 1)));
+    run.each_second(600, 730, |run, second| {
+        _ = run.send(refused("").op(second).attempt(1, 1))
+    });
+    assert_eq!(run.pages(), ["720: page DOWN @"]);
+    assert_eq!(run.standing(), ["B DOWN @", "C RUNAWAY_PAUSED @"]);
+    assert_eq!(run.dependencies(), [DB, DB]);
+}
+
+#[test]
+fn a_rate_limit_that_is_said_to_last_for_years_ends_after_a_month() {
+    let mut run = Scenario::new();
+    run.send(Failure {
+        http_status: 429,
+        ..refused("").attempt(1, 1).resets(time(900 * DAY))
+    })
+    .settle();
+    assert_eq!(run.status("").resume_at, time(31 * DAY));
 }

@@ -140,3 +140,21 @@ fn give_ups_without_ids_that_a_fallback_follows_pause_nobody() {
     }
     assert!(!run.settle().told().iter().any(|line| line.contains("RUNAWAY_PAUSED")));
 }
+
+#[test]
+fn last_attempts_that_an_outcome_says_fell_back_pause_nobody() {
+    for names_the_request in [true, false] {
+        let mut run = Scenario::new();
+        for request in 0..5 {
+            let fell_back = outcome(FellBack, "acme");
+            run.at(request * 2 * SECOND)
+                .send(refused("acme").op(request).attempt(3, 3));
+            run.send(if names_the_request {
+                fell_back.op(request)
+            } else {
+                fell_back
+            });
+        }
+        assert!(!run.settle().told().iter().any(|line| line.contains("RUNAWAY_PAUSED")));
+    }
+}

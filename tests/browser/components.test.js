@@ -245,3 +245,42 @@ test("a page sets the colours through custom properties, and the defaults follow
   await page.evaluate(() => document.body.style.setProperty("--faultgate-tier-a", "rgb(1, 2, 3)"));
   assert.equal(await colour(), "rgb(1, 2, 3)");
 });
+
+test("each zone names the dependency and environment as text, and a tenant gets only the environment", async (t) => {
+  const gateway = await stack(t, { tokens: true });
+  const tokenFor = (can) => `token="${gateway.token("--scope", "acme", "--can", can)}"`;
+  const detailed = await gateway.host({ more: tokenFor("subscribe,details") });
+  const plain = await gateway.host({ more: tokenFor("subscribe") });
+  const origin = { dependency: "orders-db:5432", environment: "<b>prod" };
+  await gateway.fail(...["AUTH_FAILED", "OVERLOADED", "NOT_FOUND"].map((code) => ({ code, ...origin })));
+  for (const zone of ["anchor", "banner", "timeline"]) {
+    await becomes(textOf(detailed, `faultgate-${zone} .origin`), "orders-db:5432 · <b>prod");
+    await becomes(textOf(plain, `faultgate-${zone} .origin`), "<b>prod");
+  }
+  assert.equal(await detailed.locator("b").count(), 0);
+  await audit(detailed);
+});
+
+test("a block in staging leaves the form of production open", async (t) => {
+  const gateway = await stack(t);
+  const page = await gateway.host({ more: 'environment="production"' });
+  await gateway.fail({ code: "DISK_FULL", environment: "staging" }, { code: "OVERLOADED", environment: "production" });
+  await becomes(codesIn(page, "body"), ["OVERLOADED"]);
+  await becomes(statusOf(page), "recovering");
+  assert(await page.isEnabled("#text"));
+  await gateway.fail({ code: "DISK_FULL", environment: "production" });
+  await becomes(() => page.isDisabled("#text"), true);
+});
+
+test("a block that pages nobody holds the form, whatever min-loudness says", async (t) => {
+  const gateway = await stack(t);
+  const pages = [await gateway.host(), await gateway.host({ more: 'min-loudness="notify"' })];
+  await gateway.fail({ code: "AUTH_FAILED", notify: false });
+  for (const page of pages) {
+    await becomes(codesIn(page, "faultgate-anchor"), ["AUTH_FAILED"]);
+    assert(await page.isDisabled("#text"));
+    await becomes(statusOf(page), "blocked");
+  }
+  const [{ tier, loudness }] = (await gateway.get("conditions")).conditions;
+  assert.deepEqual([tier, loudness], ["TIER_A", "LOUDNESS_STATUS"]);
+});

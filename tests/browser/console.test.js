@@ -146,3 +146,44 @@ test("each button of the sample chat causes its kind of failure", async (t) => {
   await page.locator("form [data-action]").click();
   await page.getByLabel("Message").fill("hello");
 });
+
+test("dependencies and environments are shown as text, and the search finds them", async (t) => {
+  const gateway = await stack(t);
+  await gateway.fail(
+    { code: "CONNECTION_REFUSED", dependency: "orders-db:5432", environment: "<b>prod" },
+    { code: "UPSTREAM_TIMEOUT", dependency: "redis", environment: "staging" },
+  );
+  const page = await gateway.open("/", PHONE);
+  await becomes(textOf(page, ".now .origin"), "redis · staging orders-db:5432 · <b>prod");
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), PHONE.viewport.width);
+  await page.getByLabel("Search").fill("Staging");
+  await becomes(linesOf(page), ["UPSTREAM_TIMEOUT"]);
+  await page.getByLabel("Search").fill("orders-db");
+  await becomes(codesIn(page, ".now"), ["CONNECTION_REFUSED"]);
+  await becomes(textOf(page, ".line .origin"), "orders-db:5432 · <b>prod");
+
+  await page.locator(".now .opener").click();
+  await becomes(textOf(page, "#report .facts"), /Dependency orders-db:5432 Environment <b>prod/);
+  assert.equal(await page.locator("b").count(), 0);
+});
+
+test("a surge is listed with its error, and locks no form", async (t) => {
+  const gateway = await stack(t, { config: "rules = { notify_after = '8s', surge_failures = 20 }" });
+  const page = await gateway.open("/");
+  // With an empty scope the form lies at the very scope of the surge.
+  const host = await gateway.host();
+  await host.evaluate(() => document.querySelectorAll("[scope]").forEach((part) => part.setAttribute("scope", "")));
+  const bug = { errorType: "TypeError", message: "Cannot read properties of undefined", environment: "production" };
+  const keepFailingUntil = (look, expected) => becomes(() => gateway.fail(bug).then(look), expected);
+
+  await keepFailingUntil(codesIn(page, "[data-group=surging]"), ["ERROR_SURGE"]);
+  assert.match(await textOf(page, "[data-group=surging]")(), /production.*Cannot read properties of undefined/);
+  const hasSurge = () =>
+    host.evaluate(() => [...document.querySelector("faultgate-anchor").feed.standing.values()].map(({ code }) => code));
+  await keepFailingUntil(hasSurge, ["ERROR_SURGE"]);
+  await host.evaluate(() => new Promise((resolve) => requestAnimationFrame(resolve)));
+  assert(await host.isEnabled("#text"));
+  assert.equal(await host.locator("faultgate-status").getAttribute("data-status"), "ok");
+  assert.deepEqual(await codesIn(host, ":is(faultgate-anchor, faultgate-banner)")(), []);
+  await audit(page);
+});

@@ -84,6 +84,48 @@ async fn a_cursor_from_another_journal_gets_a_gap_and_a_snapshot() {
 }
 
 #[tokio::test]
+async fn dependencies_and_environments_narrow_listings_events_and_the_status() {
+    let gateway = Gateway::in_memory().start().await;
+    let on = |dependency: &str, environment: &str, failure| Failure {
+        dependency: dependency.into(),
+        environment: environment.into(),
+        ..failure
+    };
+    let mut events = Events::open(&gateway, "?environment=Production&dependency=redis", None).await;
+    assert_eq!(events.next().await.unwrap().0, "snapshot");
+    gateway
+        .send([
+            on("redis", "staging", block("a")),
+            on("api.stripe.com", "production", mistake("b")),
+            on("redis", "production", outage("c")),
+        ])
+        .await;
+    assert_eq!(events.update().await.0, ["opened B DOWN @c x1"]);
+
+    for (query, scopes, level) in [
+        ("", "abc", "BLOCKED"),
+        ("environment=PRODUCTION", "bc", "RECOVERING"),
+        ("environments=test,staging", "a", "BLOCKED"),
+        ("environment=test", "", "OK"),
+        ("dependency=Redis", "ac", "BLOCKED"),
+        ("dependencies=https://API.stripe.com/v1/charges", "b", "BLOCKED"),
+        (
+            "dependency=redis&dependency=api.stripe.com&environment=production",
+            "bc",
+            "RECOVERING",
+        ),
+    ] {
+        let (_, page) = gateway
+            .get(&format!("/v1/conditions?include_recent=true&{query}"))
+            .await;
+        let conditions = page["conditions"].as_array().into_iter().flatten();
+        let listed: String = conditions.map(|one| one["scope"].as_str().unwrap()).collect();
+        assert_eq!(listed, scopes, "{query}");
+        assert_eq!(page["status"]["level"], format!("STATUS_LEVEL_{level}"), "{query}");
+    }
+}
+
+#[tokio::test]
 async fn a_wrong_path_is_404_and_a_wrong_parameter_is_named() {
     let gateway = Gateway::in_memory().start().await;
     for path in ["/chat", "/assets/nope.js", "/v1/nope", "/healthz", "/metrics"] {

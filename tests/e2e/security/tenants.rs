@@ -146,6 +146,79 @@ async fn a_tenant_gets_its_own_failures_and_the_bare_fact_of_wider_ones() {
     assert!(!gateway.probe("/metrics").await.1.contains("rival"));
 }
 
+/// The report on the condition `id`, as JSON.
+async fn report_for(gateway: &Gateway, token: &str, id: &str) -> String {
+    let request = ExplainRequest {
+        subject: Some(explain_request::Subject::Id(id.into())),
+        ..Default::default()
+    };
+    let response = gateway.grpc().explain(with(token, request)).await.unwrap();
+    json!(response.into_inner()).to_string()
+}
+
+#[tokio::test]
+async fn a_dependency_is_a_detail_and_an_environment_is_not() {
+    let (gateway, _files) = closed("").await;
+    let start = gateway.grpc().subscribe(with(&operator(), everything())).await;
+    let cursor = start.unwrap().into_inner().message().await.unwrap().unwrap().cursor;
+    let refused_by = |host: &str, scope: &str| Failure {
+        code: "CONNECTION_REFUSED".into(),
+        message: format!("connect ECONNREFUSED {host}:5432"),
+        dependency: format!("{host}:5432"),
+        environment: "production".into(),
+        scope: scope.into(),
+        ..Default::default()
+    };
+    let wide = open(&gateway, refused_by("shared-db", "")).await;
+    let own = open(&gateway, refused_by("own-db", "acme")).await;
+    open(
+        &gateway,
+        Failure {
+            code: "LAST".into(),
+            ..mistake("acme")
+        },
+    )
+    .await;
+
+    let plain = tenant("acme");
+    let detailed = token(json!({"can": ["subscribe", "details"], "scope": "acme"}));
+    for (token, sees_own, sees_wide) in [
+        (&operator(), true, true),
+        (&detailed, true, false),
+        (&plain, false, false),
+    ] {
+        let (feed, ..) = told_to(&gateway, token, &cursor).await;
+        let snapshot = gateway.grpc().subscribe(with(token, everything())).await;
+        let snapshot = json!(snapshot.unwrap().into_inner().message().await.unwrap()).to_string();
+        let reports = report_for(&gateway, token, &own.id).await + &report_for(&gateway, token, &wide.id).await;
+        for text in [feed, snapshot, reports] {
+            assert!(text.contains(r#""environment":"production""#), "{text}");
+            assert_eq!(text.contains("own-db"), sees_own, "{text}");
+            assert_eq!(text.contains("shared-db"), sees_wide, "{text}");
+        }
+    }
+
+    let found = async |token: &str, dependency: &str| {
+        let request = ListConditionsRequest {
+            dependencies: vec![dependency.into()],
+            ..Default::default()
+        };
+        let page = gateway.grpc().list_conditions(with(token, request)).await;
+        page.map(|page| page.into_inner().conditions.len())
+            .map_err(|status| status.code())
+    };
+    assert_eq!(found(&operator(), "shared-db:5432").await, Ok(1));
+    assert_eq!(found(&detailed, "shared-db:5432").await, Ok(0));
+    assert_eq!(found(&detailed, "own-db:5432").await, Ok(1));
+    assert_eq!(found(&plain, "own-db:5432").await, Err(tonic::Code::PermissionDenied));
+    let guess = SubscribeRequest {
+        dependencies: vec!["own-db:5432".into()],
+        ..everything()
+    };
+    let refused = gateway.grpc().subscribe(with(&plain, guess)).await.unwrap_err();
+    assert_eq!(refused.code(), tonic::Code::PermissionDenied);
+}
+
 #[tokio::test]
 async fn a_publisher_stays_within_its_service_and_scope() {
     let (gateway, _files) = closed("").await;

@@ -52,6 +52,9 @@ pub enum AccessError {
         /// That of the grant.
         allowed: String,
     },
+    /// It is a filter by dependency, and the grant may not see dependencies.
+    #[error("a token that is bound to a scope needs the right `details` to filter by dependency")]
+    Dependencies,
     /// It is a record whose service and scope cannot be told.
     #[error("a record of no known kind cannot be published")]
     UnknownKind,

@@ -1,5 +1,7 @@
 //! What a subscriber has asked for.
 
+use std::borrow::Cow;
+
 use faultgate_proto::{
     Named,
     journal::{Audience, FeedItem, feed_item::Item},
@@ -15,7 +17,8 @@ use crate::{
         names::{Code, Scope},
         text,
     },
-    state::{Entry, State},
+    state::{Entry, Environment, State},
+    triage::Triage,
 };
 
 /// An event ends once it has this many bytes. Each subscriber that lags has one waiting for its socket.
@@ -32,6 +35,8 @@ pub struct Filter {
     tiers: Vec<i32>,
     categories: Vec<i32>,
     codes: Vec<String>,
+    dependencies: Vec<String>,
+    environments: Vec<String>,
     min_loudness: i32,
     /// An event ends once it has this many bytes.
     pub event_bytes: usize,
@@ -111,8 +116,19 @@ fn known<T: Named>(field: &'static str, values: &[i32]) -> Result<Vec<i32>, Inva
     sorted(field, values.iter().copied())
 }
 
+/// The same for a list of names, each as `tidy` gives it. Blank ones are left out, as they are in a URL's query.
+fn names<'a>(
+    field: &'static str,
+    given: &'a [String],
+    tidy: impl Fn(&'a str) -> Cow<'a, str>,
+) -> Result<Vec<String>, InvalidFilter> {
+    let mut names = sorted(field, given.iter().map(|name| tidy(name).into_owned()))?;
+    names.retain(|name| !name.is_empty());
+    Ok(names)
+}
+
 impl Filter {
-    /// Checks a request's filter, and tidies its names as those of failures are tidied.
+    /// Checks a request's filter, and tidies its names. A dependency must be spelled as conditions show it, but for case.
     pub fn new(request: &SubscribeRequest) -> Result<Self, InvalidFilter> {
         let min_loudness = match request.min_loudness {
             0 => Loudness::Status.into(),
@@ -127,10 +143,23 @@ impl Filter {
             tiers: known::<Tier>("tiers", &request.tiers)?,
             categories: known::<Category>("categories", &request.categories)?,
             codes: sorted("codes", codes)?,
+            dependencies: names("dependencies", &request.dependencies, text::environment)?,
+            environments: names("environments", &request.environments, text::environment)?,
             min_loudness,
             event_bytes: EVENT_BYTES,
             viewer: Grant::everything(),
             every_end: false,
+        })
+    }
+
+    /// The same, but a dependency may be spelled in any way that `triage` accepts from a failure, such as a URL.
+    pub fn with_names_of(triage: &Triage, request: &SubscribeRequest) -> Result<Self, InvalidFilter> {
+        let dependency = |name| triage.dependency_name(name);
+        let environment = |name| triage.safe_name(name, text::environment);
+        Ok(Self {
+            dependencies: names("dependencies", &request.dependencies, dependency)?,
+            environments: names("environments", &request.environments, environment)?,
+            ..Self::new(request)?
         })
     }
 
@@ -146,32 +175,44 @@ impl Filter {
             let scope = self.scope.get_or_insert_with(|| grant.scope.clone());
             grant.check_scope(Scope::stored(scope))?;
         }
+        if !self.dependencies.is_empty() && !grant.reads_details(&grant.scope) {
+            return Err(AccessError::Dependencies);
+        }
         self.viewer = grant.clone();
         Ok(self)
     }
 
-    /// The status of the filter's services and scope. Its other fields hide nothing from the status.
+    /// The status of the filter's services, scope and environments. Its other fields hide nothing from the status.
     pub fn status(&self, state: &State) -> Status {
-        state.status(&self.services, self.scope.as_deref().map(Scope::stored))
+        state.status(
+            &self.services,
+            self.scope.as_deref().map(Scope::stored),
+            &self.environments,
+        )
     }
 
     /// The filter of a listing.
-    pub fn of_list(request: &ListConditionsRequest) -> Result<Self, InvalidFilter> {
-        Self::new(&SubscribeRequest {
+    pub fn of_list(triage: &Triage, request: &ListConditionsRequest) -> Result<Self, InvalidFilter> {
+        let filter = SubscribeRequest {
             services: request.services.clone(),
             scope: request.scope.clone(),
             tiers: request.tiers.clone(),
             categories: request.categories.clone(),
             codes: request.codes.clone(),
+            dependencies: request.dependencies.clone(),
+            environments: request.environments.clone(),
             min_loudness: request.min_loudness,
             ..Default::default()
-        })
+        };
+        Self::with_names_of(triage, &filter)
     }
 
     /// Whether a stored condition passes.
     pub fn takes(&self, Entry { description, .. }: &Entry) -> bool {
         let reaches_below = description.status() > StatusLevel::Ok;
-        self.passes(facts!(description, description.loudness, reaches_below))
+        let facts = facts!(description, description.loudness, reaches_below);
+        let environment = Environment::of(&description.environment, facts.code, description.folded);
+        self.passes(facts) && self.takes_origin(facts, &description.dependency, environment)
     }
 
     /// What the subscriber gets of a feed item.
@@ -202,7 +243,9 @@ impl Filter {
             Audience::Others => !self.is_for_exactly(&condition.scope),
         };
         let reaches_below = condition.status() > StatusLevel::Ok;
-        is_addressed && self.passes(facts!(condition, condition.loudness, reaches_below))
+        let facts = facts!(condition, condition.loudness, reaches_below);
+        let environment = Environment::of(&condition.environment, facts.code, condition.folded);
+        is_addressed && self.passes(facts) && self.takes_origin(facts, &condition.dependency, environment)
     }
 
     /// `told` is how many of the entry's failures the subscribers of its very scope have had in notices.
@@ -211,7 +254,9 @@ impl Filter {
         if self.is_for_exactly(&entry.scope) {
             count = count.saturating_sub(told);
         }
-        let passes = count > 0 && self.passes(facts!(entry, entry.loudness, false));
+        let facts = facts!(entry, entry.loudness, false);
+        let environment = Environment::of(&entry.environment, facts.code, false);
+        let passes = count > 0 && self.passes(facts) && self.takes_origin(facts, &entry.dependency, environment);
         passes.then(|| Suppressed { count, ..entry.clone() })
     }
 
@@ -226,6 +271,14 @@ impl Filter {
             && allows(&self.codes, facts.code.as_str())
             && allows(&self.tiers, &facts.tier)
             && allows(&self.categories, &facts.category)
+    }
+
+    /// The part of the filter that relayed actions and feedback skip, since they have neither field.
+    fn takes_origin(&self, facts: &Facts<'_>, dependency: &str, environment: Environment<'_>) -> bool {
+        // A dependency that the viewer may not see matches nothing, or it could be found out by trying names.
+        let is_visible = || self.viewer.reads_details(facts.scope.as_str());
+        let takes_dependency = self.dependencies.is_empty() || (is_visible() && allows(&self.dependencies, dependency));
+        takes_dependency && environment.is_among(&self.environments)
     }
 
     fn takes_scope(&self, facts: &Facts<'_>) -> bool {

@@ -17,6 +17,11 @@ impl Grant {
                 for notice in &mut update.notices {
                     self.show_notice(notice);
                 }
+                for entry in &mut update.suppressed {
+                    if !self.reads_details(&entry.scope) {
+                        entry.dependency.clear();
+                    }
+                }
             }
             Some(Event::Heartbeat(heartbeat)) => self.show_troubles(&mut heartbeat.troubles),
             Some(Event::Gap(gap)) if self.is_partial() => {
@@ -77,11 +82,13 @@ fn without_details(whole: Condition) -> Condition {
     Condition {
         sample: Some(sample_without_details(whole.sample.unwrap_or_default())),
         fingerprint: String::new(),
+        dependency: String::new(),
         wasted: Default::default(),
 
         id: whole.id,
         service: whole.service,
         scope: whole.scope,
+        environment: whole.environment,
         category: whole.category,
         code: whole.code,
         tier: whole.tier,
@@ -101,8 +108,6 @@ fn without_details(whole: Condition) -> Condition {
         flapping: whole.flapping,
         ended_at: whole.ended_at,
         end_reason: whole.end_reason,
-        dependency: String::new(),
-        environment: whole.environment,
     }
 }
 
@@ -111,6 +116,7 @@ fn sample_without_details(whole: Failure) -> Failure {
     Failure {
         service: whole.service,
         scope: whole.scope,
+        environment: whole.environment,
         category: whole.category,
         code: whole.code,
         severity: whole.severity,

@@ -1,22 +1,23 @@
 //! The table of conditions, and the status that they give each scope.
 
 use std::{
-    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
-    hash::BuildHasher,
     sync::Arc,
 };
 
 use faultgate_proto::{
     journal::{Description, Frame, Progress},
-    v1::{StatusLevel, Tier},
+    v1::Tier,
 };
 
-use super::entry::{self, Entry};
-use crate::model::{names::ConditionNumber, scope, work};
-
-/// A hash of a question about the status, the level that a condition answers it with, and that condition.
-type Answer = (u64, Reverse<i32>, ConditionNumber);
+use super::{
+    entry::{self, Entry},
+    worst::WorstIndex,
+};
+use crate::model::{
+    names::{ConditionNumber, Scope},
+    work,
+};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ConditionTable {
@@ -24,10 +25,7 @@ pub(crate) struct ConditionTable {
     entries: foldhash::HashMap<ConditionNumber, Arc<Entry>>,
     in_order: BTreeSet<ConditionNumber>,
     bytes: usize,
-    /// Standing conditions, worst first, under each question that they answer:
-    /// their service or any, and their scope or any.
-    worst: BTreeSet<Answer>,
-    hasher: foldhash::quality::RandomState,
+    worst: WorstIndex,
     standing: BTreeMap<(String, Tier), usize>,
 }
 
@@ -68,29 +66,14 @@ impl ConditionTable {
             .map(|((service, tier), &count)| (service.as_str(), *tier, count))
     }
 
-    /// The worst that stands at or above `scope`, or anywhere without one, in `services` or in any.
-    pub(crate) fn worst(&self, services: &[String], scope: Option<&str>) -> Option<&Entry> {
-        let named = services.iter().map(|service| Some(service.as_str()));
-        let any_service = services.is_empty().then_some(None);
-        let scopes = || {
-            let any_scope = scope.is_none().then_some(None);
-            scope
-                .into_iter()
-                .flat_map(scope::at_and_above)
-                .map(Some)
-                .chain(any_scope)
-        };
-        let questions = named
-            .chain(any_service)
-            .flat_map(|service| scopes().map(move |scope| (service, scope)));
-        let answers = questions.filter_map(|question| {
-            let question = self.hasher.hash_one(question);
-            let first = (question, Reverse(i32::MAX), ConditionNumber(0));
-            let &(found, level, number) = self.worst.range(first..).next()?;
-            (found == question).then_some((level, number))
-        });
-        let (_, number) = answers.min()?;
-        self.get(number)
+    /// The worst that stands at or above `scope`, or anywhere without one. An empty list stands for any.
+    pub(crate) fn worst(
+        &self,
+        services: &[String],
+        scope: Option<Scope<&str>>,
+        environments: &[String],
+    ) -> Option<&Entry> {
+        self.get(self.worst.find(services, scope, environments)?)
     }
 
     pub(crate) fn progress_mut(&mut self, number: ConditionNumber) -> Option<&mut Progress> {
@@ -113,7 +96,7 @@ impl ConditionTable {
         let entry = Arc::new(Entry { description, progress });
         self.bytes += entry::bytes(&entry.description);
         if entry.standing() {
-            self.worst.extend(self.answers(&entry.description));
+            self.worst.insert(&entry.description);
             *self
                 .standing
                 .entry((entry.description.service.clone(), entry.description.tier()))
@@ -129,9 +112,7 @@ impl ConditionTable {
         self.in_order.remove(&number);
         self.bytes -= entry::bytes(&entry.description);
         if entry.standing() {
-            for answer in self.answers(&entry.description) {
-                self.worst.remove(&answer);
-            }
+            self.worst.remove(&entry.description);
             let key = (entry.description.service.clone(), entry.description.tier());
             if let Some(count) = self.standing.remove(&key).filter(|&count| count > 1) {
                 self.standing.insert(key, count - 1);
@@ -157,22 +138,5 @@ impl ConditionTable {
     pub(crate) fn write_all(&self, checkpoint: &mut Frame) {
         checkpoint.descriptions = self.all().map(|entry| entry.description.clone()).collect();
         checkpoint.progress = self.all().map(|entry| entry.progress.clone()).collect();
-    }
-
-    fn answers(&self, description: &Description) -> Vec<Answer> {
-        if description.status() <= StatusLevel::Ok {
-            return Vec::new();
-        }
-        let service = Some(description.service.as_str());
-        let scope = Some(description.scope.as_str());
-        let questions = [(service, scope), (service, None), (None, scope), (None, None)];
-        let answer = |question| {
-            (
-                self.hasher.hash_one(question),
-                Reverse(description.status),
-                ConditionNumber(description.number),
-            )
-        };
-        questions.map(answer).into()
     }
 }

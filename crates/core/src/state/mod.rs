@@ -2,13 +2,16 @@
 
 mod conditions;
 mod entry;
+mod environment;
 mod table;
+mod worst;
 
 use std::sync::Arc;
 
 pub(crate) use conditions::ConditionTable;
 pub use entry::Entry;
 pub(crate) use entry::{bytes as description_bytes, number as number_of_id, timestamp};
+pub(crate) use environment::Environment;
 use faultgate_proto::{
     journal::{ErrorRate, Frame, HistoryEntry, OpenSuggestions, Operation, Outage, PendingCount, Summary, Tracker},
     v1::{Condition, Status, StatusLevel, Tier},
@@ -106,9 +109,9 @@ impl State {
         entry.view(self.summary.salt)
     }
 
-    /// The worst that stands at or above `scope`, or anywhere without one, in `services` or in any.
-    pub fn status(&self, services: &[String], scope: Option<Scope<&str>>) -> Status {
-        match self.conditions.worst(services, scope.map(Scope::as_str)) {
+    /// The worst that stands at or above `scope`, or anywhere without one. An empty list stands for any.
+    pub fn status(&self, services: &[String], scope: Option<Scope<&str>>, environments: &[String]) -> Status {
+        match self.conditions.worst(services, scope, environments) {
             Some(cause) => Status {
                 level: cause.description.status,
                 condition_id: entry::id(cause.description.number, self.summary.salt),

@@ -102,6 +102,8 @@ async fn list_conditions(
         tiers: filter.tiers,
         categories: filter.categories,
         codes: filter.codes,
+        dependencies: filter.dependencies,
+        environments: filter.environments,
         min_loudness: filter.min_loudness,
         include_recent: query.parsed("include_recent", "true or false")?,
         page_size: query.parsed("page_size", "a whole number")?,

@@ -49,6 +49,8 @@ impl Query {
             tiers: numbers::<Tier>("tiers", self.list("tiers", "tier"))?,
             categories: numbers::<Category>("categories", self.list("categories", "category"))?,
             codes: self.list("codes", "code"),
+            dependencies: self.list("dependencies", "dependency"),
+            environments: self.list("environments", "environment"),
             min_loudness: numbers::<Loudness>("min_loudness", self.take("min_loudness"))?
                 .pop()
                 .unwrap_or(0),

@@ -33,7 +33,7 @@ impl Service {
     ) -> Result<ListConditionsResponse, CallError> {
         let grant = caller.needs(Right::Subscribe)?;
         let lane = self.lane(grant, &request.lane)?;
-        let filter = Filter::of_list(&request)?.shown_to(grant)?;
+        let filter = Filter::of_list(&self.policy.borrow().triage, &request)?.shown_to(grant)?;
         let is_wanted = |entry: &Entry| (entry.standing() || request.include_recent) && filter.takes(entry);
         let page_size = match request.page_size {
             0 => PAGE_SIZE_DEFAULT,

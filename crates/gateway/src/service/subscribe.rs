@@ -21,7 +21,7 @@ impl Service {
     ) -> Result<impl Stream<Item = Result<Arc<Delivery>, CallError>> + use<>, CallError> {
         let grant = caller.needs(Right::Subscribe)?;
         let lane = self.lane(grant, &request.lane)?;
-        let filter = Filter::new(request)?.shown_to(grant)?;
+        let filter = Filter::with_names_of(&self.policy.borrow().triage, request)?.shown_to(grant)?;
         let cursor = match request.cursor.as_str() {
             "" => None,
             text => Some(text.parse::<Cursor>()?),

@@ -3,6 +3,7 @@
 import { actionView, offered } from "./actions.js";
 import { h, icon } from "./dom.js";
 import { Hold } from "./hold.js";
+import { originView } from "./note.js";
 import { Part, announcer } from "./part.js";
 import { counted, countdown, short, titleOf, within } from "./words.js";
 
@@ -13,6 +14,13 @@ const BLOCKS_MAX = 3;
 export class Anchor extends Part {
   /** @type {Hold | undefined} */
   #hold;
+
+  /** A block that pages nobody has the loudness `status`, and must hold the form whatever `min-loudness` says. */
+  source() {
+    const source = super.source();
+    const hidesBlocks = /inline|notify|^[34]$/i.test(source.minLoudness);
+    return hidesBlocks ? { ...source, minLoudness: "" } : source;
+  }
 
   draw() {
     const blocks = this.#blocks();
@@ -82,7 +90,7 @@ export class Anchor extends Part {
       h(
         "div",
         { class: "text" },
-        h("p", {}, h("strong", {}, titleOf(block)), " ", h("code", {}, block.code)),
+        h("p", {}, h("strong", {}, titleOf(block)), " ", h("code", {}, block.code), originView(block)),
         h("p", {}, block.sample?.userMessage),
         reset && h("p", { class: "timer", role: "timer" }, reset),
         this.problemWith(block),

@@ -2,6 +2,7 @@
 
 import { DISMISS, RETRY_ALL, actionView } from "./actions.js";
 import { h, icon } from "./dom.js";
+import { originView } from "./note.js";
 import { Part, announcer } from "./part.js";
 import { figure, progress, short, titleOf } from "./words.js";
 
@@ -51,7 +52,7 @@ export class Banner extends Part {
           h(
             "strong",
             {},
-            named.map((one) => h("span", { key: one.id, "data-error-code": one.code }, titleOf(one))),
+            named.map((one) => h("span", { key: one.id, "data-error-code": one.code }, titleOf(one), originView(one))),
             outages.length > named.length && h("span", {}, `${figure(outages.length - named.length)} more`),
           ),
           h("span", { class: "timer", role: "timer" }, progress(next, now, total)),

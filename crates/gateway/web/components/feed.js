@@ -201,8 +201,8 @@ export class Feed {
 }
 
 /** @type {(source: Source) => string} */
-const keyOf = ({ gateway, token, lane, service, scope, minLoudness }) =>
-  JSON.stringify([gateway.replace(/\/+$/, ""), token, lane, service, scope, minLoudness]);
+const keyOf = ({ gateway, token, lane, service, scope, environment, minLoudness }) =>
+  JSON.stringify([gateway.replace(/\/+$/, ""), token, lane, service, scope, environment, minLoudness]);
 
 /** @type {(source: Source) => Promise<Condition[]>} */
 async function listRecent(source) {

@@ -41,9 +41,10 @@ export async function call(source, path, { query = {}, body } = {}) {
 }
 
 /** @type {(source: Source) => Record<string, string>} */
-export const filterOf = ({ service, scope, minLoudness }) => ({
+export const filterOf = ({ service, scope, environment, minLoudness }) => ({
   service,
   ...(scope !== null && { scope }),
+  ...(environment && { environment }),
   ...(minLoudness && { min_loudness: minLoudness }),
 });
 

@@ -2,9 +2,15 @@
 
 import { DISMISS, actionView, offered } from "./actions.js";
 import { h, icon } from "./dom.js";
-import { figure, titleOf } from "./words.js";
+import { figure, originOf, titleOf } from "./words.js";
 
 /** @import { Action, Child, Condition, Failure } from "./types.js" */
+
+/**
+ * The dependency and environment, to follow a title or a code.
+ * @type {(about: Parameters<typeof originOf>[0]) => Child}
+ */
+export const originView = (about) => originOf(about) && [" ", h("span", { class: "quiet origin" }, originOf(about))];
 
 /**
  * A failure's fields for engineers, as far as the token may see them.
@@ -49,6 +55,7 @@ export function noteView(condition, operation, choose, problem) {
         h("strong", {}, titleOf(condition)),
         " ",
         h("code", {}, code),
+        originView(condition),
         !operation && Number(total) > 1 && h("span", { class: "quiet" }, ` ×${figure(total)}`),
       ),
       h("p", {}, own.parts?.total && `${own.parts.failed ?? 0} of ${own.parts.total} failed. `, sample.userMessage),

@@ -8,7 +8,7 @@ import { Feed } from "./feed.js";
 import { Refusal, excuse } from "./link.js";
 import { short, within } from "./words.js";
 
-/** @import { Action, Child, Condition, FeedEvent } from "./types.js" */
+/** @import { Action, Child, Condition, FeedEvent, Source } from "./types.js" */
 
 const PROBLEM_MS = 8_000;
 
@@ -26,7 +26,17 @@ export function styledRoot(host) {
 export const announcer = (text, role = "status") => h("p", { class: "unseen", role }, text);
 
 export class Part extends HTMLElement {
-  static observedAttributes = ["gateway", "lane", "service", "scope", "token", "min-loudness", "for", "notify"];
+  static observedAttributes = [
+    "gateway",
+    "lane",
+    "service",
+    "scope",
+    "environment",
+    "token",
+    "min-loudness",
+    "for",
+    "notify",
+  ];
 
   root = styledRoot(this);
   /** @type {Feed | undefined} */
@@ -67,14 +77,27 @@ export class Part extends HTMLElement {
     this.#rejoin();
   }
 
+  /**
+   * The feed that its attributes name.
+   * @returns {Source}
+   */
+  source() {
+    return {
+      gateway: this.getAttribute("gateway") || import.meta.url.replace(/[^/]*$/, ""),
+      token: this.token,
+      lane: this.getAttribute("lane") ?? "",
+      service: this.getAttribute("service") ?? "",
+      scope: this.getAttribute("scope"),
+      environment: this.getAttribute("environment") ?? "",
+      minLoudness: this.getAttribute("min-loudness") ?? "",
+    };
+  }
+
   /** Waits for the script that is running, so that several changes or a move cost no connection. */
   #rejoin() {
     queueMicrotask(() => {
       if (this.isConnected) {
-        const [lane, service, minLoudness] = ["lane", "service", "min-loudness"].map((n) => this.getAttribute(n) ?? "");
-        const gateway = this.getAttribute("gateway") || import.meta.url.replace(/[^/]*$/, "");
-        const source = { gateway, token: this.token, lane, service, scope: this.getAttribute("scope"), minLoudness };
-        this.feed = Feed.join(source, this.#listener, this.feed);
+        this.feed = Feed.join(this.source(), this.#listener, this.feed);
       } else {
         this.feed?.leave(this.#listener);
         this.feed = undefined;

@@ -3,7 +3,7 @@
 import { h, icon, withStorage } from "./dom.js";
 import { excuse } from "./link.js";
 import { Part } from "./part.js";
-import { countdown, dotted, short, titleOf } from "./words.js";
+import { countdown, dotted, originOf, short, titleOf } from "./words.js";
 
 /** @import { FeedEvent } from "./types.js" */
 
@@ -39,7 +39,11 @@ export class StatusPill extends Part {
       .filter(({ id, loudness }) => short(loudness) === "notify" && !this.#notified.has(id));
     loud.forEach(({ id }) => this.#notified.add(id));
     if (loud.length && this.#notifies) {
-      const body = dotted(loud[0].sample?.userMessage, loud.length > 1 && `and ${loud.length - 1} more`);
+      const body = dotted(
+        loud[0].sample?.userMessage,
+        originOf(loud[0]),
+        loud.length > 1 && `and ${loud.length - 1} more`,
+      );
       try {
         // With one tag, a storm or a second tab replaces the notification instead of adding to a pile.
         new Notification(titleOf(loud[0]), { body, tag: `faultgate ${loud[0].service} ${loud[0].code}` });
@@ -65,7 +69,11 @@ export class StatusPill extends Part {
     this.show(
       h(
         "span",
-        { class: `pill ${level}${stale ? " stale" : ""}`, part: "pill", title: why || (cause && titleOf(cause)) },
+        {
+          class: `pill ${level}${stale ? " stale" : ""}`,
+          part: "pill",
+          title: why || (cause && dotted(titleOf(cause), originOf(cause))),
+        },
         h(
           "span",
           { role: "status" },

@@ -9,6 +9,8 @@ export interface Action {
 }
 
 export interface Failure {
+  dependency?: string;
+  environment?: string;
   title?: string;
   message?: string;
   userMessage?: string;
@@ -28,6 +30,9 @@ export interface Condition {
   id: string;
   service: string;
   scope?: string;
+  /** Left out if it is not known, or if the token may not see it. */
+  dependency?: string;
+  environment?: string;
   category: string;
   code: string;
   tier: string;
@@ -59,6 +64,9 @@ export interface Notice {
 export interface Kind {
   service: string;
   scope?: string;
+  /** Left out if it is not known, or if the token may not see it. */
+  dependency?: string;
+  environment?: string;
   category: string;
   code: string;
   tier: string;
@@ -122,6 +130,8 @@ export interface Report {
   whatFailed?: {
     service?: string;
     scope?: string;
+    dependency?: string;
+    environment?: string;
     work?: { stage?: string; iteration?: number; goal?: string; issue?: string };
     message?: string;
     log?: string[];
@@ -139,6 +149,7 @@ export interface Source {
   service: string;
   /** Null takes every scope that the token allows. */
   scope: string | null;
+  environment: string;
   minLoudness: string;
 }
 

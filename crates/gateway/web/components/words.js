@@ -22,6 +22,12 @@ export const dotted = (...facts) => facts.filter(Boolean).join(" · ");
 export const titleOf = (condition) => condition.sample?.title || condition.code;
 
 /**
+ * "orders-db:5432 · production", as far as they are known.
+ * @type {(about: {dependency?: string, environment?: string}) => string}
+ */
+export const originOf = ({ dependency, environment }) => dotted(dependency, environment);
+
+/**
  * A length of time in its two largest units.
  * @param {number} milliseconds
  */

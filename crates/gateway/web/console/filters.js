@@ -52,8 +52,9 @@ export class Filters {
    * The part of the filter that the gateway does not apply.
    * @param {Kind & {loudness?: string, sample?: Failure}} one
    */
-  passes({ tier, loudness, service, scope, category, code, sample }) {
-    const words = [service, scope, short(category), code, sample?.title, sample?.message].join(" ").toLowerCase();
+  passes({ tier, loudness, service, scope, dependency, environment, category, code, sample }) {
+    const names = [service, scope, dependency, environment, short(category), code];
+    const words = [...names, sample?.title, sample?.message].join(" ").toLowerCase();
     return (
       (!this.#query.has("tier") || this.#query.has("tier", short(tier))) &&
       (short(loudness) !== "silent" || this.#query.has("silent")) &&

@@ -1,6 +1,7 @@
 // The live feed: one line for each notice, newest first.
 
 import { h } from "../components/dom.js";
+import { originView } from "../components/note.js";
 import { counted, figure, short, titleOf } from "../components/words.js";
 
 /** @import { Child, Condition, FeedEvent, Kind } from "../components/types.js" */
@@ -93,14 +94,14 @@ export class Log {
  * Whether a notice deserves a line. One that only says that an old tier C was forgotten does not.
  * @type {(notice: {count?: string, condition: Condition}) => boolean}
  */
-const isNews = ({ count, condition: { tier, endReason = "" } }) =>
-  Boolean(count) || tier !== "TIER_C" || !/EVICTED|EXPIRED/.test(endReason);
+const isNews = ({ count, condition: { tier, standing, endReason = "" } }) =>
+  Boolean(count || standing) || tier !== "TIER_C" || !/EVICTED|EXPIRED/.test(endReason);
 
 /** @type {(about: Kind | Condition) => string | undefined} */
 const idOf = (about) => ("lastSeen" in about ? about.id : undefined);
 
 /** @type {(condition: Condition) => string} */
-const gistOf = (condition) => condition.sample?.message?.split("\n", 1)[0] || titleOf(condition);
+export const gistOf = (condition) => condition.sample?.message?.split("\n", 1)[0] || titleOf(condition);
 
 /** @type {(tier: string) => Child} */
 export const tierView = (tier) => h("span", { class: `tier tier-${short(tier)}` }, short(tier).toUpperCase());
@@ -124,7 +125,7 @@ function lineView({ key, time, what, count, text, about }, open) {
       "span",
       { class: "gist" },
       id ? h("button", { type: "button", class: "opener", onclick: () => open(id) }, code) : h("span", {}, code),
-      about && whereView(about),
+      about && [whereView(about), originView(about)],
       h("span", { class: "quiet said" }, text),
     ),
   );

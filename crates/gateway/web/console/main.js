@@ -59,6 +59,7 @@ class Board {
       lane: this.#filters.get("lane") || (this.#gateway?.lanes[0]?.name ?? ""),
       service: this.#filters.get("service"),
       scope: this.#filters.get("scope") || null,
+      environment: "",
       // The plots count every failure.
       minLoudness: "silent",
     };

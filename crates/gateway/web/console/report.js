@@ -65,7 +65,7 @@ const fixView = ({ text, applied, worked = 0 }) => [
 
 /** @type {(report: Report, condition?: Condition) => Child} */
 function sectionsView({ whatFailed = {}, why, pastIssues = [], suggestions = [] }, condition) {
-  const { service, scope, work = {}, message, log = [] } = whatFailed;
+  const { service, scope, dependency, environment, work = {}, message, log = [] } = whatFailed;
   /** @type {(time?: string) => string | undefined} */
   const when = (time) => time && new Date(time).toLocaleString();
   /** @type {(name: string, ...body: Child[]) => Child} */
@@ -80,6 +80,8 @@ function sectionsView({ whatFailed = {}, why, pastIssues = [], suggestions = [] 
         condition?.sample ?? {},
         ["Service", service],
         ["Scope", scope],
+        ["Dependency", dependency],
+        ["Environment", environment],
         ["Stage", dotted(work.stage, work.iteration && `iteration ${work.iteration}`)],
         ["Goal", work.goal],
         ["Issue", work.issue],

@@ -4,6 +4,7 @@
 mod batching;
 mod evidence;
 mod fast_path;
+mod filters;
 mod guard;
 mod history;
 mod kinds;

@@ -262,7 +262,7 @@ impl Scenario {
 
     pub(super) fn status(&self, scope: &str) -> Status {
         self.replica
-            .status(&[], Some(crate::model::names::Scope::stored(scope)))
+            .status(&[], Some(crate::model::names::Scope::stored(scope)), &[])
     }
 
     pub(super) fn totals(&self) -> Totals {

@@ -87,8 +87,8 @@ fn the_status_is_the_worst_at_or_above_a_scope_and_names_its_cause() {
         .settle();
     let causes = ["", "acme", "acme/other", "acme/chat/7"].map(|scope| run.status(scope).code);
     assert_eq!(causes, ["STALE", "DOWN", "DOWN", "UNPAID"]);
-    assert_eq!(run.replica.status(&[], None).condition_id, run.latest().id);
-    assert_eq!(run.replica.status(&["web".into()], None).level(), StatusLevel::Ok);
+    assert_eq!(run.replica.status(&[], None, &[]).condition_id, run.latest().id);
+    assert_eq!(run.replica.status(&["web".into()], None, &[]).level(), StatusLevel::Ok);
 }
 
 #[test]

@@ -150,7 +150,11 @@ test("the pill shows each of the six statuses", async (t) => {
     paused: ["x", "y", "z"].map(giveUp),
     blocked: [{ code: "AUTH_FAILED" }],
   })) {
-    await gateway.fail(...failures);
+    for (const [index, failure] of failures.entries()) {
+      // The guard counts only give-ups that are a second apart.
+      if (index) await page.waitForTimeout(1200);
+      await gateway.fail(failure);
+    }
     await becomes(statusOf(page), status);
     assert.match(await textOf(page, "faultgate-status .pill")(), new RegExp(`^${status}`, "i"));
   }

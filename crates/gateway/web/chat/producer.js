@@ -3,6 +3,8 @@
 /** @typedef {(operation: string) => Promise<boolean | void>} Cause Resolves to true if the request got through. */
 
 const RETRY_SECONDS = 3;
+/** Requests that give up within a second of each other count as one mishap, and not as a loop. */
+const LOOP_MS = 1200;
 
 export class Producer {
   #scope;
@@ -28,14 +30,13 @@ export class Producer {
     plugins: () =>
       this.#fail({ code: "PLUGIN_FAILED", warning: true, parts: { failed: 2, total: 5, names: ["search", "git"] } }),
     fallback: () => this.#fail({ code: "MODEL_UNAVAILABLE", fallback: { component: "model", name: "small" } }),
-    runaway: (operation) =>
-      this.#fail(
-        ...[1, 2, 3].map((n) => ({
-          code: "TOOL_FAILED",
-          correlationId: `${operation}-${n}`,
-          retry: { attempt: 1, maxAttempts: 1 },
-        })),
-      ),
+    runaway: async (operation) => {
+      const giveUp = { code: "TOOL_FAILED", retry: { attempt: 1, maxAttempts: 1 } };
+      for (const round of [1, 2, 3]) {
+        if (round > 1) await new Promise((resolve) => setTimeout(resolve, LOOP_MS));
+        await this.#fail({ ...giveUp, correlationId: `${operation}-${round}` });
+      }
+    },
     burst: (operation) => {
       const codes = ["PAYMENT_REQUIRED", "CONNECTION_RESET", "OVERLOADED", "OUTPUT_MALFORMED"];
       return this.#fail(

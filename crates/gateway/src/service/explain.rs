@@ -75,8 +75,9 @@ impl Draft {
         let is_reported = grant.owns(&condition);
         grant.show(&mut condition);
         let mut sample = condition.sample.unwrap_or_default();
-        // A condition that was stored before it had a dependency may have a sample without one.
+        // A condition that was stored before it had these two may have a sample without them.
         sample.dependency = condition.dependency;
+        sample.environment = condition.environment;
         let mut report = report::draft(policy, &sample);
         report.why.get_or_insert_default().tier = condition.tier;
         Self {

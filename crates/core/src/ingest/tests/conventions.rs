@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::ingest::{self, Item, attributes::Attributes};
+use crate::{
+    ingest::{self, Item, attributes::Attributes},
+    triage::{Triage, TriageSettings},
+};
 
 /// The dependency and the environment, after checking that the engine's view, the decoded record and an SDK agree.
 fn found_in(attributes: &Value) -> (String, String) {
@@ -127,5 +130,41 @@ fn a_field_wins_over_the_attributes() {
         let records = sniffed(json!({"message": "boom", field: "own", "attributes": attributes}).to_string());
         let failure = only_failure(&records);
         assert_eq!([&failure.dependency, &failure.environment], expected);
+    }
+}
+
+#[test]
+fn the_engine_gets_the_names_that_the_manual_promises() {
+    let triage = Triage::new(&TriageSettings::default()).unwrap();
+    let cases = [
+        (
+            json!({"url.full": "https://API.openai.com:443/v1/chat?key=7"}),
+            "api.openai.com",
+        ),
+        (
+            json!({"server.address": "api.openai.com", "server.port": 443}),
+            "api.openai.com",
+        ),
+        (
+            json!({"server.address": "orders-db.svc.cluster.local", "server.port": 5432}),
+            "orders-db:5432",
+        ),
+        (
+            json!({"url.full": "postgres://app:half/of@orders-db:5432/shop"}),
+            "orders-db:5432",
+        ),
+        (json!({"url.full": "http://api:8080/users/ann@example.com"}), "api:8080"),
+        (
+            json!({"db.system.name": "postgresql", "db.namespace": "orders"}),
+            "postgresql/orders",
+        ),
+        (json!({"rpc.method": "shop.Orders/Get"}), "shop.orders"),
+    ];
+    for (attributes, expected) in cases {
+        assert_eq!(
+            triage.dependency_name(&found_in(&attributes).0),
+            expected,
+            "{attributes}"
+        );
     }
 }

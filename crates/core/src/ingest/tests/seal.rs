@@ -103,6 +103,6 @@ fn no_secret_in_a_dependency_or_its_neighbours_reaches_the_input_stream() {
         let prepared = ingest::prepare(sniffed(payload.to_string()).remove(0), &triage).unwrap();
         let stored = json!(read(&prepared)).to_string().to_lowercase();
         assert!(!stored.contains("kd83hf02mqp7"), "{stored}");
-        assert!(stored.contains("db:5432"), "{stored}");
+        assert!(stored.contains(r#""dependency":"db:5432""#), "{stored}");
     }
 }

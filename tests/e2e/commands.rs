@@ -105,3 +105,105 @@ async fn a_door_redacts_before_the_input_stream_and_the_engine_before_the_feed()
         );
     }
 }
+
+#[tokio::test]
+async fn dependencies_and_environments_are_sent_shown_filtered_and_ended_apart() {
+    let config = "[rules]\nsuccess_quiet = \"200ms\"";
+    let gateway = Gateway::in_memory().config(config).start().await;
+    let at = [
+        ("FAULTGATE_GATEWAY", gateway.api.as_str()),
+        ("FAULTGATE_ENVIRONMENT", "prod"),
+    ];
+    let output = async |arguments: &str| run(arguments, &at, b"").await.output();
+    let send = async |flags: &str| output(&format!("send --service shop {flags}")).await;
+    let mut feed = gateway.feed().await;
+    for flags in [
+        "db",
+        "db --environment staging",
+        "cache",
+        "queue --fingerprint one",
+        "queue --fingerprint two",
+    ] {
+        send(&format!("--code CONNECTION_REFUSED --dependency {flags}")).await;
+    }
+    feed.until_counted(5).await;
+
+    for command in ["status", "tail --exit-after 0"] {
+        let on_db = output(&format!("{command} --dependency db")).await;
+        assert_eq!(on_db.matches("CONNECTION_REFUSED on").count(), 2, "{on_db}");
+        assert!(
+            on_db.contains("on db in prod") && on_db.contains("on db in staging"),
+            "{on_db}"
+        );
+        let in_staging = output(&format!("{command} --environment staging")).await;
+        assert_eq!(in_staging.matches("CONNECTION_REFUSED on").count(), 1, "{in_staging}");
+    }
+
+    send("--outcome recovered --dependency db").await;
+    send("--outcome fell_back --fingerprint one").await;
+    send("--dependency cache --calls-ok 3").await;
+    let three_ended = |feed: &Feed| feed.notices().filter(|(_, it)| it.ended_at.is_some()).count() == 3;
+    feed.until("three ends", three_ended).await;
+    let standing = gateway.conditions().await;
+    let mut left: Vec<_> = standing
+        .iter()
+        .map(|it| format!("{} {} {}", it.dependency, it.environment, it.fingerprint))
+        .collect();
+    left.sort();
+    assert_eq!(left, ["db staging ", "queue prod two"]);
+
+    for (flags, cause) in [
+        ("--calls-ok 3", "--dependency"),
+        ("--dependency db --calls-failed 10000001", "10000000"),
+        (
+            "--dependency db --calls-ok 3 --outcome recovered",
+            "cannot be used with",
+        ),
+        ("--outcome recovered --dependency=", "a value is required"),
+    ] {
+        run(&format!("send {flags}"), &at, b"").await.refused(cause);
+    }
+}
+
+#[tokio::test]
+async fn status_shows_a_surge_with_the_error_that_it_names() {
+    let config = "[rules]\nnotify_after = \"4s\"";
+    let gateway = Gateway::in_memory().config(config).start().await;
+    let bug = Failure {
+        message: "TypeError: cart.total is not a function".into(),
+        ..Failure::default()
+    };
+    eventually("a surge", async || {
+        gateway.send(vec![bug.clone(); 20]).await;
+        !gateway.conditions().await.is_empty()
+    })
+    .await;
+    let status = run("status", &[("FAULTGATE_GATEWAY", &gateway.api)], b"")
+        .await
+        .output();
+    let surge = status.lines().find(|line| line.contains("C standing")).unwrap();
+    for part in ["ERROR_SURGE", &bug.message, "(notify)"] {
+        assert!(surge.contains(part), "{part} in {status}");
+    }
+}
+
+#[tokio::test]
+async fn classify_names_the_dependency() {
+    let error = "connect ECONNREFUSED orders-db:5432";
+    let json = run(&format!("classify --json {error}"), &[], b"").await.output();
+    let json: Value = serde_json::from_str(&json).unwrap();
+    assert_eq!(json["dependency"], "orders-db:5432");
+    let plain = run(&format!("classify {error}"), &[], b"").await.output();
+    assert!(plain.contains("\ndependency   orders-db:5432\n"), "{plain}");
+}
+
+#[tokio::test]
+async fn the_demo_shows_a_fallback_and_an_outage_that_ends_by_itself() {
+    let story = run("demo", &[("PATH", "")], b"").await.output();
+    for expected in [
+        "ranking falls back to keywords",
+        "UPSTREAM_TIMEOUT on payments-api  recovered after 10,000 failures",
+    ] {
+        assert!(story.contains(expected), "{expected} in {story}");
+    }
+}

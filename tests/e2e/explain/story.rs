@@ -181,3 +181,31 @@ async fn a_token_that_may_only_publish_in_one_scope_reports_both_failure_and_suc
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_401_on_a_branch_blocks_its_scope_and_pages_only_with_notify() {
+    let gateway = Gateway::in_memory().start().await;
+    let shell = Shell::at(&gateway);
+    let mut feed = gateway.feed().await;
+    let command = "sh -c 'echo Error: HTTP 401 Unauthorized: invalid API key; exit 1'";
+    for flags in ["--scope branch", "--scope main --notify"] {
+        let arguments = format!("--service ci --environment test {flags} -- {command}");
+        let report = shell.fails(&arguments).await;
+        assert_eq!(report.what_failed.unwrap().environment, "test");
+    }
+    feed.until_counted(2).await;
+
+    let mut standing = gateway.conditions().await;
+    standing.sort_by(|one, other| one.scope.cmp(&other.scope));
+    let verdicts: Vec<_> = standing
+        .iter()
+        .map(|it| (&*it.scope, it.tier(), it.loudness()))
+        .collect();
+    assert_eq!(
+        verdicts,
+        [
+            ("branch", Tier::A, Loudness::Status),
+            ("main", Tier::A, Loudness::Notify)
+        ]
+    );
+}

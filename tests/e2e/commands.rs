@@ -80,7 +80,7 @@ async fn classify_answers_each_line_however_the_file_was_saved() {
 }
 
 #[tokio::test]
-async fn a_door_redacts_before_the_input_stream_and_the_engine_before_the_feed() {
+async fn the_api_redacts_before_the_input_stream_and_the_engine_before_the_feed() {
     let (nats, gateway) = stack().await;
     let (mut feed, mut input) = (
         gateway.feed().await,
@@ -90,7 +90,7 @@ async fn a_door_redacts_before_the_input_stream_and_the_engine_before_the_feed()
         message: "cannot reach postgres://app:hunter2@db/app".into(),
         ..outage(scope)
     };
-    gateway.send([leaky("door")]).await;
+    gateway.send([leaky("endpoint")]).await;
     let stored = within("the record", futures_util::StreamExt::next(&mut input))
         .await
         .unwrap()

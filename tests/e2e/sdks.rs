@@ -1,4 +1,4 @@
-//! The doors for OpenTelemetry and Sentry, at the level of the wire. `make interop` runs the SDKs themselves.
+//! The endpoints for OpenTelemetry and Sentry, at the level of the wire. `make interop` runs the SDKs themselves.
 
 use std::io::Write;
 

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::source::{Crate, Import, Module};
 
 /// A crate's top-level modules, from the highest layer to the lowest.
-pub type Layers<'a> = &'a [&'a [&'a str]];
+pub(super) type Layers<'a> = &'a [&'a [&'a str]];
 
 /// A module imports only from its own layer and those below.
-pub fn upward_imports(source: &Crate, layers: Layers) -> Vec<String> {
+pub(super) fn upward_imports(source: &Crate, layers: Layers) -> Vec<String> {
     let layer_of = |module: &Module| {
         let top = module.first()?;
         layers.iter().position(|layer| layer.contains(&top.as_str()))
@@ -38,7 +38,7 @@ pub fn upward_imports(source: &Crate, layers: Layers) -> Vec<String> {
 ///
 /// Among siblings, each stands for all that is inside it. A parent's own file takes part beside its children,
 /// so a child may import its parent only if the parent does not import that child.
-pub fn cycles(source: &Crate) -> Vec<String> {
+pub(super) fn cycles(source: &Crate) -> Vec<String> {
     let mut graph = Graph::new();
     for import in &source.imports {
         let (from, to) = ends(import);

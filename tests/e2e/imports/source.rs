@@ -13,10 +13,10 @@ use syn::{
 };
 
 /// A module's path from the crate's root, such as `["lanes", "hub"]`. The root's is empty.
-pub type Module = Vec<String>;
+pub(super) type Module = Vec<String>;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Import {
+pub(super) struct Import {
     /// Relative to the crate's `src`.
     pub file: PathBuf,
     /// The path as the file spells it.
@@ -27,13 +27,13 @@ pub struct Import {
 
 /// A crate without its test-only code.
 #[derive(Default)]
-pub struct Crate {
+pub(super) struct Crate {
     pub modules: BTreeSet<Module>,
     pub imports: BTreeSet<Import>,
 }
 
 impl Crate {
-    pub fn read(src: &Path) -> Self {
+    pub(super) fn read(src: &Path) -> Self {
         let root = parse(&src.join("lib.rs"));
         let mut reader = Reader {
             src,

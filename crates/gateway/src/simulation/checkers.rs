@@ -394,7 +394,7 @@ struct Copy {
 impl Copy {
     fn of(state: &State, Diary { filter, .. }: &Diary) -> Self {
         let mut copy = Self {
-            status: Some(filter.status(&state)),
+            status: Some(filter.status(state)),
             ..Self::default()
         };
         for (event, _) in Snapshots::new(state, filter, Cursor::default(), Status::default()) {

@@ -189,7 +189,8 @@ impl Book {
                 }
             }
             Event::Heartbeat(heartbeat) => {
-                (self.heartbeats, self.stale) = (self.heartbeats + 1, heartbeat.stale);
+                self.heartbeats += 1;
+                self.stale = heartbeat.stale;
                 self.troubles.extend(
                     heartbeat
                         .troubles

@@ -25,6 +25,7 @@ COLOURS = {
     "Tier B": WATCH,
     "Tier C": PLAIN,
     "recovered": GOOD,
+    "fell_back": "super-light-green",
     "gave_up": "purple",
     "abandoned": "super-light-purple",
     "interrupted": "#6e7079",
@@ -36,8 +37,9 @@ NAMED_BY = {"Tier {{tier}}": list(COLOURS)[:3], "{{outcome}}": list(COLOURS)[3:]
 
 LANE = 'lane=~"$lane"'
 PRODUCER = LANE + ', producer=~"$producer"'
-SETTLED = PRODUCER + ', outcome=~"recovered|gave_up|abandoned"'
-RECOVERED = PRODUCER + ', outcome="recovered"'
+SETTLED = PRODUCER + ', outcome=~"recovered|fell_back|gave_up|abandoned"'
+RECOVERED = PRODUCER + ', outcome=~"recovered|fell_back"'
+FAILED_CALLS = PRODUCER + ', result="failed"'
 # A producer's series exist only once it has failed. Until then the answer is zero, provided that an
 # owner is counting. Without one it is unknown, and the panel must not look healthy.
 OR_ZERO = f" or 0 * sum(faultgate_owner{{{LANE}}} == 1)"
@@ -206,9 +208,10 @@ def failures() -> build.Dashboard:
     blocks = f'faultgate_conditions{{{PRODUCER}, tier="A"}}'
     outages = f'faultgate_conditions{{{PRODUCER}, tier="B"}}'
     recovery = (
-        "Operations that recovered, out of those that recovered, gave up or were abandoned. "
-        "Empty when none ended."
+        "Operations that recovered or were served by a fallback, out of those and the ones that "
+        "gave up or were abandoned. Empty when none ended."
     )
+    calls = "Producers report calls only around a failure, so a healthy dependency has none."
     suppressed = "Failures that the rate limit summarised instead of announcing. They are still counted."
     unreadable = "Records that the gateway could not fully read. Their producer needs a fix."
     return (
@@ -277,9 +280,21 @@ def failures() -> build.Dashboard:
                     "Failures by tier",
                     "A: a person must act. B: infrastructure, wait. C: one request.",
                     units.CountsPerSecond,
-                    16,
+                    8,
                 ),
                 {"Tier {{tier}}": rate("failures_total", PRODUCER, "tier")},
+                stacked=True,
+            )
+        )
+        .with_panel(
+            graph(
+                About(
+                    "Paging",
+                    "Conditions at `notify`. A: a hard block. B: a lasting outage. C: a surge of one error.",
+                    units.Short,
+                    8,
+                ),
+                {"Tier {{tier}}": total(f"faultgate_notify_conditions{{{PRODUCER}}}", "tier")},
                 stacked=True,
             )
         )
@@ -303,12 +318,45 @@ def failures() -> build.Dashboard:
             graph(
                 About(
                     "Standing conditions",
-                    "Conditions that have not ended. Tier C stands only for a fallback or low quota.",
+                    "Conditions that have not ended. Tier C stands for a fallback, low quota or a surge.",
                     units.Short,
                     8,
                 ),
                 {"Tier {{tier}}": total(f"faultgate_conditions{{{PRODUCER}}}", "tier")},
                 stacked=True,
+            )
+        )
+        .with_row(build.Row("Dependencies"))
+        .with_panel(
+            graph(
+                About(
+                    "Failures by dependency",
+                    "What the producers were calling. Failures that name nothing are left out.",
+                    units.CountsPerSecond,
+                    8,
+                ),
+                {"{{dependency}}": rate("dependency_failures_total", PRODUCER, "dependency")},
+            )
+        )
+        .with_panel(
+            graph(
+                About("Reported calls", calls, units.CountsPerSecond, 8),
+                {
+                    "{{dependency}}: {{result}}": rate(
+                        "dependency_calls_total", PRODUCER, "dependency, result"
+                    )
+                },
+            )
+        )
+        .with_panel(
+            graph(
+                About("Failing share of reported calls", calls, units.PercentUnit, 8),
+                {
+                    "{{producer}} to {{dependency}}": share(
+                        rate("dependency_calls_total", FAILED_CALLS, "producer, dependency"),
+                        rate("dependency_calls_total", PRODUCER, "producer, dependency"),
+                    )
+                },
             )
         )
         .with_row(build.Row("Recovery"))

@@ -6,23 +6,28 @@ groups:
         expr: sum by (lane, producer, tier) (rate(faultgate_failures_total[5m]))
       - record: lane_producer_tier:faultgate_conditions:sum
         expr: sum by (lane, producer, tier) (faultgate_conditions)
+      # What the gateway pages for. A replica of an earlier release lacks the gauge, and pages for all of tier A.
+      - record: lane_producer_tier:faultgate_notify_conditions:sum
+        expr: sum by (lane, producer, tier) (faultgate_notify_conditions or faultgate_conditions{tier="A"})
       # Interrupted, reconnected and closed operations say nothing about recovery.
       - record: lane_producer:faultgate_settled_operations:increase15m
-        expr: sum by (lane, producer) (increase(faultgate_outcomes_total{outcome=~"recovered|gave_up|abandoned"}[15m]))
+        expr: |
+          sum by (lane, producer) (increase(faultgate_outcomes_total{outcome=~"recovered|fell_back|gave_up|abandoned"}[15m]))
       # A producer that never recovered has no such series, and its ratio is 0.
       - record: lane_producer:faultgate_recovered_per_settled:ratio15m
         expr: |
           (
-            sum by (lane, producer) (increase(faultgate_outcomes_total{outcome="recovered"}[15m]))
+            sum by (lane, producer) (increase(faultgate_outcomes_total{outcome=~"recovered|fell_back"}[15m]))
             or 0 * lane_producer:faultgate_settled_operations:increase15m
           )
           / (lane_producer:faultgate_settled_operations:increase15m > 0)
 
+  # The critical alerts here repeat the gateway's own verdicts. The warnings are for trends, and are not meant to page.
   - name: faultgate.failures
     rules:
       # The gauge dips while a lane changes owner; looking back keeps the alert from starting over.
       - alert: FaultgateHardBlock
-        expr: max_over_time(lane_producer_tier:faultgate_conditions:sum{tier="A"}[2m]) > 0
+        expr: max_over_time(lane_producer_tier:faultgate_notify_conditions:sum{tier="A"}[2m]) > 0
         for: 5m
         labels:
           severity: critical
@@ -30,10 +35,29 @@ groups:
           summary: "{{ $labels.producer }} is blocked until a person acts"
           description: "Tier A conditions standing on lane {{ $labels.lane }}: {{ $value }}."
           runbook_url: docs/runbook.md#faultgatehardblock
+      # These two have no `for`, since the gateway has already waited for `rules.notify_after`.
+      - alert: FaultgateOutage
+        expr: max_over_time(lane_producer_tier:faultgate_notify_conditions:sum{tier="B"}[2m]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.producer }} has an outage that does not end by itself"
+          description: "Lasting tier B conditions on lane {{ $labels.lane }}: {{ $value }}."
+          runbook_url: docs/runbook.md#faultgateoutage
+      - alert: FaultgateErrorSurge
+        expr: max_over_time(lane_producer_tier:faultgate_notify_conditions:sum{tier="C"}[2m]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "An error of {{ $labels.producer }} is far more frequent than usual"
+          description: "Errors that surge on lane {{ $labels.lane }}: {{ $value }}."
+          runbook_url: docs/runbook.md#faultgateerrorsurge
+      # One short blip lowers the rate for 15 minutes, so operations must also keep being lost.
       - alert: FaultgateRecoveryRateLow
         expr: |
           lane_producer:faultgate_recovered_per_settled:ratio15m < 0.5
           and lane_producer:faultgate_settled_operations:increase15m >= 20
+          and sum by (lane, producer) (increase(faultgate_outcomes_total{outcome=~"gave_up|abandoned"}[5m])) > 0
         for: 10m
         labels:
           severity: warning

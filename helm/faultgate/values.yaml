@@ -60,7 +60,7 @@ webhooks: []
 #   # Required. A Secret with the key `secret`, which signs, and with `url` unless that is given here.
 #   secretName: pager-webhook
 #   url: https://pager.example.com/faultgate
-#   filter: {min_loudness: notify}
+#   filter: {min_loudness: notify, environments: [production]}
 #   timeout: 15s
 #   # Further keys of that Secret: a bearer token, and the CAs to trust.
 #   tokenKey: token

@@ -3,7 +3,7 @@ rule_files: [../../deploy/prometheus/rules.yaml]
 evaluation_interval: 1m
 
 tests:
-  - name: a hard block alerts through a change of owner, and ends
+  - name: a hard block on replicas of an earlier release alerts through a change of owner, and ends
     interval: 1m
     input_series:
       - series: faultgate_conditions{lane="l", producer="chat", tier="A", instance="old"}
@@ -25,6 +25,95 @@ tests:
               description: "Tier A conditions standing on lane l: 1."
               runbook_url: docs/runbook.md#faultgatehardblock
       - {alertname: FaultgateHardBlock, eval_time: 14m}
+
+  - name: a hard block alerts only if the gateway pages for it
+    interval: 1m
+    input_series:
+      - {series: 'faultgate_conditions{lane="l", producer="chat", tier="A"}', values: 3x10}
+      - {series: 'faultgate_notify_conditions{lane="l", producer="chat", tier="A"}', values: 2x10}
+      - {series: 'faultgate_conditions{lane="l", producer="muted", tier="A"}', values: 1x10}
+      - {series: 'faultgate_notify_conditions{lane="l", producer="muted", tier="A"}', values: 0x10}
+    alert_rule_test:
+      - alertname: FaultgateHardBlock
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, lane: l, producer: chat, tier: A}
+            exp_annotations:
+              summary: chat is blocked until a person acts
+              description: "Tier A conditions standing on lane l: 2."
+              runbook_url: docs/runbook.md#faultgatehardblock
+      - {alertname: FaultgateOutage, eval_time: 6m}
+      - {alertname: FaultgateErrorSurge, eval_time: 6m}
+
+  - name: a lasting outage is one alert through a change of owner, and a brief or flapping one is none
+    interval: 1m
+    input_series:
+      - {series: 'faultgate_conditions{lane="l", producer="orders", tier="B", instance="old"}', values: 9x5 0x14}
+      - {series: 'faultgate_notify_conditions{lane="l", producer="orders", tier="B", instance="old"}', values: 0 0 1x3 0x14}
+      - {series: 'faultgate_notify_conditions{lane="l", producer="orders", tier="B", instance="new"}', values: _x7 1x3 0x9}
+      - {series: 'faultgate_conditions{lane="l", producer="brief", tier="B"}', values: 0 50 50 0x17}
+      - {series: 'faultgate_notify_conditions{lane="l", producer="brief", tier="B"}', values: 0x20}
+      - {series: 'faultgate_conditions{lane="l", producer="flapping", tier="B"}', values: 1x20}
+      - {series: 'faultgate_notify_conditions{lane="l", producer="flapping", tier="B"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: FaultgateOutage, eval_time: 1m}
+      - alertname: FaultgateOutage
+        eval_time: 3m
+        exp_alerts: &outage
+          - exp_labels: {severity: critical, lane: l, producer: orders, tier: B}
+            exp_annotations:
+              summary: orders has an outage that does not end by itself
+              description: "Lasting tier B conditions on lane l: 1."
+              runbook_url: docs/runbook.md#faultgateoutage
+      - {alertname: FaultgateOutage, eval_time: 6m, exp_alerts: *outage}
+      - {alertname: FaultgateOutage, eval_time: 7m, exp_alerts: *outage}
+      - {alertname: FaultgateOutage, eval_time: 10m, exp_alerts: *outage}
+      - {alertname: FaultgateOutage, eval_time: 14m}
+      - {alertname: FaultgateHardBlock, eval_time: 10m}
+
+  - name: a surge alerts, and a standing fallback does not
+    interval: 1m
+    input_series:
+      - {series: 'faultgate_conditions{lane="l", producer="shop", tier="C"}', values: 0 0 1x5 0x9}
+      - {series: 'faultgate_notify_conditions{lane="l", producer="shop", tier="C"}', values: 0 0 1x5 0x9}
+      - {series: 'faultgate_conditions{lane="l", producer="search", tier="C"}', values: 1x17}
+      - {series: 'faultgate_notify_conditions{lane="l", producer="search", tier="C"}', values: 0x17}
+    alert_rule_test:
+      - {alertname: FaultgateErrorSurge, eval_time: 1m}
+      - alertname: FaultgateErrorSurge
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, lane: l, producer: shop, tier: C}
+            exp_annotations:
+              summary: An error of shop is far more frequent than usual
+              description: "Errors that surge on lane l: 1."
+              runbook_url: docs/runbook.md#faultgateerrorsurge
+      - {alertname: FaultgateErrorSurge, eval_time: 11m}
+
+  - name: what a fallback served counts as recovered, and one blip of give-ups is no low rate
+    interval: 1m
+    input_series:
+      - {series: 'faultgate_outcomes_total{lane="l", producer="served", outcome="fell_back"}', values: 0+6x40}
+      - {series: 'faultgate_outcomes_total{lane="l", producer="served", outcome="gave_up"}', values: 0+2x40}
+      - {series: 'faultgate_outcomes_total{lane="l", producer="blip", outcome="gave_up"}', values: 0x19 500x20}
+    promql_expr_test:
+      - expr: lane_producer:faultgate_recovered_per_settled:ratio15m + 0
+        eval_time: 32m
+        exp_samples:
+          - {labels: '{lane="l", producer="served"}', value: 0.75}
+          - {labels: '{lane="l", producer="blip"}', value: 0}
+    alert_rule_test:
+      - {alertname: FaultgateRecoveryRateLow, eval_time: 32m}
+
+  - name: three fallbacks alert nobody, however they are spread
+    interval: 1m
+    input_series:
+      - {series: 'faultgate_fallbacks_total{lane="l", producer="burst", component="model", fallback="small"}', values: 0 3x40}
+      - {series: 'faultgate_fallbacks_total{lane="l", producer="spread", component="model", fallback="small"}', values: 0 1x9 2x9 3x20}
+    alert_rule_test:
+      - {alertname: FaultgateOnFallback, eval_time: 30m}
+      - {alertname: FaultgateOnFallback, eval_time: 31m}
+      - {alertname: FaultgateOnFallback, eval_time: 32m}
 
   - name: the recovery rate ignores interruptions and small numbers
     interval: 1m

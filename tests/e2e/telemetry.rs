@@ -27,10 +27,18 @@ async fn exercise(nats: &Nats, gateway: &Gateway) {
         block("acme"),
         Failure {
             fallback,
+            dependency: "api.openai.com".into(),
             wasted: [("tokens".into(), 12.0)].into(),
             ..outage("a")
         },
     ])
+    .await;
+    nats.send([Calls {
+        dependency: "stripe".into(),
+        ok: 9,
+        failed: 1,
+        ..Calls::default()
+    }])
     .await;
     nats.send_bytes(b"null".to_vec()).await;
     nats.send((0..60).map(|n| mistake(&n.to_string()))).await;

@@ -15,12 +15,17 @@ alertmanager:
   tokenSecret: {name: alertmanager}
 webhooks:
   - {name: on_call, secretName: pager, tokenKey: bearer, timeout: 5s, filter: {tiers: [A], lanes: [billing]}}
-  - {name: chat, secretName: chat, url: "https://chat.example.test/hook"}
+  - name: chat
+    secretName: chat
+    url: https://chat.example.test/hook
+    filter: {dependencies: ["orders-db:5432"], environments: [production]}
 replicaCount: 3
 lanes: [default, billing]
 config:
   log: {level: debug}
   alertmanager: {labels: [cluster=eu]}
+  rules: {success_quiet: 20s, notify_failures: 5, surge_failures: 1000000, flap_quiet_max: 30m}
+  dependencies: [{name: orders-db, hosts: ["orders-db-*", 10.2.0.0/16]}]
   nats: {replicas: 3, input_max_bytes: 1GiB}
 env: [{name: OTEL_EXPORTER_OTLP_ENDPOINT, value: "http://collector:4318"}]
 envFrom: [{secretRef: {name: otlp}}]

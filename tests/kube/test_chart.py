@@ -193,6 +193,7 @@ def test_the_gateway_finds_its_outputs_in_the_mounted_secrets(tmp_path: Path) ->
     settings = tomllib.loads(text)
     assert settings["alertmanager"].keys() == {"labels", "url_file", "token_file"}
     assert settings["webhooks"][0].keys() >= {"filter", "timeout", "token_file"}
+    assert settings["webhooks"][1]["filter"].keys() == {"dependencies", "environments"}
 
 
 def test_plain_urls_and_a_webhooks_ca_reach_the_config() -> None:

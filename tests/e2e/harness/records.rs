@@ -84,6 +84,15 @@ impl IntoRecord for Outcome {
     }
 }
 
+impl IntoRecord for Calls {
+    fn into_record(self) -> Record {
+        Record {
+            kind: Some(record::Kind::Calls(self)),
+            ..Record::default()
+        }
+    }
+}
+
 pub(crate) fn batch(records: impl IntoIterator<Item: IntoRecord>) -> RecordBatch {
     RecordBatch {
         records: records.into_iter().map(IntoRecord::into_record).collect(),

@@ -131,3 +131,160 @@ async fn a_resolution_that_a_killed_owner_could_not_send_comes_from_the_next_one
     );
     feed.until("the trouble to end", |feed| trouble(feed).is_empty()).await;
 }
+
+fn on_the_database(environment: &str, failure: Failure) -> Failure {
+    Failure {
+        dependency: "orders-db:5432".into(),
+        environment: environment.into(),
+        ..failure
+    }
+}
+
+impl Receiver {
+    fn alerts(&self) -> Vec<Value> {
+        self.requests().iter().flat_map(Request::alerts).cloned().collect()
+    }
+}
+
+#[tokio::test]
+async fn both_outputs_name_the_dependency_and_environment_and_filter_by_them() {
+    let alertmanager = Receiver::start(Answer::Accept).await;
+    let hook = Receiver::start(Answer::Accept).await;
+    let filter = "filter = { dependencies = ['Orders-DB:5432'], environments = ['production'] }";
+    let config = format!(
+        "[alertmanager]\nurl = '{}'\n{filter}\n{}",
+        alertmanager.url,
+        webhook("pager", &hook, filter)
+    );
+    let gateway = Gateway::in_memory().config(&config).start().await;
+    let elsewhere = Failure {
+        environment: "production".into(),
+        ..block("hidden")
+    };
+    gateway
+        .send([elsewhere, on_the_database("staging", block("hidden"))])
+        .await;
+    gateway.send([on_the_database("production", block("acme"))]).await;
+
+    let alert = alertmanager.gets_alert("acme", None).await;
+    assert_eq!(alert["labels"]["dependency"], "orders-db:5432");
+    assert_eq!(alert["labels"]["environment"], "production");
+    let summary = alert["annotations"]["summary"].as_str().unwrap();
+    assert!(
+        summary.starts_with("orders-db:5432") && summary.ends_with(" (production)"),
+        "{summary}"
+    );
+    let named = r#""dependency":"orders-db:5432","environment":"production""#;
+    let mentions = |request: &Request, text| String::from_utf8_lossy(&request.bytes).contains(text);
+    hook.gets("the block", |request| mentions(request, named)).await;
+    for request in alertmanager.requests().iter().chain(&hook.requests()) {
+        assert!(!mentions(request, "hidden"), "{request:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_muted_block_is_no_alert_and_is_left_out_of_the_gauge_of_pages() {
+    let receiver = Receiver::start(Answer::Accept).await;
+    let config = format!("alertmanager.url = '{}'", receiver.url);
+    let gateway = Gateway::in_memory().config(&config).start().await;
+    gateway
+        .send([Failure {
+            notify: Some(false),
+            ..block("branch")
+        }])
+        .await;
+    gateway.send([block("main")]).await;
+    receiver.gets_alert("main", None).await;
+    assert!(receiver.alerts().iter().all(|alert| alert["labels"]["scope"] == "main"));
+    gateway.metric_reaches("faultgate_conditions", 2.0).await;
+    assert_eq!(gateway.metric("faultgate_notify_conditions").await, 1.0);
+}
+
+#[tokio::test]
+async fn a_muted_block_that_starts_to_page_replaces_its_alert() {
+    let receiver = Receiver::start(Answer::Accept).await;
+    let config = format!(
+        "[alertmanager]\nurl = '{}'\nrefresh = '1h'\nfilter.min_loudness = 'status'",
+        receiver.url
+    );
+    let gateway = Gateway::in_memory().config(&config).start().await;
+    gateway
+        .send([Failure {
+            notify: Some(false),
+            ..block("acme")
+        }])
+        .await;
+    let quiet = receiver.gets_alert("acme", None).await;
+    assert_eq!(quiet["labels"]["severity"], "info");
+
+    gateway.send([block("acme")]).await;
+    let replaced = receiver.gets_alert("acme", Some("replaced")).await;
+    assert_eq!(replaced["labels"], quiet["labels"]);
+    assert!(ends_at(&replaced) <= now());
+    let is_critical = |alert: &Value| alert["labels"]["severity"] == "critical";
+    receiver
+        .gets("the page", |request| {
+            request.alert("acme", None).is_some_and(is_critical)
+        })
+        .await;
+}
+
+#[tokio::test]
+async fn a_surge_is_an_alert_that_names_its_error() {
+    let receiver = Receiver::start(Answer::Accept).await;
+    let config = format!("rules.notify_after = '4s'\nalertmanager.url = '{}'", receiver.url);
+    let gateway = Gateway::in_memory().config(&config).start().await;
+    let bug = Failure {
+        error_type: "TypeError".into(),
+        message: "Cannot read properties of undefined (reading 'total')".into(),
+        ..Failure::default()
+    };
+    eventually("the alert", async || {
+        gateway.send(vec![bug.clone(); 50]).await;
+        !receiver.alerts().is_empty()
+    })
+    .await;
+    let alert = &receiver.alerts()[0];
+    let labels = &alert["labels"];
+    assert_eq!(
+        json!([labels["alertname"], labels["tier"], labels["severity"]]),
+        json!(["ERROR_SURGE", "C", "warning"])
+    );
+    assert_eq!(alert["annotations"]["summary"], "One error is surging: TypeError");
+    let description = alert["annotations"]["description"].as_str().unwrap();
+    assert!(description.ends_with(&bug.message), "{description}");
+    gateway.metric_reaches("faultgate_notify_conditions", 1.0).await;
+}
+
+#[tokio::test]
+async fn an_outage_in_which_every_request_gives_up_is_one_steady_alert() {
+    let receiver = Receiver::start(Answer::Accept).await;
+    let config = format!(
+        "rules.notify_after = '500ms'\n[alertmanager]\nurl = '{}'\nrefresh = '1s'",
+        receiver.url
+    );
+    let gateway = Gateway::in_memory().config(&config).start().await;
+    let requests = std::cell::Cell::new(0);
+    eventually("the alert and two refreshes", async || {
+        let number = requests.replace(requests.get() + 1);
+        let attempt = |attempt| Failure {
+            correlation_id: number.to_string(),
+            retry: Some(Retry {
+                attempt,
+                max_attempts: 2,
+                ..Retry::default()
+            }),
+            ..on_the_database("production", outage(&format!("acme/{number}")))
+        };
+        gateway.send([attempt(1), attempt(2)]).await;
+        receiver.alerts().len() >= 3
+    })
+    .await;
+    let alerts = receiver.alerts();
+    assert_eq!(alerts[0]["labels"]["dependency"], "orders-db:5432");
+    for alert in &alerts {
+        assert_eq!(alert["labels"], alerts[0]["labels"]);
+        assert_eq!(alert["startsAt"], alerts[0]["startsAt"]);
+        assert_eq!(alert["annotations"]["end_reason"], Value::Null);
+    }
+}

@@ -1,11 +1,11 @@
-//! The recovery rate: of the operations that failed and then ended, the share that recovered.
+//! The recovery rate: of the operations that failed and then ended, the share that recovered or fell back.
 
 use std::collections::VecDeque;
 
 use super::tally::Ending;
 
 /// The endings that the rate is made of. The others say nothing of whether a retry works.
-pub const RATED_ENDINGS: [Ending; 3] = [Ending::Recovered, Ending::GaveUp, Ending::Abandoned];
+pub const RATED_ENDINGS: [Ending; 4] = [Ending::Recovered, Ending::FellBack, Ending::GaveUp, Ending::Abandoned];
 
 const SLOT_MS: u64 = 15_000;
 /// Together they make 15 minutes.
@@ -32,7 +32,8 @@ impl RecoveryWindow {
             return;
         }
         let number = now_ms / SLOT_MS;
-        let recovered = if ending == Ending::Recovered { operations } else { 0.0 };
+        let was_served = matches!(ending, Ending::Recovered | Ending::FellBack);
+        let recovered = if was_served { operations } else { 0.0 };
         match self.slots.back_mut() {
             // A clock that steps back adds to the newest slot, which keeps the slots in order.
             Some(slot) if slot.number >= number => {
@@ -83,6 +84,14 @@ mod tests {
         assert_eq!(rate_at(&mut window, 15 * MINUTE_MS - 1), Some(0.7));
         assert_eq!(rate_at(&mut window, 15 * MINUTE_MS), Some(0.0));
         assert_eq!(rate_at(&mut window, 25 * MINUTE_MS), None);
+    }
+
+    #[test]
+    fn what_a_fallback_served_counts_as_recovered() {
+        let mut window = RecoveryWindow::default();
+        window.add(0, Ending::FellBack, 3.0);
+        window.add(0, Ending::GaveUp, 1.0);
+        assert_eq!(window.rate(), Some(0.75));
     }
 
     #[test]

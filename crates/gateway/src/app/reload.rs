@@ -109,7 +109,9 @@ impl Live {
             self.policy.send_replace(policy.into());
             info!("reloaded the rules and limits");
             if started.needs_restart_for(&config) {
-                warn!("settings other than rules, limits, codes, matches and redaction need a restart");
+                warn!(
+                    "settings other than rules, limits, codes, matches, dependencies, suggestions and redaction need a restart"
+                );
             }
         }
         *in_force = config;

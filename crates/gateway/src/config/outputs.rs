@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{lane_name::LaneName, secret::Secret};
 
 /// The labels that the gateway puts on an alert, which `alertmanager.labels` therefore cannot set.
+/// It can set `dependency` and `environment`, as configs did before conditions had them.
 pub(crate) const OWN_LABELS: [&str; 9] = [
     "alertname",
     "lane",
@@ -169,6 +170,8 @@ pub(crate) struct FilterSettings {
     tiers: Vec<String>,
     categories: Vec<String>,
     codes: Vec<String>,
+    dependencies: Vec<String>,
+    environments: Vec<String>,
     min_loudness: String,
 }
 
@@ -197,6 +200,8 @@ impl FilterSettings {
             tiers: enum_numbers::<Tier>(&self.tiers)?,
             categories: enum_numbers::<Category>(&self.categories)?,
             codes: self.codes.clone(),
+            dependencies: self.dependencies.clone(),
+            environments: self.environments.clone(),
             min_loudness: loudness.into(),
             ..SubscribeRequest::default()
         };

@@ -45,6 +45,40 @@ fn flags_beat_variables_and_variables_beat_the_file() {
 }
 
 #[test]
+fn the_settings_of_verdicts_come_from_the_file_or_variables_and_need_no_restart() {
+    let file = b"
+        dependencies = [{ name = 'orders-db', hosts = ['10.2.0.0/16'] }]
+        rules = { success_quiet = '20s', notify_failures = 0, surge_failures = 500, flap_quiet_max = '1h' }
+    ";
+    let variables = [
+        (
+            "FAULTGATE_DEPENDENCIES",
+            "[{ name = 'orders-db', hosts = ['10.2.0.0/16'] }]",
+        ),
+        ("FAULTGATE_RULES_SUCCESS_QUIET", "20s"),
+        ("FAULTGATE_RULES_NOTIFY_FAILURES", "0"),
+        ("FAULTGATE_RULES_SURGE_FAILURES", "500"),
+        ("FAULTGATE_RULES_FLAP_QUIET_MAX", "1h"),
+    ];
+    let config = load(file, &[], &[]).unwrap();
+    assert_eq!(config.dependencies[0].name, "orders-db");
+    assert_eq!(config.rules.success_quiet, Span(20_000));
+    assert_eq!(config.rules.notify_failures, 0);
+    assert_eq!(config.rules.surge_failures, 500);
+    assert_eq!(config.rules.flap_quiet_max, Span(3_600_000));
+    assert_eq!(load(b"", &variables, &[]).unwrap(), config);
+    assert!(!Config::default().needs_restart_for(&config));
+
+    let filtered = load(
+        b"",
+        &[("FAULTGATE_ALERTMANAGER_FILTER_ENVIRONMENTS", "production")],
+        &[],
+    )
+    .unwrap();
+    assert!(Config::default().needs_restart_for(&filtered));
+}
+
+#[test]
 fn a_file_saved_on_windows_reads_the_same() {
     let text = "\u{feff}bus = 'memory'\r\n\r\n[limits]\r\nrate = 7\r\n";
     let expected = load(b"bus = 'memory'\nlimits.rate = 7", &[], &[]).unwrap();

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::table::Metric;
+use super::table::{self, Metric};
 
 /// Stands in for every value over a cap.
 pub(super) const OTHER: &str = "_other";
@@ -14,12 +14,14 @@ pub(super) const SERIES_RESERVED: usize = 10;
 pub(super) const SERIES_PER_PRODUCER_MAX: usize = 200;
 /// The pool: series of one metric beyond the reserved ones, over all of a lane's producers.
 pub(super) const SERIES_SHARED_MAX: usize = 2_000;
-/// No metric has more series in one lane. The widest is outcomes: 8 categories, 3 tiers and 6 endings.
-pub(super) const SERIES_PER_LANE_MAX: usize = (PRODUCERS_MAX + 1) * 8 * 3 * 6;
+/// No metric has more series in one lane. The widest is outcomes: 8 categories, 3 tiers and 7 endings.
+pub(super) const SERIES_PER_LANE_MAX: usize = (PRODUCERS_MAX + 1) * 8 * 3 * 7;
 
 #[derive(Default)]
 pub(super) struct Caps {
     producers: HashSet<String>,
+    /// For each producer, the dependencies that have a label.
+    dependencies: HashMap<String, HashSet<String>>,
     budgets: HashMap<&'static str, Budget>,
 }
 
@@ -39,6 +41,20 @@ impl Caps {
             self.producers.insert(service.into());
         }
         service
+    }
+
+    /// The `dependency` label. It is chosen once for both metrics and both results, so that their ratios hold.
+    pub(super) fn dependency<'a>(&mut self, producer: &str, dependency: &'a str) -> &'a str {
+        let known = self.dependencies.get(producer);
+        if known.is_some_and(|known| known.contains(dependency)) {
+            return dependency;
+        }
+        if !self.admit(table::DEPENDENCY_FAILURES, producer) {
+            return OTHER;
+        }
+        let known = self.dependencies.entry(producer.into()).or_default();
+        known.insert(dependency.into());
+        dependency
     }
 
     /// Takes a place for one more series in the producer's own words, if there is one.

@@ -62,9 +62,19 @@ impl LaneMetrics {
         series.age_ratios(now_ms);
     }
 
-    /// Sets how many conditions stand for each service and tier. Those left out go to zero.
-    pub(crate) fn standing<'a>(&self, counts: impl Iterator<Item = (&'a str, Tier, usize)>) {
-        self.0.lock().set_standing(table::CONDITIONS, counts);
+    /// Sets how many conditions stand for each service and tier, and how many of them page. Those left out go to zero.
+    pub(crate) fn standing<'a>(
+        &self,
+        standing: impl Iterator<Item = (&'a str, Tier, usize)>,
+        notifying: impl Iterator<Item = (&'a str, Tier, usize)>,
+    ) {
+        let standing: Vec<_> = standing.collect();
+        // Where this gauge has no series, the alert rules take the replica for an earlier release and read the other.
+        // So it is set first, and has a zero for whatever stands without paging.
+        let zeros = standing.iter().map(|&(service, tier, _)| (service, tier, 0));
+        let mut series = self.0.lock();
+        series.set_standing(table::NOTIFY_CONDITIONS, zeros.chain(notifying));
+        series.set_standing(table::CONDITIONS, standing.into_iter());
     }
 
     /// Says whether this replica owns the lane. One that does not stops reporting what only the owner
@@ -76,6 +86,7 @@ impl LaneMetrics {
             series.set(table::INPUT_LAG, &[], 0.0);
             series.set(table::STATE_BYTES, &[], 0.0);
             series.set_standing(table::CONDITIONS, std::iter::empty());
+            series.set_standing(table::NOTIFY_CONDITIONS, std::iter::empty());
             series.forget_ratios();
         }
     }

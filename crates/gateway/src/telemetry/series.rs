@@ -68,6 +68,16 @@ impl Series {
             } => {
                 self.add_capped(table::SUPPRESSED, service, &[&category.name(), code], amount);
             }
+            Counter::DependencyFailures { service, dependency } => {
+                let producer = self.caps.producer(service);
+                let dependency = self.caps.dependency(producer, dependency);
+                self.add(table::DEPENDENCY_FAILURES, &[producer, dependency], amount);
+            }
+            Counter::DependencyCalls {
+                service,
+                dependency,
+                ok,
+            } => self.count_calls(service, dependency, *ok, amount),
             Counter::Outcomes {
                 service,
                 category,
@@ -98,10 +108,22 @@ impl Series {
             }
             Counter::Notices { kind } => self.add(table::NOTICES, &[&kind.name()], amount),
             Counter::Evictions { tier } => self.add(table::EVICTIONS, &[tier_label(*tier)], amount),
-            Counter::DependencyFailures { .. } | Counter::DependencyCalls { .. } => {}
             Counter::Untracked => self.add(table::UNTRACKED, &[], amount),
             Counter::InputLost { reason } => self.add(table::INPUT_LOST, &[&reason.name()], amount),
         }
+    }
+
+    fn count_calls(&mut self, service: &str, dependency: &str, ok: bool, amount: f64) {
+        let producer = self.caps.producer(service);
+        let dependency = self.caps.dependency(producer, dependency);
+        // Both results get a series, so that a query can divide one by their sum.
+        let worked = if ok { amount } else { 0.0 };
+        self.add(table::DEPENDENCY_CALLS, &[producer, dependency, "ok"], worked);
+        self.add(
+            table::DEPENDENCY_CALLS,
+            &[producer, dependency, "failed"],
+            amount - worked,
+        );
     }
 
     fn count_outcomes(

@@ -59,10 +59,14 @@ table! {
         "Failures read, whatever became of them.";
     SUPPRESSED: Counter "faultgate_suppressed_total" [lane, producer, category, code]
         "Failures that the rate limit kept out of notices.";
+    DEPENDENCY_FAILURES: Counter "faultgate_dependency_failures_total" [lane, producer, dependency]
+        "Failures that name what their producer was calling.";
+    DEPENDENCY_CALLS: Counter "faultgate_dependency_calls_total" [lane, producer, dependency, result]
+        "Calls that producers reported around a failure of that dependency.";
     OUTCOMES: Counter "faultgate_outcomes_total" [lane, producer, category, tier, outcome]
         "Operations that failed and then ended.";
     RECOVERY_RATIO: Gauge "faultgate_recovery_ratio" [lane, producer, category]
-        "Share of operations that recovered rather than gave up or were abandoned, over the last 15 minutes.";
+        "Share of operations that recovered or fell back rather than gave up or were abandoned, over the last 15 minutes.";
     RECOVERY_SECONDS: Histogram "faultgate_recovery_seconds" [lane, producer, category]
         "Time from an operation's first failure to its recovery.";
     FALLBACKS: Counter "faultgate_fallbacks_total" [lane, producer, component, fallback]
@@ -75,6 +79,8 @@ table! {
         "Suggestions that were shown for a reported failure, applied, or resolved by its recovery.";
     CONDITIONS: Gauge "faultgate_conditions" [lane, producer, tier]
         "Conditions standing now.";
+    NOTIFY_CONDITIONS: Gauge "faultgate_notify_conditions" [lane, producer, tier]
+        "Standing conditions that page.";
 
     SDK_ITEMS: Counter "faultgate_sdk_items_total" [lane, protocol, fate]
         "What OpenTelemetry and Sentry SDKs sent to this replica, by what became of it.";

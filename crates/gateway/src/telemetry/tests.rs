@@ -120,17 +120,79 @@ fn the_ratio_covers_fifteen_minutes_and_is_absent_without_a_term() {
 #[test]
 fn what_no_longer_stands_or_is_no_longer_owned_goes_to_zero() {
     run(|lane, page| {
-        lane.standing([("api", Tier::A, 2), ("db", Tier::B, 1)].into_iter());
-        lane.standing([("db", Tier::B, 3)].into_iter());
+        let standing = [("api", Tier::A, 2), ("db", Tier::B, 1)];
+        lane.standing(standing.into_iter(), [("api", Tier::A, 1)].into_iter());
+        assert_eq!(
+            read(&page, r#"notify_conditions{lane="l",producer="api",tier="A"}"#),
+            [1.0]
+        );
+        assert_eq!(
+            read(&page, r#"notify_conditions{lane="l",producer="db",tier="B"}"#),
+            [0.0]
+        );
+        lane.standing([("db", Tier::B, 3)].into_iter(), [("db", Tier::B, 1)].into_iter());
+        assert_eq!(read(&page, r#"notify_conditions{lane="l",producer="api""#), [0.0]);
+        assert_eq!(read(&page, r#"notify_conditions{lane="l",producer="db""#), [1.0]);
         assert_eq!(
             read(&page, r#"faultgate_conditions{lane="l",producer="api",tier="A"}"#),
             [0.0]
         );
-        assert_eq!(read(&page, r#"producer="db""#), [3.0]);
+        assert_eq!(read(&page, r#"faultgate_conditions{lane="l",producer="db""#), [3.0]);
         lane.record(&tally([ended(Ending::Recovered, 1.0)]), 0);
         lane.owner(false);
         assert_eq!(read(&page, "faultgate_conditions"), [0.0, 0.0]);
+        assert_eq!(read(&page, "faultgate_notify_conditions"), [0.0, 0.0]);
         assert_eq!(read(&page, "recovery_ratio"), [0.0; 0]);
+    });
+}
+
+#[test]
+fn what_fell_back_has_its_own_outcome_and_counts_as_recovered() {
+    run(|lane, page| {
+        lane.record(&tally([ended(Ending::FellBack, 3.0), ended(Ending::GaveUp, 1.0)]), 0);
+        assert_eq!(read(&page, r#"outcome="fell_back""#), [3.0]);
+        assert_eq!(read(&page, r#"outcome="recovered""#), [0.0]);
+        assert_eq!(read(&page, "recovery_ratio"), [0.75]);
+    });
+}
+
+#[test]
+fn a_flood_of_dependencies_is_capped_alike_in_both_metrics_and_loses_no_count() {
+    let failure_on = |service: &str, dependency: &str| {
+        let counter = Counter::DependencyFailures {
+            service: service.into(),
+            dependency: dependency.into(),
+        };
+        (counter, 1.0)
+    };
+    let calls_to = |dependency: &str, ok, count| {
+        let counter = Counter::DependencyCalls {
+            service: "crawler".into(),
+            dependency: dependency.into(),
+            ok,
+        };
+        (counter, count)
+    };
+    run(|lane, page| {
+        lane.record(&tally([failure_on("crawler", "index:9200")]), 0);
+        lane.record(&tally((0..1000).map(|n| calls_to(&format!("host{n}"), false, 1.0))), 0);
+        lane.record(&tally((0..1000).map(|n| failure_on("crawler", &format!("host{n}")))), 0);
+        lane.record(
+            &tally([
+                calls_to("index:9200", true, 40.0),
+                failure_on("orders", "orders-db:5432"),
+            ]),
+            0,
+        );
+
+        let over_the_cap = (1001 - caps::SERIES_PER_PRODUCER_MAX) as f64;
+        assert_eq!(read(&page, r#"dependency="_other"}"#), [over_the_cap]);
+        assert_eq!(read(&page, r#"dependency="_other",result="failed"}"#), [over_the_cap]);
+        assert_eq!(read(&page, r#"dependency="index:9200",result="ok"}"#), [40.0]);
+        assert_eq!(read(&page, r#"dependency="index:9200",result="failed"}"#), [0.0]);
+        assert_eq!(read(&page, r#"producer="orders",dependency="orders-db:5432"}"#), [1.0]);
+        assert_eq!(read(&page, "dependency_failures_total").iter().sum::<f64>(), 1002.0);
+        assert_eq!(read(&page, "dependency_calls_total").iter().sum::<f64>(), 1040.0);
     });
 }
 

@@ -184,7 +184,7 @@ impl<'a> Committer<'a> {
     pub(super) fn show_gauges(&self, engine: &Engine) {
         let metrics = &self.lane.metrics;
         metrics.owner(true);
-        metrics.standing(engine.standing());
+        metrics.standing(engine.standing(), engine.notifying());
         metrics.state_bytes(engine.state_bytes());
         metrics.input_lag(self.pending);
     }

@@ -34,10 +34,11 @@ pub(super) struct Postable<'a> {
     ends_at: Timestamp,
 }
 
-/// None of them changes in a condition's life, and one that comes back has the same again.
+/// A condition that comes back has the same again. `extra` are the operator's own, which always stay.
 pub(super) fn labels(lane: &str, condition: &Condition, extra: &Labels) -> Labels {
     let severity = match condition.tier() {
-        Tier::A => "critical",
+        Tier::A if condition.loudness() == Loudness::Notify => "critical",
+        Tier::A => "info",
         _ if condition.status() == StatusLevel::Degraded || condition.loudness() == Loudness::Silent => "info",
         _ => "warning",
     };
@@ -60,18 +61,52 @@ pub(super) fn labels(lane: &str, condition: &Condition, extra: &Labels) -> Label
             labels.insert(name.into(), value.into());
         }
     }
+    for (name, value) in [
+        ("dependency", &condition.dependency),
+        ("environment", &condition.environment),
+    ] {
+        match extra.get(name) {
+            _ if value.is_empty() => {}
+            None => {
+                labels.insert(name.into(), value.clone());
+            }
+            Some(configured) if configured == value => {}
+            // Routes may depend on the operator's value, and two conditions must still make two alerts.
+            Some(_) => {
+                labels.insert(format!("exported_{name}"), value.clone());
+            }
+        }
+    }
     labels
+}
+
+/// One line for a pager, such as `orders-db:5432: Connection refused (production)`.
+fn summary(condition: &Condition) -> String {
+    let sample = condition.sample.as_ref();
+    let title = sample.map_or("", |sample| &sample.title);
+    let error_type = sample.map_or("", |sample| &sample.error_type);
+    // The title of a surge is the same whatever the error.
+    let surging = if condition.code == "ERROR_SURGE" {
+        error_type
+    } else {
+        ""
+    };
+    let mut parts = vec![condition.dependency.as_str(), title, surging];
+    parts.retain(|part| !part.is_empty());
+    let what = parts.join(": ");
+    match condition.environment.as_str() {
+        "" => what,
+        environment => format!("{what} ({environment})"),
+    }
 }
 
 impl Alert {
     pub(super) fn of(condition: &Condition) -> Self {
-        let sample = condition.sample.as_ref();
-        let title = sample.map_or("", |sample| &sample.title);
-        let message = sample.map_or("", |sample| &sample.message);
+        let message = condition.sample.as_ref().map_or("", |sample| &sample.message);
         let reset_at = condition.reset_at.map(|time| time.to_string());
         let reason = condition.ended_at.map(|_| condition.end_reason().name());
         let annotations = [
-            ("summary", title),
+            ("summary", &*summary(condition)),
             ("description", message),
             ("action", condition.actions.first().map_or("", |action| &action.label)),
             ("condition", &condition.id),
@@ -88,6 +123,18 @@ impl Alert {
             starts_at: condition.first_seen.map_or(0, |time| time.millis()),
             ended_at: condition.ended_at.map(|time| time.millis()),
         }
+    }
+
+    /// The resolution of an alert whose condition goes on under other labels.
+    pub(super) fn replaced(condition: &Condition, now: Millis) -> Self {
+        let mut alert = Self::of(condition);
+        alert.annotations.insert("end_reason", "replaced".into());
+        alert.ended_at = Some(now);
+        alert
+    }
+
+    pub(super) fn is_about(&self, condition: &Condition) -> bool {
+        self.annotations.get("condition") == Some(&condition.id)
     }
 
     pub(super) fn is_resolved(&self) -> bool {

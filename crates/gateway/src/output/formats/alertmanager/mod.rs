@@ -14,8 +14,8 @@ use reqwest::{Url, header::HeaderMap};
 use tokio::time::{Instant, sleep_until};
 
 use self::{
-    alert::{Alert, Labels},
-    backlog::{Alerts, Backlog},
+    alert::Labels,
+    backlog::{Alerts, Backlog, LIFETIME_REFRESHES},
 };
 use crate::{
     config::outputs,
@@ -29,8 +29,6 @@ use crate::{
     },
 };
 
-/// An alert outlives this many refreshes, so that it is not resolved while the lane has no owner.
-const LIFETIME_REFRESHES: u32 = 10;
 /// News gathers for this long.
 const GATHER: Duration = Duration::from_millis(50);
 
@@ -63,7 +61,10 @@ pub(super) fn load(settings: &outputs::Alertmanager) -> Vec<Result<Output, Mista
 
 impl Format for Alertmanager {
     fn run(self: Arc<Self>, outlet: Outlet) -> BoxFuture<'static, ()> {
-        async move { self.keep_in_step(outlet, Backlog::default()).await }.boxed()
+        // Before this owner reads any input, the conditions have the labels that the last one sent.
+        let mut backlog = Backlog::default();
+        self.add_standing(&outlet.lane, &mut backlog);
+        async move { self.keep_in_step(outlet, backlog).await }.boxed()
     }
 }
 
@@ -106,8 +107,8 @@ impl Alertmanager {
                 delivery = events.next(), if backlog.has_room() => {
                     let Some(delivery) = delivery else { return };
                     let response = &delivery.response;
-                    for condition in response.event.iter().flat_map(news) {
-                        backlog.add(self.labels(&lane, condition), Alert::of(condition));
+                    if let Some(event) = &response.event {
+                        self.add_news(&lane, event, &mut backlog);
                     }
                     if !response.cursor.is_empty() {
                         cursor.clone_from(&response.cursor);
@@ -122,7 +123,8 @@ impl Alertmanager {
 
             let refreshing = refresh_at <= Instant::now();
             if refreshing {
-                backlog.refresh(self.standing(&lane));
+                backlog.begin_refresh();
+                self.add_standing(&lane, &mut backlog);
                 refresh_at = Instant::now() + self.refresh;
             }
             let sent = tokio::select! {
@@ -155,18 +157,18 @@ impl Alertmanager {
         }
     }
 
-    fn labels(&self, lane: &Lane, condition: &Condition) -> Labels {
-        alert::labels(lane.name(), condition, &self.labels)
+    fn add_news(&self, lane: &Lane, event: &Event, backlog: &mut Backlog) {
+        let now = lane.time();
+        for condition in news(event) {
+            let labels = alert::labels(lane.name(), condition, &self.labels);
+            backlog.add(labels, condition, now);
+        }
     }
 
-    fn standing(&self, lane: &Lane) -> Alerts {
-        let mut alerts = Alerts::new();
+    fn add_standing(&self, lane: &Lane, backlog: &mut Backlog) {
         for (event, _) in lane.hub.snapshot(&self.filter).into_iter().flatten() {
-            for condition in news(&event) {
-                alerts.insert(self.labels(lane, condition), Alert::of(condition));
-            }
+            self.add_news(lane, &event, backlog);
         }
-        alerts
     }
 
     /// Sends the backlog in batches. Returns the resolutions that were in it, or the wait before the next try.

@@ -2,10 +2,11 @@ use faultgate_proto::{
     Timestamp,
     v1::{Category, Condition, EndReason, Failure, Loudness, StatusLevel, Tier},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     alert::{self, Alert},
+    backlog::Backlog,
     endpoints,
 };
 
@@ -71,4 +72,152 @@ fn an_alert_keeps_its_labels_while_its_condition_changes() {
         "endsAt": "1970-01-01T00:00:05Z",
     });
     assert_eq!(ended, expected);
+}
+
+/// A block that an earlier release stored, and the same once it has adopted a dependency.
+fn stored_and_adopted() -> (Condition, Condition) {
+    let stored = Condition {
+        id: "1".into(),
+        code: "AUTH_FAILED".into(),
+        tier: Tier::A.into(),
+        loudness: Loudness::Notify.into(),
+        total: 1,
+        sample: Some(Failure {
+            title: "Password refused".into(),
+            ..Failure::default()
+        }),
+        ..Condition::default()
+    };
+    let adopted = Condition {
+        dependency: "orders-db:5432".into(),
+        environment: "production".into(),
+        total: 2,
+        ..stored.clone()
+    };
+    (stored, adopted)
+}
+
+fn posted(condition: &Condition, extra: &[(&str, &str)]) -> Value {
+    let extra = extra.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    let labels = alert::labels("default", condition, &extra);
+    serde_json::to_value(Alert::of(condition).postable(&labels, 60_000)).unwrap()
+}
+
+fn add(backlog: &mut Backlog, condition: &Condition) {
+    let labels = alert::labels("default", condition, &Default::default());
+    backlog.add(labels, condition, 5000);
+}
+
+/// Takes one request out of the backlog: each alert's dependency, with `fires` or the reason of its end.
+fn send(backlog: &mut Backlog) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (labels, alert) in backlog.batch() {
+        let alert = serde_json::to_value(alert.postable(labels, 60_000)).unwrap();
+        let dependency = alert["labels"]["dependency"].as_str().unwrap_or("none");
+        let end_reason = alert["annotations"]["end_reason"].as_str();
+        assert_eq!(alert["endsAt"] == "1970-01-01T00:01:00Z", end_reason.is_none());
+        lines.push(format!("{dependency} {}", end_reason.unwrap_or("fires")));
+    }
+    backlog.remove_batch();
+    lines.sort();
+    lines
+}
+
+#[test]
+fn an_alert_names_its_dependency_and_environment_only_if_it_has_them() {
+    let (stored, adopted) = stored_and_adopted();
+    let mut labels = json!({
+        "alertname": "AUTH_FAILED", "lane": "default", "category": "unspecified", "tier": "A", "severity": "critical",
+    });
+    let alert = posted(&stored, &[]);
+    assert_eq!(alert["labels"], labels);
+    assert_eq!(alert["annotations"]["summary"], "Password refused");
+
+    labels["dependency"] = "orders-db:5432".into();
+    labels["environment"] = "production".into();
+    let alert = posted(&adopted, &[]);
+    assert_eq!(alert["labels"], labels);
+    assert_eq!(
+        alert["annotations"]["summary"],
+        "orders-db:5432: Password refused (production)"
+    );
+}
+
+#[test]
+fn a_configured_environment_stays_and_does_not_hide_the_conditions_own() {
+    let (stored, adopted) = stored_and_adopted();
+    let environments = |condition, configured| {
+        let labels = &posted(condition, &[("environment", configured)])["labels"];
+        json!([labels["environment"], labels["exported_environment"]])
+    };
+    assert_eq!(environments(&stored, "prod"), json!(["prod", null]));
+    assert_eq!(environments(&adopted, "prod"), json!(["prod", "production"]));
+    assert_eq!(environments(&adopted, "production"), json!(["production", null]));
+}
+
+#[test]
+fn a_block_that_pages_nobody_is_not_critical() {
+    let (mut muted, _) = stored_and_adopted();
+    muted.set_loudness(Loudness::Status);
+    assert_eq!(posted(&muted, &[])["labels"]["severity"], "info");
+}
+
+#[test]
+fn new_labels_resolve_the_alert_with_the_old_ones_once() {
+    let (stored, adopted) = stored_and_adopted();
+    let mut backlog = Backlog::default();
+    add(&mut backlog, &stored);
+    assert_eq!(send(&mut backlog), ["none fires"]);
+    backlog.begin_refresh();
+    add(&mut backlog, &adopted);
+    assert_eq!(send(&mut backlog), ["none replaced", "orders-db:5432 fires"]);
+    add(&mut backlog, &adopted);
+    assert_eq!(send(&mut backlog), ["orders-db:5432 fires"]);
+}
+
+#[test]
+fn a_condition_that_ends_under_new_labels_resolves_both_alerts() {
+    let (stored, mut adopted) = stored_and_adopted();
+    adopted.ended_at = Some(Timestamp::from_millis(4000));
+    adopted.set_end_reason(EndReason::Recovered);
+    let mut backlog = Backlog::default();
+    add(&mut backlog, &stored);
+    add(&mut backlog, &adopted);
+    assert_eq!(send(&mut backlog), ["none replaced", "orders-db:5432 recovered"]);
+}
+
+#[test]
+fn news_from_before_a_refresh_does_not_bring_the_old_labels_back() {
+    let (stored, adopted) = stored_and_adopted();
+    let mut backlog = Backlog::default();
+    add(&mut backlog, &adopted);
+    add(&mut backlog, &stored);
+    assert_eq!(send(&mut backlog), ["none replaced", "orders-db:5432 fires"]);
+}
+
+#[test]
+fn old_labels_that_another_condition_has_taken_go_on_firing() {
+    let (stored, adopted) = stored_and_adopted();
+    let other = Condition {
+        id: "2".into(),
+        ..stored.clone()
+    };
+    let mut backlog = Backlog::default();
+    add(&mut backlog, &stored);
+    backlog.begin_refresh();
+    add(&mut backlog, &other);
+    add(&mut backlog, &adopted);
+    assert_eq!(send(&mut backlog), ["none fires", "orders-db:5432 fires"]);
+}
+
+#[test]
+fn a_fold_that_widens_stays_one_alert() {
+    let (_, mut fold) = stored_and_adopted();
+    fold.folded = true;
+    let mut backlog = Backlog::default();
+    for scope in ["acme/a", "acme", ""] {
+        fold.scope = scope.into();
+        add(&mut backlog, &fold);
+        assert_eq!(send(&mut backlog), ["orders-db:5432 fires"]);
+    }
 }

@@ -1,7 +1,8 @@
 //! Tenants are apart: nothing that one sends changes what another's subscriber sees.
 //!
-//! Each history runs twice, with and without one tenant's records. Folds are the stated exception,
-//! so the rate limits are out of reach here.
+//! Each history runs twice, with and without one tenant's records. The stated exception is a condition above several
+//! tenants: a storm's fold, a surge, the page of an outage that they share, and what calls from below end. So the
+//! rate limits and surges are out of reach here, and the operator's failures have a dependency of their own.
 
 use fastrand::Rng;
 use faultgate_proto::v1::subscribe_response::Event;
@@ -14,7 +15,10 @@ use super::{
     },
     *,
 };
-use crate::feed::access::{Grant, Right};
+use crate::{
+    feed::access::{Grant, Right},
+    model::units::Span,
+};
 
 const SEEDS: u64 = 12;
 const STEPS: usize = 150;
@@ -54,17 +58,91 @@ struct Sent {
     input: Input,
 }
 
+/// The terms of a comparison.
+#[derive(Clone)]
+struct Terms {
+    rules: Rules,
+    limits: Limits,
+    /// Which of the lines that a tenant sees must be the same in both runs.
+    is_compared: fn(&str) -> bool,
+}
+
+impl Terms {
+    fn usual() -> Self {
+        Self {
+            rules: Rules::default(),
+            limits: no_limits(),
+            is_compared: |_| true,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Dependencies {
+    Shared,
+    /// Each failure names one, and no two tenants have the same.
+    Separate,
+}
+
 #[test]
 fn tenants_are_apart() {
-    let mut ends = 0;
+    let seen = seen_in_mixed_histories(Dependencies::Separate, &Terms::usual());
+    assert_seen(&seen, &["NOTICE_KIND_ENDED"], 100);
+    assert_seen(
+        &seen,
+        &["NOTICE_KIND_ENDED", "TIER_B", "LOUDNESS_NOTIFY", r#""dependency""#],
+        5,
+    );
+}
+
+#[test]
+fn tenants_are_apart_on_a_shared_dependency_until_it_pages() {
+    let rules = Rules {
+        notify_after: Span(1000 * DAY),
+        ..Rules::default()
+    };
+    let seen = seen_in_mixed_histories(
+        Dependencies::Shared,
+        &Terms {
+            rules,
+            ..Terms::usual()
+        },
+    );
+    assert_seen(&seen, &["NOTICE_KIND_ENDED"], 100);
+    assert_seen(&seen, &["END_REASON_RECOVERED", r#""dependency":"db""#], 20);
+}
+
+#[test]
+fn tenants_are_apart_in_their_blocks_and_pauses_while_a_shared_dependency_pages() {
+    let is_compared = |line: &str| line.contains("TIER_A") || line.contains("RUNAWAY_PAUSED");
+    let seen = seen_in_mixed_histories(
+        Dependencies::Shared,
+        &Terms {
+            is_compared,
+            ..Terms::usual()
+        },
+    );
+    assert_seen(&seen, &["NOTICE_KIND_ENDED"], 20);
+}
+
+/// All that the other tenants saw, once it is known to be the same without the one that each seed removes.
+fn seen_in_mixed_histories(dependencies: Dependencies, terms: &Terms) -> Vec<String> {
+    let mut seen = Vec::new();
     for seed in 0..SEEDS {
         let removed = TENANTS[seed as usize % TENANTS.len()][0];
-        let seen = assert_apart(seed, &mixed_history(seed), removed, &no_limits());
-        ends += seen.iter().filter(|line| line.contains("NOTICE_KIND_ENDED")).count();
+        seen.extend(assert_apart(seed, &mixed_history(seed, dependencies), removed, terms));
     }
+    seen
+}
+
+fn assert_seen(seen: &[String], parts: &[&str], at_least: usize) {
+    let count = seen
+        .iter()
+        .filter(|line| parts.iter().all(|part| line.contains(part)))
+        .count();
     assert!(
-        ends > 100,
-        "the other tenants saw only {ends} ends, which proves little"
+        count > at_least,
+        "the other tenants saw {parts:?} only {count} times, which proves little"
     );
 }
 
@@ -94,51 +172,77 @@ fn a_record_that_reaches_beyond_its_tenant_is_noticed() {
         },
         sent_by("org/globex", "api", outcome(Recovered, "org")),
     ];
-    let difference = compare(&history, "org/globex", &no_limits()).unwrap_err();
+    let difference = compare(&history, "org/globex", &Terms::usual()).unwrap_err();
     assert!(difference.contains("END_REASON_RECOVERED"), "{difference}");
 }
 
-/// All tenants draw on the same codes, ids, stages, quotas and components.
-fn mixed_history(seed: u64) -> Vec<Sent> {
+/// All tenants draw on the same codes, ids, stages, environments, quotas and components.
+fn mixed_history(seed: u64, dependencies: Dependencies) -> Vec<Sent> {
     let mut author = Author::new(seed);
     let mut history = Vec::new();
     for _ in 0..STEPS {
         let scopes = author.pick(&TENANTS);
         let scope = author.pick(&scopes);
-        history.push(if let Some(step) = author.interlude() {
-            Sent {
+        let tenant = scopes[0];
+        if let Some(step) = author.interlude() {
+            history.push(Sent {
                 tenant: None,
                 input: Input::Step(step),
-            }
+            });
         } else if author.one_in(8) {
             let shared = author.pick(&SHARED_SCOPES);
-            Sent {
+            let step = with_own_dependency(author.act(shared), "operator");
+            history.push(Sent {
                 tenant: None,
-                input: Input::Step(author.act(shared)),
-            }
-        } else if author.one_in(8) {
-            let kind = author.pick(&["recovered", "closed", "gave_up"]);
-            let narrowing = author.pick(&MALFORMED).replace("SCOPE", scope);
-            let json = format!(r#"{{"outcome": {{"kind": "{kind}", {narrowing}}}}}"#);
-            Sent {
-                tenant: Some(scopes[0]),
-                input: Input::Json(json),
-            }
-        } else {
-            // A dismissal is no record, and closes the batch, so both runs have it.
-            let step = author.act(scope);
-            let tenant = if matches!(step, Step::Dismiss { .. }) {
-                None
-            } else {
-                Some(scopes[0])
-            };
-            Sent {
-                tenant,
                 input: Input::Step(step),
+            });
+        } else if author.one_in(8) {
+            let kind = author.pick(&["recovered", "closed", "gave_up", "fell_back"]);
+            let narrowing = author.pick(&MALFORMED).replace("SCOPE", scope);
+            let json = if author.one_in(4) && narrowing.contains(r#""scop"#) {
+                format!(r#"{{"calls": {{"dependency": "db", "ok": 1000, {narrowing}}}}}"#)
+            } else {
+                format!(r#"{{"outcome": {{"kind": "{kind}", {narrowing}}}}}"#)
+            };
+            history.push(Sent {
+                tenant: Some(tenant),
+                input: Input::Json(json),
+            });
+        } else {
+            let steps = if author.one_in(25) {
+                author.refrain(&scopes)
+            } else {
+                vec![author.act(scope)]
+            };
+            for mut step in steps {
+                if dependencies == Dependencies::Separate {
+                    step = with_own_dependency(step, tenant);
+                }
+                // A wait or a dismissal is no record, and closes the batch, so both runs have it.
+                let tenant = matches!(step, Step::Send { .. }).then_some(tenant);
+                history.push(Sent {
+                    tenant,
+                    input: Input::Step(step),
+                });
             }
-        });
+        }
     }
     history
+}
+
+/// Gives a step's failure, calls or narrowed outcome a dependency that only `sender` has.
+fn with_own_dependency(mut step: Step, sender: &str) -> Step {
+    let Step::Send { record, .. } = &mut step else {
+        return step;
+    };
+    let dependency = match &mut record.kind {
+        Some(record::Kind::Failure(failure)) => &mut failure.dependency,
+        Some(record::Kind::Calls(calls)) => &mut calls.dependency,
+        Some(record::Kind::Outcome(outcome)) if !outcome.dependency.is_empty() => &mut outcome.dependency,
+        _ => return step,
+    };
+    *dependency = format!("{}-own{dependency}", sender.replace('/', "-"));
+    step
 }
 
 /// One tenant opens far more blocks than fit, while each of the others opens one before, amid and after them.
@@ -189,10 +293,14 @@ fn sent_by(tenant: &'static str, service: &'static str, record: impl IntoRecord)
 }
 
 fn assert_apart_in_floods(limits: &Limits) {
+    let terms = &Terms {
+        limits: limits.clone(),
+        ..Terms::usual()
+    };
     for seed in 0..6 {
         let flooder = TENANTS[seed as usize % TENANTS.len()][0];
         let history = flood_history(seed, flooder);
-        let (run, _) = play(&history, flooder, limits);
+        let (run, _) = play(&history, flooder, terms);
         assert!(
             run.snapshot(&scoped(flooder)).len() < 300,
             "seed {seed}: the flood met no limit"
@@ -203,22 +311,22 @@ fn assert_apart_in_floods(limits: &Limits) {
                 assert_eq!(run.status(&scope).level(), StatusLevel::Blocked, "seed {seed}: {scope}");
             }
         }
-        if let Err(difference) = compare(&history, flooder, limits) {
+        if let Err(difference) = compare(&history, flooder, terms) {
             panic!("With seed {seed} and a flood from {flooder}: {difference}");
         }
     }
 }
 
 /// Returns all that the other tenants saw.
-fn assert_apart(seed: u64, history: &[Sent], removed: &str, limits: &Limits) -> Vec<String> {
-    compare(history, removed, limits).unwrap_or_else(|_| {
-        let short = shrink(history, |history| compare(history, removed, limits).is_err());
+fn assert_apart(seed: u64, history: &[Sent], removed: &str, terms: &Terms) -> Vec<String> {
+    compare(history, removed, terms).unwrap_or_else(|_| {
+        let short = shrink(history, |history| compare(history, removed, terms).is_err());
         let describe = |sent: &Sent| match &sent.input {
             Input::Step(step) => step.to_string(),
             Input::Json(json) => json.clone(),
         };
         let steps: Vec<_> = short.iter().map(describe).collect();
-        let difference = compare(&short, removed, limits).unwrap_err();
+        let difference = compare(&short, removed, terms).unwrap_err();
         panic!(
             "With seed {seed}, removing {removed} from\n  {}\n{difference}",
             steps.join("\n  ")
@@ -227,14 +335,14 @@ fn assert_apart(seed: u64, history: &[Sent], removed: &str, limits: &Limits) -> 
 }
 
 /// What the other tenants saw, or else how it differs without the records of `removed`.
-fn compare(history: &[Sent], removed: &str, limits: &Limits) -> Result<Vec<String>, String> {
+fn compare(history: &[Sent], removed: &str, terms: &Terms) -> Result<Vec<String>, String> {
     let rest: Vec<_> = history
         .iter()
         .filter(|sent| sent.tenant != Some(removed))
         .cloned()
         .collect();
-    let (_, with) = play(history, removed, limits);
-    let (_, alone) = play(&rest, removed, limits);
+    let (_, with) = play(history, removed, terms);
+    let (_, alone) = play(&rest, removed, terms);
     assert_eq!(with.len(), alone.len());
     for (with, alone) in with.iter().zip(&alone) {
         let only_with = without(with, alone);
@@ -259,8 +367,8 @@ fn others(removed: &str) -> impl Iterator<Item = &'static str> {
 
 /// Runs a history, and has the tenants other than `removed` look before and after each wait, and at the end.
 /// Anyone's record can close a batch early, so all is told before time passes.
-fn play(history: &[Sent], removed: &str, limits: &Limits) -> (Scenario, Vec<Vec<String>>) {
-    let mut run = Scenario::limited(limits.clone());
+fn play(history: &[Sent], removed: &str, terms: &Terms) -> (Scenario, Vec<Vec<String>>) {
+    let mut run = Scenario::with(terms.rules.clone(), terms.limits.clone());
     run.at(FIRST_MOMENT);
     let mut looks = Vec::new();
     let mut pages_seen = 0;
@@ -269,6 +377,7 @@ fn play(history: &[Sent], removed: &str, limits: &Limits) -> (Scenario, Vec<Vec<
         looks.push(
             others(removed)
                 .flat_map(|tenant| seen_by(tenant, run, pages_seen))
+                .filter(|line| (terms.is_compared)(line))
                 .collect(),
         );
         pages_seen = run.pages.len();

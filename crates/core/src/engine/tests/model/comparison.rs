@@ -75,7 +75,15 @@ impl Trial {
         Ok(())
     }
 
-    pub(super) fn take_step(&self, model: &mut Model, step: &Step) {
+    pub(super) fn model_after(&self, history: &[Step]) -> Model {
+        let mut model = Model::starting_at(START + FIRST_MOMENT);
+        for step in history {
+            self.take_step(&mut model, step);
+        }
+        model
+    }
+
+    fn take_step(&self, model: &mut Model, step: &Step) {
         match step {
             Step::Send { service, record } => {
                 let mut record = record.clone();
@@ -98,7 +106,8 @@ fn needs_all_told(step: &Step) -> bool {
             _ => false,
         },
         Step::Dismiss { .. } | Step::Restart => true,
-        Step::Wait(_) => false,
+        // A condition that should have ended in the last wait would be gone after one this long.
+        Step::Wait(span) => *span >= HOUR,
     }
 }
 
@@ -149,7 +158,10 @@ fn as_shown(condition: &rules::Condition) -> Condition {
         loudness: condition.loudness().into(),
         status: condition.status().into(),
         standing: condition.stands(),
-        flapping: condition.flapping,
+        flapping: condition.flap_quiet.is_some(),
+        dependency: key.dependency,
+        environment: key.environment,
+        folded: key.folded,
         total: condition.failures,
         ..Condition::default()
     }
@@ -165,6 +177,9 @@ fn describe(condition: &Condition) -> String {
         total,
         standing,
         flapping,
+        dependency,
+        environment,
+        folded,
         ..
     } = condition;
     let state = match condition.end_reason() {
@@ -172,8 +187,8 @@ fn describe(condition: &Condition) -> String {
         reason => format!("ended as {reason:?}"),
     };
     format!(
-        "{state}: {:?} {service} @{scope} {:?} {code} [{fingerprint}] x{total}, {:?}, {:?}, \
-         standing: {standing}, flapping: {flapping}",
+        "{state}: {:?} {service} @{scope} in [{environment}] on [{dependency}] {:?} {code} [{fingerprint}] x{total}, \
+         {:?}, {:?}, standing: {standing}, flapping: {flapping}, folded: {folded}",
         condition.tier(),
         condition.category(),
         condition.loudness(),

@@ -43,6 +43,7 @@ enum Subject {
     Outcome,
     Quota,
     Heartbeat,
+    Calls,
     Dismissal,
 }
 
@@ -51,6 +52,8 @@ enum Shape {
     Block,
     Outage,
     LastAttempt,
+    /// A last attempt that met a rate limit.
+    Throttled,
     Fallback,
     Warning,
     /// Any category, severity and retryability.
@@ -58,7 +61,13 @@ enum Shape {
 }
 
 const CODES: [&str; 3] = ["ONE", "TWO", "THREE"];
-const GATEWAY_CODES: [&str; 4] = ["QUOTA_LOW", "QUOTA_EXHAUSTED", "RUNAWAY_PAUSED", "PRODUCER_SILENT"];
+const GATEWAY_CODES: [&str; 5] = [
+    "ERROR_SURGE",
+    "QUOTA_LOW",
+    "QUOTA_EXHAUSTED",
+    "RUNAWAY_PAUSED",
+    "PRODUCER_SILENT",
+];
 const SHORT_SPANS: [Millis; 8] = [1, 7, 60, 300, SECOND, 3 * SECOND, 10 * SECOND, 30 * SECOND];
 const LONG_SPANS: [Millis; 7] = [MINUTE, 2 * MINUTE - 1, 2 * MINUTE, 5 * MINUTE, 11 * MINUTE, HOUR, DAY];
 
@@ -73,9 +82,18 @@ pub(crate) struct Author {
     outcomes: Vec<OutcomeKind>,
     services: Vec<&'static str>,
     codes: Vec<&'static str>,
+    dependencies: Vec<&'static str>,
+    environments: Vec<&'static str>,
     ids: Vec<&'static str>,
     stages: Vec<&'static str>,
     spans: Vec<Millis>,
+}
+
+/// How many subjects the seeds take turns at.
+const THEMES: u64 = 8;
+
+pub(crate) fn repeated(steps: &[Step], times: usize) -> Vec<Step> {
+    std::iter::repeat_n(steps, times).flatten().cloned().collect()
 }
 
 /// Between one and `most` of `all`, perhaps with repeats.
@@ -88,25 +106,51 @@ impl Author {
         use Shape::*;
         let mut rng = Rng::with_seed(seed);
         // The seeds take turns at what they are mostly about.
-        let (mostly, favourite_shapes) = match seed % 6 {
+        let (mostly, favourite_shapes) = match seed % THEMES {
             0 => (Subject::Quota, vec![]),
             1 => (Subject::Heartbeat, vec![]),
             2 => (Subject::Failure, vec![LastAttempt; 6]),
             3 => (Subject::Failure, vec![Outage; 3]),
+            4 | 5 => (Subject::Calls, vec![Outage; 3]),
             _ => (Subject::Failure, vec![]),
         };
-        let shapes = [Block, Block, Outage, Outage, LastAttempt, Fallback, Warning, Any];
+        let shapes = [
+            Block,
+            Block,
+            Outage,
+            Outage,
+            LastAttempt,
+            Throttled,
+            Fallback,
+            Warning,
+            Any,
+        ];
         let others = [
             Subject::Failure,
             Subject::Outcome,
             Subject::Quota,
             Subject::Heartbeat,
+            Subject::Calls,
             Subject::Dismissal,
         ];
-        let outcomes = [Recovered, GaveUp, Interrupted, Reconnected, Closed];
+        let outcomes = [Recovered, GaveUp, FellBack, Interrupted, Reconnected, Closed];
+        let mut failures = Vec::new();
+        let mut dependencies = some_of(&mut rng, 2, &["", "", "db", "cache"]);
+        if matches!(mostly, Subject::Calls) {
+            failures = vec![Subject::Failure; 4];
+            dependencies = some_of(&mut rng, 2, &["db", "db", "cache"]);
+        }
         Self {
+            dependencies,
+            environments: some_of(&mut rng, 2, &["", "", "staging"]),
             now: FIRST_MOMENT,
-            subjects: [vec![mostly; 4], vec![Subject::Outcome], some_of(&mut rng, 3, &others)].concat(),
+            subjects: [
+                vec![mostly; 4],
+                vec![Subject::Outcome],
+                failures,
+                some_of(&mut rng, 3, &others),
+            ]
+            .concat(),
             shapes: [favourite_shapes, some_of(&mut rng, 5, &shapes)].concat(),
             outcomes: [vec![Recovered], some_of(&mut rng, 4, &outcomes)].concat(),
             services: some_of(&mut rng, 2, &["api", "web"]),
@@ -127,8 +171,7 @@ impl Author {
             return Some(Step::Restart);
         }
         let span = self.span();
-        self.now += span;
-        Some(Step::Wait(span))
+        Some(self.wait(span))
     }
 
     /// Something that a producer or a person does in `scope`.
@@ -138,6 +181,7 @@ impl Author {
             Subject::Outcome => self.outcome(scope).into_record(),
             Subject::Quota => self.quota(scope).into_record(),
             Subject::Heartbeat => self.heartbeat(scope).into_record(),
+            Subject::Calls => self.calls(scope).into_record(),
             Subject::Dismissal => {
                 return Step::Dismiss {
                     scope,
@@ -149,6 +193,85 @@ impl Author {
             service: self.pick(&self.services.clone()),
             record: record.into(),
         }
+    }
+
+    /// A few steps that come again and again, as outages, pauses and flapping need. Some end in a recovery.
+    pub(crate) fn refrain(&mut self, scopes: &[&'static str]) -> Vec<Step> {
+        let mut steps = Vec::new();
+        let first_scope = self.pick(scopes);
+        let service = self.pick(&self.services.clone());
+        steps.push(Step::Send {
+            service,
+            record: self.failure(first_scope).into_record().into(),
+        });
+        for _ in 0..self.rng.usize(..3) {
+            let scope = self.pick(scopes);
+            steps.push(self.act(scope));
+        }
+        if self.one_in(3) {
+            steps.push(Step::Send {
+                service,
+                record: outcome(Recovered, first_scope).into_record().into(),
+            });
+        }
+        let mut history = Vec::new();
+        let mut gap = self.pick(&[SECOND, 10 * SECOND - 1, 10 * SECOND, 40 * SECOND, MINUTE]);
+        let growth = self.pick(&[1, 1, 2]);
+        for _ in 0..self.rng.usize(3..10) {
+            history.extend(steps.clone());
+            history.push(self.wait(gap));
+            gap *= growth;
+        }
+        history
+    }
+
+    /// A dependency that is down for a moment, and then fails now and then among calls that work.
+    pub(crate) fn trickle(&mut self, scope: &str) -> Vec<Step> {
+        let send = |record: Record| Step::Send {
+            service: "api",
+            record: record.into(),
+        };
+        let failure = send(outage(scope).on("db").into_record());
+        let calls = |ok, failed| {
+            send(
+                Calls {
+                    scope: scope.into(),
+                    dependency: "db".into(),
+                    ok,
+                    failed,
+                    ..Calls::default()
+                }
+                .into_record(),
+            )
+        };
+        let mut history = vec![failure.clone(), calls(0, 50)];
+        for _ in 0..6 {
+            history.push(self.wait(5 * SECOND));
+            history.extend([failure.clone(), calls(self.pick(&[90, 110]), 1)]);
+        }
+        history
+    }
+
+    /// One tier C error, so many times in each period of 30 s.
+    pub(crate) fn crowd(&mut self, scope: &str, periods: &[usize]) -> Vec<Step> {
+        let mut failure = bug(scope);
+        failure.environment = self.environment();
+        failure.dependency = self.dependency();
+        let one = [Step::Send {
+            service: "api",
+            record: failure.into_record().into(),
+        }];
+        let mut history = Vec::new();
+        for &count in periods {
+            history.extend(repeated(&one, count));
+            history.push(self.wait(30 * SECOND));
+        }
+        history
+    }
+
+    fn wait(&mut self, span: Millis) -> Step {
+        self.now += span;
+        Step::Wait(span)
     }
 
     pub(crate) fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -166,13 +289,15 @@ impl Author {
             category,
             ..outage(scope)
         };
-        let mut failure = match self.pick(&self.shapes.clone()) {
+        let shape = self.pick(&self.shapes.clone());
+        let mut failure = match shape {
             Shape::Block => Failure {
                 category,
                 ..block(scope)
             },
             Shape::Outage => outage,
             Shape::LastAttempt => outage.attempt(3, 3),
+            Shape::Throttled => outage.attempt(3, 3).retry_in(self.span()),
             Shape::Fallback => {
                 let fallback = fallback(scope, self.pick(&["models", "prices"])).fallback;
                 Failure {
@@ -196,7 +321,13 @@ impl Author {
             stage: self.pick(&self.stages.clone()).into(),
             ..Work::default()
         });
-        failure.http_status = self.pick(&[0, 0, 429, 503]);
+        failure.http_status = match shape {
+            Shape::Throttled => 429,
+            _ => self.pick(&[0, 0, 429, 503]),
+        };
+        failure.dependency = self.dependency();
+        failure.environment = self.environment();
+        failure.notify = self.one_in(12).then(|| self.one_in(3));
         failure.partial_output = self.one_in(20);
         failure.may_still_be_running = self.one_in(20);
         if self.one_in(15) {
@@ -237,7 +368,47 @@ impl Author {
         if self.one_in(3) {
             outcome.stage = self.pick(&self.stages.clone()).into();
         }
+        if self.one_in(4) {
+            outcome.dependency = self.dependency();
+        }
+        if self.one_in(4) {
+            outcome.environment = self.environment();
+        }
+        if self.one_in(12) {
+            outcome.fingerprint = "special".into();
+        }
         outcome
+    }
+
+    /// The counts lie on both sides of 100 calls, and of 1% failing.
+    fn calls(&mut self, scope: &str) -> Calls {
+        let (ok, failed) = self.pick(&[
+            (0, 0),
+            (1, 0),
+            (40, 0),
+            (99, 0),
+            (0, 1),
+            (0, 50),
+            (99, 1),
+            (100, 1),
+            (400, 1),
+        ]);
+        Calls {
+            scope: scope.into(),
+            dependency: self.dependency(),
+            environment: self.environment(),
+            ok,
+            failed,
+            ..Calls::default()
+        }
+    }
+
+    fn dependency(&mut self) -> String {
+        self.pick(&self.dependencies.clone()).into()
+    }
+
+    fn environment(&mut self) -> String {
+        self.pick(&self.environments.clone()).into()
     }
 
     fn quota(&mut self, scope: &str) -> Quota {

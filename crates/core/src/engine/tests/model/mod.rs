@@ -1,51 +1,92 @@
 //! The engine against a naive model of the rules, on random histories below the limits.
 //!
-//! `rules` is the model, and reads as the definition of `docs/rules.md`. To change a rule, change it there
-//! and in the engine. To add one, also let `histories` reach it, and name it in `RULES` below.
+//! `rules` is the model, and reads as the definition of `docs/rules.md` and `docs/verdicts.md`. To change a rule,
+//! change it there and in the engine. To add one, also let `histories` reach it, and name it in `RULES` below.
 
 mod comparison;
 pub(super) mod driver;
 pub(super) mod histories;
 mod rules;
 pub(super) mod shrink;
+mod verdicts;
 
 use fastrand::Rng;
 
 use self::{
     comparison::{Mismatch, Pace, SCOPES, Trial},
     histories::{Author, Step, some_of},
-    rules::{Kind, Model},
+    rules::Kind,
     shrink::shrink,
 };
 use super::*;
 use crate::model::units::Span;
 
-const SEEDS: u64 = 60;
+const SEEDS: u64 = 64;
 const STEPS: usize = 120;
 
 /// The rules that the model notes as it applies them. The seeds must reach each.
 const RULES: &[&str] = &[
-    "flapping: a failure cancels the end",
+    "calls: all have worked",
+    "calls: failed ones call off an end",
+    "calls: they speak for a scope above",
+    "calls: under 1% have failed in a stretch",
+    "calls: under 1% have failed since it opened",
+    "end: a failure calls it off",
     "flapping: the end waits",
+    "flapping: the quiet doubles",
+    "flapping: the quiet is at its longest",
+    "guard: a call that worked resets it",
+    "guard: a fallback takes back a give-up",
     "guard: a first pause",
     "guard: a give-up during a pause is not counted",
     "guard: a longer pause",
-    "notify: a long outage",
-    "notify: a long silence",
+    "guard: a recovery of the scope resets it",
+    "guard: concurrent give-ups count as one",
+    "guard: the users' doing is not counted",
+    "guard: work that got done resets it",
+    "identity: only the dependency differs",
+    "identity: only the environment differs",
+    "outage: a success in another scope does not count",
+    "outage: it is quiet for five minutes",
+    "outage: something has worked, and it is quiet",
+    "outage: the clock starts again once its page has ended",
+    "outage: three in four have recovered",
+    "outage: under 1% of calls fail",
+    "outcome: a dependency narrows it",
+    "outcome: a fingerprint narrows it",
     "outcome: a stage other than the sample's",
+    "outcome: an environment narrows it",
     "outcome: an id reaches a scope below",
     "outcome: an operation ends under its other codes too",
     "outcome: another operation keeps the condition open",
     "outcome: tier C follows a give-up",
+    "page: a failure asks for none",
+    "page: a fold at the scope that the failures share",
+    "page: a long silence",
+    "page: an outage keeps failing",
+    "page: an outage pages only once",
+    "page: it ends with its outage",
+    "page: it outlasts its operations",
+    "page: one operation is still retrying",
+    "page: two failures are not enough",
     "quota: a reading of a period that is over",
     "quota: a threshold speaks once",
+    "rate: a fallback counts as recovered",
     "rate: a quiet operation is forgotten",
     "rate: a repeated last attempt counts once",
     "rate: abandoned",
     "rate: an operation in several conditions counts once",
+    "rate: an operation that has had its outcome is not counted again",
+    "rate: an operation that still fails elsewhere is not counted yet",
     "rate: gave up",
     "rate: recovered",
+    "surge: it is raised",
+    "surge: it is under ten times the usual rate",
+    "surge: one burst is none",
+    "throttle: a last attempt opens tier B",
+    "throttle: a shorter wait changes nothing",
     "throttle: it lasts until its reset",
+    "throttle: it outlasts the request",
 ];
 
 /// Every way in which each kind of condition can end. The seeds must reach each.
@@ -63,6 +104,7 @@ const ENDS: &[(Kind, &[EndReason])] = {
                 Closed,
                 Dismissed,
                 Expired,
+                Reset,
                 Escalated,
             ],
         ),
@@ -72,6 +114,8 @@ const ENDS: &[(Kind, &[EndReason])] = {
             Kind::Degraded,
             &[Recovered, Closed, Dismissed, Expired, Reset, Escalated],
         ),
+        // A surge also expires, but only after hours of failures, which `verdicts` has.
+        (Kind::Surge, &[Recovered, Closed, Dismissed]),
         (Kind::OneOff, &[Recovered, Closed, Dismissed, Expired, Reset, Escalated]),
     ]
 };
@@ -88,12 +132,15 @@ fn the_engine_agrees_with_the_model_when_records_share_batches() {
 
 #[test]
 fn the_seeds_reach_every_rule_and_every_end() {
-    let models: Vec<_> = (0..SEEDS).map(|seed| model_after(&history(seed))).collect();
+    let models: Vec<_> = (0..seeds())
+        .map(|seed| Trial::fair(Pace::EveryStep).model_after(&history(seed)))
+        .collect();
 
     let mut applied: Vec<_> = models.iter().flat_map(|model| model.applied.clone()).collect();
     applied.sort_unstable();
     applied.dedup();
-    assert_eq!(applied, RULES);
+    let missed: Vec<_> = RULES.iter().filter(|rule| !applied.contains(rule)).collect();
+    assert_eq!(applied, RULES, "no seed reaches {missed:#?}");
 
     for (kind, expected) in ENDS {
         let ends = models.iter().flat_map(|model| &model.ended);
@@ -147,11 +194,31 @@ fn an_engine_with_one_wrong_figure_is_noticed() {
             flap_after: 2,
             ..usual()
         },
+        Rules {
+            flap_quiet_max: Span(2 * MINUTE),
+            ..usual()
+        },
+        Rules {
+            notify_failures: 2,
+            ..usual()
+        },
+        Rules {
+            notify_failures: 4,
+            ..usual()
+        },
+        Rules {
+            surge_failures: 101,
+            ..usual()
+        },
+        Rules {
+            success_quiet: Span(11 * SECOND),
+            ..usual()
+        },
     ];
     for rules in wrong_rules {
         let trial = Trial {
             rules,
-            ..Trial::fair(Pace::EveryStep)
+            ..Trial::fair(Pace::Seldom)
         };
         assert!(
             first_mismatch(&trial).is_some(),
@@ -188,13 +255,19 @@ fn history(seed: u64) -> Vec<Step> {
     let mut author = Author::new(seed);
     let scopes = some_of(&mut Rng::with_seed(!seed), 3, &SCOPES);
     let mut history = Vec::new();
-    for _ in 0..STEPS {
+    for index in 0..STEPS {
         let scope = if author.one_in(10) {
             author.pick(&SCOPES)
         } else {
             author.pick(&scopes)
         };
         history.push(author.interlude().unwrap_or_else(|| author.act(scope)));
+        if author.one_in(40) {
+            history.extend(author.refrain(&scopes));
+        }
+        if index == STEPS / 2 {
+            history.extend(episode(seed, &mut author, scope));
+        }
     }
     // Sometimes for long enough that blocks expire.
     if author.one_in(4) {
@@ -203,16 +276,37 @@ fn history(seed: u64) -> Vec<Step> {
     history
 }
 
-fn model_after(history: &[Step]) -> Model {
-    let mut model = Model::starting_at(START + histories::FIRST_MOMENT);
-    for step in history {
-        Trial::fair(Pace::EveryStep).take_step(&mut model, step);
+/// What chance alone would hardly write. Every third seed has one of these amid its other steps.
+fn episode(seed: u64, author: &mut Author, scope: &'static str) -> Vec<Step> {
+    let just_a_surge = [25, 25, 25, 25, 1];
+    let dismissal = Step::Dismiss {
+        scope: "",
+        code: "ERROR_SURGE",
+    };
+    let closing = Step::Send {
+        service: "api",
+        record: outcome(Closed, "").into_record().into(),
+    };
+    match seed % 27 {
+        0 | 3 => author.trickle(scope),
+        6 => author.crowd(scope, &[25, 25, 25, 25, 13, 12, 12]),
+        9 => author.crowd(scope, &[25, 25, 25, 24, 1]),
+        12 => author.crowd(scope, &[40, 40, 40, 4, 1]),
+        15 => author.crowd(scope, &[24, 24, 24, 24, 24, 24, 24, 24, 30, 1]),
+        18 => [author.crowd(scope, &just_a_surge), vec![dismissal]].concat(),
+        21 => [author.crowd(scope, &just_a_surge), vec![closing]].concat(),
+        24 => author.crowd(scope, &just_a_surge),
+        _ => Vec::new(),
     }
-    model
+}
+
+/// `MODEL_SEEDS=5000` searches further than the usual run does.
+fn seeds() -> u64 {
+    std::env::var("MODEL_SEEDS").map_or(SEEDS, |count| count.parse().unwrap())
 }
 
 fn first_mismatch(trial: &Trial) -> Option<(u64, Mismatch)> {
-    (0..SEEDS).find_map(|seed| Some((seed, trial.run(&history(seed)).err()?)))
+    (0..seeds()).find_map(|seed| Some((seed, trial.run(&history(seed)).err()?)))
 }
 
 fn assert_agreement(pace: Pace) {

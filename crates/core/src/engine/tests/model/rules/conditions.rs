@@ -2,9 +2,9 @@
 
 use faultgate_proto::v1::{Category, EndReason, Loudness, StatusLevel, Tier};
 
-use super::{Model, Time, operations::Operation};
+use super::{Model, Time, calls::Evidence, operations::Operation};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Kind {
     /// Tier A.
     Block,
@@ -16,43 +16,88 @@ pub(crate) enum Kind {
     Pause,
     /// A fallback or a low quota.
     Degraded,
+    /// One error is far more frequent than usual.
+    Surge,
     /// Tier C and other warnings. Only these do not stand.
+    #[default]
     OneOff,
 }
 
 /// Failures that agree in all of this are one condition.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Key {
     pub service: String,
+    pub environment: String,
     pub scope: String,
+    pub dependency: String,
     pub category: Category,
     pub code: String,
     pub fingerprint: String,
     pub tier: Tier,
     pub kind: Kind,
     pub silent: bool,
+    /// It is the page of an outage in several scopes, and has no failures of its own.
+    pub folded: bool,
 }
 
-#[derive(Clone)]
+impl Key {
+    /// The tier B that differs from it only in tier.
+    pub(super) fn as_outage(&self) -> Self {
+        Self {
+            tier: Tier::B,
+            kind: Kind::Outage,
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn is_the_users_doing(&self) -> bool {
+        [Category::Context, Category::Generation].contains(&self.category)
+    }
+}
+
+/// When work may go on, as a failure or a condition says.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Waits {
+    /// When the next attempt is due.
+    pub retry_at: Option<Time>,
+    /// When the limit behind it lifts.
+    pub reset_at: Option<Time>,
+    /// That limit is an upstream rate limit.
+    pub throttled: bool,
+}
+
+impl Waits {
+    pub(super) fn throttled_until(&self, now: Time) -> Option<Time> {
+        self.reset_at.filter(|&reset_at| self.throttled && reset_at > now)
+    }
+}
+
+/// The end that a condition will have unless it fails again.
+#[derive(Clone, Copy)]
+pub(super) struct DelayedEnd {
+    pub at: Time,
+    pub reason: EndReason,
+    pub waiting_since: Time,
+}
+
+#[derive(Clone, Default)]
 pub(crate) struct Condition {
     pub key: Key,
     pub failures: u64,
-    pub flapping: bool,
+    /// The quiet that it needs to end, if it is flapping.
+    pub flap_quiet: Option<Time>,
     pub(super) operations: Vec<Operation>,
     pub(super) opened_at: Time,
     /// The time of its latest failure, or of whatever else renewed it.
     pub(super) last_seen: Time,
     /// The stage of its sample, which is its latest failure.
     pub(super) stage: String,
-    /// When the retry after its latest failure is due.
-    pub(super) retry_at: Option<Time>,
-    /// When the limit behind it lifts.
-    pub(super) reset_at: Option<Time>,
-    pub(super) throttled: bool,
-    /// It has been failing for long enough to tell someone.
-    pub(super) long_lasting: bool,
-    /// The end that a flapping condition will have if it stays quiet, and when.
-    pub(super) delayed_end: Option<(Time, EndReason)>,
+    pub(super) waits: Waits,
+    pub(super) pages: bool,
+    /// When to look whether one of its operations has been retrying for long enough to page.
+    pub(super) overdue_at: Option<Time>,
+    pub(super) delayed_end: Option<DelayedEnd>,
+    pub(super) calls: Option<Evidence>,
 }
 
 impl Condition {
@@ -61,7 +106,7 @@ impl Condition {
     }
 
     pub(crate) fn loudness(&self) -> Loudness {
-        if self.key.kind == Kind::Block || self.long_lasting {
+        if self.pages {
             Loudness::Notify
         } else if self.key.silent {
             Loudness::Silent
@@ -76,10 +121,26 @@ impl Condition {
         match self.key.kind {
             Kind::Block => StatusLevel::Blocked,
             Kind::Pause => StatusLevel::Paused,
-            Kind::Outage if self.throttled => StatusLevel::Throttled,
+            Kind::Outage if self.waits.throttled => StatusLevel::Throttled,
             Kind::Outage | Kind::Silence => StatusLevel::Recovering,
             Kind::Degraded => StatusLevel::Degraded,
-            Kind::OneOff => StatusLevel::Ok,
+            Kind::Surge | Kind::OneOff => StatusLevel::Ok,
+        }
+    }
+
+    pub(super) fn has_failing_operations(&self) -> bool {
+        self.operations.iter().any(|operation| operation.failing)
+    }
+
+    /// Has it end at `at` unless it fails again. An earlier end that it is waiting for stays.
+    pub(super) fn end_at(&mut self, at: Time, reason: EndReason, now: Time) {
+        let waiting_since = self.delayed_end.map_or(now, |end| end.waiting_since);
+        if self.delayed_end.is_none_or(|end| at < end.at) {
+            self.delayed_end = Some(DelayedEnd {
+                at,
+                reason,
+                waiting_since,
+            });
         }
     }
 }
@@ -91,11 +152,8 @@ impl Model {
 
     /// The keys of the conditions that pass `test`, oldest first.
     pub(super) fn keys_where(&self, test: impl Fn(&Condition) -> bool) -> Vec<Key> {
-        self.conditions
-            .iter()
-            .filter(|condition| test(condition))
-            .map(|condition| condition.key.clone())
-            .collect()
+        let passing = self.conditions.iter().filter(|condition| test(condition));
+        passing.map(|condition| condition.key.clone()).collect()
     }
 
     /// Opens the condition, or starts its quiet afresh if it is open.
@@ -103,56 +161,61 @@ impl Model {
         if self.find(key).is_none() {
             self.open(key);
         }
-        if self.find(key).unwrap().delayed_end.take().is_some() {
-            self.note("flapping: a failure cancels the end");
-        }
         let now = self.now;
+        if let Some(end) = self.find(key).unwrap().delayed_end.take() {
+            self.note("end: a failure calls it off");
+            self.lengthen_quiet(key, now - end.waiting_since);
+        }
         let condition = self.find(key).unwrap();
         condition.last_seen = now;
         condition
     }
 
     fn open(&mut self, key: &Key) {
-        // A new tier A ends the tier B that differs from it only in tier.
         if key.kind == Kind::Block {
-            self.end(
-                &Key {
-                    tier: Tier::B,
-                    kind: Kind::Outage,
-                    ..key.clone()
-                },
-                EndReason::Escalated,
-            );
+            self.end(&key.as_outage(), EndReason::Escalated);
         }
-        let flapping = self.count_comeback(key);
+        self.note_near_twins(key);
         self.conditions.push(Condition {
             key: key.clone(),
-            failures: 0,
-            flapping,
-            operations: Vec::new(),
             opened_at: self.now,
-            last_seen: self.now,
-            stage: String::new(),
-            retry_at: None,
-            reset_at: None,
-            throttled: false,
-            long_lasting: false,
-            delayed_end: None,
+            ..Condition::default()
         });
+        self.count_comeback(key);
+    }
+
+    fn note_near_twins(&mut self, key: &Key) {
+        for other in self.keys_where(|_| true) {
+            if *key
+                == (Key {
+                    dependency: key.dependency.clone(),
+                    ..other.clone()
+                })
+            {
+                self.note("identity: only the dependency differs");
+            }
+            if *key
+                == (Key {
+                    environment: key.environment.clone(),
+                    ..other
+                })
+            {
+                self.note("identity: only the environment differs");
+            }
+        }
     }
 
     /// Ends the condition, if it is open.
     pub(super) fn end(&mut self, key: &Key, reason: EndReason) {
-        let Some(place) = self.conditions.iter().position(|condition| condition.key == *key) else {
+        let Some(condition) = self.conditions.extract_if(.., |condition| condition.key == *key).next() else {
             return;
         };
-        let condition = self.conditions.remove(place);
         if reason == EndReason::Expired {
             for operation in &condition.operations {
                 self.count_if_abandoned(operation);
             }
         }
-        self.watch_for_comeback(key, reason);
+        self.note_end_of_page(key);
         self.ended.push((condition, reason));
     }
 

@@ -9,12 +9,16 @@ use super::{
 
 const FLAP_AFTER: usize = 3;
 const FLAP_WINDOW: Time = 5 * MINUTE;
-const QUIET_TO_END: Time = 30 * SECOND;
+const SHORTEST_QUIET: Time = 30 * SECOND;
+const LONGEST_QUIET: Time = 15 * MINUTE;
 
-/// When a condition that had ended opened again.
+/// When a condition that had recovered opened again.
+#[derive(Default)]
 pub(super) struct Comebacks {
     pub key: Key,
     times: Vec<Time>,
+    /// `None` if it has opened since.
+    recovered_at: Option<Time>,
     pub forgotten_at: Time,
 }
 
@@ -28,51 +32,66 @@ fn likeness(key: &Key) -> Key {
 }
 
 impl Model {
-    /// Only a standing condition can flap, and only after an end that its producer reported.
-    pub(super) fn watch_for_comeback(&mut self, ended: &Key, reason: EndReason) {
-        use EndReason::{GaveUp, Interrupted, Reconnected, Recovered};
-        let can_flap = ![Kind::OneOff, Kind::Pause].contains(&ended.kind);
-        if !can_flap || ![Recovered, GaveUp, Interrupted, Reconnected].contains(&reason) {
-            return;
-        }
-        let key = likeness(ended);
-        let forgotten_at = self.now + FLAP_WINDOW;
-        match self.comebacks.iter_mut().find(|comebacks| comebacks.key == key) {
-            Some(comebacks) => comebacks.forgotten_at = forgotten_at,
-            None => self.comebacks.push(Comebacks {
+    /// Ends a condition that works again. If it stood, a return within five minutes counts towards flapping.
+    pub(super) fn end_as_recovered(&mut self, ended: &Key, reason: EndReason) {
+        let can_flap = ![Kind::OneOff, Kind::Pause, Kind::Surge].contains(&ended.kind) && !ended.folded;
+        if can_flap && self.find(ended).is_some_and(|condition| !condition.was_never_down()) {
+            let key = likeness(ended);
+            let known = self.comebacks.extract_if(.., |comebacks| comebacks.key == key).next();
+            self.comebacks.push(Comebacks {
                 key,
-                times: Vec::new(),
-                forgotten_at,
-            }),
+                recovered_at: Some(self.now),
+                forgotten_at: self.now + FLAP_WINDOW,
+                ..known.unwrap_or_default()
+            });
         }
+        self.end(ended, reason);
     }
 
-    /// Says whether the condition that opens now is flapping: it has reopened three times in five minutes.
-    pub(super) fn count_comeback(&mut self, opened: &Key) -> bool {
+    /// The condition that has just opened is flapping if it has come back three times in five minutes.
+    pub(super) fn count_comeback(&mut self, opened: &Key) {
         let now = self.now;
         let key = likeness(opened);
         let Some(comebacks) = self.comebacks.iter_mut().find(|comebacks| comebacks.key == key) else {
-            return false;
+            return;
+        };
+        let Some(recovered_at) = comebacks.recovered_at.take() else {
+            return;
         };
         comebacks.times.push(now);
+        comebacks.times.retain(|&time| now - time <= FLAP_WINDOW);
         comebacks.forgotten_at = now + FLAP_WINDOW;
-        comebacks
-            .times
-            .iter()
-            .filter(|&&time| now - time <= FLAP_WINDOW)
-            .count()
-            >= FLAP_AFTER
+        if comebacks.times.len() >= FLAP_AFTER {
+            self.find(opened).unwrap().flap_quiet = Some(SHORTEST_QUIET);
+            self.lengthen_quiet(opened, now - recovered_at);
+        }
     }
 
-    /// A flapping condition stands for 30 s after its first recovery. Whatever renews it cancels that end.
+    /// A flapping condition has come back after `gap`, so the quiet that it needs doubles until it is twice that.
+    pub(super) fn lengthen_quiet(&mut self, key: &Key, gap: Time) {
+        while let Some(quiet) = &mut self.find(key).unwrap().flap_quiet
+            && *quiet < LONGEST_QUIET.min(2 * gap)
+        {
+            *quiet = LONGEST_QUIET.min(2 * *quiet);
+            let rule = if *quiet == LONGEST_QUIET {
+                "flapping: the quiet is at its longest"
+            } else {
+                "flapping: the quiet doubles"
+            };
+            self.note(rule);
+        }
+    }
+
+    /// After a recovery, a flapping condition stands until it has been quiet. Whatever renews it calls off that end.
     pub(super) fn end_unless_flapping(&mut self, key: &Key, reason: EndReason) {
-        let end = (self.now + QUIET_TO_END, reason);
-        match self.find(key) {
-            Some(condition) if condition.flapping => {
-                condition.delayed_end.get_or_insert(end);
+        let now = self.now;
+        let Some(condition) = self.find(key) else { return };
+        match condition.flap_quiet {
+            Some(quiet) => {
+                condition.end_at(now + quiet, reason, now);
                 self.note("flapping: the end waits");
             }
-            _ => self.end(key, reason),
+            None => self.end_as_recovered(key, reason),
         }
     }
 }

@@ -3,83 +3,91 @@
 use faultgate_proto::v1::{Category, EndReason, Tier};
 
 use super::{
-    DAY, HOUR, MINUTE, Model, Time,
+    DAY, HOUR, MINUTE, Model, SECOND, Time,
     conditions::{Key, Kind},
-    scopes::is_within,
 };
 
 const PAUSE_AFTER: u32 = 3;
 const FIRST_PAUSE: Time = 5 * MINUTE;
 const LONGEST_PAUSE: Time = 8 * HOUR;
+/// An operation that first failed within this time of the last counted give-up was part of the same mishap.
+const FRESH_WORK_AFTER: Time = SECOND;
 
-/// The give-ups of one code in one scope.
+/// The give-ups of one code, dependency and environment in one scope.
+#[derive(Default)]
 pub(super) struct Guard {
     /// The condition that it opens. Its fingerprint is the code.
     pub pause: Key,
     give_ups: u32,
-    next_pause: Time,
+    last_counted: Option<Time>,
+    last_pause: Option<Time>,
     pub forgotten_at: Time,
 }
 
 fn pause_for(failed: &Key) -> Key {
     Key {
-        service: failed.service.clone(),
-        scope: failed.scope.clone(),
         category: Category::System,
         code: "RUNAWAY_PAUSED".into(),
         fingerprint: failed.code.clone(),
         tier: Tier::C,
         kind: Kind::Pause,
         silent: false,
+        ..failed.clone()
     }
 }
 
 impl Model {
     /// Three give-ups in a row pause the scope, and each further pause is twice as long.
-    pub(super) fn count_give_up(&mut self, failed: &Key) {
+    pub(super) fn count_give_up(&mut self, failed: &Key, first_failed: Time) {
+        if failed.is_the_users_doing() {
+            return self.note("guard: the users' doing is not counted");
+        }
         let pause = pause_for(failed);
         let known = self.guards.extract_if(.., |guard| guard.pause == pause).next();
-        let fresh = Guard {
+        let mut guard = known.unwrap_or(Guard {
             pause: pause.clone(),
-            give_ups: 0,
-            next_pause: FIRST_PAUSE,
-            forgotten_at: 0,
-        };
-        let mut guard = known.unwrap_or(fresh);
+            ..Guard::default()
+        });
 
         if self.find(&pause).is_some() {
             self.note("guard: a give-up during a pause is not counted");
+        } else if guard
+            .last_counted
+            .is_some_and(|last| first_failed < last + FRESH_WORK_AFTER)
+        {
+            self.note("guard: concurrent give-ups count as one");
         } else {
             guard.give_ups += 1;
+            guard.last_counted = Some(self.now);
         }
         if guard.give_ups == PAUSE_AFTER {
-            self.note(if guard.next_pause == FIRST_PAUSE {
-                "guard: a first pause"
-            } else {
-                "guard: a longer pause"
-            });
-            self.open_or_renew(&pause).reset_at = Some(self.now + guard.next_pause);
+            let (rule, length) = match guard.last_pause {
+                None => ("guard: a first pause", FIRST_PAUSE),
+                Some(last) => ("guard: a longer pause", LONGEST_PAUSE.min(2 * last)),
+            };
+            self.note(rule);
+            self.open_or_renew(&pause).waits.reset_at = Some(self.now + length);
             guard.give_ups = 0;
-            guard.next_pause = LONGEST_PAUSE.min(2 * guard.next_pause);
+            guard.last_pause = Some(length);
         }
         guard.forgotten_at = self.now + LONGEST_PAUSE + DAY;
         self.guards.push(guard);
     }
 
-    /// A recovery of the code ends the pause, and resets both the count and the length.
-    pub(super) fn reset_guard_of(&mut self, recovered: &Key) {
-        let pause = pause_for(recovered);
-        self.guards.retain(|guard| guard.pause != pause);
-        self.end(&pause, EndReason::Recovered);
+    /// Work that failed in the condition `key` got done, by a retry or by a fallback.
+    pub(super) fn reset_guard_of(&mut self, key: &Key) {
+        let own = pause_for(key);
+        self.reset_guards_where("guard: work that got done resets it", |pause| *pause == own);
     }
 
-    /// So does a recovery of the whole scope, for one code or for all, even if no condition is left to end.
-    pub(super) fn reset_guards_within(&mut self, service: &str, scope: &str, code: &str) {
-        let is_reset = |guard: &mut Guard| {
-            let pause = &guard.pause;
-            pause.service == service && is_within(&pause.scope, scope) && (code.is_empty() || pause.fingerprint == code)
-        };
-        for guard in self.guards.extract_if(.., is_reset).collect::<Vec<_>>() {
+    /// A success ends the pause, and starts both the count and the doubling again.
+    pub(super) fn reset_guards_where(&mut self, rule: &'static str, test: impl Fn(&Key) -> bool) {
+        for guard in self
+            .guards
+            .extract_if(.., |guard| test(&guard.pause))
+            .collect::<Vec<_>>()
+        {
+            self.note(rule);
             self.end(&guard.pause, EndReason::Recovered);
         }
     }

@@ -28,7 +28,7 @@ impl Model {
             fingerprint: beat.component.clone(),
             tier: Tier::B,
             kind: Kind::Silence,
-            silent: false,
+            ..Key::default()
         };
         self.components.retain(|component| component.silence != silence);
         if beat.stopping {

@@ -1,7 +1,9 @@
-//! The rules of `docs/rules.md` with their default figures, written as plainly as they can be.
+//! The rules of `docs/rules.md` and `docs/verdicts.md` with their default figures, written as plainly as they can be.
 //!
-//! Nothing here comes from the engine, and nothing has an index, a limit or a batch. Each file is one subject.
+//! It uses no code of the engine, and nothing in it has an index, a limit or a batch.
+//! Each file is one subject. Where the manual leaves a detail open, a comment here states the choice.
 
+mod calls;
 mod clock;
 mod conditions;
 mod failures;
@@ -9,9 +11,13 @@ mod flapping;
 mod guard;
 mod heartbeats;
 mod operations;
+mod outages;
 mod outcomes;
 mod quotas;
 mod scopes;
+mod surges;
+
+use std::collections::BTreeSet;
 
 use faultgate_proto::v1::{EndReason, Record, Totals, record};
 
@@ -25,6 +31,11 @@ const MINUTE: Time = 60 * SECOND;
 const HOUR: Time = 60 * MINUTE;
 const DAY: Time = 24 * HOUR;
 
+const NOTIFY_AFTER: Time = 2 * MINUTE;
+const SUCCESS_QUIET: Time = 10 * SECOND;
+const TIER_B_QUIET: Time = 5 * MINUTE;
+const LONGEST_WAIT: Time = 31 * DAY;
+
 /// All that a lane knows.
 #[derive(Default)]
 pub(super) struct Model {
@@ -34,8 +45,10 @@ pub(super) struct Model {
     /// Every condition that has ended, as it was then.
     pub ended: Vec<(Condition, EndReason)>,
     pub totals: Totals,
-    /// The names of the rules that have applied, once for each time. They show what a history has tested.
-    pub applied: Vec<&'static str>,
+    /// The names of the rules that have applied. They show what a history has tested.
+    pub applied: BTreeSet<&'static str>,
+    outages: Vec<outages::Outage>,
+    rates: Vec<surges::Rate>,
     guards: Vec<guard::Guard>,
     comebacks: Vec<flapping::Comebacks>,
     quotas: Vec<quotas::Allowance>,
@@ -49,9 +62,9 @@ impl Model {
 
     pub(super) fn receive(&mut self, service: &str, record: &Record) {
         match record.kind.as_ref().unwrap() {
-            record::Kind::Calls(_) => {}
             record::Kind::Failure(failure) => self.receive_failure(service, failure),
             record::Kind::Outcome(outcome) => self.receive_outcome(service, outcome),
+            record::Kind::Calls(calls) => self.receive_calls(service, calls),
             record::Kind::Quota(quota) => self.receive_quota(service, quota),
             record::Kind::Heartbeat(beat) => self.receive_heartbeat(service, beat),
         }
@@ -60,6 +73,6 @@ impl Model {
     }
 
     fn note(&mut self, rule: &'static str) {
-        self.applied.push(rule);
+        self.applied.insert(rule);
     }
 }

@@ -1,126 +1,261 @@
 //! What an outcome is about, and what it ends.
 
-use faultgate_proto::v1::{EndReason, Outcome, OutcomeKind, Tier};
+use faultgate_proto::v1::{
+    EndReason, Outcome,
+    OutcomeKind::{self, Closed, FellBack, GaveUp, Interrupted, Reconnected, Recovered},
+    Tier,
+};
 
 use super::{
     Model,
-    conditions::{Condition, Key, Kind},
-    operations::Operation,
+    conditions::{Condition, Key, Kind, Waits},
+    failures::Attempt,
+    operations::{Name, Operation},
     scopes::is_within,
 };
 
-/// An outcome concerns its scope and those below. A code narrows it, and `reconnected` is about outages only.
+/// A field that an outcome leaves empty covers everything.
+fn allows(narrowing: &str, value: &str) -> bool {
+    narrowing.is_empty() || narrowing == value
+}
+
+/// Whether an operation that an outcome has picked gets that outcome in this condition too. Its code does not matter.
+fn is_meant(outcome: &Outcome, key: &Key) -> bool {
+    allows(&outcome.dependency, &key.dependency)
+        && allows(&outcome.environment, &key.environment)
+        && allows(&outcome.fingerprint, &key.fingerprint)
+        && (outcome.kind() != Reconnected || key.kind == Kind::Outage)
+}
+
+/// An outcome concerns its scope and those below.
 fn concerns(service: &str, outcome: &Outcome, key: &Key) -> bool {
     key.service == service
         && is_within(&key.scope, &outcome.scope)
-        && (outcome.code.is_empty() || outcome.code == key.code)
-        && (outcome.kind() != OutcomeKind::Reconnected || key.kind == Kind::Outage)
+        && allows(&outcome.code, &key.code)
+        && is_meant(outcome, key)
 }
 
 /// Within those conditions, ids and a stage pick the operations. One that has given up can still recover or close.
 fn picks(outcome: &Outcome, operation: &Operation) -> bool {
-    (operation.failing || [OutcomeKind::Recovered, OutcomeKind::Closed].contains(&outcome.kind()))
+    (operation.failing || [Recovered, Closed].contains(&outcome.kind()))
         && (outcome.correlation_ids.is_empty() || outcome.correlation_ids.contains(&operation.name.correlation_id))
-        && (outcome.stage.is_empty() || outcome.stage == operation.stage)
+        && allows(&outcome.stage, &operation.stage)
 }
 
-/// An outcome without ids is also about a condition in which no operation is failing, by its sample's stage.
-fn picks_by_sample(outcome: &Outcome, condition: &Condition) -> bool {
-    condition.operations.iter().all(|operation| !operation.failing)
-        && outcome.correlation_ids.is_empty()
-        && (outcome.stage.is_empty() || outcome.stage == condition.stage)
+/// An outcome without ids is also about a condition itself, by its sample's stage, if it could end that.
+fn covers(outcome: &Outcome, condition: &Condition) -> bool {
+    let waits_for_quiet =
+        condition.flap_quiet.is_some() && condition.delayed_end.is_some_and(|end| end.reason != EndReason::Reset);
+    let is_outage = condition.key.kind == Kind::Outage;
+    let could_end_it = match outcome.kind() {
+        Closed => true,
+        Recovered => !waits_for_quiet && condition.key.kind != Kind::Surge,
+        Reconnected | Interrupted => is_outage && !waits_for_quiet,
+        _ => is_outage,
+    };
+    could_end_it && outcome.correlation_ids.is_empty() && allows(&outcome.stage, &condition.stage)
 }
 
 impl Model {
     pub(super) fn receive_outcome(&mut self, service: &str, outcome: &Outcome) {
-        let mut names = Vec::new();
+        let kind = outcome.kind();
+        let is_for_whole_conditions = outcome.correlation_ids.is_empty() && outcome.stage.is_empty();
+        self.note_narrowing(service, outcome);
+        let covered =
+            self.keys_where(|condition| concerns(service, outcome, &condition.key) && covers(outcome, condition));
         let mut reached = Vec::new();
-        for condition in self
-            .conditions
-            .iter()
-            .filter(|condition| concerns(service, outcome, &condition.key))
-        {
-            let picked = condition
-                .operations
-                .iter()
-                .filter(|operation| picks(outcome, operation));
-            names.extend(picked.map(|operation| operation.name.clone()));
-            if picks_by_sample(outcome, condition) {
-                reached.push(condition.key.clone());
+        for name in self.picked_by(service, outcome) {
+            for key in self.finish(&name, kind, |key| is_meant(outcome, key)) {
+                self.note_reach(outcome, &key);
+                reached.push((key, name.correlation_id.clone()));
             }
         }
-        // An operation ends as a whole, even in conditions of other codes and stages.
-        for name in &names {
-            reached.extend(self.finish(name, outcome.kind()));
-        }
-
-        let reached = self
-            .conditions
-            .iter()
-            .filter(|condition| reached.contains(&condition.key));
-        for condition in reached.cloned().collect::<Vec<_>>() {
-            self.note_narrowing(outcome, &condition);
-            self.end_if_nothing_fails(&condition.key, outcome.kind());
-            match outcome.kind() {
-                OutcomeKind::GaveUp if condition.key.kind == Kind::Outage => self.follow_with_tier_c(&condition),
-                OutcomeKind::Recovered => self.reset_guard_of(&condition.key),
-                _ => {}
+        for key in &covered {
+            if !key.folded && self.find(key).is_some() {
+                self.tell_detectors(key, kind, 0);
             }
         }
 
-        if outcome.correlation_ids.is_empty() && outcome.stage.is_empty() {
-            match outcome.kind() {
-                OutcomeKind::Recovered => self.reset_guards_within(service, &outcome.scope, &outcome.code),
-                OutcomeKind::Closed if outcome.code.is_empty() => self.forget_scope(service, &outcome.scope),
-                _ => {}
+        let finished_in = self.keys_where(|condition| reached.iter().any(|(key, _)| *key == condition.key));
+        let mut given_up = self.conditions.clone();
+        given_up.retain(|Condition { key, .. }| {
+            kind == GaveUp
+                && key.kind == Kind::Outage
+                && !key.folded
+                && (covered.contains(key) || finished_in.contains(key))
+        });
+        for key in &covered {
+            if self
+                .find(key)
+                .is_some_and(|condition| !condition.has_failing_operations())
+            {
+                self.end_by_outcome(key, kind);
+            }
+        }
+        for key in &finished_in {
+            self.end_if_nothing_fails(key, kind);
+        }
+        for outage in given_up {
+            let mut ids = outcome.correlation_ids.clone();
+            ids.retain(|id| reached.contains(&(outage.key.clone(), id.clone())));
+            self.follow_with_tier_c(&outage, &ids);
+        }
+
+        if is_for_whole_conditions {
+            self.start_afresh(service, outcome);
+        }
+    }
+
+    fn picked_by(&self, service: &str, outcome: &Outcome) -> Vec<Name> {
+        let mut names = Vec::new();
+        for condition in &self.conditions {
+            for operation in &condition.operations {
+                let is_picked = concerns(service, outcome, &condition.key) && picks(outcome, operation);
+                if is_picked && !names.contains(&operation.name) {
+                    names.push(operation.name.clone());
+                }
+            }
+        }
+        names
+    }
+
+    /// An operation of the condition has had an outcome. It ends if that was its last, unless it is a steady page.
+    pub(super) fn end_if_nothing_fails(&mut self, key: &Key, outcome: OutcomeKind) {
+        let Some(condition) = self.find(key) else { return };
+        if condition.has_failing_operations() {
+            self.note("outcome: another operation keeps the condition open");
+        } else if self.is_steady_page(key) {
+            self.note("page: it outlasts its operations");
+        } else {
+            return self.end_by_outcome(key, outcome);
+        }
+        // The retry that tier B shows may have been that operation's, and a success shows that a limit has lifted.
+        if key.kind == Kind::Outage {
+            let waits = &mut self.find(key).unwrap().waits;
+            waits.retry_at = None;
+            if outcome == Recovered && waits.throttled {
+                waits.reset_at = None;
             }
         }
     }
 
-    /// A condition ends when none of its operations is still failing, if the outcome is one that can end it.
-    pub(super) fn end_if_nothing_fails(&mut self, key: &Key, outcome: OutcomeKind) {
-        let Some(condition) = self.find(key) else { return };
-        if condition.operations.iter().any(|operation| operation.failing) {
-            return self.note("outcome: another operation keeps the condition open");
-        }
+    fn end_by_outcome(&mut self, key: &Key, outcome: OutcomeKind) {
         match (outcome, key.kind) {
-            (OutcomeKind::Closed, _) => self.end(key, EndReason::Closed),
-            (OutcomeKind::Recovered, _) => self.end_unless_flapping(key, EndReason::Recovered),
-            (OutcomeKind::GaveUp, Kind::Outage) => self.end(key, EndReason::GaveUp),
-            (OutcomeKind::Interrupted, Kind::Outage) => self.end_unless_flapping(key, EndReason::Interrupted),
-            (OutcomeKind::Reconnected, Kind::Outage) => self.end_unless_flapping(key, EndReason::Reconnected),
+            (Closed, _) => self.end(key, EndReason::Closed),
+            (Recovered, _) => self.end_unless_flapping(key, EndReason::Recovered),
+            (Reconnected, Kind::Outage) => self.end_unless_flapping(key, EndReason::Reconnected),
+            (GaveUp, Kind::Outage) => self.end_without_success(key, EndReason::GaveUp),
+            (Interrupted, Kind::Outage) => self.end_without_success(key, EndReason::Interrupted),
+            (FellBack, Kind::Outage) => self.end_without_success(key, EndReason::Recovered),
             _ => {}
         }
     }
 
+    /// The work of a tier B is over, but nothing says that what it failed on is back.
+    fn end_without_success(&mut self, key: &Key, reason: EndReason) {
+        if self.is_steady_page(key) {
+            return;
+        }
+        let now = self.now;
+        let condition = self.find(key).unwrap();
+        if let Some(until) = condition.waits.throttled_until(now) {
+            condition.end_at(until, EndReason::Reset, now);
+            self.note("throttle: it outlasts the request");
+        } else if reason == EndReason::Interrupted && condition.flap_quiet.is_some() {
+            self.end_unless_flapping(key, reason);
+        } else {
+            self.end(key, reason);
+        }
+    }
+
     /// When retries run out, tier C follows with the outage's sample. It counts no failure.
-    fn follow_with_tier_c(&mut self, outage: &Condition) {
+    fn follow_with_tier_c(&mut self, outage: &Condition, correlation_ids: &[String]) {
         self.note("outcome: tier C follows a give-up");
-        let condition = self.open_or_renew(&Key {
+        let key = Key {
             tier: Tier::C,
             kind: Kind::OneOff,
             ..outage.key.clone()
-        });
+        };
+        let condition = self.open_or_renew(&key);
         condition.stage.clone_from(&outage.stage);
-        condition.retry_at = None;
+        condition.waits = Waits::default();
+        for id in correlation_ids {
+            let given_up = Attempt {
+                name: Name::of(&key, id, ""),
+                stage: outage.stage.clone(),
+                active_until: self.now,
+                is_counted: true,
+                ..Attempt::default()
+            };
+            self.track(&key, &given_up);
+        }
     }
 
-    fn forget_scope(&mut self, service: &str, scope: &str) {
-        let is_gone = |key: &Key| key.service == service && is_within(&key.scope, scope);
-        self.guards.retain(|guard| !is_gone(&guard.pause));
-        self.comebacks.retain(|comebacks| !is_gone(&comebacks.key));
-        self.quotas.retain(|quota| !is_gone(&quota.exhausted));
-        self.components.retain(|component| !is_gone(&component.silence));
+    /// A scope that recovers resets its guards, even if no condition is left to end. One that closes is forgotten.
+    fn start_afresh(&mut self, service: &str, outcome: &Outcome) {
+        let is_in_scope = |key: &Key| key.service == service && is_within(&key.scope, &outcome.scope);
+        if outcome.kind() == Recovered && outcome.fingerprint.is_empty() {
+            self.reset_guards_where("guard: a recovery of the scope resets it", |pause| {
+                is_in_scope(pause) && allows(&outcome.code, &pause.fingerprint) && is_meant(outcome, pause)
+            });
+        }
+        let narrowing = [
+            &outcome.code,
+            &outcome.dependency,
+            &outcome.environment,
+            &outcome.fingerprint,
+        ];
+        if outcome.kind() == Closed && narrowing.iter().all(|field| field.is_empty()) {
+            self.guards.retain(|guard| !is_in_scope(&guard.pause));
+            self.comebacks.retain(|comebacks| !is_in_scope(&comebacks.key));
+            self.quotas.retain(|quota| !is_in_scope(&quota.exhausted));
+            self.components.retain(|component| !is_in_scope(&component.silence));
+        }
     }
 
-    fn note_narrowing(&mut self, outcome: &Outcome, reached: &Condition) {
-        if !outcome.correlation_ids.is_empty() && reached.key.scope != outcome.scope {
+    /// Notes each field that is all that keeps the outcome from some condition.
+    fn note_narrowing(&mut self, service: &str, outcome: &Outcome) {
+        let wider = [
+            (
+                "outcome: a dependency narrows it",
+                Outcome {
+                    dependency: String::new(),
+                    ..outcome.clone()
+                },
+            ),
+            (
+                "outcome: an environment narrows it",
+                Outcome {
+                    environment: String::new(),
+                    ..outcome.clone()
+                },
+            ),
+            (
+                "outcome: a fingerprint narrows it",
+                Outcome {
+                    fingerprint: String::new(),
+                    ..outcome.clone()
+                },
+            ),
+        ];
+        for (rule, wider) in wider {
+            if self.picked_by(service, &wider) != self.picked_by(service, outcome) {
+                self.note(rule);
+            }
+        }
+    }
+
+    fn note_reach(&mut self, outcome: &Outcome, key: &Key) {
+        if !outcome.correlation_ids.is_empty() && key.scope != outcome.scope {
             self.note("outcome: an id reaches a scope below");
         }
-        if !outcome.stage.is_empty() && reached.stage != outcome.stage {
+        if self
+            .find(key)
+            .is_some_and(|condition| !allows(&outcome.stage, &condition.stage))
+        {
             self.note("outcome: a stage other than the sample's");
         }
-        if !outcome.code.is_empty() && reached.key.code != outcome.code {
+        if !allows(&outcome.code, &key.code) {
             self.note("outcome: an operation ends under its other codes too");
         }
     }

@@ -48,6 +48,7 @@ fn condition_at(level: usize, service: &str, quota: &Quota) -> Key {
         tier,
         kind,
         silent: kind == Kind::OneOff,
+        ..Key::default()
     }
 }
 
@@ -89,11 +90,13 @@ impl Model {
             if spoken > 0 && condition_at(spoken) != condition_at(level) {
                 self.end(&condition_at(spoken), EndReason::Escalated);
             }
-            self.open_or_renew(&condition_at(level)).reset_at = reset_at;
+            let condition = self.open_or_renew(&condition_at(level));
+            condition.waits.reset_at = reset_at;
+            condition.pages = level == SPENT;
             spoken = level;
         } else if spoken > 0 && self.find(&condition_at(spoken)).is_some() {
             self.note("quota: a threshold speaks once");
-            self.open_or_renew(&condition_at(spoken)).reset_at = reset_at;
+            self.open_or_renew(&condition_at(spoken)).waits.reset_at = reset_at;
         }
 
         if spoken > 0 {

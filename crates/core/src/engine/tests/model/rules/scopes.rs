@@ -9,6 +9,20 @@ pub(super) fn is_within(scope: &str, outer: &str) -> bool {
     segments(scope).starts_with(&segments(outer))
 }
 
+/// Whether one of the two is within the other.
+pub(super) fn overlap(one: &str, other: &str) -> bool {
+    is_within(one, other) || is_within(other, one)
+}
+
+/// The closest scope that both are within.
+pub(super) fn shared(one: &str, other: &str) -> String {
+    let mut shared = segments(one);
+    while !segments(other).starts_with(&shared) {
+        shared.pop();
+    }
+    shared.join("/")
+}
+
 fn segments(scope: &str) -> Vec<&str> {
     scope.split('/').filter(|segment| !segment.is_empty()).collect()
 }

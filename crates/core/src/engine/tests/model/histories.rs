@@ -252,6 +252,16 @@ impl Author {
         history
     }
 
+    /// Requests give up in one scope for long enough to page, and then in ever more distant ones.
+    pub(crate) fn spreading_outage(&mut self) -> Vec<Step> {
+        let mut history = Vec::new();
+        for scope in ["acme/chat", "acme/chat", "acme/chat", "acme/mail", "acme2"] {
+            let record = outage(scope).on("queue").attempt(3, 3).into_record().into();
+            history.extend([Step::Send { service: "api", record }, self.wait(MINUTE)]);
+        }
+        history
+    }
+
     /// One tier C error, so many times in each period of 30 s.
     pub(crate) fn crowd(&mut self, scope: &str, periods: &[usize]) -> Vec<Step> {
         let mut failure = bug(scope);

@@ -63,10 +63,12 @@ const RULES: &[&str] = &[
     "page: a failure asks for none",
     "page: a fold at the scope that the failures share",
     "page: a long silence",
+    "page: a wider one takes its place",
     "page: an outage keeps failing",
     "page: an outage pages only once",
     "page: it ends with its outage",
     "page: it outlasts its operations",
+    "page: its fold widens",
     "page: one operation is still retrying",
     "page: two failures are not enough",
     "quota: a reading of a period that is over",
@@ -276,7 +278,7 @@ fn history(seed: u64) -> Vec<Step> {
     history
 }
 
-/// What chance alone would hardly write. Every third seed has one of these amid its other steps.
+/// What chance alone would hardly write. A third of the seeds have one of these amid their other steps.
 fn episode(seed: u64, author: &mut Author, scope: &'static str) -> Vec<Step> {
     let just_a_surge = [25, 25, 25, 25, 1];
     let dismissal = Step::Dismiss {
@@ -288,7 +290,18 @@ fn episode(seed: u64, author: &mut Author, scope: &'static str) -> Vec<Step> {
         record: outcome(Closed, "").into_record().into(),
     };
     match seed % 27 {
-        0 | 3 => author.trickle(scope),
+        0 => author.trickle(scope),
+        3 => author.spreading_outage(),
+        1 => {
+            let too_long = Failure {
+                category: Category::Context.into(),
+                ..bug(scope)
+            };
+            vec![Step::Send {
+                service: "api",
+                record: too_long.attempt(1, 1).into_record().into(),
+            }]
+        }
         6 => author.crowd(scope, &[25, 25, 25, 25, 13, 12, 12]),
         9 => author.crowd(scope, &[25, 25, 25, 24, 1]),
         12 => author.crowd(scope, &[40, 40, 40, 4, 1]),

@@ -144,6 +144,9 @@ impl Model {
             self.count_towards_surge(&key);
         }
 
+        if failure.fallback.is_some() {
+            self.reset_guard_of(&key);
+        }
         if attempt.is_counted {
             self.note("guard: a fallback takes back a give-up");
             for (place, _) in self.places_of(&attempt.name) {

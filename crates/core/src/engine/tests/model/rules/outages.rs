@@ -5,7 +5,7 @@ use faultgate_proto::v1::{Calls, EndReason};
 use super::{
     Model, NOTIFY_AFTER, SECOND, SUCCESS_QUIET, TIER_B_QUIET, Time,
     calls::Counts,
-    conditions::Key,
+    conditions::{Key, Kind},
     failures::Attempt,
     scopes::{is_within, overlap, shared},
 };
@@ -122,9 +122,15 @@ impl Model {
         }
 
         let outage = outage.clone();
-        if let Page::Standing(page) = &outage.page {
-            self.open_or_renew(page);
+        if let Page::Standing(page) = &outage.page
+            && (page.folded || is_within(&key.scope, &page.scope))
+        {
+            self.keep_page(page, &key.scope);
         } else if outage.keeps_failing(now) {
+            if let Page::Standing(narrower) = &outage.page {
+                self.note("page: a wider one takes its place");
+                self.end(narrower, EndReason::Escalated);
+            }
             self.note("page: an outage keeps failing");
             // After a last attempt there may be no tier B, and then the page opens one with this failure as its sample.
             let is_new = self.find(key).is_none();
@@ -136,6 +142,19 @@ impl Model {
         } else if now >= outage.counted[0] + NOTIFY_AFTER {
             self.note("page: two failures are not enough");
         }
+    }
+
+    /// A failure in `scope` keeps its outage's page standing, and a fold widens to take it in.
+    fn keep_page(&mut self, page: &Key, scope: &str) {
+        let widened = Key {
+            scope: shared(&page.scope, scope),
+            ..page.clone()
+        };
+        if widened != *page {
+            self.note("page: its fold widens");
+        }
+        self.open_or_renew(page).key = widened.clone();
+        self.outage(&Cause::of(page)).unwrap().page = Page::Standing(widened);
     }
 
     /// Pages with the tier B `key`, or with a fold at `scope` if the outage is wider than that.
@@ -200,7 +219,10 @@ impl Model {
         if !overlap(&outage.scope, &key.scope) {
             return self.note("outage: a success in another scope does not count");
         }
-        outage.recovered += operations;
+        // Work that failed in another way is none of its operations, though its success is a good sign.
+        if key.kind == Kind::Outage {
+            outage.recovered += operations;
+        }
         outage.has_worked = true;
         if 4 * outage.recovered >= 3 * outage.operations() {
             // If the outcome is about the page itself, the page ends for the outcome's own reason.

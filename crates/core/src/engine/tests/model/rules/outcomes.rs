@@ -44,14 +44,16 @@ fn picks(outcome: &Outcome, operation: &Operation) -> bool {
 
 /// An outcome without ids is also about a condition itself, by its sample's stage, if it could end that.
 fn covers(outcome: &Outcome, condition: &Condition) -> bool {
-    let waits_for_quiet =
-        condition.flap_quiet.is_some() && condition.delayed_end.is_some_and(|end| end.reason != EndReason::Reset);
+    let end = condition.delayed_end.map(|end| end.reason);
+    let waits_for_limit = end == Some(EndReason::Reset);
+    let waits_for_quiet = condition.flap_quiet.is_some() && end.is_some() && !waits_for_limit;
     let is_outage = condition.key.kind == Kind::Outage;
     let could_end_it = match outcome.kind() {
         Closed => true,
         Recovered => !waits_for_quiet && condition.key.kind != Kind::Surge,
-        Reconnected | Interrupted => is_outage && !waits_for_quiet,
-        _ => is_outage,
+        Reconnected => is_outage && !waits_for_quiet,
+        Interrupted => is_outage && !waits_for_quiet && !waits_for_limit,
+        _ => is_outage && !waits_for_limit,
     };
     could_end_it && outcome.correlation_ids.is_empty() && allows(&outcome.stage, &condition.stage)
 }

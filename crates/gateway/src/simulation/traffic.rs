@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use faultgate_proto::{
     journal::{Control, control::Command},
     v1::{
-        Category, Failure, Fallback, Heartbeat, Outcome, OutcomeKind, Quota, Record, RecordBatch, Retry, Severity,
-        record::Kind,
+        Calls, Category, Failure, Fallback, Heartbeat, Outcome, OutcomeKind, Quota, Record, RecordBatch, Retry,
+        Severity, record::Kind,
     },
 };
 use prost::Message;
@@ -151,15 +151,17 @@ async fn storm(world: &World, service: &'static str) {
 }
 
 fn any_record(world: &World) -> Kind {
-    use OutcomeKind::{Closed, GaveUp, Interrupted, Reconnected, Recovered};
+    use OutcomeKind::{Closed, FellBack, GaveUp, Interrupted, Reconnected, Recovered};
     let scope = world.pick(&SCOPES);
     let id = world.pick(&["", "job-1", "job-2"]);
+    let dependency = world.pick(&["", "db", "db", "cache"]);
+    let environment = world.pick(&["", "", "", "staging"]);
     let retry = Retry {
         attempt: 1 + world.below(3) as u32,
         max_attempts: 3,
         ..Retry::default()
     };
-    let failure = match world.below(12) {
+    let failure = match world.below(14) {
         0 => block(scope),
         1..=3 => Failure {
             retry: Some(retry),
@@ -199,11 +201,21 @@ fn any_record(world: &World) -> Kind {
                 ..Default::default()
             });
         }
+        9 | 10 => {
+            return Kind::Calls(Calls {
+                scope: scope.into(),
+                environment: environment.into(),
+                dependency: "db".into(),
+                ok: world.pick(&[0, 5, 500]),
+                failed: world.pick(&[0, 0, 1]),
+                ..Calls::default()
+            });
+        }
         _ => {
             return Kind::Outcome(Outcome {
                 scope: scope.into(),
                 kind: world
-                    .pick(&[Recovered, Recovered, GaveUp, Interrupted, Reconnected, Closed])
+                    .pick(&[Recovered, Recovered, GaveUp, FellBack, Interrupted, Reconnected, Closed])
                     .into(),
                 correlation_ids: (!id.is_empty()).then(|| id.into()).into_iter().collect(),
                 ..Outcome::default()
@@ -212,6 +224,8 @@ fn any_record(world: &World) -> Kind {
     };
     Kind::Failure(Failure {
         correlation_id: id.into(),
+        dependency: dependency.into(),
+        environment: environment.into(),
         ..failure
     })
 }

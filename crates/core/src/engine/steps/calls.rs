@@ -79,6 +79,8 @@ impl Engine {
                     .is_some_and(|entry| entry.progress.ending() == EndReason::Recovered)
                 {
                     self.conditions.call_off_end(number);
+                    // Its reset or its page may have fallen due while it was waiting to end.
+                    self.conditions.reschedule(number, &self.policy.rules);
                 }
             }
             None => {}

@@ -119,3 +119,18 @@ fn calls_from_below_end_a_fold_and_are_counted_in_the_metrics() {
         60.0
     );
 }
+
+#[test]
+fn failed_calls_do_not_keep_a_block_past_its_reset() {
+    let calls = |ok, failed| Calls {
+        dependency: "db".into(),
+        ok,
+        failed,
+        ..Calls::default()
+    };
+    let mut run = Scenario::new();
+    run.send(block("").on("db").resets(time(5 * SECOND)));
+    run.send(calls(1, 0)).at(6 * SECOND);
+    run.send(calls(0, 1)).at(7 * SECOND);
+    assert_eq!(run.status("").level(), StatusLevel::Ok);
+}

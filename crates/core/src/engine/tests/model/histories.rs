@@ -252,6 +252,16 @@ impl Author {
         history
     }
 
+    /// Three give-ups in a row, which pause `scope`.
+    pub(crate) fn runaway(&mut self, scope: &str) -> Vec<Step> {
+        let mut history = Vec::new();
+        for _ in 0..3 {
+            let record = bug(scope).attempt(1, 1).into_record().into();
+            history.extend([Step::Send { service: "api", record }, self.wait(SECOND)]);
+        }
+        history
+    }
+
     /// Requests give up in one scope for long enough to page, and then in ever more distant ones.
     pub(crate) fn spreading_outage(&mut self) -> Vec<Step> {
         let mut history = Vec::new();
@@ -403,9 +413,11 @@ impl Author {
             (100, 1),
             (400, 1),
         ]);
+        // Calls without a dependency are a flaw, and the model has only sound records.
+        let dependency = Some(self.dependency()).filter(|name| !name.is_empty());
         Calls {
             scope: scope.into(),
-            dependency: self.dependency(),
+            dependency: dependency.unwrap_or_else(|| "db".into()),
             environment: self.environment(),
             ok,
             failed,

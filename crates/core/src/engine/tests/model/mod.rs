@@ -144,6 +144,7 @@ fn the_seeds_reach_every_rule_and_every_end() {
     let missed: Vec<_> = RULES.iter().filter(|rule| !applied.contains(rule)).collect();
     assert_eq!(applied, RULES, "no seed reaches {missed:#?}");
 
+    let mut wrong = Vec::new();
     for (kind, expected) in ENDS {
         let ends = models.iter().flat_map(|model| &model.ended);
         let mut reasons: Vec<_> = ends
@@ -152,8 +153,11 @@ fn the_seeds_reach_every_rule_and_every_end() {
             .collect();
         reasons.sort_unstable();
         reasons.dedup();
-        assert_eq!(reasons, *expected, "the ends of {kind:?}");
+        if reasons != *expected {
+            wrong.push(format!("{kind:?} ends as {reasons:?}, and not as {expected:?}"));
+        }
     }
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
@@ -278,13 +282,10 @@ fn history(seed: u64) -> Vec<Step> {
     history
 }
 
-/// What chance alone would hardly write. A third of the seeds have one of these amid their other steps.
+/// What chance alone would hardly write. Many seeds have one of these amid their other steps.
 fn episode(seed: u64, author: &mut Author, scope: &'static str) -> Vec<Step> {
     let just_a_surge = [25, 25, 25, 25, 1];
-    let dismissal = Step::Dismiss {
-        scope: "",
-        code: "ERROR_SURGE",
-    };
+    let dismiss = |scope, code| vec![Step::Dismiss { scope, code }];
     let closing = Step::Send {
         service: "api",
         record: outcome(Closed, "").into_record().into(),
@@ -302,11 +303,13 @@ fn episode(seed: u64, author: &mut Author, scope: &'static str) -> Vec<Step> {
                 record: too_long.attempt(1, 1).into_record().into(),
             }]
         }
+        4 => [author.runaway(scope), dismiss(scope, "RUNAWAY_PAUSED")].concat(),
+        5 => [author.runaway(scope), vec![closing]].concat(),
         6 => author.crowd(scope, &[25, 25, 25, 25, 13, 12, 12]),
         9 => author.crowd(scope, &[25, 25, 25, 24, 1]),
         12 => author.crowd(scope, &[40, 40, 40, 4, 1]),
         15 => author.crowd(scope, &[24, 24, 24, 24, 24, 24, 24, 24, 30, 1]),
-        18 => [author.crowd(scope, &just_a_surge), vec![dismissal]].concat(),
+        18 => [author.crowd(scope, &just_a_surge), dismiss("", "ERROR_SURGE")].concat(),
         21 => [author.crowd(scope, &just_a_surge), vec![closing]].concat(),
         24 => author.crowd(scope, &just_a_surge),
         _ => Vec::new(),

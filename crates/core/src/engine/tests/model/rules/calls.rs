@@ -56,7 +56,7 @@ pub(super) fn speak_for(service: &str, calls: &Calls, key: &Key) -> bool {
 
 impl Model {
     pub(super) fn receive_calls(&mut self, service: &str, calls: &Calls) {
-        if calls.dependency.is_empty() || (calls.ok == 0 && calls.failed == 0) {
+        if calls.ok == 0 && calls.failed == 0 {
             return;
         }
         let can_end = |key: &Key| [Kind::Block, Kind::Outage, Kind::Degraded].contains(&key.kind);

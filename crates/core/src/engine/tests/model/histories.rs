@@ -252,6 +252,47 @@ impl Author {
         history
     }
 
+    /// Many requests fail at once, and most of them recover, again and again.
+    pub(crate) fn busy_outage(&mut self, scope: &str) -> Vec<Step> {
+        let send = |record: Record| Step::Send {
+            service: "api",
+            record: record.into(),
+        };
+        let mut history = Vec::new();
+        for round in 0..8 {
+            let ids: Vec<_> = (0..6).map(|request| format!("busy{round}{request}")).collect();
+            for id in &ids {
+                let failure = Failure {
+                    correlation_id: id.clone(),
+                    ..outage(scope).on("queue")
+                };
+                history.push(send(failure.into_record()));
+            }
+            let recovered = Outcome {
+                correlation_ids: ids[..self.rng.usize(3..=6)].to_vec(),
+                ..outcome(Recovered, scope)
+            };
+            history.push(self.wait(9 * SECOND));
+            history.push(send(recovered.into_record()));
+        }
+        history
+    }
+
+    /// One operation retries for long enough to page, and then gives up.
+    pub(crate) fn long_retry(&mut self, scope: &str) -> Vec<Step> {
+        let send = |failure: Failure| Step::Send {
+            service: "api",
+            record: failure.on("mail").into_record().into(),
+        };
+        vec![
+            send(outage(scope).attempt(1, 2).retry_in(3 * MINUTE)),
+            self.wait(3 * MINUTE),
+            send(outage(scope).attempt(2, 2)),
+            self.wait(MINUTE),
+            send(outage(scope)),
+        ]
+    }
+
     /// Three give-ups in a row, which pause `scope`.
     pub(crate) fn runaway(&mut self, scope: &str) -> Vec<Step> {
         let mut history = Vec::new();
@@ -265,7 +306,7 @@ impl Author {
     /// Requests give up in one scope for long enough to page, and then in ever more distant ones.
     pub(crate) fn spreading_outage(&mut self) -> Vec<Step> {
         let mut history = Vec::new();
-        for scope in ["acme/chat", "acme/chat", "acme/chat", "acme/mail", "acme2"] {
+        for scope in [["acme/chat"; 3], ["acme/mail"; 3], ["acme2"; 3]].concat() {
             let record = outage(scope).on("queue").attempt(3, 3).into_record().into();
             history.extend([Step::Send { service: "api", record }, self.wait(MINUTE)]);
         }

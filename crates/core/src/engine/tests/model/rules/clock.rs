@@ -54,7 +54,7 @@ impl Condition {
             Kind::Degraded if self.waits.reset_at.is_some() => self.active_until() + TIER_A_QUIET,
             Kind::Outage => {
                 let retries = self.operations.iter().map(|operation| operation.active_until);
-                retries.fold(self.active_until(), Time::max) + TIER_B_QUIET
+                retries.fold(self.active_until().max(self.retries_due), Time::max) + TIER_B_QUIET
             }
             Kind::Silence | Kind::Pause | Kind::Degraded | Kind::Surge | Kind::OneOff => {
                 self.active_until() + TIER_C_QUIET

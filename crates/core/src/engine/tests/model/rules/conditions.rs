@@ -93,6 +93,8 @@ pub(crate) struct Condition {
     /// The stage of its sample, which is its latest failure.
     pub(super) stage: String,
     pub(super) waits: Waits,
+    /// A fold has no operations, and waits for the last retry of its outage.
+    pub(super) retries_due: Time,
     pub(super) pages: bool,
     /// When to look whether one of its operations has been retrying for long enough to page.
     pub(super) overdue_at: Option<Time>,

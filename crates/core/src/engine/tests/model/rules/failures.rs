@@ -82,6 +82,7 @@ fn waits(failure: &Failure, now: Time) -> Waits {
         .reset_at
         .map(|time| time.millis())
         .or(after_wait.filter(|_| throttled));
+    let reset_at = reset_at.map(|at| if throttled { at.min(now + LONGEST_WAIT) } else { at });
     let retry_at = after_wait.or(reset_at).filter(|_| is_safe_to_retry(failure));
     Waits {
         retry_at: retry_at.map(|at| at.clamp(now, now + LONGEST_WAIT)),

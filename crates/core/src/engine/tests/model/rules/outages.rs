@@ -12,8 +12,11 @@ use super::{
 
 const NOTIFY_FAILURES: usize = 3;
 const FAILURES_APART: Time = 10 * SECOND;
-/// With this many operations, an outage's page outlasts each of them.
-const SEVERAL_OPERATIONS: u64 = 3;
+/// With this many failures that count, an outage is established in its scope. It takes as many elsewhere to widen it.
+const ESTABLISHED: usize = 3;
+/// From this many operations up, their counts are halved so often.
+const HALVED_FROM: u64 = 16;
+const HALVED_EVERY: Time = 30 * SECOND;
 /// If the operation that was to page has ended, the next is looked for no sooner than this.
 const LOOK_AGAIN_AFTER: Time = SECOND;
 
@@ -57,6 +60,9 @@ pub(super) struct Outage {
     scope: String,
     /// The times of the failures that count, being well apart. The first is when it began.
     counted: Vec<Time>,
+    /// The same for the failures outside its scope that it has left out.
+    elsewhere: Vec<Time>,
+    halved_at: Time,
     last_failed: Time,
     /// When it last failed, or when a retry is due if that is later.
     active_until: Time,
@@ -69,10 +75,49 @@ pub(super) struct Outage {
     page: Page,
 }
 
+fn count_if_well_apart(times: &mut Vec<Time>, now: Time) {
+    if times.last().is_none_or(|last| now >= last + FAILURES_APART) {
+        times.push(now);
+    }
+}
+
 impl Outage {
     /// Some producers report only last attempts, and some never say that an attempt was the last.
     fn operations(&self) -> u64 {
         self.first_attempts.max(self.last_attempts)
+    }
+
+    /// Whether it is more than one request's trouble, so that its page outlasts each of them.
+    fn has_several_operations(&self) -> bool {
+        self.operations() >= 3 || self.last_attempts >= 2
+    }
+
+    /// Widens it for a failure in `scope`, unless that is a stray one outside an established outage.
+    fn takes_in(&mut self, scope: &str, now: Time) -> bool {
+        if is_within(scope, &self.scope) {
+            return true;
+        }
+        if self.counted.len() >= ESTABLISHED {
+            count_if_well_apart(&mut self.elsewhere, now);
+            if self.elsewhere.len() < ESTABLISHED {
+                return false;
+            }
+        }
+        self.scope = shared(&self.scope, scope);
+        self.elsewhere.clear();
+        true
+    }
+
+    /// Lets the recent operations decide. Says whether it was time for that.
+    fn halve_if_due(&mut self, now: Time) -> bool {
+        if self.operations() < HALVED_FROM || now < self.halved_at + HALVED_EVERY {
+            return false;
+        }
+        self.first_attempts /= 2;
+        self.last_attempts /= 2;
+        self.recovered /= 2;
+        self.halved_at = now;
+        true
     }
 
     fn keeps_failing(&self, now: Time) -> bool {
@@ -106,20 +151,25 @@ impl Model {
             self.outages.push(Outage {
                 cause: cause.clone(),
                 scope: key.scope.clone(),
+                halved_at: now,
                 ..Outage::default()
             });
         }
 
         let outage = self.outage(&cause).unwrap();
-        outage.scope = shared(&outage.scope, &key.scope);
+        if !outage.takes_in(&key.scope, now) {
+            return self.note("outage: a stray failure elsewhere is left out");
+        }
+        if outage.halve_if_due(now) {
+            self.note("outage: its counts are halved");
+        }
+        let outage = self.outage(&cause).unwrap();
         outage.last_failed = now;
         outage.active_until = outage.active_until.max(attempt.active_until);
         outage.has_worked = false;
         outage.first_attempts += u64::from(starts_an_operation);
         outage.last_attempts += u64::from(attempt.ends_as.is_some());
-        if outage.counted.last().is_none_or(|last| now >= last + FAILURES_APART) {
-            outage.counted.push(now);
-        }
+        count_if_well_apart(&mut outage.counted, now);
 
         let outage = outage.clone();
         if let Page::Standing(page) = &outage.page
@@ -154,7 +204,7 @@ impl Model {
             self.note("page: its fold widens");
         }
         self.open_or_renew(page).key = widened.clone();
-        self.outage(&Cause::of(page)).unwrap().page = Page::Standing(widened);
+        self.set_page(widened);
     }
 
     /// Pages with the tier B `key`, or with a fold at `scope` if the outage is wider than that.
@@ -166,8 +216,17 @@ impl Model {
             page.folded = true;
         }
         self.open_or_renew(&page).pages = true;
-        if let Some(outage) = self.outage(&Cause::of(key)) {
-            outage.page = Page::Standing(page);
+        self.set_page(page);
+    }
+
+    fn set_page(&mut self, page: Key) {
+        let Some(outage) = self.outage(&Cause::of(&page)) else {
+            return;
+        };
+        outage.page = Page::Standing(page.clone());
+        let retries_due = outage.active_until;
+        if page.folded {
+            self.find(&page).unwrap().retries_due = retries_due;
         }
     }
 
@@ -190,7 +249,7 @@ impl Model {
             Some(later) if later > now => condition.overdue_at = Some(later.max(now + LOOK_AGAIN_AFTER)),
             Some(_) => {
                 self.note("page: one operation is still retrying");
-                let is_shared = outage.operations() >= SEVERAL_OPERATIONS && outage.keeps_failing(now);
+                let is_shared = outage.has_several_operations() && outage.keeps_failing(now);
                 self.page(key, if is_shared { &outage.scope } else { &key.scope });
             }
         }
@@ -201,7 +260,17 @@ impl Model {
         let page = Page::Standing(key.clone());
         self.outages
             .iter()
-            .any(|outage| outage.page == page && outage.operations() >= SEVERAL_OPERATIONS)
+            .any(|outage| outage.page == page && outage.has_several_operations())
+    }
+
+    /// The condition ends because its work is over. If it is a page, the outage may go on, and so does its clock.
+    pub(super) fn give_up_page(&mut self, key: &Key) {
+        if let Some(outage) = self.outage(&Cause::of(key))
+            && outage.page == Page::Standing(key.clone())
+        {
+            outage.page = Page::NotYet;
+            self.note("outage: the clock outlasts a page that gave up");
+        }
     }
 
     pub(super) fn note_end_of_page(&mut self, key: &Key) {
@@ -217,6 +286,7 @@ impl Model {
         let cause = Cause::of(key);
         let Some(outage) = self.outage(&cause) else { return };
         if !overlap(&outage.scope, &key.scope) {
+            outage.elsewhere.clear();
             return self.note("outage: a success in another scope does not count");
         }
         // Work that failed in another way is none of its operations, though its success is a good sign.
@@ -248,6 +318,11 @@ impl Model {
             _ => is_within(&calls.scope, &outage.scope),
         };
         if !is_evidence {
+            let mut counts = Counts::default();
+            counts.add(calls);
+            if calls.failed == 0 || counts.fail_rarely() {
+                outage.elsewhere.clear();
+            }
             return;
         }
         outage.calls.add(calls);

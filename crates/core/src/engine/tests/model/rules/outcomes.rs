@@ -63,6 +63,9 @@ impl Model {
         let kind = outcome.kind();
         let is_for_whole_conditions = outcome.correlation_ids.is_empty() && outcome.stage.is_empty();
         self.note_narrowing(service, outcome);
+        if kind == FellBack && !outcome.correlation_ids.is_empty() {
+            self.excuse_give_ups(service, outcome);
+        }
         let covered =
             self.keys_where(|condition| concerns(service, outcome, &condition.key) && covers(outcome, condition));
         let mut reached = Vec::new();
@@ -105,6 +108,18 @@ impl Model {
 
         if is_for_whole_conditions {
             self.start_afresh(service, outcome);
+        }
+    }
+
+    /// A fallback has done the work of these operations, even if they had given up on the primary.
+    fn excuse_give_ups(&mut self, service: &str, outcome: &Outcome) {
+        let is_named = |operation: &Operation| {
+            outcome.correlation_ids.contains(&operation.name.correlation_id) && allows(&outcome.stage, &operation.stage)
+        };
+        for key in self.keys_where(|condition| {
+            concerns(service, outcome, &condition.key) && condition.operations.iter().any(is_named)
+        }) {
+            self.reset_guard_of(&key);
         }
     }
 
@@ -166,6 +181,7 @@ impl Model {
         } else if reason == EndReason::Interrupted && condition.flap_quiet.is_some() {
             self.end_unless_flapping(key, reason);
         } else {
+            self.give_up_page(key);
             self.end(key, reason);
         }
     }
@@ -193,10 +209,10 @@ impl Model {
         }
     }
 
-    /// A scope that recovers resets its guards, even if no condition is left to end. One that closes is forgotten.
+    /// A scope that recovers or falls back resets its guards, even if no condition is left to end. One that closes is forgotten.
     fn start_afresh(&mut self, service: &str, outcome: &Outcome) {
         let is_in_scope = |key: &Key| key.service == service && is_within(&key.scope, &outcome.scope);
-        if outcome.kind() == Recovered && outcome.fingerprint.is_empty() {
+        if [Recovered, FellBack].contains(&outcome.kind()) && outcome.fingerprint.is_empty() {
             self.reset_guards_where("guard: a recovery of the scope resets it", |pause| {
                 is_in_scope(pause) && allows(&outcome.code, &pause.fingerprint) && is_meant(outcome, pause)
             });

@@ -196,11 +196,13 @@ impl Engine {
         if matches!(outcome, OutcomeKind::Recovered | OutcomeKind::FellBack) {
             self.note_success_in(place.condition, place.scope.scope());
         }
-        // The outcome is about to end the operation's own condition, for a reason of its own.
-        let is_own =
-            outage_over == Some(Finding::OutageOver(place.condition)) && self.own_place(place.condition).is_some();
-        if !is_own {
-            self.act_on(outage_over);
+        let Some(Finding::OutageOver(page)) = outage_over else {
+            return;
+        };
+        // The operation's own condition is about to be concluded. Any other page ends for the same reason.
+        let is_own = page == place.condition && self.own_place(page).is_some();
+        if !is_own && !self.has_failing_operations(page) {
+            self.end_by_outcome(page, outcome);
         }
     }
 

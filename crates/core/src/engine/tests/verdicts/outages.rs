@@ -357,3 +357,17 @@ fn a_rate_limit_that_is_said_to_last_for_years_ends_after_a_month() {
     .settle();
     assert_eq!(run.status("").resume_at, time(31 * DAY));
 }
+
+#[test]
+fn a_page_that_a_reconnection_ends_says_so() {
+    let mut run = Scenario::new();
+    for scope in ["acme", "globex", "initech"] {
+        run.send(outage(scope).on("db")).wait(MINUTE);
+    }
+    let from_page = run.pages.len();
+    run.send(outcome(Reconnected, "")).wait(SECOND);
+    let updates = run.updates(&everything(), from_page);
+    let notices = updates.into_iter().flat_map(|(_, update)| update.notices);
+    let reasons: Vec<_> = notices.map(|notice| notice.condition.unwrap().end_reason()).collect();
+    assert_eq!(reasons, [EndReason::Reconnected; 4]);
+}

@@ -1,6 +1,6 @@
 //! Operations, and the three terms of the recovery rate.
 
-use faultgate_proto::v1::OutcomeKind;
+use faultgate_proto::v1::{EndReason, OutcomeKind};
 
 use super::{
     DAY, MINUTE, Model, NOTIFY_AFTER, Time,
@@ -159,8 +159,10 @@ impl Model {
 
     /// So many `operations` have had an outcome in the condition `key`. It may be none.
     pub(super) fn tell_detectors(&mut self, key: &Key, outcome: OutcomeKind, operations: u64) {
-        if [OutcomeKind::Recovered, OutcomeKind::Reconnected].contains(&outcome) {
-            self.count_recoveries_in_outage(key, operations);
+        match outcome {
+            OutcomeKind::Recovered => self.count_recoveries_in_outage(key, operations, EndReason::Recovered),
+            OutcomeKind::Reconnected => self.count_recoveries_in_outage(key, operations, EndReason::Reconnected),
+            _ => {}
         }
         if [OutcomeKind::Recovered, OutcomeKind::FellBack].contains(&outcome) {
             self.reset_guard_of(key);

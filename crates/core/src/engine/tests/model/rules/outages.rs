@@ -282,7 +282,7 @@ impl Model {
     }
 
     /// So many `operations` have recovered or reconnected in the condition `key`. It may be none.
-    pub(super) fn count_recoveries_in_outage(&mut self, key: &Key, operations: u64) {
+    pub(super) fn count_recoveries_in_outage(&mut self, key: &Key, operations: u64, reason: EndReason) {
         let cause = Cause::of(key);
         let Some(outage) = self.outage(&cause) else { return };
         if !overlap(&outage.scope, &key.scope) {
@@ -295,11 +295,11 @@ impl Model {
         }
         outage.has_worked = true;
         if 4 * outage.recovered >= 3 * outage.operations() {
-            // If the outcome is about the page itself, the page ends for the outcome's own reason.
+            // If the outcome is about the page itself, it ends the page as it would any other condition.
             if outage.page == Page::Standing(key.clone()) {
                 outage.page = Page::Ended;
             }
-            self.stop_clock(&cause, "outage: three in four have recovered");
+            self.stop_clock(&cause, reason, "outage: three in four have recovered");
         }
     }
 
@@ -331,7 +331,7 @@ impl Model {
             outage.last_failed = now;
         }
         if outage.calls.fail_rarely() {
-            self.stop_clock(&cause, "outage: under 1% of calls fail");
+            self.stop_clock(&cause, EndReason::Recovered, "outage: under 1% of calls fail");
         }
     }
 
@@ -341,7 +341,11 @@ impl Model {
                 continue;
             }
             if outage.has_worked {
-                self.stop_clock(&outage.cause, "outage: something has worked, and it is quiet");
+                self.stop_clock(
+                    &outage.cause,
+                    EndReason::Recovered,
+                    "outage: something has worked, and it is quiet",
+                );
             } else {
                 // Nothing says that it has recovered, so its page is left to expire.
                 self.note("outage: it is quiet for five minutes");
@@ -351,7 +355,7 @@ impl Model {
     }
 
     /// The outage is over, so its page ends unless an operation is still failing in it.
-    fn stop_clock(&mut self, cause: &Cause, rule: &'static str) {
+    fn stop_clock(&mut self, cause: &Cause, reason: EndReason, rule: &'static str) {
         self.note(rule);
         let outage = self
             .outages
@@ -362,7 +366,7 @@ impl Model {
             && !self.find(&page).unwrap().has_failing_operations()
         {
             self.note("page: it ends with its outage");
-            self.end_unless_flapping(&page, EndReason::Recovered);
+            self.end_unless_flapping(&page, reason);
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Records and the time in, frames out.
 //!
-//! Start at `Engine::handle`, which takes one record. The engine has no rules of its own. It owns
-//! these parts, each with its own state, and the files in `steps/` give the order in which it calls them.
+//! The gateway calls `advance`, `begin_message`, `read_records` and `take_frame`, and each record goes to
+//! `handle`, the first function here. The rules are in these parts, each with its own state. The files in
+//! `steps/` give the order in which the engine calls them.
 //!
 //! | Part | Knows |
 //! |---|---|

@@ -119,7 +119,7 @@ pub fn records_among(encoded: &[impl AsRef<[u8]>], service_from: ServiceFrom) ->
     Ok(records)
 }
 
-/// A payload as strict JSON would have it: without a banner or a fence, and with `NaN` as a string.
+/// A payload as strict JSON would have it: without leading text or a Markdown code fence, and with `NaN` as a string.
 /// It is for a caller that reads the members beside a batch's records. `None` if it is not text.
 pub fn json_text(payload: &[u8], content_type: Option<&str>) -> Option<String> {
     // An error's text may quote a batch, which then says nothing about the payload.

@@ -2,8 +2,9 @@
 //!
 //! Each detector is a type in a file of its own, with [`Trackers`] for what it remembers, or
 //! `Watched` rows if every failure changes that. It reads a
-//! [`Context`] and returns [`Finding`]s, which the engine carries out. To add one, write that file,
-//! give it a field in [`Detectors`], and call it from the step that has what it watches for.
+//! [`Context`] and returns [`Finding`]s, which the engine carries out. To add one, write that file and
+//! name it in each method of [`Detectors`], so that its state is stored and its timers fire. Then call it
+//! from the step that has what it watches for. `docs/architecture.md` has the whole list.
 
 mod context;
 mod finding;

@@ -1,4 +1,5 @@
-//! The runaway guard: advises a pause to a scope that keeps giving up on one code.
+//! The runaway guard: advises a pause when work in one scope keeps failing its last attempt with one code.
+//! Its state is stored as `TrackerKind::Guard`.
 
 use faultgate_proto::{
     journal::{ConditionKind, Timing, Tracker, TrackerKey, TrackerKind},

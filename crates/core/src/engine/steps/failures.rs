@@ -1,4 +1,5 @@
-//! A failure finds its place: an open condition, a new one, a fold or a suppressed count.
+//! Counts a failure in an open or a new condition. Over a limit, it joins one shared condition, called a
+//! fold, or is only counted, as suppressed.
 
 use std::borrow::Cow;
 
@@ -25,7 +26,7 @@ use crate::{
     triage::{Policy, Verdict, tier},
 };
 
-/// A new tier A waits just long enough for the rest of its burst.
+/// A new tier A is told after this long, so that the failures that were sent with it share its notice.
 const BLOCK_WINDOW: Millis = 2;
 
 impl Engine {

@@ -11,6 +11,6 @@ mod give_ups;
 mod judged;
 mod notices;
 mod outcomes;
-mod pages;
+mod paging;
 mod room;
 mod time;

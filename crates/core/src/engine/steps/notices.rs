@@ -27,7 +27,7 @@ impl Engine {
         self.outbox.close_batch();
     }
 
-    /// Has the failures that are gathering in a condition told when its repeat window is over.
+    /// Schedules a `Repeated` notice for the end of the condition's repeat window.
     pub(in crate::engine) fn schedule_repeat(&mut self, number: ConditionNumber) {
         if let Some(entry) = self.conditions.get(number) {
             self.outbox

@@ -1,8 +1,9 @@
 //! Names what a service was calling when it failed.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::LazyLock};
 
 use faultgate_proto::v1::Category;
+use regex::Regex;
 
 use super::{compiled::Triage, evidence::Evidence, hosts, plain, verdict::Verdict};
 use crate::model::{controls, text};
@@ -10,6 +11,13 @@ use crate::model::{controls, text};
 /// How much is read at each end of a long text.
 const END_BYTES_MAX: usize = 2048;
 const ESCAPE: u8 = 0x1b;
+const HOST_LABEL_BYTES_MAX: usize = 63;
+
+/// Words by which a client library says that it was reaching for a host.
+static SPEAKS_OF_A_CONNECTION: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "://|onnect|CONN|dial |tcp |[Hh]ost|HOST|lookup|resolv|ENOTFOUND|EAI_|ETIMEDOUT|addrinfo|server at";
+    Regex::new(words).expect("the pattern is valid")
+});
 
 impl Triage {
     /// A producer's name for a dependency, tidied, or the name that `[[dependencies]]` gives it.
@@ -31,7 +39,15 @@ impl Triage {
         if !given.is_empty() || !may_be_a_call {
             return given;
         }
-        match self.host_in(evidence.message).or_else(|| self.host_in(evidence.detail)) {
+        let is_fully_typed = !evidence.code.is_empty() && evidence.kind().is_whole();
+        let host_in = |text| {
+            if is_fully_typed {
+                self.host_in_typed(text)
+            } else {
+                self.host_in(text)
+            }
+        };
+        match host_in(evidence.message).or_else(|| host_in(evidence.detail)) {
             Some(host) => self.aliased(host),
             None => given,
         }
@@ -42,6 +58,22 @@ impl Triage {
             Some(alias) if !name.is_empty() => alias.into(),
             _ => name,
         }
+    }
+
+    /// The same as `host_in`, for a producer that has grouped its failures itself. An address that it
+    /// mentions in passing is mostly a pod's, and would split one condition into many.
+    fn host_in_typed<'a>(&self, text: &'a str) -> Option<Cow<'a, str>> {
+        if text.is_empty() {
+            return None;
+        }
+        if SPEAKS_OF_A_CONNECTION.is_match(text) {
+            return self.host_in(text);
+        }
+        let is_a_name = |host: &Cow<'_, str>| !host.starts_with('[') && host.contains(char::is_alphabetic);
+        may_have_a_host_name(text)
+            .then(|| self.host_in(text))
+            .flatten()
+            .filter(is_a_name)
     }
 
     /// The name of the host that `text` says was being called.
@@ -79,6 +111,19 @@ impl Triage {
             name => hosts::tidy(&self.redactor, &name).into_owned().into(),
         })
     }
+}
+
+/// A quick look for a letter beside a dot or before a port, as in `api.stripe.com` and `db:5432`.
+fn may_have_a_host_name(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    memchr::memchr2_iter(b'.', b':', bytes).any(|mark| {
+        let word = bytes[..mark]
+            .iter()
+            .rev()
+            .take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'-');
+        let goes_on = bytes.get(mark + 1).is_some_and(u8::is_ascii_alphanumeric);
+        goes_on && word.take(HOST_LABEL_BYTES_MAX).any(u8::is_ascii_alphabetic)
+    })
 }
 
 /// Both ends of a long text. A word that the cut would split is left out, since half a host is another host.

@@ -178,3 +178,23 @@ fn a_failure_that_must_page_nobody_blocks_its_scope_quietly() {
         ["199: page UNPAID @ci/branch"]
     );
 }
+
+#[test]
+fn a_fully_typed_failure_takes_a_name_or_a_connection_from_its_text_but_no_address_in_passing() {
+    let cases = [
+        ("request 7 to orders-db2:5432 failed", "orders-db2:5432"),
+        ("connect ECONNREFUSED 10.0.3.7:5432", "10.0.3.7:5432"),
+        ("POST https://api.stripe.com/v1/charges failed", "api.stripe.com"),
+        ("request 7 to 10.0.3.7:8443 failed", ""),
+        ("request 7 to 10.0.3.7:8443 failed in pay.rs", ""),
+    ];
+    for (message, dependency) in cases {
+        let mut run = Scenario::new();
+        run.send(Failure {
+            message: message.into(),
+            ..outage("")
+        })
+        .settle();
+        assert_eq!(run.dependencies(), [dependency], "{message}");
+    }
+}

@@ -149,15 +149,14 @@ impl Outages {
     }
 
     /// The page ends because its one operation gave up. The outage may go on, so its clock does.
-    pub(crate) fn note_page_given_up(&mut self, key: &Key<'_>, page: ConditionNumber) {
+    pub(crate) fn note_page_given_up(&mut self, key: &Key<'_>, page: ConditionNumber, rules: &Rules) {
         let id = self.id_of(key);
-        if self
-            .watched
-            .table
-            .get(&id)
-            .is_some_and(|outage| page_of(outage) == Some(page))
+        if let Some(outage) = self.watched.table.get_mut(&id)
+            && page_of(outage) == Some(page)
         {
-            self.note_page(key, ConditionNumber::default());
+            outage.condition = 0;
+            // Without a page it waits for no retry, so it may be over sooner.
+            self.watched.timers.set_no_later_than(id, due(outage, rules));
         }
     }
 

@@ -127,7 +127,7 @@ impl Engine {
                 None => {
                     self.detectors
                         .outages
-                        .note_page_given_up(&Key::of(&entry.description), number);
+                        .note_page_given_up(&Key::of(&entry.description), number, &self.policy.rules);
                     self.end(number, reason);
                 }
             },

@@ -250,3 +250,18 @@ fn a_block_that_must_page_nobody_still_blocks() {
     assert_eq!(model.status("branch"), StatusLevel::Blocked);
     assert_eq!(pages(&model).len(), 0);
 }
+
+#[test]
+fn a_long_wait_that_gave_up_is_not_joined_to_a_later_failure() {
+    let model = play(&[
+        request(1, outage("acme").retry_in(11 * MINUTE)),
+        Step::Wait(MINUTE),
+        request(2, outage("globex").attempt(3, 3)),
+        Step::Wait(11 * MINUTE),
+        send(outcome(GaveUp, "acme")),
+        Step::Wait(SECOND),
+        request(3, outage("acme").attempt(2, 5)),
+    ]);
+    assert_eq!(pages(&model).len(), 1);
+    assert_eq!(model.status("globex"), StatusLevel::Ok);
+}

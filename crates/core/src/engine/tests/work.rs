@@ -35,8 +35,16 @@ fn holding(conditions: usize) -> Scenario {
             vec![outage("acme").op(format!("over {n}")).attempt(2, 2).into_record()],
         );
     }
-    // Each operation is settled once. That is the work of this outcome, and not of those after it.
-    handle(&mut run, "api", vec![outcome(Interrupted, "").into_record()]);
+    // Each operation is settled once, and each guard started afresh once. That is the work of these
+    // outcomes, which match them all, and not of those after them.
+    handle(
+        &mut run,
+        "api",
+        vec![
+            outcome(Interrupted, "").into_record(),
+            outcome(FellBack, "").into_record(),
+        ],
+    );
     run.engine.take_frame();
     run
 }

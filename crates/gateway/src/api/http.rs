@@ -108,7 +108,6 @@ async fn list_conditions(
         include_recent: query.parsed("include_recent", "true or false")?,
         page_size: query.parsed("page_size", "a whole number")?,
         page_token: query.text("page_token"),
-        ..Default::default()
     };
     query.finish()?;
     Ok(Json(service.list_conditions(&caller, request).await?))

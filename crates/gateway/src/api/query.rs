@@ -55,7 +55,6 @@ impl Query {
                 .pop()
                 .unwrap_or(0),
             cursor: String::new(),
-            ..Default::default()
         })
     }
 

@@ -64,6 +64,8 @@ impl Engine {
     /// The operations of a condition that ends this way are not known to have recovered, so they are not counted.
     fn weigh(&mut self, number: ConditionNumber, calls: &Calls<'_>) {
         let now = self.now();
+        let ending = self.conditions.get(number).map(|entry| entry.progress.ending());
+        let was_about_to_recover = ending == Some(EndReason::Recovered);
         match self.conditions.weigh(number, calls, now, &self.policy.rules) {
             Some(Shown::NeverDown(at) | Shown::Working(at)) if at <= now => {
                 self.end_as_recovered(number, EndReason::Recovered)
@@ -72,18 +74,12 @@ impl Engine {
                 self.conditions
                     .end_at(number, EndReason::Recovered, at, now, &self.policy.rules);
             }
-            Some(Shown::Failing) => {
-                if self
-                    .conditions
-                    .get(number)
-                    .is_some_and(|entry| entry.progress.ending() == EndReason::Recovered)
-                {
-                    self.conditions.call_off_end(number);
-                    // Its reset or its page may have fallen due while it was waiting to end.
-                    self.conditions.reschedule(number, &self.policy.rules);
-                }
+            Some(Shown::Failing) if was_about_to_recover => {
+                self.conditions.call_off_end(number);
+                // Its reset or its page may have fallen due while it was waiting to end.
+                self.conditions.reschedule(number, &self.policy.rules);
             }
-            None => {}
+            Some(Shown::Failing) | None => {}
         }
     }
 }

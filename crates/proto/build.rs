@@ -5,6 +5,16 @@ use std::{env, error::Error, fs, path::PathBuf};
 use prost::Message;
 
 const FILES: [&str; 2] = ["faultgate/v1/gateway.proto", "faultgate/journal/v1/journal.proto"];
+/// The methods that the server trait had in the first release.
+const FIRST_CALLS: [&str; 7] = [
+    "publish",
+    "subscribe",
+    "list_conditions",
+    "dismiss_condition",
+    "relay_action",
+    "explain",
+    "get_gateway",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -55,7 +65,32 @@ fn main() -> Result<(), Box<dyn Error>> {
             .service_generator(),
     );
     config.compile_fds(protox::compile(FILES, [&root])?)?;
+    let stubs = out.join("faultgate.v1.rs");
+    fs::write(&stubs, make_later_calls_optional(&fs::read_to_string(&stubs)?))?;
     Ok(())
+}
+
+/// Gives each method of the server trait that the first release lacked a body that answers UNIMPLEMENTED, so that
+/// an implementation of that release's trait still compiles. tonic's own option for this changes the type of `subscribe`.
+fn make_later_calls_optional(code: &str) -> String {
+    const BODY: &str = r#" { drop(request); Err(tonic::Status::unimplemented("this server lacks the call")) }"#;
+    let mut rewritten = String::new();
+    let mut needs_body = false;
+    for line in code.lines() {
+        // The client's methods begin with `pub`.
+        if let Some(signature) = line.trim_start().strip_prefix("async fn ") {
+            let name = signature.split('(').next().unwrap_or_default();
+            needs_body = !FIRST_CALLS.contains(&name);
+        }
+        match line.strip_suffix(';').filter(|_| needs_body) {
+            Some(end_of_signature) => {
+                rewritten.extend([end_of_signature, BODY, "\n"]);
+                needs_body = false;
+            }
+            None => rewritten.extend([line, "\n"]),
+        }
+    }
+    rewritten
 }
 
 /// pbjson refuses to write a whole message if it holds one enum value from a later release, and has no option

@@ -3,9 +3,11 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use faultgate_proto::v1::{
-    DismissConditionRequest, ExplainRequest, ExplainResponse, GetGatewayRequest, GetGatewayResponse,
-    ListConditionsRequest, ListConditionsResponse, PublishRequest, PublishResponse, RelayActionRequest, RelayedAction,
-    SubscribeRequest, SubscribeResponse, gateway_service_client::GatewayServiceClient,
+    DismissConditionRequest, DismissIncidentRequest, DismissIncidentResponse, ExplainRequest, ExplainResponse,
+    GetGatewayRequest, GetGatewayResponse, GetIncidentRequest, GetIncidentResponse, ListConditionsRequest,
+    ListConditionsResponse, ListIncidentsRequest, ListIncidentsResponse, PublishRequest, PublishResponse,
+    RelayActionRequest, RelayedAction, SubscribeRequest, SubscribeResponse,
+    gateway_service_client::GatewayServiceClient,
 };
 use futures_util::{Stream, StreamExt};
 use tonic::{
@@ -115,6 +117,18 @@ impl Gateway {
         Ok(response.into_inner())
     }
 
+    /// One page of the incidents, newest first. It is tried once, with no time limit but the channel's.
+    pub async fn list_incidents(&self, request: ListIncidentsRequest) -> Result<ListIncidentsResponse, Status> {
+        let response = self.stub().list_incidents(self.authorized(request)?).await?;
+        Ok(response.into_inner())
+    }
+
+    /// One incident with its conditions. It is tried once, with no time limit but the channel's.
+    pub async fn get_incident(&self, request: GetIncidentRequest) -> Result<GetIncidentResponse, Status> {
+        let response = self.stub().get_incident(self.authorized(request)?).await?;
+        Ok(response.into_inner())
+    }
+
     /// The report on a failure or a condition. It is tried once, with no time limit but the channel's.
     pub async fn explain(&self, request: ExplainRequest) -> Result<ExplainResponse, Status> {
         let response = self.stub().explain(self.authorized(request)?).await?;
@@ -137,6 +151,12 @@ impl Gateway {
     pub async fn dismiss_condition(&self, request: DismissConditionRequest) -> Result<(), Status> {
         self.stub().dismiss_condition(self.with_timeout(request)?).await?;
         Ok(())
+    }
+
+    /// Ends those of an incident's standing conditions that the token may dismiss. It is tried once, for up to 10 s.
+    pub async fn dismiss_incident(&self, request: DismissIncidentRequest) -> Result<DismissIncidentResponse, Status> {
+        let response = self.stub().dismiss_incident(self.with_timeout(request)?).await?;
+        Ok(response.into_inner())
     }
 
     fn open_subscription(&self, request: SubscribeRequest) -> Opening {

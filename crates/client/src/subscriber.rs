@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, fmt, mem::take};
 use faultgate_proto::{
     Timestamp,
     v1::{
-        self, Condition, FeedHeartbeat, Gap, NoticeKind, Snapshot, SubscribeRequest, SubscribeResponse, Update,
-        subscribe_response::Event as Wire,
+        self, Condition, FeedHeartbeat, Gap, Incident, NoticeKind, Snapshot, SubscribeRequest, SubscribeResponse,
+        Update, subscribe_response::Event as Wire,
     },
 };
 use futures_util::StreamExt;
@@ -37,8 +37,9 @@ pub struct Subscriber {
     /// Owns whatever is under way, which is what makes `next` cancel safe.
     feed: Responses,
     conditions: BTreeMap<String, Condition>,
+    incidents: BTreeMap<String, Incident>,
     /// The chunks of an unfinished snapshot.
-    chunks: Vec<Condition>,
+    chunks: Vec<Snapshot>,
     status: Option<v1::Status>,
     cursor: String,
     time: Option<Timestamp>,
@@ -59,6 +60,7 @@ impl Subscriber {
             cursor: request.cursor.clone(),
             feed: resume::resuming(request, open),
             conditions: BTreeMap::new(),
+            incidents: BTreeMap::new(),
             chunks: Vec::new(),
             status: None,
             time: None,
@@ -87,6 +89,11 @@ impl Subscriber {
     /// The standing conditions that pass the filter. Those that do not stand are only in updates.
     pub fn conditions(&self) -> impl ExactSizeIterator<Item = &Condition> {
         self.conditions.values()
+    }
+
+    /// The open incidents that pass the filter, if the request asked for `incidents`.
+    pub fn incidents(&self) -> impl ExactSizeIterator<Item = &Incident> {
+        self.incidents.values()
     }
 
     /// The status of the scope subscribed to, once the gateway has told it.
@@ -135,15 +142,22 @@ impl Subscriber {
 
     /// Nothing changes until the snapshot's last chunk.
     fn apply_snapshot(&mut self, chunk: Snapshot) -> Option<Event> {
-        self.chunks.extend(chunk.conditions);
-        if !chunk.last {
+        let is_last = chunk.last;
+        self.chunks.push(chunk);
+        if !is_last {
             return None;
         }
         self.conditions.clear();
-        for condition in take(&mut self.chunks) {
-            self.conditions.insert(condition.id.clone(), condition);
+        self.incidents.clear();
+        for chunk in take(&mut self.chunks) {
+            for condition in chunk.conditions {
+                self.conditions.insert(condition.id.clone(), condition);
+            }
+            for incident in chunk.incidents {
+                self.incidents.insert(incident.id.clone(), incident);
+            }
+            self.status = chunk.status;
         }
-        self.status = chunk.status;
         self.up_to_date = true;
         Some(Event::Snapshot)
     }
@@ -155,6 +169,14 @@ impl Subscriber {
                 self.conditions.insert(condition.id.clone(), condition.clone());
             } else {
                 self.conditions.remove(&condition.id);
+            }
+        }
+        for notice in &update.incidents {
+            let Some(incident) = &notice.incident else { continue };
+            if notice.kind() == NoticeKind::Ended {
+                self.incidents.remove(&incident.id);
+            } else {
+                self.incidents.insert(incident.id.clone(), incident.clone());
             }
         }
         if update.status.is_some() {

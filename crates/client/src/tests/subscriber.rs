@@ -32,6 +32,13 @@ fn condition(id: &str) -> Condition {
     }
 }
 
+fn incident(id: &str) -> v1::Incident {
+    v1::Incident {
+        id: id.into(),
+        ..v1::Incident::default()
+    }
+}
+
 fn response(cursor: &str, event: Wire) -> SubscribeResponse {
     SubscribeResponse {
         cursor: cursor.into(),
@@ -51,6 +58,7 @@ fn chunk(id: &str, cursor: &str) -> SubscribeResponse {
             conditions: vec![condition(id)],
             last: !cursor.is_empty(),
             status,
+            incidents: vec![incident(id)],
         }),
     )
 }
@@ -118,6 +126,32 @@ async fn it_resumes_from_its_cursor_and_keeps_what_stands() {
     }
     assert_eq!(*lock(&cursors), ["", "2", "2", "4", "4"]);
     assert_eq!(subscriber.cursor(), "9");
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_keeps_the_open_incidents() {
+    let told = |kind: NoticeKind, id: &str| {
+        let notice = v1::IncidentNotice {
+            kind: kind.into(),
+            incident: Some(incident(id)),
+        };
+        let update = v1::Update {
+            incidents: vec![notice],
+            ..v1::Update::default()
+        };
+        Ok(response("2", Wire::Update(update)))
+    };
+    let (mut subscriber, _) = scripted(vec![vec![
+        Ok(chunk("a", "")),
+        Ok(chunk("b", "1")),
+        told(NoticeKind::Opened, "c"),
+        told(NoticeKind::Ended, "a"),
+        Ok(chunk("d", "3")),
+    ]]);
+    for expected in ["ab", "abc", "bc", "d"] {
+        subscriber.next().await.unwrap();
+        assert_eq!(subscriber.incidents().map(|it| &*it.id).collect::<String>(), expected);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -108,6 +108,7 @@ fn without_details(whole: Condition) -> Condition {
         flapping: whole.flapping,
         ended_at: whole.ended_at,
         end_reason: whole.end_reason,
+        incident_id: whole.incident_id,
     }
 }
 

@@ -54,7 +54,7 @@ impl Query {
             min_loudness: numbers::<Loudness>("min_loudness", self.take("min_loudness"))?
                 .pop()
                 .unwrap_or(0),
-            cursor: String::new(),
+            ..SubscribeRequest::default()
         })
     }
 

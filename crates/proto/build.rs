@@ -49,7 +49,13 @@ fn main() -> Result<(), Box<dyn Error>> {
         .extern_path(".google.protobuf", "crate")
         .boxed(".faultgate.journal.v1.FeedItem.item.notice");
     config.boxed(".faultgate.journal.v1.Operation.whereabouts");
+    config.boxed(".faultgate.journal.v1.FeedItem.item.incident");
+    config.boxed(".faultgate.journal.v1.Outage.early");
     for key in [
+        "ServiceKey",
+        "MinuteKey",
+        "HitKey",
+        "EndedKey",
         "OperationKey",
         "PendingCountKey",
         "TrackerKey",

@@ -122,6 +122,7 @@ impl Engine {
             trackers,
             history,
             open_suggestions,
+            incidents: _,
         } = state;
         if summary.rates_since == 0 {
             summary.rates_since = summary.time.max(1);

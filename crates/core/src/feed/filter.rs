@@ -226,6 +226,7 @@ impl Filter {
                 self.viewer.reads_details(&feedback.scope) && self.passes(facts!(feedback, ALWAYS_LOUD_ENOUGH, false))
             }
             Item::Gap(_) => true,
+            Item::Incident(_) => false,
         };
         passes.then(|| item.clone())
     }

@@ -41,6 +41,7 @@ impl Page {
                 Item::Suppressed(entry) => update.suppressed.push(entry),
                 Item::Action(action) => update.actions.push(action),
                 Item::Feedback(feedback) => update.feedback.push(feedback),
+                Item::Incident(notice) => update.incidents.push(*notice),
                 Item::Gap(gap) => return (Some(Event::Gap(gap)), before(at + 1)),
             }
         }
@@ -59,6 +60,7 @@ impl Page {
             Item::Action(action) => Some((Some(&*action.service), &*action.scope, false)),
             Item::Feedback(feedback) => Some((Some(&*feedback.service), &*feedback.scope, false)),
             Item::Gap(_) => Some((None, "", true)),
+            Item::Incident(_) => None,
         })
     }
 }

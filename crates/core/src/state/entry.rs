@@ -70,6 +70,10 @@ impl Entry {
             flapping: description.flapping,
             ended_at: None,
             end_reason: 0,
+            incident_id: match description.incident {
+                0 => String::new(),
+                incident => incident_id(incident, salt),
+            },
         }
     }
 }
@@ -105,6 +109,15 @@ pub(super) fn id(number: u64, salt: u64) -> String {
 
 pub(crate) fn number(id: &str, salt: u64) -> Option<u64> {
     Some(feistel(u64::from_str_radix(id, 16).ok()?, salt, [3, 2, 1, 0]))
+}
+
+/// An incident shares its number with a condition, so its id is enciphered with another key.
+pub(crate) fn incident_id(number: u64, salt: u64) -> String {
+    id(number, !salt)
+}
+
+pub(crate) fn incident_number(id: &str, salt: u64) -> Option<u64> {
+    number(id, !salt)
 }
 
 /// A small block cipher, which the same rounds in reverse undo. It is our own code because released ids depend on it.

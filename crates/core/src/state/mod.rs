@@ -3,6 +3,7 @@
 mod conditions;
 mod entry;
 mod environment;
+mod incidents;
 mod table;
 mod worst;
 
@@ -10,12 +11,16 @@ use std::sync::Arc;
 
 pub(crate) use conditions::ConditionTable;
 pub use entry::Entry;
-pub(crate) use entry::{bytes as description_bytes, number as number_of_id, timestamp};
+pub(crate) use entry::{
+    bytes as description_bytes, incident_id, incident_number as number_of_incident_id, number as number_of_id,
+    timestamp,
+};
 pub(crate) use environment::Environment;
 use faultgate_proto::{
     journal::{ErrorRate, Frame, HistoryEntry, OpenSuggestions, Operation, Outage, PendingCount, Summary, Tracker},
     v1::{Condition, Status, StatusLevel, Tier},
 };
+pub use incidents::IncidentTables;
 pub(crate) use table::{OPERATION_BYTES, Row, Table};
 
 use crate::model::names::{ConditionNumber, Scope};
@@ -25,6 +30,8 @@ use crate::model::names::{ConditionNumber, Scope};
 pub struct State {
     /// The time, the input position and the totals.
     pub summary: Summary,
+    /// The incidents, open and ended.
+    pub incidents: IncidentTables,
     pub(crate) conditions: ConditionTable,
     pub(crate) operations: Table<Operation>,
     pub(crate) pending_counts: Table<PendingCount>,
@@ -51,6 +58,7 @@ impl State {
     pub fn apply(&mut self, frame: &Frame) {
         self.summary = frame.summary.unwrap_or(self.summary);
         self.conditions.apply(frame);
+        self.incidents.apply(frame);
         self.operations.apply(&frame.operations, &frame.dropped_operations);
         self.pending_counts
             .apply(&frame.pending_counts, &frame.dropped_pending_counts);
@@ -69,6 +77,7 @@ impl State {
             ..Frame::default()
         };
         self.conditions.write_all(&mut checkpoint);
+        self.incidents.write_all(&mut checkpoint);
         self.operations.write_all(&mut checkpoint.operations);
         self.pending_counts.write_all(&mut checkpoint.pending_counts);
         self.trackers.write_all(&mut checkpoint.trackers);
@@ -104,6 +113,16 @@ impl State {
         (number <= self.summary.last_condition).then_some(ConditionNumber(number))
     }
 
+    /// The public id of an incident.
+    pub fn incident_id(&self, number: u64) -> String {
+        incident_id(number, self.summary.salt)
+    }
+
+    /// The number behind an incident's id that this journal gave out, whether or not the incident is still kept.
+    pub fn incident_number(&self, id: &str) -> Option<u64> {
+        number_of_incident_id(id, self.summary.salt).filter(|&number| number <= self.summary.last_condition)
+    }
+
     /// A condition as subscribers see it.
     pub fn view(&self, entry: &Entry) -> Condition {
         entry.view(self.summary.salt)
@@ -130,7 +149,7 @@ impl State {
         self.conditions.standing()
     }
 
-    /// An estimate of the memory that it takes, but for history, which has a budget of its own.
+    /// An estimate of the memory that it takes, but for history and incidents, which have budgets of their own.
     pub fn bytes(&self) -> usize {
         let detectors = self.trackers.bytes() + self.outages.bytes() + self.error_rates.bytes();
         self.conditions.bytes() + self.operations.bytes() + self.pending_counts.bytes() + detectors

@@ -310,7 +310,7 @@ fn no_storm_hides_the_news(evidence: &Evidence) -> Verdict {
                     }
                 }
                 Item::Suppressed(entry) => ensure!(entry.code != RARE, "suppressed within its allowance: {entry:?}"),
-                Item::Gap(_) | Item::Action(_) | Item::Feedback(_) => {}
+                Item::Gap(_) | Item::Action(_) | Item::Feedback(_) | Item::Incident(_) => {}
             }
         }
         for (service, scope) in evidence.input_of(step).0.iter().flat_map(|accepted| &accepted.blocks) {

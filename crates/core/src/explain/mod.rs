@@ -3,4 +3,5 @@
 mod fix;
 pub mod history;
 mod line;
+pub mod neighbours;
 pub mod report;

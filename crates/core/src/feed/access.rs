@@ -159,7 +159,7 @@ impl Grant {
         !self.scope.is_empty() || !self.services.is_empty() || !self.can.contains(&Right::Subscribe)
     }
 
-    pub(super) fn check_service(&self, service: &str) -> Result<(), AccessError> {
+    pub(crate) fn check_service(&self, service: &str) -> Result<(), AccessError> {
         if self.services.is_empty() || self.services.iter().any(|own| own == service) {
             return Ok(());
         }

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use faultgate_proto::{
     Named,
-    journal::{Audience, FeedItem, feed_item::Item},
+    journal::{Audience, Description, FeedItem, feed_item::Item},
     v1::{
-        Category, ListConditionsRequest, Loudness, Notice, NoticeKind, Status, StatusLevel, SubscribeRequest,
-        Suppressed, Tier,
+        Category, Condition, ListConditionsRequest, Loudness, Notice, NoticeKind, Status, StatusLevel,
+        SubscribeRequest, Suppressed, Tier,
     },
 };
 
@@ -32,12 +32,14 @@ pub struct Filter {
     pub services: Vec<String>,
     /// `None` takes every scope.
     pub scope: Option<String>,
-    tiers: Vec<i32>,
-    categories: Vec<i32>,
-    codes: Vec<String>,
-    dependencies: Vec<String>,
-    environments: Vec<String>,
-    min_loudness: i32,
+    pub(super) tiers: Vec<i32>,
+    pub(super) categories: Vec<i32>,
+    pub(super) codes: Vec<String>,
+    pub(super) dependencies: Vec<String>,
+    pub(super) environments: Vec<String>,
+    pub(super) min_loudness: i32,
+    /// Its subscriber is told of incidents too.
+    pub incidents: bool,
     /// An event ends once it has this many bytes.
     pub event_bytes: usize,
     /// Who it is for, which decides how much of each item is shown.
@@ -146,6 +148,7 @@ impl Filter {
             dependencies: names("dependencies", &request.dependencies, text::environment)?,
             environments: names("environments", &request.environments, text::environment)?,
             min_loudness,
+            incidents: request.incidents,
             event_bytes: EVENT_BYTES,
             viewer: Grant::everything(),
             every_end: false,
@@ -215,6 +218,25 @@ impl Filter {
         self.passes(facts) && self.takes_origin(facts, &description.dependency, environment)
     }
 
+    /// Whether a stored condition counts in its view of an incident. Tier and loudness are asked of that view as a whole.
+    pub(super) fn takes_into_incident(&self, description: &Description) -> bool {
+        let reaches_below = description.status() > StatusLevel::Ok;
+        self.takes_place_and_kind(facts!(description, description.loudness, reaches_below))
+    }
+
+    /// The same for the condition of a notice.
+    pub(super) fn takes_told_into_incident(&self, condition: &Condition) -> bool {
+        let reaches_below = condition.status() > StatusLevel::Ok;
+        self.takes_place_and_kind(facts!(condition, condition.loudness, reaches_below))
+    }
+
+    /// Whether the dependency and the environment of a notice's condition pass.
+    pub(super) fn takes_origin_of_told(&self, condition: &Condition) -> bool {
+        let facts = facts!(condition, condition.loudness, false);
+        let environment = Environment::of(&condition.environment, facts.code, condition.folded);
+        self.takes_origin(facts, &condition.dependency, environment)
+    }
+
     /// What the subscriber gets of a feed item.
     pub(super) fn select(&self, feed_item: &FeedItem) -> Option<Item> {
         let item = feed_item.item.as_ref()?;
@@ -225,8 +247,8 @@ impl Filter {
             Item::Feedback(feedback) => {
                 self.viewer.reads_details(&feedback.scope) && self.passes(facts!(feedback, ALWAYS_LOUD_ENOUGH, false))
             }
+            Item::Incident(notice) => self.takes_whole_incident(notice),
             Item::Gap(_) => true,
-            Item::Incident(_) => false,
         };
         passes.then(|| item.clone())
     }
@@ -245,8 +267,7 @@ impl Filter {
         };
         let reaches_below = condition.status() > StatusLevel::Ok;
         let facts = facts!(condition, condition.loudness, reaches_below);
-        let environment = Environment::of(&condition.environment, facts.code, condition.folded);
-        is_addressed && self.passes(facts) && self.takes_origin(facts, &condition.dependency, environment)
+        is_addressed && self.passes(facts) && self.takes_origin_of_told(condition)
     }
 
     /// `told` is how many of the entry's failures the subscribers of its very scope have had in notices.
@@ -266,11 +287,13 @@ impl Filter {
     }
 
     fn passes(&self, facts: &Facts<'_>) -> bool {
-        facts.loudness >= self.min_loudness
-            && self.takes_scope(facts)
+        facts.loudness >= self.min_loudness && allows(&self.tiers, &facts.tier) && self.takes_place_and_kind(facts)
+    }
+
+    fn takes_place_and_kind(&self, facts: &Facts<'_>) -> bool {
+        self.takes_scope(facts)
             && allows(&self.services, facts.service)
             && allows(&self.codes, facts.code.as_str())
-            && allows(&self.tiers, &facts.tier)
             && allows(&self.categories, &facts.category)
     }
 
@@ -291,6 +314,6 @@ impl Filter {
 }
 
 /// Whether a filter's list lets `value` through.
-fn allows<T: PartialEq<V>, V: ?Sized>(wanted: &[T], value: &V) -> bool {
+pub(super) fn allows<T: PartialEq<V>, V: ?Sized>(wanted: &[T], value: &V) -> bool {
     wanted.is_empty() || wanted.iter().any(|one| one == value)
 }

@@ -1,4 +1,6 @@
 //! Takes out of the feed the fields that a grant may not see. Its filter has chosen the items already.
+//!
+//! Incidents need nothing here: each view is made for its viewer in `incidents`.
 
 use faultgate_proto::v1::{Condition, Failure, Lane, Notice, SubscribeResponse, Trouble, subscribe_response::Event};
 

@@ -7,6 +7,7 @@ pub mod access;
 mod cursor;
 mod filter;
 mod hiding;
+mod incidents;
 mod page;
 mod position;
 mod snapshots;

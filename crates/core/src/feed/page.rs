@@ -5,8 +5,8 @@ use faultgate_proto::{
     v1::{Update, subscribe_response::Event},
 };
 
-use super::{cursor::Cursor, filter::Filter};
-use crate::Millis;
+use super::{cursor::Cursor, filter::Filter, incidents::Touched};
+use crate::{Millis, state::State};
 
 /// The feed of one frame.
 #[derive(Debug, Default)]
@@ -21,20 +21,37 @@ pub struct Page {
 
 impl Page {
     /// The next event for `filter` from item `from` on, if any, and the place after it.
+    ///
+    /// It lacks the incidents of a filter that [needs the state](Filter::needs_state_for_incidents) for them.
     pub fn next_event(&self, filter: &Filter, from: usize) -> (Option<Event>, Cursor) {
+        self.next_event_with(filter, from, None)
+    }
+
+    /// The same, with those incidents as they are in `state`. That must include this page, and may be newer.
+    pub fn next_event_with(&self, filter: &Filter, from: usize, state: Option<&State>) -> (Option<Event>, Cursor) {
         let before = |item| Cursor {
             next_item: Some(item),
             ..self.cursor
         };
+        let state = state.filter(|_| filter.needs_state_for_incidents());
+        let mut touched = Touched::default();
+        let finish = |mut update: Update, touched: &mut Touched<'_>| {
+            if let Some(state) = state {
+                update.incidents.extend(touched.take_notices(filter, state));
+            }
+            (update != Update::default()).then_some(Event::Update(update))
+        };
         let mut update = Update::default();
         let mut bytes = 0;
-        for (at, item) in self.items.iter().enumerate().skip(from) {
-            let Some(item) = filter.select(item) else { continue };
-            // A gap is an event of its own, so what came before it goes first.
-            let gap_follows = bytes > 0 && matches!(item, Item::Gap(_));
-            if bytes >= filter.event_bytes || gap_follows {
-                return (Some(Event::Update(update)), before(at));
+        for (at, feed_item) in self.items.iter().enumerate().skip(from) {
+            let item = filter.select(feed_item);
+            if item.is_some() && bytes >= filter.event_bytes {
+                return (finish(update, &mut touched), before(at));
             }
+            if state.is_some() {
+                touched.note(filter, feed_item);
+            }
+            let Some(item) = item else { continue };
             bytes += item.encoded_len();
             match item {
                 Item::Notice(notice) => update.notices.push(*notice),
@@ -42,14 +59,20 @@ impl Page {
                 Item::Action(action) => update.actions.push(action),
                 Item::Feedback(feedback) => update.feedback.push(feedback),
                 Item::Incident(notice) => update.incidents.push(*notice),
-                Item::Gap(gap) => return (Some(Event::Gap(gap)), before(at + 1)),
+                // A gap is an event of its own, so what came before it goes first.
+                Item::Gap(gap) => {
+                    return match finish(update, &mut touched) {
+                        Some(earlier) => (Some(earlier), before(at)),
+                        None => (Some(Event::Gap(gap)), before(at + 1)),
+                    };
+                }
             }
         }
-        ((bytes > 0).then_some(Event::Update(update)), self.cursor)
+        (finish(update, &mut touched), self.cursor)
     }
 
     /// The service and scope that each item concerns, and whether subscribers of the scopes below may get it too.
-    /// A gap concerns every service.
+    /// A gap concerns every service. A whole incident is left out, since it is only for those who take every place.
     pub fn places(&self) -> impl Iterator<Item = (Option<&str>, &str, bool)> {
         self.items.iter().filter_map(|item| match item.item.as_ref()? {
             Item::Notice(notice) => {

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use faultgate_proto::v1::{Snapshot, Status, subscribe_response::Event};
+use faultgate_proto::v1::{Incident, Snapshot, Status, subscribe_response::Event};
 use prost::Message;
 
 use super::{cursor::Cursor, filter::Filter};
 use crate::state::{Entry, State};
 
-/// The standing conditions at one place in the feed, to be sent in chunks.
+/// The standing conditions and open incidents at one place in the feed, to be sent in chunks.
 #[derive(Debug)]
 pub struct Snapshots {
     entries: std::vec::IntoIter<Arc<Entry>>,
+    incidents: std::vec::IntoIter<Incident>,
     salt: u64,
     event_bytes: usize,
     /// What goes with the last chunk. `None` once that is sent.
@@ -29,6 +30,7 @@ impl Snapshots {
             .collect();
         Self {
             entries: entries.into_iter(),
+            incidents: filter.open_incidents(state).into_iter(),
             salt: state.summary.salt,
             event_bytes: filter.event_bytes,
             last: Some((cursor, status)),
@@ -46,6 +48,13 @@ impl Iterator for Snapshots {
             let condition = entry.view(self.salt);
             bytes += condition.encoded_len();
             snapshot.conditions.push(condition);
+            if bytes >= self.event_bytes {
+                return Some((Event::Snapshot(snapshot), None));
+            }
+        }
+        for incident in self.incidents.by_ref() {
+            bytes += incident.encoded_len();
+            snapshot.incidents.push(incident);
             if bytes >= self.event_bytes {
                 return Some((Event::Snapshot(snapshot), None));
             }

@@ -24,6 +24,8 @@ pub(crate) struct ConditionTable {
     /// Shared with the snapshots under way, and copied if it changes meanwhile.
     entries: foldhash::HashMap<ConditionNumber, Arc<Entry>>,
     in_order: BTreeSet<ConditionNumber>,
+    /// Those that have an incident, under its number.
+    by_incident: BTreeSet<(u64, ConditionNumber)>,
     bytes: usize,
     worst: WorstIndex,
     standing: BTreeMap<(String, Tier), usize>,
@@ -57,6 +59,12 @@ impl ConditionTable {
 
     pub(crate) fn all(&self) -> impl Iterator<Item = &Entry> {
         self.starting_at(ConditionNumber(0)).map(|entry| &**entry)
+    }
+
+    /// The conditions of an incident, oldest first.
+    pub(crate) fn of_incident(&self, incident: u64) -> impl Iterator<Item = &Entry> {
+        let keys = (incident, ConditionNumber(0))..=(incident, ConditionNumber(u64::MAX));
+        self.by_incident.range(keys).filter_map(|&(_, number)| self.get(number))
     }
 
     /// How many conditions stand, by service and tier.
@@ -102,6 +110,9 @@ impl ConditionTable {
                 .entry((entry.description.service.clone(), entry.description.tier()))
                 .or_default() += 1;
         }
+        if entry.description.incident != 0 {
+            self.by_incident.insert((entry.description.incident, number));
+        }
         self.in_order.insert(number);
         self.entries.insert(number, entry);
     }
@@ -110,6 +121,7 @@ impl ConditionTable {
         work::step();
         let entry = Arc::unwrap_or_clone(self.entries.remove(&number)?);
         self.in_order.remove(&number);
+        self.by_incident.remove(&(entry.description.incident, number));
         self.bytes -= entry::bytes(&entry.description);
         if entry.standing() {
             self.worst.remove(&entry.description);

@@ -3,6 +3,8 @@
 mod conditions;
 mod entry;
 mod environment;
+mod incident_members;
+mod incident_view;
 mod incidents;
 mod table;
 mod worst;
@@ -20,6 +22,9 @@ use faultgate_proto::{
     journal::{ErrorRate, Frame, HistoryEntry, OpenSuggestions, Operation, Outage, PendingCount, Summary, Tracker},
     v1::{Condition, Status, StatusLevel, Tier},
 };
+pub(crate) use incident_members::Member;
+pub use incident_view::IncidentDetail;
+pub(crate) use incident_view::{set_end, worst_tier};
 pub use incidents::IncidentTables;
 pub(crate) use table::{OPERATION_BYTES, Row, Table};
 

@@ -58,6 +58,18 @@ pub(super) fn router(service: &Arc<Service>) -> Result<Router<Arc<Service>>, Ref
             unary(|service, caller, request| async move { service.relay_action(&caller, request).await }),
         )
         .route(
+            &path("ListIncidents"),
+            unary(|service, caller, request| async move { service.list_incidents(&caller, request).await }),
+        )
+        .route(
+            &path("GetIncident"),
+            unary(|service, caller, request| async move { service.get_incident(&caller, request).await }),
+        )
+        .route(
+            &path("DismissIncident"),
+            unary(|service, caller, request| async move { service.dismiss_incident(&caller, request).await }),
+        )
+        .route(
             &path("Explain"),
             unary(|service, caller, request: ProtobufExplainRequest| async move {
                 service.explain(&caller, request.into()).await

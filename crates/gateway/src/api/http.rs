@@ -36,6 +36,9 @@ pub(super) fn router() -> Router<Arc<Service>> {
         .route("/v1/conditions", get(list_conditions))
         .route("/v1/conditions/{id}/dismiss", post(dismiss_condition))
         .route("/v1/conditions/{id}/actions", post(relay_action))
+        .route("/v1/incidents", get(list_incidents))
+        .route("/v1/incidents/{id}", get(get_incident))
+        .route("/v1/incidents/{id}/dismiss", post(dismiss_incident))
         .route("/v1/explain", post(explain))
         .route("/v1/gateway", get(get_gateway))
 }
@@ -73,6 +76,7 @@ async fn subscribe(
 ) -> Result<Response, Refusal> {
     let mut request = query.filter()?;
     request.cursor = query.text("cursor");
+    request.incidents = query.parsed("incidents", "true or false")?;
     // A browser that reconnects keeps the first URL, and sends the newer cursor in this header.
     if let Some(last_id) = header(&headers, "last-event-id").filter(|id| !id.is_empty()) {
         request.cursor = last_id.into();
@@ -148,6 +152,56 @@ async fn relay_action(
     Ok(Json(service.relay_action(&caller, request).await?))
 }
 
+async fn list_incidents(
+    State(service): Shared,
+    Extension(caller): Extension<Caller>,
+    mut query: Query,
+) -> Answer<ListIncidentsResponse> {
+    let request = ListIncidentsRequest {
+        lane: query.text("lane"),
+        since: query.duration("since")?,
+        services: query.list("services", "service"),
+        scope: query.one("scope"),
+        dependencies: query.list("dependencies", "dependency"),
+        environments: query.list("environments", "environment"),
+        page_size: query.parsed("page_size", "a whole number")?,
+        page_token: query.text("page_token"),
+    };
+    query.finish()?;
+    Ok(Json(service.list_incidents(&caller, request).await?))
+}
+
+async fn get_incident(
+    State(service): Shared,
+    Extension(caller): Extension<Caller>,
+    Path(id): Path<String>,
+    mut query: Query,
+) -> Answer<GetIncidentResponse> {
+    let request = GetIncidentRequest {
+        id,
+        lane: query.text("lane"),
+    };
+    query.finish()?;
+    Ok(Json(service.get_incident(&caller, request).await?))
+}
+
+async fn dismiss_incident(
+    State(service): Shared,
+    Extension(caller): Extension<Caller>,
+    Path(id): Path<String>,
+    mut query: Query,
+    headers: HeaderMap,
+    body: Body,
+) -> Answer<DismissIncidentResponse> {
+    let given: DismissIncidentRequest = read_json(&headers, body).await?;
+    let request = DismissIncidentRequest {
+        id,
+        lane: query.one("lane").unwrap_or(given.lane),
+    };
+    query.finish()?;
+    Ok(Json(service.dismiss_incident(&caller, request).await?))
+}
+
 async fn explain(
     State(service): Shared,
     Extension(caller): Extension<Caller>,
@@ -174,7 +228,6 @@ async fn get_gateway(
 }
 
 pub(super) async fn not_found(headers: HeaderMap) -> Response {
-    let hint =
-        "no such route; try /v1/gateway, /v1/conditions or /v1/events. /metrics and the probes are on the ops port";
+    let hint = "no such route; try /v1/gateway, /v1/conditions, /v1/incidents or /v1/events. /metrics and the probes are on the ops port";
     refusal::respond(Status::unimplemented(hint), refusal::is_grpc(&headers))
 }

@@ -1,9 +1,9 @@
 //! A URL's query as a request's fields.
 
 use axum::{extract::FromRequestParts, http::request::Parts};
-use faultgate_core::model::text;
+use faultgate_core::model::{duration, text};
 use faultgate_proto::{
-    Named,
+    Duration, Named,
     v1::{Category, Loudness, SubscribeRequest, Tier},
 };
 use tonic::Status;
@@ -40,6 +40,13 @@ impl Query {
         parsed.map_err(|_| Status::invalid_argument(format!("{name} must be {expected}")))
     }
 
+    /// A length of time, such as `24h` or `90s`.
+    pub(super) fn duration(&mut self, name: &str) -> Result<Option<Duration>, Status> {
+        let refusal = || Status::invalid_argument(format!("{name} must be a length of time, such as 24h or 90m"));
+        let parse = |value: String| duration::parse(&value).map(Duration::from).ok_or_else(refusal);
+        self.one(name).map(parse).transpose()
+    }
+
     /// The filter that subscribing and listing share.
     pub(super) fn filter(&mut self) -> Result<SubscribeRequest, Status> {
         Ok(SubscribeRequest {
@@ -68,7 +75,7 @@ impl Query {
         Err(Status::invalid_argument(message))
     }
 
-    fn list(&mut self, plural: &str, singular: &str) -> Vec<String> {
+    pub(super) fn list(&mut self, plural: &str, singular: &str) -> Vec<String> {
         let given = [self.take(plural), self.take(singular)].concat();
         let values = given.iter().flat_map(|list| list.split(',')).map(str::trim);
         values.filter(|value| !value.is_empty()).map(Into::into).collect()

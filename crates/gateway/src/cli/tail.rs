@@ -77,6 +77,7 @@ pub(super) async fn run(args: Args) -> Result<(), TailError> {
         environments: args.environment,
         min_loudness: min_loudness.into(),
         cursor: args.cursor.unwrap_or_default(),
+        incidents: false,
     };
     match follow(&args.connection, request, args.exit_after).await {
         Err(TailError::Output(OutputError::PipeClosed)) => Ok(()),

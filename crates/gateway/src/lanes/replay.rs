@@ -1,7 +1,7 @@
 //! Reads old pages from the journal for a subscriber whose cursor is no longer in memory.
 
 use faultgate_core::{
-    feed::{Cursor, Page},
+    feed::{Cursor, Filter, Page},
     journal,
 };
 use faultgate_proto::{journal::FrameId, v1::GapReason};
@@ -22,7 +22,19 @@ pub(super) enum Replay {
     NotYet,
 }
 
-pub(super) async fn from_cursor(lane: &Lane, cursor: Cursor) -> Result<Replay, ReadError> {
+/// The pages from `cursor` on. A subscriber whose incidents come from the state gets none that the state lacks.
+pub(super) async fn for_filter(lane: &Lane, filter: &Filter, cursor: Cursor) -> Result<Replay, ReadError> {
+    let mut replay = from_cursor(lane, cursor).await?;
+    if let Replay::Pages(pages) = &mut replay
+        && filter.needs_state_for_incidents()
+    {
+        let applied = lane.hub.read(|committed| committed.cursor.frame.number).unwrap_or(0);
+        pages.retain(|page| page.cursor.frame.number <= applied);
+    }
+    Ok(replay)
+}
+
+async fn from_cursor(lane: &Lane, cursor: Cursor) -> Result<Replay, ReadError> {
     let newest = lane
         .hub
         .read(|committed| committed.cursor)

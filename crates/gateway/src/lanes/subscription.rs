@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use faultgate_core::feed::{Cursor, Filter, Snapshots};
+use faultgate_core::feed::{Cursor, Filter, Page, Snapshots};
 use faultgate_proto::v1::{Gap, GapReason, Status, Trouble, Update, subscribe_response::Event};
 use futures_util::{Stream, stream};
 use tokio::{
@@ -88,7 +88,7 @@ impl Subscription {
             match self.next_in_feed() {
                 Ok(delivery) => return Some(delivery),
                 Err(Idle::CaughtUp) => {}
-                Err(Idle::Behind(cursor)) => match replay::from_cursor(&self.lane, cursor).await {
+                Err(Idle::Behind(cursor)) => match replay::for_filter(&self.lane, &self.filter, cursor).await {
                     Ok(Replay::Gap(reason)) => return Some(self.reset(reason)),
                     Ok(Replay::Pages(pages)) if pages.len() > usize::from(cursor.next_item.is_none()) => {
                         self.lane.unsent.keep(self.key.id, pages.into());
@@ -138,7 +138,7 @@ impl Subscription {
             } else {
                 0
             };
-            let (event, after) = page.next_event(&self.filter, first_item);
+            let (event, after) = next_event(&self.lane, page, &self.filter, first_item);
             *cursor = after;
             if event.is_some() {
                 self.lane.unsent.keep(self.key.id, pages);
@@ -174,7 +174,7 @@ impl Subscription {
                         status: status.clone(),
                     };
                     let step = lane.steps.get_or_build(page.cursor.frame, key, || {
-                        let (event, after) = page.next_event(filter, first_item);
+                        let (event, after) = next_event(lane, &page, filter, first_item);
                         let page_is_finished = after.next_item.is_none();
                         let event = with_status(event, status.filter(|_| page_is_finished));
                         let delivery = event.map(|event| Delivery::new(filter, event, Some(after), lane.time()));
@@ -223,6 +223,16 @@ impl Subscription {
             message,
         }))
     }
+}
+
+/// The next event of a page. Only a subscriber with a view of incidents of its own has to look at the state for it.
+fn next_event(lane: &Lane, page: &Page, filter: &Filter, first_item: usize) -> (Option<Event>, Cursor) {
+    let with_state = || {
+        lane.hub
+            .read(|committed| page.next_event_with(filter, first_item, Some(&committed.state)))
+    };
+    let found = filter.needs_state_for_incidents().then(with_state).flatten();
+    found.unwrap_or_else(|| page.next_event(filter, first_item))
 }
 
 /// Puts a status that has changed into an update, or makes one for it. After a gap, it waits for the next event.

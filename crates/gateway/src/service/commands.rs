@@ -2,10 +2,17 @@
 
 use faultgate_core::state::State;
 use faultgate_proto::journal::{Control, control::Command};
+use futures_util::future::try_join_all;
 use prost::Message;
 
 use super::{CallError, reading};
-use crate::{ingest, lanes::Lane};
+use crate::{
+    ingest::{self, message_id},
+    lanes::Lane,
+};
+
+/// How many commands of one call may wait for NATS at a time.
+const SENT_AT_ONCE: usize = 64;
 
 /// Stores a command, and returns its sequence in the input stream.
 pub(super) async fn send(lane: &Lane, command: Command, message_id: &str) -> Result<u64, CallError> {
@@ -17,8 +24,26 @@ pub(super) async fn send(lane: &Lane, command: Command, message_id: &str) -> Res
 /// Stores a command, and waits a little for this replica to show its effect.
 pub(super) async fn send_and_wait(lane: &Lane, command: Command, message_id: &str) -> Result<(), CallError> {
     let sequence = send(lane, command, message_id).await?;
+    wait_until_handled(lane, sequence).await;
+    Ok(())
+}
+
+/// The same for several commands, in any order. If it fails, some of them may be stored.
+pub(super) async fn send_all_and_wait(lane: &Lane, commands: Vec<Command>) -> Result<(), CallError> {
+    let mut last = 0;
+    for some in commands.chunks(SENT_AT_ONCE) {
+        let mut sending = Vec::new();
+        for command in some {
+            sending.push(async { send(lane, command.clone(), &message_id::random()).await });
+        }
+        last = try_join_all(sending).await?.into_iter().fold(last, u64::max);
+    }
+    wait_until_handled(lane, last).await;
+    Ok(())
+}
+
+async fn wait_until_handled(lane: &Lane, sequence: u64) {
     let is_handled = |state: &State| state.summary.input.filter(|input| input.sequence >= sequence);
     // It is stored, so it will take effect even if the owner is slow to show it.
     reading::wait_for(lane, is_handled).await;
-    Ok(())
 }

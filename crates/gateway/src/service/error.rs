@@ -37,6 +37,8 @@ pub(crate) enum CallError {
     Cursor(#[from] InvalidCursor),
     #[error("page_token is not one that a gateway gave out; leave it out to start over")]
     PageToken,
+    #[error("since is how far back to look, such as 24h, and cannot be negative")]
+    NegativeSince,
     #[error(transparent)]
     NoPermit(#[from] NoPermit),
     #[error("the gateway is stopping; subscribe again with your last cursor")]
@@ -44,6 +46,12 @@ pub(crate) enum CallError {
 
     #[error("there is no condition {id:?}; it may have ended")]
     NoSuchCondition { id: String },
+    #[error("there is no condition {id:?}, or it has ended and is no longer kept; `faultgate incidents` lists what is")]
+    ConditionNotKept { id: String },
+    #[error("there is no incident {id:?}, or it is no longer kept; `faultgate incidents` lists those that are")]
+    NoSuchIncident { id: String },
+    #[error("all that stands of the incident concerns more than the token's scope; ask an operator")]
+    IncidentAboveScope,
     #[error("the condition concerns more than the token's scope; ask an operator")]
     ConditionAboveScope,
     #[error("action_id {choices}, nor one of the condition's")]
@@ -89,14 +97,20 @@ impl CallError {
             | Self::Filter(_)
             | Self::Cursor(_)
             | Self::PageToken
+            | Self::NegativeSince
             | Self::NoSuchAction { .. }
             | Self::TooManyCorrelationIds { .. }
             | Self::NothingToExplain => ErrorKind::Invalid,
             Self::Token(_) => ErrorKind::Unauthenticated,
-            Self::MissingRight(_) | Self::Access(_) | Self::LaneNotGranted { .. } | Self::ConditionAboveScope => {
-                ErrorKind::Denied
-            }
-            Self::NoSuchLane { .. } | Self::NoSuchCondition { .. } => ErrorKind::NotFound,
+            Self::MissingRight(_)
+            | Self::Access(_)
+            | Self::LaneNotGranted { .. }
+            | Self::ConditionAboveScope
+            | Self::IncidentAboveScope => ErrorKind::Denied,
+            Self::NoSuchLane { .. }
+            | Self::NoSuchCondition { .. }
+            | Self::ConditionNotKept { .. }
+            | Self::NoSuchIncident { .. } => ErrorKind::NotFound,
             Self::RetryOfHardBlock => ErrorKind::Conflict,
             Self::TooLarge(_) => ErrorKind::TooLarge,
             Self::NoPermit(_) => ErrorKind::AtCapacity,

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use faultgate_core::{
     explain::{
         history::{self, Subject},
-        report,
+        neighbours, report,
     },
     feed::access::{Grant, Right},
     ingest,
@@ -46,14 +46,16 @@ impl Service {
         let policy = Arc::clone(&self.policy.borrow());
         let draft = match &call.failure {
             None if !call.id.is_empty() => {
-                let condition = reading::find_condition(lane, grant, &call.id).await?;
+                let condition = reading::find_kept_condition(lane, grant, &call.id).await?;
                 Draft::of_condition(&policy, grant, condition)
             }
             Some(payload) if call.id.is_empty() => Draft::of_failure(&policy, grant, payload, &call)?,
             _ => return Err(CallError::NothingToExplain),
         };
         let known = reading::read(lane, |state| history::excerpt(state, &draft.subject)).await?;
-        let (report, suggested) = history::recall(&known, &draft.subject, grant, draft.report);
+        let (mut report, suggested) = history::recall(&known, &draft.subject, grant, draft.report);
+        let others = reading::read(lane, |state| neighbours::find(state, grant, &report)).await?;
+        neighbours::add(&mut report, others);
 
         let may_record = grant.can.contains(&Right::Publish) || grant.can.contains(&Right::Act);
         let mut recorded = false;
@@ -72,7 +74,8 @@ impl Service {
 impl Draft {
     fn of_condition(policy: &Policy, grant: &Grant, mut condition: Condition) -> Self {
         let subject = Subject::of_condition(&policy.triage, &condition);
-        let is_reported = grant.owns(&condition);
+        // No outcome will come for a condition that has ended.
+        let is_reported = grant.owns(&condition) && condition.ended_at.is_none();
         grant.show(&mut condition);
         let mut sample = condition.sample.unwrap_or_default();
         // A condition that was stored before it had these two may have a sample without them.
@@ -80,6 +83,9 @@ impl Draft {
         sample.environment = condition.environment;
         let mut report = report::draft(policy, &sample);
         report.why.get_or_insert_default().tier = condition.tier;
+        report.incident_id = condition.incident_id;
+        report.ended_at = condition.ended_at;
+        report.end_reason = condition.end_reason;
         Self {
             subject,
             report,

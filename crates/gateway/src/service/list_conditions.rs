@@ -8,13 +8,13 @@ use faultgate_core::{
 use faultgate_proto::v1::{Condition, ListConditionsRequest, ListConditionsResponse};
 use prost::Message;
 
-use super::{CallError, Service, reading::read};
+use super::{
+    CallError, Service,
+    paging::{self, PAGE_BYTES},
+    reading::read,
+};
 use crate::auth::Caller;
 
-const PAGE_SIZE_DEFAULT: usize = 100;
-const PAGE_SIZE_MAX: usize = 1000;
-/// A page ends once it has this many bytes, far below the 4 MiB that gRPC clients accept.
-const PAGE_BYTES: usize = 1 << 20;
 /// A listing goes through this many conditions at a time, so that no frame waits long for the state.
 const SCANNED_AT_ONCE: usize = 256;
 
@@ -35,10 +35,7 @@ impl Service {
         let lane = self.lane(grant, &request.lane)?;
         let filter = Filter::of_list(&self.policy.borrow().triage, &request)?.shown_to(grant)?;
         let is_wanted = |entry: &Entry| (entry.standing() || request.include_recent) && filter.takes(entry);
-        let page_size = match request.page_size {
-            0 => PAGE_SIZE_DEFAULT,
-            size => PAGE_SIZE_MAX.min(size as usize),
-        };
+        let page_size = paging::size(request.page_size);
 
         let start = |state: &State| (first_number(state, &request.page_token), filter.status(state));
         let (first, status) = read(lane, start).await?;

@@ -7,7 +7,9 @@
 mod actions;
 pub(crate) mod explain;
 mod get_gateway;
+mod incident;
 mod list_conditions;
+mod list_incidents;
 mod publish;
 mod subscribe;
 
@@ -15,6 +17,7 @@ mod subscribe;
 mod commands;
 mod error;
 mod lane_choice;
+mod paging;
 mod permits;
 mod reading;
 

@@ -42,3 +42,15 @@ pub(super) async fn find_condition(lane: &Lane, grant: &Grant, id: &str) -> Resu
         id: text::name(id).into(),
     })
 }
+
+/// The same, but it also finds a condition that has ended, for as long as its incident keeps it.
+pub(super) async fn find_kept_condition(lane: &Lane, grant: &Grant, id: &str) -> Result<Condition, CallError> {
+    let find = |state: &State| match state.find(id) {
+        Some(entry) => Some(state.view(entry)),
+        None => state.find_ended(id),
+    };
+    let visible = read(lane, find).await?.filter(|condition| grant.sees(condition));
+    visible.ok_or_else(|| CallError::ConditionNotKept {
+        id: text::name(id).into(),
+    })
+}

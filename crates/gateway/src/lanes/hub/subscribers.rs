@@ -13,6 +13,8 @@ use tokio::sync::Notify;
 
 /// Stands for the service of a subscriber that takes several services, or all.
 const ANY_SERVICE: &str = "*";
+/// The same for one that is also told of whole incidents, which may change with no notice of a condition.
+const WITH_INCIDENTS: &str = "**";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct SubscriberId(u64);
@@ -59,7 +61,9 @@ impl Subscribers {
 
     pub(super) fn add(&mut self, filter: &Filter, wake: Arc<Notify>) -> SubscriberKey {
         let scope = filter.scope.as_deref().unwrap_or("");
+        let gets_whole_incidents = filter.incidents && (filter.every_end || filter.sees_whole_incidents());
         let topic = match &filter.services[..] {
+            _ if gets_whole_incidents => topic(WITH_INCIDENTS, ""),
             _ if filter.every_end => topic(ANY_SERVICE, ""),
             [service] => topic(service, scope),
             _ => topic(ANY_SERVICE, scope),
@@ -134,6 +138,9 @@ impl TopicRange {
 impl Audience {
     pub(super) fn of(page: &Page) -> Self {
         let mut distinct = BTreeSet::new();
+        if !page.items.is_empty() {
+            distinct.insert((WITH_INCIDENTS, "", false));
+        }
         for (service, scope, below) in page.places() {
             let Some(service) = service else {
                 return Self::Everyone;

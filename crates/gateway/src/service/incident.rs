@@ -1,0 +1,113 @@
+//! `GetIncident` and `DismissIncident`: the calls that name one incident.
+
+use faultgate_core::{
+    feed::{
+        Filter,
+        access::{Grant, Right},
+    },
+    model::text,
+    state::{IncidentDetail, State},
+};
+use faultgate_proto::{
+    journal::control::Command,
+    v1::{DismissIncidentRequest, DismissIncidentResponse, GetIncidentRequest, GetIncidentResponse, SubscribeRequest},
+};
+use prost::Message;
+
+use super::{CallError, Service, commands, paging::PAGE_BYTES, reading::read};
+use crate::auth::Caller;
+
+/// What a dismissal ends.
+struct Dismissal {
+    /// The incident's id, or those of some of its conditions.
+    ids: Vec<String>,
+    /// How many standing conditions those are.
+    conditions: u32,
+    /// How many the caller sees standing, which includes those above its scope.
+    standing: u32,
+}
+
+impl Service {
+    pub(crate) async fn get_incident(
+        &self,
+        caller: &Caller,
+        request: GetIncidentRequest,
+    ) -> Result<GetIncidentResponse, CallError> {
+        let grant = caller.needs(Right::Subscribe)?;
+        let lane = self.lane(grant, &request.lane)?;
+        let filter = all_seen_by(grant)?;
+        let found = read(lane, |state| with_conditions(state, &filter, &request.id)).await?;
+        found.ok_or_else(|| not_found(&request.id))
+    }
+
+    pub(crate) async fn dismiss_incident(
+        &self,
+        caller: &Caller,
+        request: DismissIncidentRequest,
+    ) -> Result<DismissIncidentResponse, CallError> {
+        let grant = caller.needs(Right::Act)?;
+        let lane = self.lane(grant, &request.lane)?;
+        let filter = all_seen_by(grant)?;
+        let found = read(lane, |state| dismissal(state, &filter, &request.id)).await?;
+        let dismissal = found.ok_or_else(|| not_found(&request.id))?;
+        if dismissal.conditions == 0 && dismissal.standing > 0 {
+            return Err(CallError::IncidentAboveScope);
+        }
+        commands::send_all_and_wait(lane, dismissal.ids.into_iter().map(Command::Dismiss).collect()).await?;
+        Ok(DismissIncidentResponse {
+            conditions: dismissal.conditions,
+        })
+    }
+}
+
+fn all_seen_by(grant: &Grant) -> Result<Filter, CallError> {
+    Ok(Filter::new(&SubscribeRequest::default())?.shown_to(grant)?)
+}
+
+/// Another tenant's incident gets the same error as one that does not exist.
+fn not_found(id: &str) -> CallError {
+    CallError::NoSuchIncident {
+        id: text::name(id).into(),
+    }
+}
+
+fn with_conditions(state: &State, filter: &Filter, id: &str) -> Option<GetIncidentResponse> {
+    let number = state.incident_number(id.trim())?;
+    let mut response = GetIncidentResponse {
+        incident: Some(filter.incident(state, number, IncidentDetail::Full)?),
+        ..Default::default()
+    };
+    let conditions = filter.conditions_of_incident(state, number);
+    let kept = conditions.len() as u64;
+    let mut bytes = 0;
+    for mut condition in conditions {
+        if bytes >= PAGE_BYTES {
+            break;
+        }
+        filter.viewer.show(&mut condition);
+        bytes += condition.encoded_len();
+        response.conditions.push(condition);
+    }
+    response.conditions_left_out = kept - response.conditions.len() as u64;
+    Some(response)
+}
+
+fn dismissal(state: &State, filter: &Filter, id: &str) -> Option<Dismissal> {
+    let number = state.incident_number(id.trim())?;
+    let incident = filter.incident(state, number, IncidentDetail::Totals)?;
+    if filter.sees_whole_incidents() {
+        return Some(Dismissal {
+            ids: vec![incident.id],
+            conditions: incident.standing,
+            standing: incident.standing,
+        });
+    }
+    let seen = filter.conditions_of_incident(state, number);
+    let own = seen.filter(|condition| condition.ended_at.is_none() && filter.viewer.owns(condition));
+    let ids: Vec<_> = own.map(|condition| condition.id).collect();
+    Some(Dismissal {
+        conditions: ids.len() as u32,
+        ids,
+        standing: incident.standing,
+    })
+}

@@ -1,0 +1,113 @@
+//! `ListIncidents`: the incidents of a lane, newest first and a page at a time.
+
+use faultgate_core::{
+    Millis,
+    feed::{Filter, access::Right},
+    state::{IncidentDetail, State},
+};
+use faultgate_proto::{
+    Duration, Timestamp,
+    v1::{Incident, ListIncidentsRequest, ListIncidentsResponse},
+};
+use prost::Message;
+
+use super::{
+    CallError, Service,
+    paging::{self, PAGE_BYTES},
+    reading::read,
+};
+use crate::{auth::Caller, lanes::Lane};
+
+const SINCE_DEFAULT: Millis = 24 * 60 * 60 * 1000;
+/// A listing looks at this many incidents at a time, so that no frame waits long for the state.
+const SCANNED_AT_ONCE: usize = 16;
+
+/// An incident's place in a listing. It comes from the caller's own view, so the order says nothing of other tenants.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    started_at: Millis,
+    id: String,
+}
+
+impl Service {
+    pub(crate) async fn list_incidents(
+        &self,
+        caller: &Caller,
+        request: ListIncidentsRequest,
+    ) -> Result<ListIncidentsResponse, CallError> {
+        let grant = caller.needs(Right::Subscribe)?;
+        let lane = self.lane(grant, &request.lane)?;
+        let filter = Filter::of_incidents(&self.policy.borrow().triage, &request)?.shown_to(grant)?;
+        if request.since.is_some_and(|since| since < Duration::default()) {
+            return Err(CallError::NegativeSince);
+        }
+        let span = request.since.map_or(SINCE_DEFAULT, Duration::millis);
+        let first = Place::of_token(&request.page_token)?;
+        let page_size = paging::size(request.page_size);
+
+        let mut places = find_places(lane, &filter, span).await?;
+        places.retain(|place| first.as_ref().is_none_or(|first| place <= first));
+        places.sort_unstable();
+
+        let mut page = ListIncidentsResponse::default();
+        let mut page_bytes = 0;
+        for place in places.into_iter().rev() {
+            if page.incidents.len() == page_size || page_bytes >= PAGE_BYTES {
+                page.next_page_token = place.token();
+                break;
+            }
+            let view =
+                |state: &State| filter.incident(state, state.incident_number(&place.id)?, IncidentDetail::Listed);
+            if let Some(incident) = read(lane, view).await? {
+                page_bytes += incident.encoded_len();
+                page.incidents.push(incident);
+            }
+            tokio::task::yield_now().await;
+        }
+        Ok(page)
+    }
+}
+
+/// The places of the incidents that `filter` sees, and that are open or have ended in the last `span`.
+async fn find_places(lane: &Lane, filter: &Filter, span: Millis) -> Result<Vec<Place>, CallError> {
+    let all = |state: &State| state.incidents.all().map(|row| row.number).collect::<Vec<_>>();
+    let numbers = read(lane, all).await?;
+    let oldest_end = lane.time().saturating_sub(span);
+    let is_recent = |incident: &Incident| incident.ended_at.is_none_or(|end| end.millis() >= oldest_end);
+    let mut places = Vec::new();
+    for some in numbers.chunks(SCANNED_AT_ONCE) {
+        let scan = |state: &State| {
+            let view = |&number: &u64| filter.incident(state, number, IncidentDetail::Totals);
+            let recent = some.iter().filter_map(view).filter(is_recent);
+            recent.map(Place::of).collect::<Vec<_>>()
+        };
+        places.extend(read(lane, scan).await?);
+        tokio::task::yield_now().await;
+    }
+    Ok(places)
+}
+
+impl Place {
+    fn of(incident: Incident) -> Self {
+        Self {
+            started_at: incident.started_at.map_or(0, Timestamp::millis),
+            id: incident.id,
+        }
+    }
+
+    /// A page's token is the place of its first incident.
+    fn token(&self) -> String {
+        format!("{}-{}", self.started_at, self.id)
+    }
+
+    fn of_token(token: &str) -> Result<Option<Self>, CallError> {
+        if token.is_empty() {
+            return Ok(None);
+        }
+        let (started_at, id) = token.split_once('-').ok_or(CallError::PageToken)?;
+        Ok(Some(Self {
+            started_at: started_at.parse().map_err(|_| CallError::PageToken)?,
+            id: id.into(),
+        }))
+    }
+}

@@ -5,8 +5,8 @@ use std::{fmt, sync::Arc, time::Duration};
 use faultgate_proto::v1::{
     DismissConditionRequest, DismissIncidentRequest, DismissIncidentResponse, ExplainRequest, ExplainResponse,
     GetGatewayRequest, GetGatewayResponse, GetIncidentRequest, GetIncidentResponse, ListConditionsRequest,
-    ListConditionsResponse, ListIncidentsRequest, ListIncidentsResponse, PublishRequest, PublishResponse,
-    RelayActionRequest, RelayedAction, SubscribeRequest, SubscribeResponse,
+    ListConditionsResponse, ListCountsRequest, ListCountsResponse, ListIncidentsRequest, ListIncidentsResponse,
+    PublishRequest, PublishResponse, RelayActionRequest, RelayedAction, SubscribeRequest, SubscribeResponse,
     gateway_service_client::GatewayServiceClient,
 };
 use futures_util::{Stream, StreamExt};
@@ -132,6 +132,12 @@ impl Gateway {
     /// The report on a failure or a condition. It is tried once, with no time limit but the channel's.
     pub async fn explain(&self, request: ExplainRequest) -> Result<ExplainResponse, Status> {
         let response = self.stub().explain(self.authorized(request)?).await?;
+        Ok(response.into_inner())
+    }
+
+    /// A lane's failures by tier and minute. It is tried once, with no time limit but the channel's.
+    pub async fn list_counts(&self, request: ListCountsRequest) -> Result<ListCountsResponse, Status> {
+        let response = self.stub().list_counts(self.authorized(request)?).await?;
         Ok(response.into_inner())
     }
 

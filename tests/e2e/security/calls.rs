@@ -7,13 +7,14 @@ use tonic::Code::{self, NotFound, Ok as Allowed, PermissionDenied, Unauthenticat
 use super::*;
 
 /// The gRPC method, the HTTP route, the right that it takes, and what another tenant gets for asking about `acme`.
-const CALLS: [(&str, &str, &str, Code); 7] = [
+const CALLS: [(&str, &str, &str, Code); 8] = [
     ("Publish", "/v1/records", "publish", PermissionDenied),
     ("Subscribe", "/v1/events", "subscribe", PermissionDenied),
     ("ListConditions", "/v1/conditions", "subscribe", PermissionDenied),
     ("Explain", "/v1/explain", "subscribe", NotFound),
     ("RelayAction", "/v1/conditions/{id}/actions", "act", NotFound),
     ("DismissCondition", "/v1/conditions/{id}/dismiss", "act", NotFound),
+    ("ListCounts", "/v1/counts", "subscribe", PermissionDenied),
     ("GetGateway", "/v1/gateway", "", Allowed),
 ];
 
@@ -79,6 +80,10 @@ async fn by_grpc(gateway: &Gateway, method: &str, token: &str, id: &str) -> Code
                 .await
                 .err()
         }
+        "ListCounts" => client
+            .list_counts(with(token, ListCountsRequest::default()))
+            .await
+            .err(),
         "GetGateway" => client
             .get_gateway(with(token, GetGatewayRequest::default()))
             .await
@@ -91,7 +96,7 @@ async fn by_grpc(gateway: &Gateway, method: &str, token: &str, id: &str) -> Code
 async fn by_http(gateway: &Gateway, route: &str, token: &str, id: &str) -> Code {
     let url = format!("{}{}", gateway.api, route.replace("{id}", id));
     let request = match route {
-        "/v1/gateway" => gateway.http.get(url),
+        "/v1/gateway" | "/v1/counts" => gateway.http.get(url),
         "/v1/events" | "/v1/conditions" => gateway.http.get(format!("{url}?scope=acme")),
         "/v1/records" => gateway.http.post(url).body(r#"{"scope": "acme", "code": "X"}"#),
         "/v1/explain" => gateway.http.post(url).body(json!({"id": id}).to_string()),
@@ -145,7 +150,16 @@ async fn each_call_answers_each_token_as_it_should() {
                     token(json!({"can": other_rights})),
                     if right.is_empty() { Allowed } else { PermissionDenied },
                 ),
-                ("the right", tenant("acme"), Allowed),
+                // The counts cover every tenant, so they are for none.
+                (
+                    "the right",
+                    if method == "ListCounts" {
+                        token(all.clone())
+                    } else {
+                        tenant("acme")
+                    },
+                    Allowed,
+                ),
             ];
             for (kind, token, expected) in tokens {
                 let got = match grpc {

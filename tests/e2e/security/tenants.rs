@@ -260,3 +260,37 @@ async fn a_publisher_stays_within_its_service_and_scope() {
         [("chat", "B DOWN @acme".into())]
     );
 }
+
+#[tokio::test]
+async fn a_token_for_one_service_gets_only_its_counts_and_a_tenant_gets_none() {
+    let (gateway, _files) = closed("").await;
+    let of = |service: &str| Failure {
+        service: service.into(),
+        ..mistake("acme")
+    };
+    let request = PublishRequest {
+        records: batch([of("chat"), of("billing"), of("billing")]).records,
+        ..Default::default()
+    };
+    gateway.grpc().publish(with(&operator(), request)).await.unwrap();
+    let ask = async |token: &str, services: &[&str]| {
+        let request = ListCountsRequest {
+            services: services.iter().map(|&name| name.into()).collect(),
+            ..Default::default()
+        };
+        let answer = gateway.grpc().list_counts(with(token, request)).await;
+        answer.map(tonic::Response::into_inner)
+    };
+    eventually("the counts", async || {
+        !ask(&operator(), &[]).await.unwrap().minutes.is_empty()
+    })
+    .await;
+
+    let chat = token(json!({"can": ["subscribe"], "services": ["chat", "chat"]}));
+    let own = ask(&chat, &[]).await.unwrap();
+    assert_eq!((own.minutes[0].tier_c, own.services.len()), (1, 1));
+    for (token, cause) in [(chat, "not for the service"), (tenant("acme"), "cover every tenant")] {
+        let refusal = ask(&token, &["billing"]).await.unwrap_err();
+        assert!(refusal.message().contains(cause), "{refusal}");
+    }
+}

@@ -11,6 +11,7 @@
 //! | `admission` | What the rate limit and the state's budget allow |
 //! | `detectors` | Lasting outages, surges, quotas, heartbeats, runaway give-ups and flapping |
 //! | `history` | Past failures and their fixes |
+//! | `counts` | How many failures each minute had |
 //! | `outbox` | What leaves with the next frame, and when |
 //!
 //! The parts keep their rows of the [`State`], and whatever else they hold can be rebuilt from those
@@ -18,6 +19,7 @@
 
 mod admission;
 mod conditions;
+mod counts;
 mod detectors;
 mod disposition;
 mod history;
@@ -43,6 +45,7 @@ pub use self::disposition::Disposition;
 use self::{
     admission::Admission,
     conditions::{Conditions, Key},
+    counts::MinuteCounts,
     detectors::Detectors,
     history::History,
     memo::Memo,
@@ -57,7 +60,7 @@ use crate::{
         tally::{Counter, Tally},
         text,
     },
-    state::{self, State},
+    state::{self, State, counts::minute_of},
     triage::Policy,
 };
 
@@ -73,6 +76,7 @@ pub struct Engine {
     admission: Admission,
     detectors: Detectors,
     history: History,
+    counts: MinuteCounts,
     outbox: Outbox,
 }
 
@@ -119,6 +123,7 @@ impl Engine {
             conditions,
             operations,
             pending_counts,
+            counts,
             trackers,
             history,
             open_suggestions,
@@ -137,6 +142,7 @@ impl Engine {
             admission: Admission::new(&policy.limits, summary.time),
             detectors: Detectors::new(&trackers, outages, error_rates, summary.salt, &policy.rules),
             history: History::new(history, open_suggestions),
+            counts: MinuteCounts::new(counts, summary.totals.unwrap_or_default().failures, summary.time),
             outbox: Outbox::new(pending_counts, policy.rules.batch_window.0),
             policy,
             summary,
@@ -246,6 +252,9 @@ impl Engine {
 
     /// Lets time pass, and does what was due on the way.
     pub fn advance(&mut self, now: Millis) {
+        if minute_of(now) > minute_of(self.now()) {
+            self.collect_failures();
+        }
         while let Some((deadline, due)) = self.next_due().filter(|&(deadline, _)| deadline <= now) {
             self.summary.time = self.now().max(deadline);
             self.on_due(due);
@@ -289,9 +298,9 @@ impl Engine {
             summary: Some(self.summary),
             ..Frame::default()
         };
-        self.conditions.write_changes(&mut frame, |description, failures| {
-            self.outbox.count_failures(&Key::of(description), failures)
-        });
+        self.collect_failures();
+        self.conditions.write_changes(&mut frame);
+        self.counts.write_changes(&mut frame, self.summary.time);
         self.operations.write_changes(&mut frame);
         self.detectors.write_changes(&mut frame);
         self.history.write_changes(&mut frame);
@@ -309,6 +318,7 @@ impl Engine {
         self.operations.write_all(&mut checkpoint);
         self.detectors.write_all(&mut checkpoint);
         self.history.write_all(&mut checkpoint);
+        self.counts.write_all(&mut checkpoint);
         self.outbox.write_all(&mut checkpoint);
         checkpoint
     }
@@ -331,6 +341,13 @@ impl Engine {
     /// An estimate of the memory that its state takes, but for history, which has a budget of its own.
     pub fn state_bytes(&self) -> usize {
         self.budget().used()
+    }
+
+    /// Adds the failures since the last call to the metrics, and to the counts of the minute under way.
+    fn collect_failures(&mut self) {
+        self.conditions
+            .take_failures(|description, failures| self.outbox.count_failures(&Key::of(description), failures));
+        self.counts.add(self.outbox.take_failures(), self.summary.time);
     }
 
     fn totals(&mut self) -> &mut Totals {

@@ -12,6 +12,7 @@ use faultgate_proto::{
 
 use super::{
     conditions::{Key, lifecycle},
+    counts::NewFailures,
     timers::Timers,
 };
 use crate::{
@@ -44,6 +45,8 @@ pub(super) struct Outbox {
     suppressed_timers: Timers<Arc<PendingCountKey>>,
     feed: Vec<FeedItem>,
     tally: Tally,
+    /// Failures that are not yet in `tally`, since the counts by minute have yet to see them.
+    failures: Tally,
     /// Operations that were not tracked because the table was full. Not yet added to `tally`,
     /// which would cost a storm a search for each.
     untracked_operations: usize,
@@ -249,7 +252,7 @@ impl Outbox {
                 code: code.as_str().into(),
                 tier,
             };
-            self.count(counter, failures as f64);
+            self.failures.add(counter, failures as f64);
         }
         if failures > 0 && !key.dependency.is_empty() {
             let counter = Counter::DependencyFailures {
@@ -258,6 +261,18 @@ impl Outbox {
             };
             self.count(counter, failures as f64);
         }
+    }
+
+    /// Moves the failures since the last call into the metrics, and returns them by service and tier.
+    pub(super) fn take_failures(&mut self) -> NewFailures {
+        let mut new = NewFailures::default();
+        for (counter, amount) in take(&mut self.failures).counts {
+            if let Counter::Failures { service, tier, .. } = &counter {
+                new.add(service, *tier, amount as u64);
+            }
+            self.count(counter, amount);
+        }
+        new
     }
 
     pub(super) fn count_untracked(&mut self, operations: usize) {

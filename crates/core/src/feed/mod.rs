@@ -4,6 +4,7 @@
 //! then takes out of each item the fields that are not for it.
 
 pub mod access;
+mod counts;
 mod cursor;
 mod filter;
 mod hiding;
@@ -12,6 +13,7 @@ mod page;
 mod position;
 mod snapshots;
 
+pub use counts::list_counts;
 pub use cursor::{Cursor, InvalidCursor};
 pub use filter::{Filter, InvalidFilter};
 pub use page::Page;

@@ -3,9 +3,9 @@
 //! No replica's wall clock enters into it. `steady` is always a reading of one monotonic clock, which may
 //! start anywhere.
 
-use faultgate_proto::journal::{ConditionKind, Frame, Timing, TrackerKind};
+use faultgate_proto::journal::{ConditionKind, CountedMinute, Frame, Timing, TrackerKind};
 
-use crate::Millis;
+use crate::{Millis, state::counts::minute_of};
 
 /// The two streams may be on servers whose clocks differ. Input may take the lane this far ahead of the journal.
 const INPUT_LEAD_MAX: i64 = 1_000;
@@ -136,6 +136,11 @@ pub fn set_back(checkpoint: Frame, now: Millis) -> Frame {
         shift(&mut rate.last_failed);
         shift(&mut rate.period_started);
     }
+    for counts in &mut frame.counts {
+        shift(&mut counts.complete_since);
+        shift(&mut counts.others_complete_since);
+        merge_minutes_after(&mut counts.minutes, now);
+    }
     for entry in &mut frame.history {
         shift(&mut entry.first_seen);
         shift(&mut entry.last_seen);
@@ -144,6 +149,20 @@ pub fn set_back(checkpoint: Frame, now: Millis) -> Frame {
         shift(&mut open.suggested_at);
     }
     frame
+}
+
+/// Moves the failures of the minutes after `now` into the minute of `now`.
+fn merge_minutes_after(minutes: &mut Vec<CountedMinute>, now: Millis) {
+    let start = minute_of(now);
+    let later = minutes.split_off(minutes.partition_point(|minute| minute.start < start));
+    if !later.is_empty() {
+        minutes.push(CountedMinute {
+            start,
+            tier_a: later.iter().map(|minute| minute.tier_a).sum(),
+            tier_b: later.iter().map(|minute| minute.tier_b).sum(),
+            tier_c: later.iter().map(|minute| minute.tier_c).sum(),
+        });
+    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! What a lane's frames add up to. Every replica holds one, and a new owner builds its engine from it.
 
 mod conditions;
+pub(crate) mod counts;
 mod entry;
 mod environment;
 mod incident_members;
@@ -28,6 +29,7 @@ pub(crate) use incident_view::{set_end, worst_tier};
 pub use incidents::IncidentTables;
 pub(crate) use table::{OPERATION_BYTES, Row, Table};
 
+use self::counts::CountTable;
 use crate::model::names::{ConditionNumber, Scope};
 
 /// A lane's conditions, operations, suppressed counts, history and input position.
@@ -39,6 +41,7 @@ pub struct State {
     pub incidents: IncidentTables,
     pub(crate) conditions: ConditionTable,
     pub(crate) operations: Table<Operation>,
+    pub(crate) counts: CountTable,
     pub(crate) pending_counts: Table<PendingCount>,
     pub(crate) trackers: Table<Tracker>,
     pub(crate) outages: Table<Outage>,
@@ -65,6 +68,7 @@ impl State {
         self.conditions.apply(frame);
         self.incidents.apply(frame);
         self.operations.apply(&frame.operations, &frame.dropped_operations);
+        self.counts.apply(frame, self.summary.time);
         self.pending_counts
             .apply(&frame.pending_counts, &frame.dropped_pending_counts);
         self.trackers.apply(&frame.trackers, &frame.dropped_trackers);
@@ -84,6 +88,7 @@ impl State {
         self.conditions.write_all(&mut checkpoint);
         self.incidents.write_all(&mut checkpoint);
         self.operations.write_all(&mut checkpoint.operations);
+        self.counts.write_all(&mut checkpoint);
         self.pending_counts.write_all(&mut checkpoint.pending_counts);
         self.trackers.write_all(&mut checkpoint.trackers);
         self.outages.write_all(&mut checkpoint.outages);

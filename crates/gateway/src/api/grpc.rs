@@ -79,6 +79,10 @@ pub(super) fn router(service: &Arc<Service>) -> Result<Router<Arc<Service>>, Ref
             &path("GetGateway"),
             unary(|service, caller, request| async move { service.get_gateway(&caller, &request) }),
         )
+        .route(
+            &path("ListCounts"),
+            unary(|service, caller, request| async move { service.list_counts(&caller, request).await }),
+        )
         .route_service("/grpc.health.v1.Health/{method}", health)
         .route_service(
             "/grpc.reflection.v1.ServerReflection/{method}",

@@ -40,6 +40,7 @@ pub(super) fn router() -> Router<Arc<Service>> {
         .route("/v1/incidents/{id}", get(get_incident))
         .route("/v1/incidents/{id}/dismiss", post(dismiss_incident))
         .route("/v1/explain", post(explain))
+        .route("/v1/counts", get(list_counts))
         .route("/v1/gateway", get(get_gateway))
 }
 
@@ -213,6 +214,20 @@ async fn explain(
     request.lane = query.one("lane").unwrap_or(request.lane);
     query.finish()?;
     Ok(Json(service.explain(&caller, request.into()).await?))
+}
+
+async fn list_counts(
+    State(service): Shared,
+    Extension(caller): Extension<Caller>,
+    mut query: Query,
+) -> Answer<ListCountsResponse> {
+    let request = ListCountsRequest {
+        lane: query.text("lane"),
+        since: query.duration("since")?,
+        services: query.list("services", "service"),
+    };
+    query.finish()?;
+    Ok(Json(service.list_counts(&caller, request).await?))
 }
 
 async fn get_gateway(

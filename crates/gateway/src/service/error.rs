@@ -28,6 +28,8 @@ pub(crate) enum CallError {
     LaneNotNamed { choices: String },
     #[error("this gateway has no lane {name:?}; it has {choices}")]
     NoSuchLane { name: String, choices: String },
+    #[error("the counts cover every tenant, so they need a token that is not bound to a scope")]
+    CountsOfOtherScopes,
     #[error("{cause}")]
     LaneNotReady { cause: String },
 
@@ -106,6 +108,7 @@ impl CallError {
             | Self::Access(_)
             | Self::LaneNotGranted { .. }
             | Self::ConditionAboveScope
+            | Self::CountsOfOtherScopes
             | Self::IncidentAboveScope => ErrorKind::Denied,
             Self::NoSuchLane { .. }
             | Self::NoSuchCondition { .. }

@@ -9,6 +9,7 @@ pub(crate) mod explain;
 mod get_gateway;
 mod incident;
 mod list_conditions;
+mod list_counts;
 mod list_incidents;
 mod publish;
 mod subscribe;

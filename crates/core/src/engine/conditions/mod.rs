@@ -325,8 +325,17 @@ impl Conditions {
         self.table.write_all(checkpoint);
     }
 
-    /// Adds what has changed to `frame`, and calls `tally` with each condition's new failures.
-    pub(super) fn write_changes(&mut self, frame: &mut Frame, mut tally: impl FnMut(&Description, u64)) {
+    /// Calls `tally` with each condition's failures since the last call.
+    pub(super) fn take_failures(&mut self, mut tally: impl FnMut(&Description, u64)) {
+        for (&number, failures) in &mut self.changed_progress {
+            if let Some(entry) = self.table.get(number) {
+                tally(&entry.description, take(failures));
+            }
+        }
+    }
+
+    /// Adds what has changed to `frame`. Take the failures first.
+    pub(super) fn write_changes(&mut self, frame: &mut Frame) {
         for number in take(&mut self.changed_descriptions) {
             match self.table.get(number) {
                 Some(entry) => frame.descriptions.push(entry.description.clone()),
@@ -335,10 +344,9 @@ impl Conditions {
         }
         let mut changed = Vec::from_iter(self.changed_progress.drain());
         changed.sort_unstable();
-        for (number, failures) in changed {
+        for (number, _) in changed {
             if let Some(entry) = self.table.get(number) {
                 frame.progress.push(entry.progress.clone());
-                tally(&entry.description, failures);
             }
         }
     }

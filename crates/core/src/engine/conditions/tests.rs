@@ -82,6 +82,7 @@ fn a_fold_is_found_from_any_scope_and_a_removed_condition_from_none() {
     );
 
     let mut frame = Frame::default();
-    conditions.write_changes(&mut frame, |_, _| panic!("no failure is left to count"));
+    conditions.take_failures(|_, _| panic!("no failure is left to count"));
+    conditions.write_changes(&mut frame);
     assert_eq!((frame.ended, frame.descriptions.len()), (vec![1], 1));
 }

@@ -2,6 +2,7 @@
 //! table in `docs/rules.md`, and `promises` hunts for counterexamples from a seed.
 
 mod batching;
+mod counts;
 mod evidence;
 mod fast_path;
 mod filters;

@@ -203,6 +203,7 @@ async fn the_demo_shows_a_fallback_and_an_outage_that_ends_by_itself() {
     for expected in [
         "ranking falls back to keywords",
         "UPSTREAM_TIMEOUT on payments-api  recovered after 10,000 failures",
+        "10,000  payments-api\n  └ checkout: ",
     ] {
         assert!(story.contains(expected), "{expected} in {story}");
     }

@@ -16,6 +16,7 @@ mod feed;
 mod harness;
 mod http;
 mod imports;
+mod incident_commands;
 mod outputs;
 mod reload;
 mod restarts;

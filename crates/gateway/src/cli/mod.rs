@@ -1,15 +1,18 @@
 //! The command line. Each command has a file of its name, with its flags, its errors and a `run`.
 //!
-//! `connection` reaches a gateway, `render` and `report` make text, and `output` writes it.
+//! `connection` reaches a gateway, `render`, `report` and `document` make text, and `output` writes it.
 
 mod check;
 mod classify;
 mod connection;
 mod demo;
+mod dismiss;
+mod document;
 mod exec;
 mod explain;
 mod feed_printer;
 mod health;
+mod incidents;
 mod output;
 mod policy;
 mod render;
@@ -47,6 +50,10 @@ enum Command {
     Tail(tail::Args),
     /// Show the lanes, the totals and what stands now
     Status(status::Args),
+    /// List the incidents, or show one as a timeline
+    Incidents(incidents::Args),
+    /// End a condition, an incident or all that match a filter
+    Dismiss(dismiss::Args),
     /// Say what failed, why, whether it has happened before and what to try
     Explain(explain::Args),
     /// Run a command, and report and explain its failure
@@ -107,6 +114,8 @@ async fn run(command: Command) -> Result<(), Box<dyn Error>> {
         Command::Send(args) => send::run(args).await?,
         Command::Tail(args) => tail::run(args).await?,
         Command::Status(args) => status::run(args).await?,
+        Command::Incidents(args) => incidents::run(args).await?,
+        Command::Dismiss(args) => dismiss::run(args).await?,
         Command::Explain(args) => explain::run(args).await?,
         Command::Exec(args) => exec::run(args).await?,
         Command::Token(args) => token::run(args)?,

@@ -124,7 +124,7 @@ fn print_lane(lane: &Lane) -> Result<(), OutputError> {
 /// What stands in one lane or several, and the worst status among them.
 #[derive(Default, serde::Serialize)]
 pub(super) struct Standing {
-    conditions: Vec<Condition>,
+    pub(super) conditions: Vec<Condition>,
     status: Option<Status>,
 }
 

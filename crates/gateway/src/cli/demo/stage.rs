@@ -19,6 +19,7 @@ use super::{
 use crate::cli::{
     connection::Connection,
     feed_printer::FeedPrinter,
+    incidents,
     output::{self, OutputError},
     render::{self, BOLD, paint},
     status::Standing,
@@ -130,6 +131,12 @@ impl Stage {
             self.say(format_args!("  {line}"))?;
         }
         Ok(())
+    }
+
+    pub(super) async fn print_incidents(&mut self) -> Result<(), DemoError> {
+        let table = incidents::table(&self.client).await;
+        let table = table.map_err(|status| self.connection.error(&status))?;
+        Ok(self.say(table)?)
     }
 
     pub(super) fn chapter(&self, title: &str, text: &str) -> Result<(), OutputError> {

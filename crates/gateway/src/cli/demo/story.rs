@@ -21,6 +21,8 @@ pub(super) async fn tell(stage: &mut Stage, addresses: &Addresses, stay: bool) -
     stage.chapter("The counts,", "as the gateway has them:")?;
     stage.print_totals().await?;
     stage.print_standing(Vec::new()).await?;
+    stage.chapter("The incidents,", "as a person would be told of them:")?;
+    stage.print_incidents().await?;
     suggest_next_steps(stage, addresses, stay).await
 }
 
@@ -107,6 +109,7 @@ async fn suggest_next_steps(stage: &mut Stage, addresses: &Addresses, stay: bool
     }
     stage.say(format_args!(
         "  {program} status\n  \
+             {program} incidents\n  \
              {program} send --service shop --code DISK_FULL 'no space left on /data'\n  \
              {program} send --service assistant --scope acme --outcome recovered\n  \
              {program} demo --traffic --duration 10s\n  \

@@ -31,6 +31,27 @@ pub(super) fn time_of_day(time: Timestamp) -> String {
     )
 }
 
+/// `2026-03-01 14:05:09`, in UTC.
+pub(in crate::cli) fn date_and_time(time: Timestamp) -> String {
+    let whole = Timestamp::from_millis(time.millis()).to_string();
+    format!("{} {}", whole.get(..10).unwrap_or_default(), time_of_day(time))
+}
+
+/// `45s`, `3m 20s`, `24h` or `7d 2h`.
+pub(in crate::cli) fn length(millis: u64) -> String {
+    let seconds = millis / 1000;
+    let ((large, large_unit), (small, small_unit)) = match seconds {
+        ..MINUTE => return format!("{seconds}s"),
+        MINUTE..HOUR => ((MINUTE, 'm'), (1, 's')),
+        HOUR..=DAY => ((HOUR, 'h'), (MINUTE, 'm')),
+        _ => ((DAY, 'd'), (HOUR, 'h')),
+    };
+    match seconds % large / small {
+        0 => format!("{}{large_unit}", seconds / large),
+        rest => format!("{}{large_unit} {rest}{small_unit}", seconds / large),
+    }
+}
+
 /// Roughly how long it is until `time`, in the largest unit of which there are two. `None` if it has passed.
 pub(super) fn time_until(time: Option<Timestamp>, now: Timestamp) -> Option<String> {
     let seconds = time?.millis().saturating_sub(now.millis()).div_ceil(1000);

@@ -7,10 +7,10 @@ use faultgate_core::model::controls;
 
 pub(in crate::cli) const BOLD: Style = Style::new().bold();
 pub(in crate::cli) const DIM: Style = Style::new().dimmed();
-pub(super) const RED: Style = AnsiColor::Red.on_default().bold();
-pub(super) const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub(in crate::cli) const RED: Style = AnsiColor::Red.on_default().bold();
+pub(in crate::cli) const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub(super) const CYAN: Style = AnsiColor::Cyan.on_default();
-pub(super) const GREEN: Style = AnsiColor::Green.on_default();
+pub(in crate::cli) const GREEN: Style = AnsiColor::Green.on_default();
 pub(super) const MAGENTA: Style = AnsiColor::Magenta.on_default();
 
 pub(in crate::cli) fn paint(style: Style, text: impl Display) -> String {
@@ -20,6 +20,11 @@ pub(in crate::cli) fn paint(style: Style, text: impl Display) -> String {
 /// `text` on one line, with nothing in it that a terminal would obey.
 pub(in crate::cli) fn plain(text: &str) -> String {
     controls::escape(text).into_owned()
+}
+
+/// One line of a producer's text. A tab becomes spaces.
+pub(in crate::cli) fn line(text: &str) -> String {
+    plain(&text.replace('\t', "    "))
 }
 
 /// `value` as one line of JSON, with nothing in it that a terminal would obey.

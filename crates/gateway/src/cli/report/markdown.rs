@@ -3,18 +3,20 @@
 //! GitHub finds mentions, references and links even in escaped text, but never in code. So whatever
 //! came over the wire is set as code, except for words too plain to mean anything.
 
-use faultgate_proto::v1::{PastIssue, Report, Suggestion, WhatFailed, Why};
+use faultgate_proto::v1::{PastIssue, Report, Suggestion, Why};
 
-use super::words::{HISTORY_MISSING, NO_FIX, NO_PAST, class, facts, grounds, kind, line, log, sightings, track_record};
-use crate::cli::render::counted;
+use super::words::{
+    HISTORY_MISSING, NO_FIX, NO_PAST, class, facts, grounds, kind, log, more_facts, sightings, track_record,
+};
+use crate::cli::render::{
+    counted, line,
+    markdown::{code, fence},
+};
 
 pub(super) fn lay_out(report: &Report) -> String {
     let actions: Vec<_> = report.suggestions.iter().zip(1..).map(suggestion).collect();
     let sections = [
-        (
-            "What Failed",
-            what_failed(&report.what_failed.clone().unwrap_or_default()),
-        ),
+        ("What Failed", what_failed(report)),
         ("Why", why(&report.why.clone().unwrap_or_default())),
         ("Similar Past Issues", past_issues(report)),
         ("Suggested Actions", actions.join("\n")),
@@ -24,18 +26,21 @@ pub(super) fn lay_out(report: &Report) -> String {
         .join("\n\n")
 }
 
-fn what_failed(what: &WhatFailed) -> String {
+fn what_failed(report: &Report) -> String {
+    let what = &report.what_failed.clone().unwrap_or_default();
     let fact = |(label, value): &(&str, String)| {
-        format!(
-            "**{label}** {}",
-            if *label == "Goal" { prose(value) } else { code(value) }
-        )
+        let is_sentence = matches!(*label, "Goal" | "Ended");
+        format!("**{label}** {}", if is_sentence { prose(value) } else { code(value) })
     };
     let facts: Vec<_> = facts(what).iter().map(fact).collect();
     let mut blocks = vec![facts.join(" · "), fence(what.message.lines())];
     if let lines @ [_, ..] = log(what) {
         let summary = format!("Log ({})", counted(lines.len() as u64, "line"));
         blocks.push(details(&summary, false, &fence(lines.iter().map(String::as_str))));
+    }
+    let more: Vec<_> = more_facts(report).iter().map(fact).collect();
+    if !more.is_empty() {
+        blocks.push(more.join(" · "));
     }
     blocks.join("\n\n")
 }
@@ -91,25 +96,6 @@ fn details(summary: &str, open: bool, body: &str) -> String {
         "<details{}>\n<summary>{summary}</summary>\n\n{body}\n\n</details>",
         if open { " open" } else { "" }
     )
-}
-
-fn fence<'a>(lines: impl Iterator<Item = &'a str>) -> String {
-    let text = lines.map(line).collect::<Vec<_>>().join("\n");
-    let fence = "`".repeat(3.max(longest_backticks(&text) + 1));
-    format!("{fence}text\n{text}\n{fence}")
-}
-
-fn code(text: &str) -> String {
-    let text = line(text);
-    match longest_backticks(&text) {
-        _ if text.trim().is_empty() => text,
-        0 => format!("`{text}`"),
-        longest => format!("{0} {text} {0}", "`".repeat(longest + 1)),
-    }
-}
-
-fn longest_backticks(text: &str) -> usize {
-    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
 /// A sentence. What its author put in backticks stays code.

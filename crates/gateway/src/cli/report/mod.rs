@@ -3,7 +3,7 @@
 mod markdown;
 mod terminal;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 mod words;
 
 use faultgate_proto::v1::Report;

@@ -3,8 +3,10 @@
 use anstyle::{AnsiColor, Style};
 use faultgate_proto::v1::{PastIssue, Report, Suggestion, WhatFailed, Why};
 
-use super::words::{HISTORY_MISSING, NO_FIX, NO_PAST, class, facts, grounds, kind, line, log, sightings, track_record};
-use crate::cli::render::{BOLD, DIM, paint};
+use super::words::{
+    HISTORY_MISSING, NO_FIX, NO_PAST, class, facts, grounds, kind, log, more_facts, sightings, track_record,
+};
+use crate::cli::render::{BOLD, DIM, line, paint};
 
 const HEADING: Style = BOLD.underline();
 const ERROR: Style = AnsiColor::Red.on_default();
@@ -12,10 +14,7 @@ const FIX: Style = AnsiColor::Green.on_default();
 
 pub(super) fn lay_out(report: &Report) -> String {
     let sections = [
-        (
-            "What Failed",
-            what_failed(&report.what_failed.clone().unwrap_or_default()),
-        ),
+        ("What Failed", what_failed(report)),
         ("Why", why(&report.why.clone().unwrap_or_default())),
         ("Similar Past Issues", past_issues(report)),
         (
@@ -32,7 +31,8 @@ fn row(label: &str, value: &str) -> String {
     format!("{} {value}", paint(DIM, format!("{label:<11}")))
 }
 
-fn what_failed(what: &WhatFailed) -> Vec<String> {
+fn what_failed(report: &Report) -> Vec<String> {
+    let what = &report.what_failed.clone().unwrap_or_default();
     let mut rows: Vec<_> = facts(what)
         .iter()
         .map(|(label, value)| row(label, &line(value)))
@@ -41,6 +41,7 @@ fn what_failed(what: &WhatFailed) -> Vec<String> {
     rows.extend(message.next().map(|first| row("Error", &first)));
     rows.extend(message.map(|more| row("", &format!("{} {more}", paint(DIM, '│')))));
     rows.extend(log_rows(what));
+    rows.extend(more_facts(report).iter().map(|(label, value)| row(label, &line(value))));
     rows
 }
 

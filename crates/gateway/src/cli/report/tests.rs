@@ -1,6 +1,6 @@
 use faultgate_proto::{
     Timestamp,
-    v1::{Category, CauseKind, PastIssue, Suggestion, SuggestionSource, Tier, WhatFailed, Why, Work},
+    v1::{Category, CauseKind, EndReason, PastIssue, Suggestion, SuggestionSource, Tier, WhatFailed, Why, Work},
 };
 
 use super::*;
@@ -51,12 +51,17 @@ fn report(text: &str) -> Report {
             ..PastIssue::default()
         }],
         suggestions: vec![fix],
+        incident_id: own(),
+        ended_at: Some(Timestamp::from_millis(90_125_000)),
+        end_reason: EndReason::Dismissed.into(),
+        other_services: vec![own(), own()],
+        other_services_count: 204,
         ..Report::default()
     }
 }
 
 /// What a CommonMark parser leaves outside fences and code spans.
-fn outside_code(markdown: &str) -> String {
+pub(in crate::cli) fn outside_code(markdown: &str) -> String {
     let ticks = |text: &str| text.len() - text.trim_start_matches('`').len();
     let (mut outside, mut fence) = (String::new(), 0);
     for line in markdown.lines() {
@@ -102,6 +107,9 @@ What Failed
   Error       x
   Log         │     before
               > x
+  Ended       1970-01-02 01:02:05 UTC: somebody dismissed it
+  Incident    x
+  Also hit    x, x and 202 more services
 
 Why
   Kind        FILE_ACCESS

@@ -2,10 +2,10 @@
 
 use faultgate_proto::{
     Named, Timestamp,
-    v1::{PastIssue, Suggestion, SuggestionSource, WhatFailed, Why},
+    v1::{PastIssue, Report, Suggestion, SuggestionSource, WhatFailed, Why},
 };
 
-use crate::cli::render::{counted, number, plain};
+use crate::cli::render::{counted, date_and_time, how_it_ended, number};
 
 /// Where it happened, as labels with the values that are known.
 pub(super) fn facts(what: &WhatFailed) -> Vec<(&'static str, String)> {
@@ -28,17 +28,38 @@ pub(super) fn facts(what: &WhatFailed) -> Vec<(&'static str, String)> {
     facts
 }
 
+/// What the gateway knows beyond the failure itself: its end, its incident, and who else fails on its dependency.
+pub(super) fn more_facts(report: &Report) -> Vec<(&'static str, String)> {
+    let mut facts = Vec::new();
+    if let Some(time) = report.ended_at {
+        let how = how_it_ended(report.end_reason());
+        facts.push(("Ended", format!("{} UTC: {how}", date_and_time(time))));
+    }
+    if !report.incident_id.is_empty() {
+        facts.push(("Incident", report.incident_id.clone()));
+    }
+    if !report.other_services.is_empty() {
+        let label = if report.ended_at.is_some() {
+            "Also hit"
+        } else {
+            "Also hits"
+        };
+        let named = report.other_services.join(", ");
+        let services = match u64::from(report.other_services_count).saturating_sub(report.other_services.len() as u64) {
+            0 => named,
+            more => format!("{named} and {}", counted(more, "more service")),
+        };
+        facts.push((label, services));
+    }
+    facts
+}
+
 /// The log, unless it only repeats the error.
 pub(super) fn log(what: &WhatFailed) -> &[String] {
     match &what.log[..] {
         [only] if only.trim() == what.message.trim() => &[],
         lines => lines,
     }
-}
-
-/// One line of a producer's text. A tab becomes spaces.
-pub(super) fn line(text: &str) -> String {
-    plain(&text.replace('\t', "    "))
 }
 
 pub(super) fn kind(why: &Why) -> String {

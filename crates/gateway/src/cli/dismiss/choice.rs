@@ -1,0 +1,120 @@
+//! Which conditions are to be dismissed. It errs towards fewer than a listing with the same flags would show.
+
+use faultgate_client::Gateway;
+use faultgate_core::{
+    model::{
+        scope,
+        settings::{Limits, Rules},
+        text,
+    },
+    triage::{Policy, SettingsError, TriageSettings},
+};
+use faultgate_proto::v1::{Condition, GetIncidentRequest, ListConditionsRequest, Loudness};
+
+use crate::cli::{
+    connection::{Connection, GatewayError},
+    status::Standing,
+};
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = true)]
+pub(super) struct Choice {
+    /// A condition's id, or an incident's for all its standing conditions
+    #[arg(value_parser = not_blank, conflicts_with_all = ["service", "code", "dependency", "scope", "environment"])]
+    id: Option<String>,
+    /// Only this service's conditions; repeatable
+    #[arg(long, value_parser = not_blank)]
+    service: Vec<String>,
+    /// Only conditions with this code; repeatable
+    #[arg(long, value_parser = not_blank)]
+    code: Vec<String>,
+    /// Only conditions on this dependency; repeatable
+    #[arg(long, value_name = "NAME", value_parser = not_blank)]
+    dependency: Vec<String>,
+    /// Only conditions at or below this scope
+    #[arg(long, value_name = "PATH", value_parser = whole_scope)]
+    scope: Option<String>,
+    /// Only conditions in this environment; repeatable
+    #[arg(long, value_name = "NAME", value_parser = not_blank)]
+    environment: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(in crate::cli) enum ChoiceError {
+    #[error("--dependency {0:?} names no dependency; `faultgate status` shows those that stand")]
+    NoDependency(String),
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    #[error(transparent)]
+    Gateway(#[from] GatewayError),
+}
+
+/// A blank value, as from a variable that is not set, would narrow nothing.
+fn not_blank(value: &str) -> Result<String, &'static str> {
+    match value.trim() {
+        "" => Err("it is blank; give a value, or leave it out"),
+        value => Ok(value.into()),
+    }
+}
+
+/// Tidying could widen a scope: `acme/` from an unset chat id would become the whole of `acme`.
+fn whole_scope(value: &str) -> Result<String, &'static str> {
+    let path = not_blank(value)?;
+    if path.split('/').any(|segment| segment.trim().is_empty()) {
+        return Err("a part of the path is empty; give one such as acme or acme/chat7");
+    }
+    Ok(text::scope(&path).into())
+}
+
+impl Choice {
+    /// The chosen conditions as they are now, oldest first. An id that the gateway does not know is an error.
+    pub(super) async fn conditions(
+        &self,
+        connection: &Connection,
+        client: &Gateway,
+    ) -> Result<Vec<Condition>, ChoiceError> {
+        self.check_dependencies()?;
+        let request = ListConditionsRequest {
+            lane: connection.lane(),
+            services: self.service.clone(),
+            codes: self.code.clone(),
+            dependencies: self.dependency.clone(),
+            scope: self.scope.clone(),
+            environments: self.environment.clone(),
+            min_loudness: Loudness::Silent.into(),
+            include_recent: self.id.is_some(),
+            ..ListConditionsRequest::default()
+        };
+        let listed = Standing::list(client, request).await;
+        let mut conditions = listed.map_err(|status| connection.error(&status))?.conditions;
+        conditions.retain(|condition| self.takes(condition));
+
+        if let Some(id) = self.id.clone().filter(|_| conditions.is_empty()) {
+            let lane = connection.lane();
+            let known = client.get_incident(GetIncidentRequest { lane, id }).await;
+            known.map_err(|status| connection.error(&status))?;
+        }
+        Ok(conditions)
+    }
+
+    /// A listing also has what stands above its scope, and what may concern any environment. Neither was asked for.
+    fn takes(&self, condition: &Condition) -> bool {
+        let has_id =
+            |id: &String| id.eq_ignore_ascii_case(&condition.id) || id.eq_ignore_ascii_case(&condition.incident_id);
+        let is_within = |path: &String| scope::contains(path, &condition.scope);
+        let is_in = |environment: &String| text::environment(environment) == condition.environment;
+        self.id.as_ref().is_none_or(has_id)
+            && self.scope.as_ref().is_none_or(is_within)
+            && (self.environment.is_empty() || self.environment.iter().any(is_in))
+    }
+
+    /// The gateway leaves out of a filter a name that is empty once tidied, such as `https://`.
+    fn check_dependencies(&self) -> Result<(), ChoiceError> {
+        let policy = Policy::new(Rules::default(), Limits::default(), &TriageSettings::default())?;
+        let is_empty = |name: &&String| policy.triage.dependency_name(name).is_empty();
+        match self.dependency.iter().find(is_empty) {
+            Some(name) => Err(ChoiceError::NoDependency(name.clone())),
+            None => Ok(()),
+        }
+    }
+}

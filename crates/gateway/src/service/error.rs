@@ -52,6 +52,8 @@ pub(crate) enum CallError {
     ConditionNotKept { id: String },
     #[error("there is no incident {id:?}, or it is no longer kept; `faultgate incidents` lists those that are")]
     NoSuchIncident { id: String },
+    #[error("that is the id of a condition that is in no incident; `faultgate explain` has a report on it")]
+    ConditionWithoutIncident,
     #[error("all that stands of the incident concerns more than the token's scope; ask an operator")]
     IncidentAboveScope,
     #[error("the condition concerns more than the token's scope; ask an operator")]
@@ -113,6 +115,7 @@ impl CallError {
             Self::NoSuchLane { .. }
             | Self::NoSuchCondition { .. }
             | Self::ConditionNotKept { .. }
+            | Self::ConditionWithoutIncident
             | Self::NoSuchIncident { .. } => ErrorKind::NotFound,
             Self::RetryOfHardBlock => ErrorKind::Conflict,
             Self::TooLarge(_) => ErrorKind::TooLarge,

@@ -14,7 +14,11 @@ use faultgate_proto::{
 };
 use prost::Message;
 
-use super::{CallError, Service, commands, paging::PAGE_BYTES, reading::read};
+use super::{
+    CallError, Service, commands,
+    paging::PAGE_BYTES,
+    reading::{find_kept_condition, read},
+};
 use crate::auth::Caller;
 
 /// What a dismissal ends.
@@ -36,7 +40,13 @@ impl Service {
         let grant = caller.needs(Right::Subscribe)?;
         let lane = self.lane(grant, &request.lane)?;
         let filter = all_seen_by(grant)?;
-        let found = read(lane, |state| with_conditions(state, &filter, &request.id)).await?;
+        let id = match find_kept_condition(lane, grant, request.id.trim()).await {
+            Ok(condition) if condition.incident_id.is_empty() => return Err(CallError::ConditionWithoutIncident),
+            Ok(condition) => condition.incident_id,
+            Err(CallError::ConditionNotKept { .. }) => request.id.clone(),
+            Err(error) => return Err(error),
+        };
+        let found = read(lane, |state| with_conditions(state, &filter, &id)).await?;
         found.ok_or_else(|| not_found(&request.id))
     }
 

@@ -18,7 +18,7 @@ pub(crate) use faultgate_proto::v1::{subscribe_response::Event, *};
 pub(crate) use self::command::run_program;
 pub(crate) use self::{
     collector::Collector,
-    command::{Files, run},
+    command::{Files, Run, run},
     events::Events,
     feed::Feed,
     gateway::{Gateway, Samples},

@@ -10,6 +10,7 @@ use faultgate_core::{
     triage::{Policy, SettingsError, TriageSettings},
 };
 use faultgate_proto::v1::{Condition, GetIncidentRequest, ListConditionsRequest, Loudness};
+use tonic::Code;
 
 use crate::cli::{
     connection::{Connection, GatewayError},
@@ -41,6 +42,8 @@ pub(super) struct Choice {
 
 #[derive(Debug, thiserror::Error)]
 pub(in crate::cli) enum ChoiceError {
+    #[error("no condition or incident has the id {0:?}; `faultgate status` and `faultgate incidents` show the ids")]
+    UnknownId(String),
     #[error("--dependency {0:?} names no dependency; `faultgate status` shows those that stand")]
     NoDependency(String),
     #[error(transparent)]
@@ -89,10 +92,8 @@ impl Choice {
         let mut conditions = listed.map_err(|status| connection.error(&status))?.conditions;
         conditions.retain(|condition| self.takes(condition));
 
-        if let Some(id) = self.id.clone().filter(|_| conditions.is_empty()) {
-            let lane = connection.lane();
-            let known = client.get_incident(GetIncidentRequest { lane, id }).await;
-            known.map_err(|status| connection.error(&status))?;
+        if let Some(id) = self.id.as_ref().filter(|_| conditions.is_empty()) {
+            check_known(id, connection, client).await?;
         }
         Ok(conditions)
     }
@@ -116,5 +117,18 @@ impl Choice {
             Some(name) => Err(ChoiceError::NoDependency(name.clone())),
             None => Ok(()),
         }
+    }
+}
+
+/// Tells a mistyped id from that of something that has ended.
+async fn check_known(id: &str, connection: &Connection, client: &Gateway) -> Result<(), ChoiceError> {
+    let request = GetIncidentRequest {
+        lane: connection.lane(),
+        id: id.into(),
+    };
+    match client.get_incident(request).await {
+        Ok(_) => Ok(()),
+        Err(status) if status.code() == Code::NotFound => Err(ChoiceError::UnknownId(id.into())),
+        Err(status) => Err(connection.error(&status).into()),
     }
 }

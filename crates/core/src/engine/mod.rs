@@ -10,6 +10,7 @@
 //! | `operations` | Which pieces of work are failing, so that each is counted once |
 //! | `admission` | What the rate limit and the state's budget allow |
 //! | `detectors` | Lasting outages, surges, quotas, heartbeats, runaway give-ups and flapping |
+//! | `incidents` | Which standing conditions share a cause, and what came of earlier ones |
 //! | `history` | Past failures and their fixes |
 //! | `counts` | How many failures each minute had |
 //! | `outbox` | What leaves with the next frame, and when |
@@ -23,6 +24,7 @@ mod counts;
 mod detectors;
 mod disposition;
 mod history;
+mod incidents;
 mod lookup;
 mod memo;
 mod operations;
@@ -37,7 +39,7 @@ use std::{mem::take, sync::Arc};
 
 use faultgate_proto::{
     journal::{Audience, Control, Frame, Position, Summary, control::Command, feed_item},
-    v1::{EndReason, Flaw, Gap, NoticeKind, Tier, Totals},
+    v1::{Flaw, Gap, NoticeKind, Tier, Totals},
 };
 use prost::Message;
 
@@ -48,6 +50,7 @@ use self::{
     counts::MinuteCounts,
     detectors::Detectors,
     history::History,
+    incidents::Incidents,
     memo::Memo,
     operations::Operations,
     outbox::Outbox,
@@ -75,6 +78,7 @@ pub struct Engine {
     operations: Operations,
     admission: Admission,
     detectors: Detectors,
+    incidents: Incidents,
     history: History,
     counts: MinuteCounts,
     outbox: Outbox,
@@ -127,7 +131,7 @@ impl Engine {
             trackers,
             history,
             open_suggestions,
-            incidents: _,
+            incidents,
         } = state;
         if summary.rates_since == 0 {
             summary.rates_since = summary.time.max(1);
@@ -141,6 +145,7 @@ impl Engine {
             memo: Memo::default(),
             admission: Admission::new(&policy.limits, summary.time),
             detectors: Detectors::new(&trackers, outages, error_rates, summary.salt, &policy.rules),
+            incidents: Incidents::new(incidents, &policy),
             history: History::new(history, open_suggestions),
             counts: MinuteCounts::new(counts, summary.totals.unwrap_or_default().failures, summary.time),
             outbox: Outbox::new(pending_counts, policy.rules.batch_window.0),
@@ -152,6 +157,7 @@ impl Engine {
         for number in engine.with_pending_failures() {
             engine.schedule_repeat(number);
         }
+        engine.reconcile_incidents();
         engine
     }
 
@@ -163,6 +169,7 @@ impl Engine {
         self.memo = Memo::default();
         self.outbox.set_window(policy.rules.batch_window.0);
         self.conditions.reschedule_all(&policy.rules);
+        self.incidents.reconfigure(&policy);
         self.policy = policy;
     }
 
@@ -216,7 +223,10 @@ impl Engine {
         match control.command {
             Some(Command::Dismiss(id)) => {
                 if let Some(number) = state::number_of_id(&id, self.summary.salt) {
-                    self.end(ConditionNumber(number), EndReason::Dismissed);
+                    self.dismiss_condition(ConditionNumber(number));
+                }
+                if let Some(number) = state::number_of_incident_id(&id, self.summary.salt) {
+                    self.dismiss_incident(number);
                 }
             }
             Some(Command::Relay(action)) => {
@@ -303,6 +313,7 @@ impl Engine {
         self.counts.write_changes(&mut frame, self.summary.time);
         self.operations.write_changes(&mut frame);
         self.detectors.write_changes(&mut frame);
+        self.incidents.write_changes(&mut frame);
         self.history.write_changes(&mut frame);
         let tally = self.outbox.write_changes(&mut frame);
         (frame, tally)
@@ -317,6 +328,7 @@ impl Engine {
         self.conditions.write_all(&mut checkpoint);
         self.operations.write_all(&mut checkpoint);
         self.detectors.write_all(&mut checkpoint);
+        self.incidents.write_all(&mut checkpoint);
         self.history.write_all(&mut checkpoint);
         self.counts.write_all(&mut checkpoint);
         self.outbox.write_all(&mut checkpoint);
@@ -338,7 +350,7 @@ impl Engine {
         self.conditions.notifying()
     }
 
-    /// An estimate of the memory that its state takes, but for history, which has a budget of its own.
+    /// An estimate of the memory that its state takes, but for history and incidents, which have budgets of their own.
     pub fn state_bytes(&self) -> usize {
         self.budget().used()
     }

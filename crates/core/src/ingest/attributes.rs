@@ -54,7 +54,8 @@ pub(super) struct Attributes {
 impl Attributes {
     /// Takes one in, if there is room.
     pub(super) fn add(&mut self, name: &str, value: &str) {
-        let Some(field) = name.strip_prefix("faultgate.") else {
+        // An instance has no field, and so stays an attribute.
+        let Some(field) = name.strip_prefix("faultgate.").filter(|&field| field != "instance") else {
             self.conventions.note_copy(name, value);
             return self.keep(name, value);
         };

@@ -10,6 +10,14 @@ use crate::triage::Evidence;
 
 const WASTED: u32 = 27;
 const WASTED_UNITS_MAX: usize = 8;
+/// The attributes that can name the process that failed, the best first.
+const INSTANCE_ATTRIBUTES: [&str; 5] = [
+    "faultgate.instance",
+    "service.instance.id",
+    "k8s.pod.name",
+    "server_name",
+    "host.name",
+];
 
 /// The fields that every failure is judged by, borrowed from its encoding and not yet tidied.
 /// [`failure`](super::failure) decodes the rest.
@@ -60,6 +68,19 @@ impl<'a> FailureView<'a> {
             _ => None,
         });
         entries.take(WASTED_UNITS_MAX)
+    }
+
+    /// The process that failed, if an attribute names it.
+    #[inline]
+    pub fn instance(&self) -> Option<&'a str> {
+        if !self.has_attributes {
+            return None;
+        }
+        let ranked = self.attributes().filter_map(|(name, value)| {
+            let rank = INSTANCE_ATTRIBUTES.iter().position(|known| *known == name)?;
+            (!value.trim().is_empty()).then_some((rank, value))
+        });
+        ranked.min().map(|(_, value)| value)
     }
 
     /// Whether its attributes could name a dependency or an environment that it lacks.

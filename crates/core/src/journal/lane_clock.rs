@@ -3,7 +3,9 @@
 //! No replica's wall clock enters into it. `steady` is always a reading of one monotonic clock, which may
 //! start anywhere.
 
-use faultgate_proto::journal::{ConditionKind, CountedMinute, Frame, Timing, TrackerKind};
+use std::{collections::BTreeMap, mem::take};
+
+use faultgate_proto::journal::{ConditionKind, CountedMinute, Frame, MinuteKey, MinuteRow, Timing, TrackerKind};
 
 use crate::{Millis, state::counts::minute_of};
 
@@ -131,6 +133,10 @@ pub fn set_back(checkpoint: Frame, now: Millis) -> Frame {
         shift(&mut outage.last_occasion);
         shift(&mut outage.last_elsewhere);
         shift(&mut outage.halved_at);
+        if let Some(early) = &mut outage.early {
+            shift(&mut early.first_seen);
+            shift(&mut early.last_seen);
+        }
     }
     for rate in &mut frame.error_rates {
         shift(&mut rate.last_failed);
@@ -148,6 +154,7 @@ pub fn set_back(checkpoint: Frame, now: Millis) -> Frame {
     for open in &mut frame.open_suggestions {
         shift(&mut open.suggested_at);
     }
+    set_back_incidents(&mut frame, now, shift);
     frame
 }
 
@@ -163,6 +170,52 @@ fn merge_minutes_after(minutes: &mut Vec<CountedMinute>, now: Millis) {
             tier_c: later.iter().map(|minute| minute.tier_c).sum(),
         });
     }
+}
+
+fn set_back_incidents(frame: &mut Frame, now: Millis, shift: impl Fn(&mut Millis)) {
+    for incident in &mut frame.incidents {
+        shift(&mut incident.started_at);
+        shift(&mut incident.last_seen);
+        shift(&mut incident.paged_at);
+        shift(&mut incident.quiet_since);
+        shift(&mut incident.noticed_at);
+        if let Some(end) = &mut incident.last_end {
+            shift(&mut end.at);
+        }
+    }
+    for service in &mut frame.incident_services {
+        shift(&mut service.first_seen);
+        shift(&mut service.last_seen);
+        shift(&mut service.paged_at);
+    }
+    for hit in &mut frame.incident_hits {
+        shift(&mut hit.first_seen);
+        shift(&mut hit.last_seen);
+    }
+    for ended in &mut frame.ended_conditions {
+        shift(&mut ended.ended_at);
+        if let (Some(description), Some(progress)) = (&mut ended.description, &mut ended.progress) {
+            shift(&mut description.first_seen);
+            shift(&mut progress.last_seen);
+        }
+    }
+
+    // The failures of minutes that are yet to come go to this one.
+    let this_minute = minute_of(now);
+    let mut minutes: BTreeMap<MinuteKey, MinuteRow> = BTreeMap::new();
+    for row in take(&mut frame.incident_minutes) {
+        let mut key = row.key.unwrap_or_default();
+        if key.time > this_minute {
+            frame.dropped_incident_minutes.push(key.clone());
+            key.time = this_minute;
+        }
+        let sum = minutes.entry(key.clone()).or_default();
+        sum.key = Some(key);
+        sum.tier_a += row.tier_a;
+        sum.tier_b += row.tier_b;
+        sum.tier_c += row.tier_c;
+    }
+    frame.incident_minutes = minutes.into_values().collect();
 }
 
 #[cfg(test)]

@@ -55,6 +55,10 @@ pub struct Rules {
     pub flap_window: Span,
     /// The most quiet that a flapping condition can need to end.
     pub flap_quiet_max: Span,
+    /// An incident ends when none of its conditions has stood for this long.
+    pub incident_quiet: Span,
+    /// An incident is kept for this long after its last condition.
+    pub incident_retention: Span,
 }
 
 impl Default for Rules {
@@ -77,6 +81,8 @@ impl Default for Rules {
             flap_after: 3,
             flap_window: Span(5 * MINUTE),
             flap_quiet_max: Span(15 * MINUTE),
+            incident_quiet: Span(2 * MINUTE),
+            incident_retention: Span(7 * DAY),
         }
     }
 }
@@ -100,6 +106,8 @@ pub struct Limits {
     pub state_bytes: Size,
     /// A lane's history. When it is full, the stalest entries go first, and those with a working fix last.
     pub history_bytes: Size,
+    /// A lane's incidents. When it is full, detail goes before totals, and old incidents before open ones.
+    pub incident_bytes: Size,
     /// Other rates for some failures. The first entry that matches applies.
     pub overrides: Vec<Override>,
 }
@@ -115,6 +123,7 @@ impl Default for Limits {
             tier_a_conditions: count(10_000),
             state_bytes: Size(16 << 20),
             history_bytes: Size(2 << 20),
+            incident_bytes: Size(4 << 20),
             overrides: Vec::new(),
         }
     }

@@ -83,6 +83,30 @@ impl IncidentTables {
         self.incidents.bytes() + self.services.bytes()
     }
 
+    /// Takes out every row of an incident.
+    pub(crate) fn drop_incident(&mut self, incident: u64) {
+        let next = incident.saturating_add(1);
+        let first_service = |incident| ServiceKey {
+            incident,
+            ..ServiceKey::default()
+        };
+        let first_minute = |incident| MinuteKey {
+            incident,
+            ..MinuteKey::default()
+        };
+        let first_hit = |incident| HitKey {
+            incident,
+            ..HitKey::default()
+        };
+        let first_condition = |incident| EndedKey { incident, condition: 0 };
+        self.incidents.take(&incident);
+        self.services.take_range(first_service(incident)..first_service(next));
+        self.minutes.take_range(first_minute(incident)..first_minute(next));
+        self.hits.take_range(first_hit(incident)..first_hit(next));
+        self.ended_conditions
+            .take_range(first_condition(incident)..first_condition(next));
+    }
+
     pub(super) fn apply(&mut self, frame: &Frame) {
         self.incidents.apply(&frame.incidents, &frame.dropped_incidents);
         self.services

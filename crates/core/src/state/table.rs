@@ -89,6 +89,25 @@ impl<R: Row> Table<R> {
         Some(row)
     }
 
+    /// Changes a row in a way that leaves its key alone.
+    pub(crate) fn change(&mut self, key: &R::Key, change: impl FnOnce(&mut R)) {
+        if let Some(mut row) = self.remove(key) {
+            change(&mut row);
+            self.put(row);
+        }
+    }
+
+    /// Takes out all rows with these keys.
+    pub(crate) fn take_range(&mut self, keys: impl RangeBounds<R::Key>) {
+        for key in self.range(keys).map(Row::key).collect::<Vec<_>>() {
+            self.take(&key);
+        }
+    }
+
+    pub(crate) fn has_changes(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
     /// If it is over `budget`, drops the rows of least worth, and an eighth more so that this is rare.
     /// Returns their keys.
     pub(crate) fn trim<W: Ord>(&mut self, budget: usize, worth: impl Fn(&R) -> W) -> Vec<R::Key> {

@@ -87,5 +87,6 @@ pub(super) fn weigh(entry: &Entry, counts: CallCounts, now: Millis, rules: &Rule
     } else {
         Shown::Failing
     };
+    evidence.show_recovery = shown != Shown::Failing;
     (evidence, shown)
 }

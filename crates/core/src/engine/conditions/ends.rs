@@ -61,6 +61,9 @@ impl Conditions {
         self.reshelve(number, |progress| {
             progress.ending = 0;
             progress.ends_at = 0;
+            if let Some(calls) = &mut progress.calls {
+                calls.show_recovery = false;
+            }
         });
     }
 

@@ -30,7 +30,7 @@ pub(super) use self::{
     context::Context,
     finding::{Alarm, Finding},
     outages::{Need, Page},
-    surges::{Surges, Unwatched},
+    surges::{Surges, Surging, Unwatched},
 };
 use self::{
     finding::{Memory, raised_by},

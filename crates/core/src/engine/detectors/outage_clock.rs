@@ -1,6 +1,6 @@
 //! The arithmetic of one outage: what a failure adds to it, when it has lasted, and when it is over.
 
-use faultgate_proto::journal::Outage;
+use faultgate_proto::journal::{EarlyFailures, Outage};
 
 use crate::{
     Millis,
@@ -9,6 +9,7 @@ use crate::{
         names::{ConditionNumber, Scope},
         settings::Rules,
     },
+    state::counts::MINUTE,
 };
 
 /// Failures are separate occasions if they are a twelfth of `notify_after` apart, so a blip is one however large.
@@ -17,6 +18,8 @@ const OCCASIONS_IN_NOTIFY_AFTER: u64 = 12;
 const ESTABLISHED: u32 = 3;
 /// Counts of operations from this size up are halved now and then, so that the recent ones decide.
 const HALVED_FROM: u64 = 16;
+/// The minutes for which early failures are told apart. An outage usually pages in its third.
+const EARLY_MINUTES_MAX: u64 = 16;
 
 /// Widens the outage for a failure in `scope`. Returns false for a stray failure of another tenant, which
 /// is left out: that tenant's successes would otherwise end an outage that is not theirs.
@@ -56,6 +59,25 @@ pub(super) fn count(outage: &mut Outage, attempt: &Attempt<'_>, is_new: bool, no
     if outage.occasions == 0 || is_new_occasion(outage.last_occasion, now, rules) {
         outage.occasions = outage.occasions.saturating_add(1);
         outage.last_occasion = now;
+    }
+}
+
+/// Counts a failure that no incident was open for.
+pub(super) fn count_early(outage: &mut Outage, scope: Scope<&str>, now: Millis) {
+    let early = outage.early.get_or_insert_with(|| {
+        Box::new(EarlyFailures {
+            first_seen: now,
+            scope: Some(scope.as_str().into()),
+            ..EarlyFailures::default()
+        })
+    });
+    early.last_seen = now;
+    early.scope.take_if(|only| only != scope.as_str());
+    let minute = (now / MINUTE).saturating_sub(early.first_seen / MINUTE);
+    let minutes = minute.min(EARLY_MINUTES_MAX - 1) as usize + 1;
+    early.by_minute.resize(minutes.max(early.by_minute.len()), 0);
+    if let Some(failures) = early.by_minute.last_mut() {
+        *failures += 1;
     }
 }
 

@@ -4,7 +4,7 @@
 //! for a service, environment and dependency, or code if there is no dependency. One outage pages once.
 
 use faultgate_proto::{
-    journal::{Frame, Outage},
+    journal::{EarlyFailures, Frame, Outage},
     v1::OutcomeKind,
 };
 
@@ -115,6 +115,20 @@ impl Outages {
             }),
             _ => Need::Nothing,
         }
+    }
+
+    /// Keeps count of a failure that no incident was open for, if it is part of an outage.
+    pub(crate) fn note_early(&mut self, key: &Key<'_>, now: Millis) {
+        if let Some(outage) = self.watched.table.get_mut(&self.id_of(key)) {
+            clock::count_early(outage, key.scope, now);
+        }
+    }
+
+    /// Hands those failures over to the incident that has opened.
+    pub(crate) fn take_early(&mut self, key: &Key<'_>) -> Option<Box<EarlyFailures>> {
+        let id = self.id_of(key);
+        self.watched.table.get(&id)?.early.as_ref()?;
+        self.watched.table.get_mut(&id)?.early.take()
     }
 
     /// One operation of the condition `key` has been retrying for long enough. That pages, unless the outage has.

@@ -50,6 +50,15 @@ pub(crate) enum Unwatched {
     InAFlood,
 }
 
+/// Whether a failure is part of a surge.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Surging {
+    No,
+    /// It has made one, which this finding raises.
+    FromNow(Finding),
+    Still(ConditionNumber),
+}
+
 impl Surges {
     pub(super) fn new(stored: Table<ErrorRate>, salt: u64, rules: &Rules) -> Self {
         Self {
@@ -70,21 +79,32 @@ impl Surges {
         evidence: &Evidence<'_>,
         unwatched: impl FnOnce() -> Unwatched,
         context: &Context<'_>,
-    ) -> Option<Finding> {
+    ) -> Surging {
         let Context { now, rules, .. } = *context;
-        let id = key_of(
-            [key.service, key.environment, key.code.as_str(), key.fingerprint],
-            self.salt,
-        );
+        let id = self.id_of(key);
         let Some(rate) = self.watched.table.get_mut(&id) else {
             self.watch(id, unwatched(), context);
-            return None;
+            return Surging::No;
         };
         // While a surge stands, its timer closes the periods.
         let has_new_period = rate.condition == 0 && rate::advance(rate, now, rules);
         rate.current += 1;
         rate.last_failed = now;
-        (has_new_period && rate::is_surging(rate, rules)).then(|| alarm(key, evidence, rate, rules))
+        if rate.condition != 0 {
+            Surging::Still(ConditionNumber(rate.condition))
+        } else if has_new_period && rate::is_surging(rate, rules) {
+            Surging::FromNow(alarm(key, evidence, rate, rules))
+        } else {
+            Surging::No
+        }
+    }
+
+    /// The surge that was just raised for `key`, and the start and the failures of each period that led up to it.
+    pub(crate) fn lead_up(&self, key: &Key<'_>, rules: &Rules) -> Option<(ConditionNumber, Vec<(Millis, u64)>)> {
+        let rate = self.watched.table.get(&self.id_of(key))?;
+        let starts = (1..).map(|back| rate.period_started.saturating_sub(back * rate::period(rules)));
+        let periods = starts.zip(rate.recent.iter().rev().copied());
+        (rate.condition != 0).then(|| (ConditionNumber(rate.condition), periods.collect()))
     }
 
     pub(super) fn note_raised(&mut self, id: u64, surge: ConditionNumber, rules: &Rules) {
@@ -124,6 +144,13 @@ impl Surges {
         self.watched
             .table
             .write_changes(&mut frame.error_rates, &mut frame.dropped_error_rates);
+    }
+
+    fn id_of(&self, key: &Key<'_>) -> u64 {
+        key_of(
+            [key.service, key.environment, key.code.as_str(), key.fingerprint],
+            self.salt,
+        )
     }
 
     fn watch(&mut self, id: u64, known: Unwatched, context: &Context<'_>) {

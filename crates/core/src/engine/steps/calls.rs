@@ -48,6 +48,9 @@ impl Engine {
             self.outbox.count(counter, count.into());
         }
 
+        if record.failed > 0 && !record.instance.is_empty() {
+            self.note_failed_calls(&calls, &record.instance);
+        }
         for number in self.conditions.standing_on(&calls) {
             self.weigh(number, &calls);
         }

@@ -57,6 +57,9 @@ impl Engine {
         self.outbox.count_failures(&key, uncounted_failures);
 
         self.deliver(&key, notice, entry.description.announced);
+        if entry.standing() {
+            self.incidents.note_end(entry, reason, now);
+        }
     }
 
     /// Ends a condition that works again, so that it counts towards flapping if it comes back.

@@ -69,10 +69,12 @@ impl Engine {
             },
             timing: timing::of(view, verdict, tier, self.now()),
             tier_while_retried: tier::derive(verdict, false, &policy.rules),
+            is_in_an_incident: false,
         };
 
         let disposition = self.place(&mut failure);
         self.count_failure(&failure, disposition);
+        failure.is_in_an_incident = self.count_in_incident(&failure, disposition);
         // Input that could not be read is no operation, and never a reason to page.
         if !matches!(flaw, Flaw::Unspecified | Flaw::InvalidField) {
             return disposition;
@@ -115,6 +117,7 @@ impl Engine {
             description.environment = key.environment.into();
             description.knows_dependency = true;
         });
+        self.move_to_its_incident(number);
         self.outbox.enqueue(number, NoticeKind::Changed, self.summary.time);
         // This failure's operation is stored under other hashes from now on, and must not count twice.
         let as_stored = Key {
@@ -224,6 +227,7 @@ impl Engine {
         description.flapping = away_for.is_some();
         description.number = number.0;
         description.first_seen = now;
+        self.join_incident(&mut description);
         self.conditions.open(description);
         if let Some(away_for) = away_for {
             self.conditions.note_return(number, away_for, &self.policy.rules);

@@ -17,6 +17,8 @@ pub(super) struct Judged<'a> {
     pub timing: Timing,
     /// Its tier if it were not the last attempt.
     pub tier_while_retried: Tier,
+    /// An incident has counted it.
+    pub is_in_an_incident: bool,
 }
 
 impl<'a> Judged<'a> {

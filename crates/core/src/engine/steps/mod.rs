@@ -8,6 +8,7 @@ mod endings;
 mod failures;
 mod findings;
 mod give_ups;
+mod incidents;
 mod judged;
 mod notices;
 mod outcomes;

@@ -24,6 +24,7 @@ impl Engine {
             self.announce(number);
         }
         self.make_room();
+        self.announce_incidents();
         self.outbox.close_batch();
     }
 

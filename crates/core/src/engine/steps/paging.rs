@@ -11,7 +11,7 @@ use crate::{
     engine::{
         Disposition, Engine,
         conditions::{Conditions, Key, sample},
-        detectors::{Context, Finding, Need, Page, Surges, Unwatched},
+        detectors::{Context, Finding, Need, Page, Surges, Surging, Unwatched},
         operations::Attempt,
     },
     ingest,
@@ -43,10 +43,13 @@ impl Engine {
         }
         let (detectors, context) = self.detectors();
         let may_begin = || !is_in_a_flood(&failure.key, disposition, context.conditions);
-        match detectors
+        let need = detectors
             .outages
-            .note_failure(&key, attempt, is_new, may_begin, &context)
-        {
+            .note_failure(&key, attempt, is_new, may_begin, &context);
+        if !failure.is_in_an_incident {
+            detectors.outages.note_early(&key, context.now);
+        }
+        match need {
             Need::Nothing => {}
             Need::KeepPage(page) if disposition.condition() == Some(page) => {}
             Need::KeepPage(page) => {
@@ -74,11 +77,15 @@ impl Engine {
                 Unwatched::New
             }
         };
-        let finding = self
-            .detectors
-            .surges
-            .note_failure(key, &failure.view.evidence, unwatched, &context);
-        self.act_on(finding);
+        let surges = &mut self.detectors.surges;
+        match surges.note_failure(key, &failure.view.evidence, unwatched, &context) {
+            Surging::No => {}
+            Surging::FromNow(finding) => {
+                self.act_on([finding]);
+                self.start_surge_incident(failure);
+            }
+            Surging::Still(surge) => self.count_in_surge(surge, failure),
+        }
     }
 
     /// An operation in the outage `number` has been failing since `first_failed`, and will be retried.
@@ -134,6 +141,7 @@ impl Engine {
                 .change_description(number, |description| description.set_loudness(Loudness::Notify));
             self.outbox.enqueue(number, NoticeKind::Changed, self.summary.time);
             self.conditions.reschedule(number, &self.policy.rules);
+            self.incidents.note_loud(number, self.summary.time);
         }
     }
 

@@ -27,6 +27,7 @@ impl Engine {
     }
 
     pub(in crate::engine) fn make_room(&mut self) {
+        self.incidents.make_room(self.summary.time);
         while self.budget().is_exceeded() {
             let can_shed = self
                 .budget()

@@ -23,6 +23,7 @@ pub(in crate::engine) enum Due {
     SuppressedEntry,
     Detector,
     Sweep,
+    Incident,
     /// Last, so that a batch takes in all that is due at the moment when it closes.
     Batch,
 }
@@ -35,6 +36,7 @@ impl Engine {
             (self.outbox.suppressed_deadline(), Due::SuppressedEntry),
             (self.detectors.next_deadline(), Due::Detector),
             (self.operations.next_deadline(), Due::Sweep),
+            (self.incidents.next_deadline(), Due::Incident),
             (self.outbox.batch_deadline(), Due::Batch),
         ];
         deadlines
@@ -68,6 +70,7 @@ impl Engine {
                 }
                 self.outbox.open_batch(now);
             }
+            Due::Incident => self.on_incident_due(),
             Due::Batch => self.close_batch(),
         }
     }

@@ -10,7 +10,7 @@ use super::{
     files::is_set,
     lane_name::is_plain_name,
     nats::{BusKind, InvalidNatsUrl},
-    outputs::{InvalidFilter, InvalidLabel},
+    outputs::{InvalidFilter, InvalidLabel, StrayKey},
     settings::Config,
 };
 
@@ -62,6 +62,10 @@ pub(crate) enum Mistake {
     WebhookNamedTwice(String),
     #[error("webhook {name}: filter: {cause}")]
     WebhookFilter { name: String, cause: InvalidFilter },
+    #[error("webhook {name}: {cause}")]
+    WebhookKey { name: String, cause: StrayKey },
+    #[error("public_url must be a short address such as \"https://faultgate.example.com\", without a password or a query")]
+    PublicUrl,
     #[error("an output's filter.lanes has {0}, which is not served; add it to lanes")]
     LaneNotServed(String),
 }
@@ -111,6 +115,9 @@ fn check_serving(config: &Config, mistakes: &mut Vec<Mistake>) {
     }
     if config.listen == config.ops_listen && config.listen.port() != 0 {
         mistakes.push(Mistake::SharedPort(config.listen));
+    }
+    if !config.public_url.trim().is_empty() && config.console_url().is_none() {
+        mistakes.push(Mistake::PublicUrl);
     }
 }
 
@@ -180,6 +187,8 @@ fn check_webhooks(config: &Config, mistakes: &mut Vec<Mistake>) {
             mistakes.push(Mistake::WebhookNamedTwice(name));
         } else if let Err(cause) = webhook.filter() {
             mistakes.push(Mistake::WebhookFilter { name, cause });
+        } else if let Some(cause) = webhook.stray_key() {
+            mistakes.push(Mistake::WebhookKey { name, cause });
         }
     }
 }

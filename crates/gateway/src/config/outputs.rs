@@ -9,7 +9,7 @@ use faultgate_proto::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{lane_name::LaneName, secret::Secret};
+use super::{files::is_set, lane_name::LaneName, secret::Secret};
 
 /// The labels that the gateway puts on an alert, which `alertmanager.labels` therefore cannot set.
 /// It can set `dependency` and `environment`, as configs did before conditions had them.
@@ -95,14 +95,37 @@ fn parse_label(text: &str) -> Result<(String, String), InvalidLabel> {
     Ok((name.into(), value.into()))
 }
 
+/// What a webhook's receiver expects.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum WebhookFormat {
+    Standard,
+    #[serde(alias = "Slack")]
+    Slack,
+    #[serde(alias = "PagerDuty")]
+    Pagerduty,
+}
+
+/// A key that the webhook's format has no use for.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StrayKey {
+    #[error("Slack and PagerDuty check no signature; remove secret, secret_file and {0}")]
+    Secret(String),
+    #[error("only PagerDuty takes a routing key; set format = \"pagerduty\", or remove routing_key, routing_key_file and {0}")]
+    RoutingKey(String),
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table with a name, a url and a secret")]
 pub(crate) struct Webhook {
     pub name: String,
+    pub format: WebhookFormat,
     pub url: Secret,
     pub url_file: PathBuf,
     pub secret: Secret,
     pub secret_file: PathBuf,
+    pub routing_key: Secret,
+    pub routing_key_file: PathBuf,
     pub token: Secret,
     pub token_file: PathBuf,
     pub ca_file: PathBuf,
@@ -114,10 +137,13 @@ impl Default for Webhook {
     fn default() -> Self {
         Self {
             name: String::new(),
+            format: WebhookFormat::Standard,
             url: Secret::default(),
             url_file: PathBuf::new(),
             secret: Secret::default(),
             secret_file: PathBuf::new(),
+            routing_key: Secret::default(),
+            routing_key_file: PathBuf::new(),
             token: Secret::default(),
             token_file: PathBuf::new(),
             ca_file: PathBuf::new(),
@@ -130,6 +156,18 @@ impl Default for Webhook {
 impl Webhook {
     pub(crate) fn filter(&self) -> Result<Filter, InvalidFilter> {
         self.filter.build(Loudness::Status)
+    }
+
+    pub(super) fn stray_key(&self) -> Option<StrayKey> {
+        let has_secret = !self.secret.0.is_empty() || is_set(&self.secret_file);
+        let has_routing_key = !self.routing_key.0.is_empty() || is_set(&self.routing_key_file);
+        if has_routing_key && self.format != WebhookFormat::Pagerduty {
+            return Some(StrayKey::RoutingKey(self.variable("routing_key")));
+        }
+        if has_secret && self.format != WebhookFormat::Standard {
+            return Some(StrayKey::Secret(self.variable("secret")));
+        }
+        None
     }
 
     /// The variable that gives one of its secret settings.
@@ -148,6 +186,10 @@ impl Webhook {
         let url = read("url");
         let secret = read("secret");
         let token = read("token");
+        let routing_key = read("routing_key");
+        if let Some(routing_key) = routing_key {
+            self.routing_key = routing_key;
+        }
         if let Some(url) = url {
             self.url = url;
         }
@@ -188,13 +230,28 @@ impl InvalidFilter {
 
 impl FilterSettings {
     /// `usual` is the least loudness that the output takes unless `min_loudness` is set.
-    fn build(&self, usual: Loudness) -> Result<Filter, InvalidFilter> {
-        let loudness = if self.min_loudness.is_empty() {
-            usual
-        } else {
-            Loudness::parse(&self.min_loudness).map_err(InvalidFilter::new)?
-        };
+    pub(crate) fn min_loudness(&self, usual: Loudness) -> Result<Loudness, InvalidFilter> {
+        if self.min_loudness.is_empty() {
+            return Ok(usual);
+        }
+        Loudness::parse(&self.min_loudness).map_err(InvalidFilter::new)
+    }
+
+    /// The filter for incidents of every loudness.
+    pub(crate) fn of_incidents(&self) -> Result<Filter, InvalidFilter> {
         let request = SubscribeRequest {
+            incidents: true,
+            ..self.request(Loudness::Silent)?
+        };
+        Filter::new(&request).map_err(InvalidFilter::new)
+    }
+
+    fn build(&self, usual: Loudness) -> Result<Filter, InvalidFilter> {
+        Filter::new(&self.request(self.min_loudness(usual)?)?).map_err(InvalidFilter::new)
+    }
+
+    fn request(&self, loudness: Loudness) -> Result<SubscribeRequest, InvalidFilter> {
+        Ok(SubscribeRequest {
             services: self.services.clone(),
             scope: Some(self.scope.clone()).filter(|scope| !scope.is_empty()),
             tiers: enum_numbers::<Tier>(&self.tiers)?,
@@ -204,8 +261,7 @@ impl FilterSettings {
             environments: self.environments.clone(),
             min_loudness: loudness.into(),
             ..SubscribeRequest::default()
-        };
-        Filter::new(&request).map_err(InvalidFilter::new)
+        })
     }
 }
 

@@ -9,6 +9,7 @@ use faultgate_core::{
         TriageSettings,
     },
 };
+use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -19,6 +20,8 @@ use super::{
     outputs,
 };
 
+/// With this, a link fits in any message.
+const PUBLIC_URL_BYTES_MAX: usize = 256;
 pub(crate) const OPS_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 9477);
 
 /// `docs/configuration.md` describes each key, and a test keeps it complete.
@@ -30,6 +33,7 @@ pub(crate) struct Config {
     pub follow: bool,
     pub listen: SocketAddr,
     pub ops_listen: SocketAddr,
+    pub public_url: String,
     pub instance: String,
     pub api: Api,
     pub auth: Auth,
@@ -55,6 +59,7 @@ impl Default for Config {
             follow: false,
             listen: (Ipv4Addr::LOCALHOST, 7477).into(),
             ops_listen: OPS_LISTEN,
+            public_url: String::new(),
             instance: String::new(),
             api: Api::default(),
             auth: Auth::default(),
@@ -103,6 +108,16 @@ impl Config {
             suggestions: Vec::new(),
             ..self.clone()
         }
+    }
+
+    /// Where people open the console. `None` unless `public_url` is an address that anyone may be shown.
+    pub(crate) fn console_url(&self) -> Option<Url> {
+        // The console finds its files relative to the last slash.
+        let url = Url::parse(&format!("{}/", self.public_url.trim().trim_end_matches('/'))).ok()?;
+        let is_web = matches!(url.scheme(), "http" | "https");
+        let has_credentials = !url.username().is_empty() || url.password().is_some();
+        let is_plain = url.query().is_none() && url.fragment().is_none() && !url.path().contains('|');
+        (is_web && !has_credentials && is_plain && url.as_str().len() <= PUBLIC_URL_BYTES_MAX).then_some(url)
     }
 
     /// What this replica calls itself.

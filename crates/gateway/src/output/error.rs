@@ -12,6 +12,8 @@ use crate::config::{
     outputs::{InvalidFilter, InvalidLabel},
 };
 
+/// The least wait after an answer that only a person can mend.
+const DENIED_WAIT: Duration = Duration::from_secs(10);
 const HOW_TO_MAKE_A_SECRET: &str = "make one with: echo whsec_$(openssl rand -base64 32)";
 
 /// Why the outputs in a config cannot start. The message has a line for each mistake.
@@ -55,6 +57,10 @@ pub(super) enum SettingError {
     NoSecret { variable: String },
     #[error("a secret is whsec_ and {bytes_min} or more bytes in base64; {HOW_TO_MAKE_A_SECRET}")]
     InvalidSecret { bytes_min: usize },
+    #[error("set routing_key_file or {variable} to the integration key of a PagerDuty service")]
+    NoRoutingKey { variable: String },
+    #[error("the routing key has a space, a quote or the like; give only the integration key, on one line")]
+    InvalidRoutingKey,
     #[error("the token has a line break or a control character; keep it to one line")]
     InvalidToken,
     #[error("ca_file holds no usable certificate; give it in PEM")]
@@ -73,6 +79,14 @@ pub(super) enum RequestError {
     Unwritable(&'static str),
     #[error("it answers {status}; {}", way_out(*.status))]
     Answer { status: StatusCode, retry_after: Duration },
+    /// Slack or PagerDuty will never take this message, so it is skipped.
+    #[error("it rejects the message with {status}; {way_out}")]
+    Rejected { status: StatusCode, way_out: &'static str },
+    /// Slack or PagerDuty will take no message until a person has acted.
+    #[error("it answers {status}; {way_out}")]
+    Denied { status: StatusCode, way_out: &'static str },
+    #[error("the test alert is still open, so resolve it by hand: {0}")]
+    TestLeftOpen(Box<Self>),
     #[error("its certificate is not trusted, or is for another name; check ca_file and the URL")]
     Certificate,
     #[error("the TLS handshake fails; check the URL's scheme and port")]
@@ -88,10 +102,11 @@ pub(super) enum RequestError {
 }
 
 impl RequestError {
-    /// Zero unless the receiver named a wait.
+    /// The least wait before the next try. Zero unless the answer calls for one.
     pub(super) fn retry_after(&self) -> Duration {
         match self {
             Self::Answer { retry_after, .. } => *retry_after,
+            Self::Denied { .. } => DENIED_WAIT,
             _ => Duration::ZERO,
         }
     }

@@ -1,4 +1,4 @@
-//! Alertmanager and webhooks: subscribers inside the gateway that run while it owns a lane.
+//! Alertmanager, Slack, PagerDuty and webhooks: subscribers inside the gateway that run while it owns a lane.
 //!
 //! Each has a task of its own and reads the feed at its receiver's pace, so nothing is queued for it. The
 //! owner puts their positions into its frames, and the next owner goes on from there.
@@ -8,6 +8,7 @@
 mod error;
 mod format;
 mod formats;
+pub(crate) mod numbers;
 mod outlet;
 mod receiver;
 mod running;

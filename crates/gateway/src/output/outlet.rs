@@ -1,6 +1,6 @@
 //! What every format gets to work with: its lane, its position in the feed, and requests with backoff.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use faultgate_core::feed::{Cursor, Position};
 use faultgate_proto::journal::OutputStep;
@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use super::error::RequestError;
-use crate::{lanes::Lane, telemetry::OutputMetrics};
+use crate::{lanes::Lane, telemetry::{OutputMetrics, RequestResult}};
 
 const BACKOFF_FIRST: Duration = Duration::from_millis(250);
 const BACKOFF_MAX: Duration = Duration::from_secs(60);
@@ -85,6 +85,19 @@ impl Outlet {
         }
     }
 
+    /// Replaces all that the receiver is told of. An empty `cursor` stays where it was.
+    pub(super) fn set_position(&mut self, cursor: &str, told: &BTreeSet<String>) {
+        let step = OutputStep {
+            cursor: cursor.into(),
+            told: told.difference(&self.position.told).cloned().collect(),
+            ended: self.position.told.difference(told).cloned().collect(),
+            ..OutputStep::default()
+        };
+        if step != OutputStep::default() {
+            self.step(step);
+        }
+    }
+
     fn step(&mut self, step: OutputStep) {
         self.position.apply(&step);
         let mut latest = self.progress.latest.lock();
@@ -101,7 +114,7 @@ impl Outlet {
         latest.cursor = self.position.cursor;
     }
 
-    /// Waits until the journal knows that the receiver is told of this condition.
+    /// Waits until the journal knows that the receiver is told of this.
     pub(super) async fn stored(&self, id: &str) {
         let hub = &self.lane.hub;
         let is_stored = || {
@@ -116,7 +129,7 @@ impl Outlet {
         }
     }
 
-    /// Makes one request. The error is the wait before the next.
+    /// Makes one request. The error is the wait before the next try. A message that is rejected gets no other.
     pub(super) async fn attempt(
         &mut self,
         request: impl Future<Output = Result<(), RequestError>>,
@@ -128,7 +141,17 @@ impl Outlet {
         let result = request.await;
         let lane = self.lane.name();
         let Progress { name, metrics, latest } = &*self.progress;
-        metrics.request(result.is_ok());
+        if let Err(cause @ RequestError::Rejected { .. }) = &result {
+            warn!(lane, output = name, %cause, "a message is skipped");
+            metrics.request(RequestResult::Skipped);
+            latest.lock().trouble = None;
+            self.failures = 0;
+            return Ok(());
+        }
+        metrics.request(match result {
+            Ok(()) => RequestResult::Delivered,
+            Err(_) => RequestResult::Failed,
+        });
         latest.lock().trouble = result.as_ref().err().map(|cause| format!("{name} fails: {cause}"));
         let Err(cause) = result else {
             if self.failures > 0 {

@@ -1,8 +1,9 @@
 //! Loads the outputs of a config, and runs them for each lane that this replica owns.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt::Display, sync::Arc, time::Duration};
 
 use faultgate_proto::journal::{Lease, OutputStep};
+use futures_util::future::join_all;
 use tokio::{task::JoinSet, time::timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -13,7 +14,7 @@ use super::{
     outlet::{Outlet, Progress},
 };
 use crate::{
-    config::Config,
+    config::{Config, LaneName},
     lanes::{Lane, RunningOutputs, StartOutputs},
 };
 
@@ -49,6 +50,17 @@ impl Outputs {
 
     pub(crate) fn names(&self) -> Vec<&str> {
         self.0.iter().map(|output| output.name.as_str()).collect()
+    }
+
+    /// Sends each output a test in the name of the first of `lanes` that it serves.
+    /// Returns each output's name, with what it took or why it did not.
+    pub(crate) async fn send_tests(&self, lanes: &[LaneName]) -> Vec<(&str, Result<&'static str, impl Display>)> {
+        let tests = self.0.iter().map(|output| async move {
+            let lane = lanes.iter().find(|lane| output.serves(&lane.0));
+            let result = output.format.send_test(lane.map_or("", |lane| &lane.0)).await;
+            (output.name.as_str(), result)
+        });
+        join_all(tests).await
     }
 }
 

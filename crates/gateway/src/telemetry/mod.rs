@@ -27,7 +27,7 @@ use opentelemetry_sdk::metrics::SdkMeterProvider;
 pub(crate) use self::error::TelemetryError;
 pub(crate) use self::lane::LaneMetrics;
 use self::otlp_recorder::OtlpRecorder;
-pub(crate) use self::output::OutputMetrics;
+pub(crate) use self::output::{OutputMetrics, RequestResult};
 use self::prometheus::{Exposition, Prometheus};
 pub(crate) use self::sdk::{Fate, Protocol, SdkMetrics};
 

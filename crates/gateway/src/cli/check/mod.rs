@@ -1,4 +1,4 @@
-//! `faultgate check`: would `serve` work with these settings? It changes nothing.
+//! `faultgate check`: would `serve` work with these settings? It changes nothing, and sends only if asked to.
 
 mod needs;
 
@@ -21,6 +21,9 @@ pub(super) struct Args {
     /// Check the settings only, without connecting to NATS
     #[arg(long)]
     offline: bool,
+    /// Send each output a message that is marked as a test
+    #[arg(long, conflicts_with = "print")]
+    send_test: bool,
     /// Print what a locked-down NATS needs, without connecting to it
     #[arg(long, value_name = "WHAT")]
     print: Option<Print>,
@@ -43,6 +46,11 @@ pub(super) enum CheckError {
     Load(#[from] LoadError),
     #[error(transparent)]
     Outputs(#[from] OutputsError),
+    #[error("there is no output to send a test to; add [[webhooks]] or alertmanager.url to the settings")]
+    NoOutputs,
+    /// With a line for each output that did not take its test.
+    #[error("{}", .0.join("\n"))]
+    TestsFailed(Vec<String>),
     #[error(transparent)]
     Connect(#[from] SetupError),
     /// With the cause of the outage, as the connection gives it.
@@ -61,7 +69,12 @@ pub(super) async fn run(args: Args) -> Result<(), CheckError> {
         Some(Print::Streams) => needs::streams(&config).for_each(|stream| say(&stream.to_string())),
         Some(Print::Permissions) => say(&needs::permissions(&config)),
         None => {
-            check_settings(&config)?;
+            let outputs = check_settings(&config)?;
+            if args.send_test {
+                send_tests(&config, &outputs).await?;
+            } else {
+                name_outputs(&config, &outputs);
+            }
             if !args.offline && config.bus != BusKind::Memory {
                 check_nats(&config).await?;
             }
@@ -70,7 +83,7 @@ pub(super) async fn run(args: Args) -> Result<(), CheckError> {
     Ok(())
 }
 
-fn check_settings(config: &Config) -> Result<(), CheckError> {
+fn check_settings(config: &Config) -> Result<Outputs, CheckError> {
     Live::load(config)?;
     let outputs = Outputs::load(config)?;
     let lanes: Vec<_> = config.lanes.iter().map(|lane| lane.0.as_str()).collect();
@@ -79,15 +92,34 @@ fn check_settings(config: &Config) -> Result<(), CheckError> {
         config.bus.name(),
         lanes.join(", ")
     ));
+    Ok(outputs)
+}
 
+fn name_outputs(config: &Config, outputs: &Outputs) {
     let outputs = outputs.names().join(", ");
     if outputs.is_empty() {
-        return Ok(());
+        return;
     }
     if config.follow {
         say(&format!("note  outputs: {outputs}; with --follow they send nothing"));
     } else {
         say(&format!("ok    outputs: {outputs}; nothing was sent to them"));
+    }
+}
+
+async fn send_tests(config: &Config, outputs: &Outputs) -> Result<(), CheckError> {
+    if outputs.names().is_empty() {
+        return Err(CheckError::NoOutputs);
+    }
+    let mut failures = Vec::new();
+    for (name, result) in outputs.send_tests(&config.lanes).await {
+        match result {
+            Ok(taken) => say(&format!("ok    {name}: {taken}")),
+            Err(cause) => failures.push(format!("{name} fails: {cause}")),
+        }
+    }
+    if !failures.is_empty() {
+        return Err(CheckError::TestsFailed(failures));
     }
     Ok(())
 }

@@ -2,23 +2,11 @@
 
 use faultgate_proto::Timestamp;
 
+pub(in crate::cli) use crate::output::numbers::{counted, number};
+
 const MINUTE: u64 = 60;
 const HOUR: u64 = 60 * MINUTE;
 const DAY: u64 = 24 * HOUR;
-
-/// `12,345`.
-pub(in crate::cli) fn number(number: u64) -> String {
-    match number / 1000 {
-        0 => number.to_string(),
-        thousands => format!("{},{:03}", self::number(thousands), number % 1000),
-    }
-}
-
-/// `1 record`, `2 records`.
-pub(in crate::cli) fn counted(count: u64, noun: &str) -> String {
-    let plural = if count == 1 { "" } else { "s" };
-    format!("{} {noun}{plural}", number(count))
-}
 
 /// `14:05:09`, in UTC.
 pub(super) fn time_of_day(time: Timestamp) -> String {

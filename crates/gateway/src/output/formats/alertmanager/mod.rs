@@ -9,8 +9,10 @@ use std::{future::pending, pin::pin, sync::Arc, time::Duration};
 
 use faultgate_core::feed::Filter;
 use faultgate_proto::v1::{Condition, NoticeKind, subscribe_response::Event};
+use faultgate_proto::Timestamp;
 use futures_util::{FutureExt, StreamExt, future::BoxFuture};
 use reqwest::{Url, header::HeaderMap};
+use serde_json::json;
 use tokio::time::{Instant, sleep_until};
 
 use self::{
@@ -18,11 +20,12 @@ use self::{
     backlog::{Alerts, Backlog, LIFETIME_REFRESHES},
 };
 use crate::{
+    clock::Clock,
     config::outputs,
     lanes::{Lane, subscribe},
     output::{
         error::{Mistake, RequestError, SettingError},
-        format::{Format, Output},
+        format::{Format, Output, TEST_TEXT},
         outlet::Outlet,
         receiver::{Receiver, parse_url},
         source::Source,
@@ -65,6 +68,20 @@ impl Format for Alertmanager {
         let mut backlog = Backlog::default();
         self.add_standing(&outlet.lane, &mut backlog);
         async move { self.keep_in_step(outlet, backlog).await }.boxed()
+    }
+
+    fn send_test<'a>(&'a self, lane: &'a str) -> BoxFuture<'a, Result<&'static str, RequestError>> {
+        async move {
+            let mut labels = self.labels.clone();
+            for (name, value) in [("alertname", "FaultgateTest"), ("lane", lane), ("severity", "info")] {
+                labels.insert(name.into(), value.into());
+            }
+            let now = Timestamp::from_millis(Clock::system().now());
+            let alert = json!({"labels": labels, "annotations": {"summary": TEST_TEXT}, "startsAt": now, "endsAt": now});
+            self.post(serde_json::to_vec(&[alert])).await?;
+            Ok("it took a test alert, which is already resolved and so notifies nobody")
+        }
+        .boxed()
     }
 }
 

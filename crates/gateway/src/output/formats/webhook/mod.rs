@@ -24,8 +24,8 @@ use crate::{
     config::outputs,
     lanes::subscribe,
     output::{
-        error::{Mistake, RequestError, SettingError},
-        format::{Format, Output},
+        error::{RequestError, SettingError},
+        format::{Format, TEST_TEXT},
         outlet::Outlet,
         receiver::{Receiver, parse_url},
         source::Source,
@@ -37,23 +37,11 @@ const MESSAGE_BYTES: usize = 16 << 10;
 /// This many ends, with only an id each, make a message of about that size.
 const BARE_ENDS_MAX: usize = 500;
 
-struct Webhook {
+pub(super) struct Webhook {
     url: Source,
     secret: Source,
     receiver: Receiver,
     filter: Filter,
-}
-
-pub(super) fn load(settings: &outputs::Webhook) -> Result<Output, Mistake> {
-    let webhook = Webhook::new(settings).map_err(|cause| Mistake::Setting {
-        output: format!("webhook {}", settings.name),
-        cause,
-    })?;
-    Ok(Output {
-        name: format!("webhook/{}", settings.name),
-        lanes: settings.filter.lanes.clone(),
-        format: Arc::new(webhook),
-    })
 }
 
 impl Format for Webhook {
@@ -63,10 +51,27 @@ impl Format for Webhook {
         }
         .boxed()
     }
+
+    fn send_test<'a>(&'a self, lane: &'a str) -> BoxFuture<'a, Result<&'static str, RequestError>> {
+        async move {
+            let time = Timestamp::from_millis(Clock::system().now());
+            // The time stands in for a cursor, so that no test is dropped as a repeat of another.
+            let origin = Origin {
+                lane,
+                output: "test",
+                cursor: &time.to_string(),
+                time,
+            };
+            let message = Message::new(&origin, "test", &serde_json::json!({"message": TEST_TEXT})).ok();
+            self.post(message.as_ref()).await?;
+            Ok("it took a test message")
+        }
+        .boxed()
+    }
 }
 
 impl Webhook {
-    fn new(settings: &outputs::Webhook) -> Result<Self, SettingError> {
+    pub(super) fn new(settings: &outputs::Webhook) -> Result<Self, SettingError> {
         let url = Source::new("url", &settings.url, &settings.url_file);
         let secret = Source::new("secret", &settings.secret, &settings.secret_file);
         match url.read()?.as_str() {

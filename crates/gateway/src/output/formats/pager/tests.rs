@@ -1,0 +1,245 @@
+use std::{collections::BTreeSet, time::Duration};
+
+use faultgate_proto::{
+    Timestamp,
+    v1::{EndReason, Incident, IncidentService, Loudness, Tier},
+};
+use reqwest::Url;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::{
+    ledger::{Change, ENTRIES_MAX, GATHER, Ledger, News},
+    mark::Kind,
+    pagerduty, slack,
+    summary::Summary,
+};
+
+const START: u64 = 1_772_442_847_000;
+const NO_NEWS: [&str; 0] = [];
+
+fn loud(id: &str, services: usize) -> Incident {
+    let service = |n| IncidentService {
+        service: format!("shop{n}"),
+        codes: vec!["CONNECTION_REFUSED".into()],
+        ..IncidentService::default()
+    };
+    Incident {
+        id: id.into(),
+        dependency: "orders-db:5432".into(),
+        environment: "production".into(),
+        title: "Connection refused".into(),
+        error: "connect ECONNREFUSED".into(),
+        started_at: Some(Timestamp::from_millis(START)),
+        tier: Tier::B.into(),
+        loudness: Loudness::Notify.into(),
+        total: 8214,
+        services: (0..services).map(service).collect(),
+        standing: 1,
+        paging: true,
+        ..Incident::default()
+    }
+}
+
+fn calm(id: &str) -> Incident {
+    Incident {
+        paging: false,
+        ..loud(id, 1)
+    }
+}
+
+fn ended(id: &str) -> Incident {
+    Incident {
+        ended_at: Some(Timestamp::from_millis(START + 750_000)),
+        end_reason: EndReason::Recovered.into(),
+        ended_by_calls: true,
+        standing: 0,
+        ..calm(id)
+    }
+}
+
+fn ledger(kind: Kind, marks: &BTreeSet<String>) -> Ledger {
+    Ledger::new(kind, Loudness::Notify, marks)
+}
+
+/// Notes the incidents, lets the news gather, and delivers it.
+fn tell(ledger: &mut Ledger, incidents: &[Incident]) -> Vec<String> {
+    let now = Instant::now();
+    for incident in incidents {
+        ledger.note(incident);
+        ledger.schedule(now);
+    }
+    ledger.schedule(now);
+    let due = ledger.due(now + GATHER);
+    for news in &due {
+        ledger.sent(news);
+    }
+    ledger.schedule(now);
+    let line = |news: &News| format!("{:?} {} x{}", news.change, news.summary.id, news.summary.services);
+    due.iter().map(line).collect()
+}
+
+#[test]
+fn a_growing_outage_makes_few_messages() {
+    let mut chat = ledger(Kind::Chat, &BTreeSet::new());
+    assert_eq!(tell(&mut chat, &[calm("a")]), NO_NEWS);
+    let told: Vec<_> = (1..=205).flat_map(|n| tell(&mut chat, &[loud("a", n)])).collect();
+    assert_eq!(told, ["Loud a x1", "Worse a x5", "Worse a x25", "Worse a x125"]);
+    let blocked = Incident {
+        tier: Tier::A.into(),
+        ..loud("a", 205)
+    };
+    assert_eq!(tell(&mut chat, &[blocked]), ["Worse a x205"]);
+}
+
+#[test]
+fn bad_news_gathers_and_goes_out_with_the_latest_figures() {
+    let (mut page, now) = (ledger(Kind::Page, &BTreeSet::new()), Instant::now());
+    page.note(&loud("a", 1));
+    page.schedule(now);
+    page.refresh(&loud("a", 205));
+    page.refresh(&ended("a"));
+    page.schedule(now + Duration::from_secs(2));
+    assert_eq!((page.due(now), page.next_due()), (vec![], Some(now + GATHER)));
+    assert_eq!(tell(&mut page, &[]), ["Loud a x205"]);
+}
+
+#[test]
+fn a_page_follows_the_loudness_and_a_chat_the_incident() {
+    let story = |kind| {
+        let mut ledger = ledger(kind, &BTreeSet::new());
+        let steps = [loud("a", 1), calm("a"), loud("a", 1), calm("a"), ended("a")];
+        let told = steps.map(|incident| tell(&mut ledger, &[incident]).concat());
+        assert!(ledger.marks().is_empty());
+        told
+    };
+    assert_eq!(story(Kind::Page), ["Loud a x1", "Over a x1", "Loud a x1", "Over a x1", ""]);
+    assert_eq!(story(Kind::Chat), ["Loud a x1", "", "", "", "Over a x1"]);
+}
+
+#[test]
+fn what_came_and_went_wakes_nobody_but_a_trigger_without_an_answer_is_resolved() {
+    let came_and_went = [loud("a", 1), ended("a")];
+    let mut page = ledger(Kind::Page, &BTreeSet::new());
+    assert_eq!(tell(&mut page, &came_and_went), NO_NEWS);
+    assert_eq!(tell(&mut ledger(Kind::Chat, &BTreeSet::new()), &came_and_went), ["Over a x1"]);
+
+    page.note(&loud("b", 1));
+    page.schedule(Instant::now());
+    let mut successor = ledger(Kind::Page, &page.marks());
+    page.sending(&page.due(Instant::now() + GATHER)[0]);
+    assert_eq!(tell(&mut page, &[ended("b")]), ["Over b x1"]);
+    assert_eq!(tell(&mut successor, &[ended("b")]), ["Over b x1"]);
+}
+
+#[test]
+fn the_next_owner_repeats_nothing_and_closes_what_it_no_longer_sees() {
+    let mut first = ledger(Kind::Chat, &BTreeSet::new());
+    tell(&mut first, &["done", "gap", "hidden", "open"].map(|id| loud(id, 1)));
+    // One end is delivered while other news holds the cursor back.
+    first.note(&ended("done"));
+    first.note(&loud("waiting", 1));
+    first.schedule(Instant::now());
+    first.sent(&first.due(Instant::now())[0]);
+    first.schedule(Instant::now());
+
+    let mut next = ledger(Kind::Chat, &first.marks());
+    next.note(&loud("done", 1));
+    next.note(&ended("done"));
+    next.reconcile(&[loud("open", 4), loud("waiting", 1)], |id| match id {
+        "gap" => Some(ended(id)),
+        _ => Some(loud(id, 1)),
+    });
+    assert_eq!(tell(&mut next, &[]), ["Loud waiting x1", "Over gap x1", "Dropped hidden x1"]);
+    assert!(ledger(Kind::Page, &first.marks()).marks().is_empty());
+}
+
+#[test]
+fn a_lower_loudness_takes_incidents_that_do_not_page() {
+    let mut chat = Ledger::new(Kind::Chat, Loudness::Status, &BTreeSet::new());
+    assert_eq!(tell(&mut chat, &[calm("a")]), ["Loud a x1"]);
+}
+
+#[test]
+fn a_full_ledger_forgets_only_what_ended_unheard() {
+    let mut chat = ledger(Kind::Chat, &BTreeSet::new());
+    tell(&mut chat, &[loud("0", 1)]);
+    for id in (0..ENTRIES_MAX + 5).map(|n| n.to_string()) {
+        chat.note(&loud(&id, 1));
+        chat.note(&ended(&id));
+    }
+    assert_eq!(chat.schedule(Instant::now()), 5);
+    let told = tell(&mut chat, &[]);
+    assert_eq!((told.len(), told[0].as_str()), (ENTRIES_MAX, "Over 0 x1"));
+}
+
+fn news(change: Change, incident: &Incident) -> News {
+    let summary = Summary::of(incident);
+    News { change, summary }
+}
+
+fn sections(message: &Value) -> Vec<&str> {
+    let blocks = message["blocks"].as_array().unwrap().iter();
+    blocks.map(|block| block["text"]["text"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_message_says_what_since_when_and_how_much() {
+    let console = Url::parse("https://faultgate.example.com/").unwrap();
+    let start = news(Change::Loud, &loud("7f", 205));
+    assert_eq!(
+        sections(&slack::message(&start, "default", Some(&console))),
+        [
+            "*🔴 Failing: orders-db:5432: Connection refused (production)*\n\
+             8,214 failures in 205 services, since 2026-03-02 09:14 UTC.",
+            "Services: shop0, shop1, shop2 and 202 more",
+            "```connect ECONNREFUSED```",
+            "<https://faultgate.example.com/?lane=default&amp;text=orders-db%3A5432|Open the console> · \
+             Incident 7f in lane default",
+        ]
+    );
+    assert_eq!(
+        sections(&slack::message(&news(Change::Over, &ended("7f")), "default", None))[..2],
+        [
+            "*✅ Recovered: orders-db:5432: Connection refused (production)*\n\
+             8,214 failures in 1 service, for 12 min from 2026-03-02 09:14 UTC.",
+            "Calls work again.",
+        ]
+    );
+    let trigger = pagerduty::event(&start, "default", Some(&console));
+    assert_eq!(
+        trigger["payload"]["summary"],
+        "orders-db:5432: Connection refused (production): 8,214 failures in 205 services, since 2026-03-02 09:14 UTC"
+    );
+    assert_eq!(trigger["dedup_key"], "faultgate/default/7f");
+}
+
+#[test]
+fn a_producers_text_mentions_nobody_links_nowhere_and_fits() {
+    let tricks = "<!channel> <@U1> <#C1> @here ``` <https://evil.example|x> WWW.evil.example ht\u{200b}tp:\u{200b}//e ";
+    let console = Url::parse("https://faultgate.example.com/").unwrap();
+    for text in [tricks.into(), "&".repeat(9000), "語🔥".repeat(9000), "@".repeat(9000)] {
+        let mut incident = loud("a", 4);
+        let names = incident.services.iter_mut().map(|one| &mut one.service);
+        for field in names.chain([&mut incident.dependency, &mut incident.environment, &mut incident.error]) {
+            field.clone_from(&text);
+        }
+        incident.title = format!("x{text}");
+        let many = vec![news(Change::Loud, &incident); 500];
+        let write = |console| [slack::message(&many[0], "l", console), slack::digest(&many, "l", console)];
+
+        for message in write(Some(&console)) {
+            let sections = sections(&message);
+            assert!(sections.len() <= 50 && sections.iter().all(|section| section.len() <= 3000));
+            assert_eq!(message.to_string().matches(['<', '>']).count(), 2, "{message}");
+        }
+        let trigger = pagerduty::event(&many[0], "l", None);
+        assert!(trigger["payload"]["summary"].as_str().unwrap().len() <= 1024);
+        for sent in write(None).iter().chain([&trigger]).map(Value::to_string) {
+            for active in ["<!", "<#", "@", "://", "WWW."] {
+                assert!(!sent.contains(active), "{active} in {sent}");
+            }
+            assert!(sent.matches("```").count() <= 2, "{sent}");
+        }
+    }
+}

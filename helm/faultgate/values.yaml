@@ -65,6 +65,15 @@ webhooks: []
 #   # Further keys of that Secret: a bearer token, and the CAs to trust.
 #   tokenKey: token
 #   caKey: ca.crt
+# # Slack and PagerDuty hear of incidents (docs/pagers.md). Set config.public_url for a link to the console.
+# - name: chat
+#   format: slack
+#   # A Secret with the key `url`.
+#   secretName: slack-webhook
+# - name: on-call
+#   format: pagerduty
+#   # A Secret with the key `routing_key`.
+#   secretName: pagerduty
 
 # FOR TRYING OUT ONLY: one NATS pod with no password, whose data goes when the pod does.
 trialNats:

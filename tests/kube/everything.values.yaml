@@ -19,10 +19,13 @@ webhooks:
     secretName: chat
     url: https://chat.example.test/hook
     filter: {dependencies: ["orders-db:5432"], environments: [production]}
+  - {name: slack, format: slack, secretName: slack}
+  - {name: duty, format: pagerduty, secretName: duty, url: "http://127.0.0.1:1/v2/enqueue"}
 replicaCount: 3
 lanes: [default, billing]
 config:
   log: {level: debug}
+  public_url: https://faultgate.example.test
   alertmanager: {labels: [cluster=eu]}
   rules: {success_quiet: 20s, notify_failures: 5, surge_failures: 1000000, flap_quiet_max: 30m}
   dependencies: [{name: orders-db, hosts: ["orders-db-*", 10.2.0.0/16]}]

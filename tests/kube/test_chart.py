@@ -177,6 +177,8 @@ def test_the_gateway_finds_its_outputs_in_the_mounted_secrets(tmp_path: Path) ->
         "alertmanager": {"url": "http://me:pass@a.example.test,http://b.example.test", "token": "sesame"},
         "pager": {"url": "https://pager.example.test", "secret": secret, "bearer": "sesame"},
         "chat": {"secret": secret},
+        "slack": {"url": "https://slack.example.test/hook"},
+        "duty": {"routing_key": "R" * 32},
     }
     values = EXISTING | {key: EVERYTHING[key] for key in ("config", "lanes", "alertmanager", "webhooks")}
     spec = pod(render(SHARED, values))["spec"]
@@ -189,11 +191,13 @@ def test_the_gateway_finds_its_outputs_in_the_mounted_secrets(tmp_path: Path) ->
     text, file = config(values), tmp_path / "faultgate.toml"
     file.write_text(text.replace("/etc/faultgate/", f"{tmp_path}/etc/faultgate/"))
     checked = run(os.environ["FAULTGATE_BINARY"], "check", "--offline", "--config", file)
-    assert "alertmanager/1, alertmanager/2, webhook/on_call, webhook/chat" in checked
+    assert "alertmanager/1, alertmanager/2, webhook/on_call, webhook/chat, webhook/slack, webhook/duty" in checked
     settings = tomllib.loads(text)
     assert settings["alertmanager"].keys() == {"labels", "url_file", "token_file"}
     assert settings["webhooks"][0].keys() >= {"filter", "timeout", "token_file"}
     assert settings["webhooks"][1]["filter"].keys() == {"dependencies", "environments"}
+    assert settings["webhooks"][2].keys() == {"name", "format", "url_file"}
+    assert settings["webhooks"][3].keys() == {"name", "format", "url", "routing_key_file"}
 
 
 def test_plain_urls_and_a_webhooks_ca_reach_the_config() -> None:
@@ -302,6 +306,8 @@ def test_default_tags_are_the_crates_version(example: Path) -> None:
         (EXISTING | {"config": {"webhooks": []}}, "config.webhooks belongs to the chart"),
         (EXISTING | {"webhooks": [HOOK | {"url": "http://me:secret@a"}]}, "put it in a Secret"),
         (EXISTING | {"webhooks": [HOOK | {"secret": "whsec_"}]}, "(?i)additional propert.*secret"),
+        (EXISTING | {"webhooks": [HOOK | {"format": "slack", "url": "http://a"}]}, "put it in a Secret"),
+        (EXISTING | {"webhooks": [HOOK | {"format": "teams"}]}, "format"),
         (EXISTING | {"webhooks": [{"name": "pager"}]}, "secretName"),
         (EXISTING | {"lanes": ["Not.Valid"]}, "(?i)does not match pattern"),
         (EXISTING | {"replicas": 3}, "(?i)additional propert.*replicas"),

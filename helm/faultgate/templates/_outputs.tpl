@@ -24,9 +24,14 @@ webhook-{{ $index }}: {{ quote $webhook.secretName }}
 {{- $webhooks := list -}}
 {{- range $index, $given := .Values.webhooks -}}
   {{- $folder := printf "/etc/faultgate/webhook-%d/" $index -}}
-  {{- $webhook := pick $given "name" "url" "timeout" "filter" -}}
-  {{- $_ := set $webhook "secret_file" (print $folder "secret") -}}
-  {{- if not $given.url }}{{ $_ := set $webhook "url_file" (print $folder "url") }}{{ end -}}
+  {{- $webhook := pick $given "name" "format" "url" "timeout" "filter" -}}
+  {{- $format := $given.format | default "standard" -}}
+  {{- if eq $format "standard" }}{{ $_ := set $webhook "secret_file" (print $folder "secret") }}{{ end -}}
+  {{- if eq $format "pagerduty" -}}
+    {{- $_ := set $webhook "routing_key_file" (print $folder "routing_key") -}}
+  {{- else if not $given.url -}}
+    {{- $_ := set $webhook "url_file" (print $folder "url") -}}
+  {{- end -}}
   {{- with $given.tokenKey }}{{ $_ := set $webhook "token_file" (print $folder .) }}{{ end -}}
   {{- with $given.caKey }}{{ $_ := set $webhook "ca_file" (print $folder .) }}{{ end -}}
   {{- $webhooks = append $webhooks $webhook -}}

@@ -51,4 +51,7 @@
   {{- if contains "@" (.url | default "") }}
     {{- fail (printf "the url of webhook %s would show its password in a ConfigMap: put it in a Secret, under the key url" .name) }}
   {{- end }}
+  {{- if and .url (eq (.format | default "") "slack") }}
+    {{- fail (printf "anyone who reads the url of webhook %s can post to its channel: put it in a Secret, under the key url" .name) }}
+  {{- end }}
 {{- end }}

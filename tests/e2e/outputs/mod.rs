@@ -1,9 +1,11 @@
-//! Webhooks and Alertmanager, against receivers on loopback. `make interop` has the real Alertmanager.
+//! Webhooks, Slack, PagerDuty and Alertmanager, against receivers on loopback. `make interop` has the real Alertmanager.
 
 mod alerts;
+mod pagers;
 mod receiver;
 mod secrets;
 mod settings;
+mod vendors;
 mod webhooks;
 
 use base64::{Engine, prelude::BASE64_STANDARD};

@@ -1,5 +1,7 @@
 //! An HTTP server that keeps every request, and answers as the test says.
 
+use std::time::Instant;
+
 use axum::{
     Router,
     body::Bytes,
@@ -14,6 +16,8 @@ use crate::harness::*;
 pub(super) enum Answer {
     Accept,
     Refuse(u16),
+    /// 429, with a `Retry-After` of so many seconds.
+    Throttle(u64),
     Hang,
 }
 
@@ -23,6 +27,7 @@ pub(super) struct Request {
     pub bytes: Bytes,
     pub json: Value,
     pub answer: Answer,
+    pub at: Instant,
     headers: HeaderMap,
 }
 
@@ -40,24 +45,34 @@ pub(super) struct Receiver {
 
 impl Receiver {
     pub(super) async fn start(answer: Answer) -> Self {
+        Self::enforcing(answer, |_, _| None).await
+    }
+
+    /// `objection` sees a body and the requests before it, and may overrule the answer.
+    pub(super) async fn enforcing(answer: Answer, objection: fn(&Value, &[Request]) -> Option<Answer>) -> Self {
         let ((answer, chosen), (log, requests)) = (watch::channel(answer), watch::channel(Vec::new()));
         let handle = async move |uri: Uri, headers: HeaderMap, bytes: Bytes| {
-            let (answer, json) = (*chosen.borrow(), serde_json::from_slice(&bytes).unwrap());
+            let json = serde_json::from_slice(&bytes).unwrap();
+            let answer = objection(&json, &log.borrow()).unwrap_or(*chosen.borrow());
             log.send_modify(|log| {
                 log.push(Request {
                     path: uri.path().into(),
                     bytes,
                     json,
                     answer,
+                    at: Instant::now(),
                     headers,
                 })
             });
             let status = match answer {
                 Answer::Accept => StatusCode::NO_CONTENT,
                 Answer::Refuse(status) => StatusCode::from_u16(status).unwrap(),
+                Answer::Throttle(seconds) => {
+                    return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", seconds.to_string())]);
+                }
                 Answer::Hang => std::future::pending().await,
             };
-            (status, [("location", "/elsewhere")])
+            (status, [("location", "/elsewhere".to_owned())])
         };
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());

@@ -99,7 +99,9 @@ fn facts(News { change, summary }: &News) -> String {
     if *change == Change::Dropped {
         return "It may go on, but this webhook's filter no longer takes it, or the gateway no longer has it.".into();
     }
-    format!("{}, {}.", summary.extent(), summary.when())
+    let is_pausing = summary.is_quiet && summary.ended_at.is_none();
+    let pause = if is_pausing { " It is quiet for now." } else { "" };
+    format!("{}, {}.{pause}", summary.extent(), summary.when())
 }
 
 fn has_recovered(summary: &Summary) -> bool {

@@ -33,6 +33,8 @@ pub(super) struct Summary {
     pub started_at: Millis,
     pub ended_at: Option<Millis>,
     pub end_reason: EndReason,
+    /// None of its conditions stands, though it may not have ended yet.
+    pub is_quiet: bool,
     title: String,
     ended_by_calls: bool,
     worst_services: Vec<String>,
@@ -64,6 +66,7 @@ impl Summary {
             started_at: incident.started_at.map_or(0, Timestamp::millis),
             ended_at: incident.ended_at.map(Timestamp::millis),
             end_reason: incident.end_reason(),
+            is_quiet: incident.standing == 0,
             title: inert_line(&incident.title, TITLE_BYTES_MAX),
             ended_by_calls: incident.ended_by_calls,
             worst_services: named.take(SERVICES_NAMED).map(|one| name(&one.service)).collect(),

@@ -47,12 +47,19 @@ async fn one_cause_in_205_services_is_one_page_which_the_next_owner_resolves_aft
     // The incident gets loud while it has one service.
     owner.send([refused_by("stripe", "shop0")]).await;
     feed.until_counted(1).await;
-    owner.send(services[1..].iter().map(|service| refused_by("stripe", service))).await;
+    owner
+        .send(services[1..].iter().map(|service| refused_by("stripe", service)))
+        .await;
 
     let message = slack.accepted(1).await.remove(0);
     let trigger = pagerduty.accepted(1).await.remove(0);
     for sent in [&message, &trigger].map(|request| request.json.to_string()) {
-        for fact in ["stripe", "205 failures in 205 services", "account suspended", "https://faultgate.example.com/"] {
+        for fact in [
+            "stripe",
+            "205 failures in 205 services",
+            "account suspended",
+            "https://faultgate.example.com/",
+        ] {
             assert!(sent.contains(fact), "{fact} is not in {sent}");
         }
         assert!(!sent.contains("<!channel>") && !sent.contains("https://evil"), "{sent}");
@@ -64,7 +71,10 @@ async fn one_cause_in_205_services_is_one_page_which_the_next_owner_resolves_aft
     let events = pagerduty.accepted(2).await;
     assert_eq!(events[1].json["dedup_key"], trigger.json["dedup_key"]);
     let end = slack.accepted(2).await.remove(1);
-    assert!(text(&end).contains("Recovered") && text(&end).contains("205 services"), "{end:?}");
+    assert!(
+        text(&end).contains("Recovered") && text(&end).contains("205 services"),
+        "{end:?}"
+    );
     assert_eq!(actions(&pagerduty.requests()), ["trigger", "resolve"]);
     assert_eq!(slack.requests().len(), 2);
 }
@@ -95,7 +105,8 @@ async fn a_changed_filter_closes_what_it_no_longer_takes_and_repeats_nothing() {
         Gateway::on(&nats).config(&vendors::config(&slack, &pagerduty, &filter))
     };
     let mut first = taking("['kept', 'left']").start().await;
-    nats.store(["kept", "left", "added"].map(|name| refused_by(name, "api"))).await;
+    nats.store(["kept", "left", "added"].map(|name| refused_by(name, "api")))
+        .await;
     slack.accepted(2).await;
     let triggers = pagerduty.accepted(2).await;
     first.process.terminate().await;
@@ -119,7 +130,9 @@ async fn a_backlog_waits_as_long_as_slack_asks_and_becomes_one_digest_while_a_de
     let mut feed = gateway.feed().await;
     slack.answer(Answer::Throttle(2));
     pagerduty.answer(Answer::Refuse(403));
-    gateway.send((0..60).map(|n| refused_by(&format!("vendor{n}"), &format!("shop{n}")))).await;
+    gateway
+        .send((0..60).map(|n| refused_by(&format!("vendor{n}"), &format!("shop{n}"))))
+        .await;
     let throttled = slack.gets("a first try", |_| true).await;
     slack.answer(Answer::Accept);
 
@@ -129,7 +142,11 @@ async fn a_backlog_waits_as_long_as_slack_asks_and_becomes_one_digest_while_a_de
     let denial = "webhook/duty fails: it answers 403 Forbidden; check the routing key and the URL";
     feed.until("word of PagerDuty", |feed| trouble(feed) == denial).await;
     let tries = pagerduty.requests();
-    assert!(tries.windows(2).all(|two| two[1].at - two[0].at >= Duration::from_secs(10)));
+    assert!(
+        tries
+            .windows(2)
+            .all(|two| two[1].at - two[0].at >= Duration::from_secs(10))
+    );
 }
 
 #[tokio::test]

@@ -21,14 +21,20 @@ async fn check_names_the_outputs_and_sends_them_nothing() {
 #[tokio::test]
 async fn check_sends_each_output_a_test_that_leaves_nothing_open_and_names_those_that_fail() {
     let (slack, pagerduty, files) = (vendors::slack().await, vendors::pagerduty().await, Files::new());
-    let (standard, alertmanager) = (Receiver::start(Answer::Accept).await, Receiver::start(Answer::Accept).await);
+    let (standard, alertmanager) = (
+        Receiver::start(Answer::Accept).await,
+        Receiver::start(Answer::Accept).await,
+    );
     let config = format!(
         "alertmanager.url = '{}'\n{}{}",
         alertmanager.url,
         webhook("plain", &standard, ""),
         vendors::config(&slack, &pagerduty, "")
     );
-    let command = format!("check --offline --send-test --config {}", files.write("config.toml", config));
+    let command = format!(
+        "check --offline --send-test --config {}",
+        files.write("config.toml", config)
+    );
     let output = run(&command, &[], b"").await.output();
     assert_eq!(output.matches("it took a test").count(), 4, "{output}");
     for receiver in [&slack, &pagerduty, &standard, &alertmanager] {
@@ -70,13 +76,25 @@ async fn a_mistake_in_an_output_is_named_without_its_secret() {
             format!("webhooks = ['{}/hunter2']", receiver.url),
             "a table with a name",
         ),
-        (hook("format = 'slack'"), "set url, url_file or FAULTGATE_WEBHOOKS_A_URL"),
+        (
+            hook("format = 'slack'"),
+            "set url, url_file or FAULTGATE_WEBHOOKS_A_URL",
+        ),
         (hook("format = 'teams'"), "pagerduty"),
         (good("format = 'slack'"), "check no signature; remove secret"),
         (good("routing_key = 'hunter2'"), "only PagerDuty takes a routing key"),
-        (hook(&format!("{url}\nformat = 'pagerduty'")), "set routing_key_file or FAULTGATE_WEBHOOKS_A_ROUTING_KEY"),
-        (hook(&format!("{url}\nformat = 'pagerduty'\nrouting_key = 'key: hunter2'")), "give only the integration key"),
-        ("public_url = 'https://me:hunter2@example.com'".into(), "public_url must be"),
+        (
+            hook(&format!("{url}\nformat = 'pagerduty'")),
+            "set routing_key_file or FAULTGATE_WEBHOOKS_A_ROUTING_KEY",
+        ),
+        (
+            hook(&format!("{url}\nformat = 'pagerduty'\nrouting_key = 'key: hunter2'")),
+            "give only the integration key",
+        ),
+        (
+            "public_url = 'https://me:hunter2@example.com'".into(),
+            "public_url must be",
+        ),
         ("public_url = 'example.com'".into(), "public_url must be"),
         (good("").repeat(2), "two webhooks are named a"),
         (good("timeout = '0s'"), "needs a positive number"),

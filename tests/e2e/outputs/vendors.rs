@@ -48,7 +48,9 @@ pub(super) async fn pagerduty() -> Receiver {
 /// The `event_action` of each request that PagerDuty accepted.
 pub(super) fn actions(requests: &[Request]) -> Vec<&str> {
     let accepted = requests.iter().filter(|request| request.answer == Answer::Accept);
-    accepted.map(|request| request.json["event_action"].as_str().unwrap()).collect()
+    accepted
+        .map(|request| request.json["event_action"].as_str().unwrap())
+        .collect()
 }
 
 fn is_text(value: &Value, bytes_max: usize) -> bool {

@@ -64,7 +64,9 @@ pub(crate) enum Mistake {
     WebhookFilter { name: String, cause: InvalidFilter },
     #[error("webhook {name}: {cause}")]
     WebhookKey { name: String, cause: StrayKey },
-    #[error("public_url must be a short address such as \"https://faultgate.example.com\", without a password or a query")]
+    #[error(
+        "public_url must be a short address such as \"https://faultgate.example.com\", without a password or a query"
+    )]
     PublicUrl,
     #[error("an output's filter.lanes has {0}, which is not served; add it to lanes")]
     LaneNotServed(String),

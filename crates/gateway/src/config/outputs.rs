@@ -111,7 +111,9 @@ pub(crate) enum WebhookFormat {
 pub(crate) enum StrayKey {
     #[error("Slack and PagerDuty check no signature; remove secret, secret_file and {0}")]
     Secret(String),
-    #[error("only PagerDuty takes a routing key; set format = \"pagerduty\", or remove routing_key, routing_key_file and {0}")]
+    #[error(
+        "only PagerDuty takes a routing key; set format = \"pagerduty\", or remove routing_key, routing_key_file and {0}"
+    )]
     RoutingKey(String),
 }
 

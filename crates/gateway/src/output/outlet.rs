@@ -9,7 +9,10 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use super::error::RequestError;
-use crate::{lanes::Lane, telemetry::{OutputMetrics, RequestResult}};
+use crate::{
+    lanes::Lane,
+    telemetry::{OutputMetrics, RequestResult},
+};
 
 const BACKOFF_FIRST: Duration = Duration::from_millis(250);
 const BACKOFF_MAX: Duration = Duration::from_secs(60);

@@ -12,8 +12,14 @@ mod webhook;
 use std::sync::Arc;
 
 use self::{pager::Pager, webhook::Webhook};
-use super::{error::Mistake, format::{Format, Output}};
-use crate::config::{Config, outputs::{self, WebhookFormat}};
+use super::{
+    error::Mistake,
+    format::{Format, Output},
+};
+use crate::config::{
+    Config,
+    outputs::{self, WebhookFormat},
+};
 
 /// Every output in the config, or what is wrong with it.
 pub(super) fn load(config: &Config) -> Vec<Result<Output, Mistake>> {

@@ -8,8 +8,8 @@ mod tests;
 use std::{future::pending, pin::pin, sync::Arc, time::Duration};
 
 use faultgate_core::feed::Filter;
-use faultgate_proto::v1::{Condition, NoticeKind, subscribe_response::Event};
 use faultgate_proto::Timestamp;
+use faultgate_proto::v1::{Condition, NoticeKind, subscribe_response::Event};
 use futures_util::{FutureExt, StreamExt, future::BoxFuture};
 use reqwest::{Url, header::HeaderMap};
 use serde_json::json;
@@ -77,7 +77,8 @@ impl Format for Alertmanager {
                 labels.insert(name.into(), value.into());
             }
             let now = Timestamp::from_millis(Clock::system().now());
-            let alert = json!({"labels": labels, "annotations": {"summary": TEST_TEXT}, "startsAt": now, "endsAt": now});
+            let alert =
+                json!({"labels": labels, "annotations": {"summary": TEST_TEXT}, "startsAt": now, "endsAt": now});
             self.post(serde_json::to_vec(&[alert])).await?;
             Ok("it took a test alert, which is already resolved and so notifies nobody")
         }

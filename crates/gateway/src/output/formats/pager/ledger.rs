@@ -11,7 +11,10 @@ use std::{
 use faultgate_proto::v1::{Incident, Loudness};
 use tokio::time::Instant;
 
-use super::{mark::{self, Heard, Kind}, summary::Summary};
+use super::{
+    mark::{self, Heard, Kind},
+    summary::Summary,
+};
 
 /// Bad news waits this long, so that an outage that is still spreading makes one message.
 pub(super) const GATHER: Duration = Duration::from_secs(3);

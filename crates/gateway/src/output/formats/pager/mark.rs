@@ -16,7 +16,10 @@ pub(super) enum Heard {
     Nothing,
     /// A request may have arrived, though no answer said so.
     Maybe,
-    Loud { tier: Tier, services: usize },
+    Loud {
+        tier: Tier,
+        services: usize,
+    },
     /// Kept until the cursor has passed the incident, or the next owner would read of it as new.
     Over,
 }

@@ -14,8 +14,8 @@ mod tests;
 
 use std::{future::pending, pin::pin, sync::Arc, time::Duration};
 
-use faultgate_core::feed::Filter;
-use faultgate_proto::v1::{Incident, Loudness, subscribe_response::Event};
+use faultgate_core::{feed::Filter, state::IncidentDetail};
+use faultgate_proto::v1::{Incident, Loudness, SubscribeRequest, subscribe_response::Event};
 use futures_util::{FutureExt, StreamExt, future::BoxFuture};
 use parking_lot::Mutex;
 use reqwest::Url;
@@ -116,7 +116,7 @@ impl Pager {
             Event::Heartbeat(_) | Event::Gap(_) => false,
         };
         if is_at_head && !*caught_up {
-            ledger.reconcile(&self.open_incidents(lane), |id| find_incident(lane, id));
+            ledger.reconcile(&self.open_incidents(lane), |id| self.find_even_if_filtered(lane, id));
             *caught_up = true;
         }
     }
@@ -125,8 +125,12 @@ impl Pager {
     async fn send_next(&self, outlet: &mut Outlet, ledger: &mut Ledger) {
         let lane = Arc::clone(&outlet.lane);
         // The feed repeats an incident only now and then, and it may have spread since.
-        for incident in self.open_incidents(&lane) {
-            ledger.refresh(&incident);
+        for news in ledger.due(Instant::now()) {
+            if news.change <= Change::Worse
+                && let Some(incident) = find_incident(&lane, &self.filter, &news.summary.id)
+            {
+                ledger.refresh(&incident);
+            }
         }
         let due = ledger.due(Instant::now());
         let Some((body, told)) = self.target.compose(&due, lane.name()) else {
@@ -170,6 +174,12 @@ impl Pager {
         *free_at = (*free_at).max(Instant::now() + wait.max(self.target.pace()));
     }
 
+    /// The receiver may have heard of the incident under another filter.
+    fn find_even_if_filtered(&self, lane: &Lane, id: &str) -> Option<Incident> {
+        let everything = Filter::new(&SubscribeRequest::default()).ok()?;
+        find_incident(lane, &self.filter, id).or_else(|| find_incident(lane, &everything, id))
+    }
+
     fn open_incidents(&self, lane: &Lane) -> Vec<Incident> {
         let mut incidents = Vec::new();
         for (event, _) in lane.hub.snapshot(&self.filter).into_iter().flatten() {
@@ -181,9 +191,12 @@ impl Pager {
     }
 }
 
-/// An incident that the lane keeps, open or not, whatever the filter says.
-fn find_incident(_lane: &Lane, _id: &str) -> Option<Incident> {
-    None // FIND
+/// What `filter` sees of an incident that the lane keeps, open or not.
+fn find_incident(lane: &Lane, filter: &Filter, id: &str) -> Option<Incident> {
+    lane.hub.read(|committed| {
+        let number = committed.state.incident_number(id)?;
+        filter.incident(&committed.state, number, IncidentDetail::Totals)
+    })?
 }
 
 /// Schedules the news, and hands the output's position to the owner.
@@ -192,7 +205,10 @@ fn record(outlet: &mut Outlet, ledger: &mut Ledger, cursor: &str) {
     if lost > 0 {
         let lane = outlet.lane.name();
         let output = &outlet.progress.name;
-        warn!(lane, output, lost, "too much news is waiting, so the receiver will not hear of some ended incidents");
+        warn!(
+            lane,
+            output, lost, "too much news is waiting, so the receiver will not hear of some ended incidents"
+        );
     }
     // The cursor waits until all news is out, so that the next owner reads that news again.
     let all_is_told = ledger.next_due().is_none();

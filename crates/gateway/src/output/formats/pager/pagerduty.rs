@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use faultgate_proto::{
-    Timestamp,
-    v1::Tier,
-};
+use faultgate_proto::{Timestamp, v1::Tier};
 use reqwest::Url;
 use serde_json::{Value, json};
 
@@ -59,7 +56,10 @@ pub(super) fn event(News { change, summary }: &News, lane: &str, console: Option
 }
 
 pub(super) fn test(text: &str, key: &str) -> Value {
-    trigger(key, &json!({"summary": text, "source": "faultgate", "severity": "info"}))
+    trigger(
+        key,
+        &json!({"summary": text, "source": "faultgate", "severity": "info"}),
+    )
 }
 
 pub(super) fn resolve(key: &str) -> Value {

@@ -113,7 +113,10 @@ impl Summary {
         let time = Timestamp::from_millis(self.started_at).to_string().replace('T', " ");
         let minute = text::prefix(&time, "2026-03-02 09:14".len());
         match self.ended_at {
-            Some(end) => format!("for {} from {minute} UTC", duration(end.saturating_sub(self.started_at))),
+            Some(end) => format!(
+                "for {} from {minute} UTC",
+                duration(end.saturating_sub(self.started_at))
+            ),
             None => format!("since {minute} UTC"),
         }
     }

@@ -93,7 +93,9 @@ impl Target {
             body["routing_key"] = read_routing_key(routing_key)?.into();
             way_out = "check the routing key and the URL";
         }
-        let posted = self.receiver.post(self.url()?, HeaderMap::new(), body.to_string().into());
+        let posted = self
+            .receiver
+            .post(self.url()?, HeaderMap::new(), body.to_string().into());
         posted.await.map_err(|error| match error {
             RequestError::Answer { status, retry_after } => match status {
                 StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE => RequestError::Rejected { status, way_out },

@@ -113,7 +113,10 @@ fn a_page_follows_the_loudness_and_a_chat_the_incident() {
         assert!(ledger.marks().is_empty());
         told
     };
-    assert_eq!(story(Kind::Page), ["Loud a x1", "Over a x1", "Loud a x1", "Over a x1", ""]);
+    assert_eq!(
+        story(Kind::Page),
+        ["Loud a x1", "Over a x1", "Loud a x1", "Over a x1", ""]
+    );
     assert_eq!(story(Kind::Chat), ["Loud a x1", "", "", "", "Over a x1"]);
 }
 
@@ -122,7 +125,10 @@ fn what_came_and_went_wakes_nobody_but_a_trigger_without_an_answer_is_resolved()
     let came_and_went = [loud("a", 1), ended("a")];
     let mut page = ledger(Kind::Page, &BTreeSet::new());
     assert_eq!(tell(&mut page, &came_and_went), NO_NEWS);
-    assert_eq!(tell(&mut ledger(Kind::Chat, &BTreeSet::new()), &came_and_went), ["Over a x1"]);
+    assert_eq!(
+        tell(&mut ledger(Kind::Chat, &BTreeSet::new()), &came_and_went),
+        ["Over a x1"]
+    );
 
     page.note(&loud("b", 1));
     page.schedule(Instant::now());
@@ -150,7 +156,10 @@ fn the_next_owner_repeats_nothing_and_closes_what_it_no_longer_sees() {
         "gap" => Some(ended(id)),
         _ => Some(loud(id, 1)),
     });
-    assert_eq!(tell(&mut next, &[]), ["Loud waiting x1", "Over gap x1", "Dropped hidden x1"]);
+    assert_eq!(
+        tell(&mut next, &[]),
+        ["Loud waiting x1", "Over gap x1", "Dropped hidden x1"]
+    );
     assert!(ledger(Kind::Page, &first.marks()).marks().is_empty());
 }
 
@@ -226,7 +235,12 @@ fn a_producers_text_mentions_nobody_links_nowhere_and_fits() {
         }
         incident.title = format!("x{text}");
         let many = vec![news(Change::Loud, &incident); 500];
-        let write = |console| [slack::message(&many[0], "l", console), slack::digest(&many, "l", console)];
+        let write = |console| {
+            [
+                slack::message(&many[0], "l", console),
+                slack::digest(&many, "l", console),
+            ]
+        };
 
         for message in write(Some(&console)) {
             let sections = sections(&message);

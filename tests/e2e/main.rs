@@ -17,6 +17,7 @@ mod harness;
 mod http;
 mod imports;
 mod incident_commands;
+mod incident_calls;
 mod outputs;
 mod reload;
 mod restarts;

@@ -5,6 +5,7 @@ mod calls;
 mod caps;
 mod nats;
 mod refusals;
+mod tenant_incidents;
 mod tenants;
 mod tls;
 mod tokens;

@@ -8,6 +8,7 @@ mod fast_path;
 mod filters;
 mod guard;
 mod history;
+mod incident_views;
 mod kinds;
 mod later_releases;
 mod lifecycle;

@@ -27,6 +27,8 @@ pub(crate) struct Comparison {
     /// The gateway's, in MiB.
     pub peak_rss: f64,
     pub record_bytes: f64,
+    /// Of all the frames that the gateway wrote.
+    pub journal_bytes: f64,
 }
 
 impl Cost {
@@ -40,11 +42,16 @@ impl Cost {
 
 /// The medians of several rounds, each on a fresh nats-server.
 pub(crate) async fn compare(workload: Workload) -> Comparison {
+    compare_and_check(workload, async |_| {}).await
+}
+
+/// Like `compare`. `check` gets each round's gateway, once that has read everything and has been measured.
+pub(crate) async fn compare_and_check(workload: Workload, check: impl AsyncFn(&Gateway)) -> Comparison {
     let mut messages = workload.messages();
     messages.push(Message::marker("end"));
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        rounds.push(round(&messages, workload.records + 1).await);
+        rounds.push(round(&messages, workload.records + 1, &check).await);
     }
     let cost = |of: fn(&Comparison) -> Cost| Cost {
         cpu: median(rounds.iter().map(|round| of(round).cpu)),
@@ -57,10 +64,11 @@ pub(crate) async fn compare(workload: Workload) -> Comparison {
         server_cpu: median(rounds.iter().map(|round| round.server_cpu)),
         peak_rss: median(rounds.iter().map(|round| round.peak_rss)),
         record_bytes: rounds[0].record_bytes,
+        journal_bytes: median(rounds.iter().map(|round| round.journal_bytes)),
     }
 }
 
-async fn round(messages: &[Message], records: usize) -> Comparison {
+async fn round(messages: &[Message], records: usize, check: &impl AsyncFn(&Gateway)) -> Comparison {
     // A first gateway creates the streams, gives the subscriber its cursor, and shows what starting costs.
     let nats = Nats::start().await;
     let mut first = serve(&nats).await;
@@ -81,6 +89,8 @@ async fn round(messages: &[Message], records: usize) -> Comparison {
     );
     let server_cpu = (usage::cpu(nats.id()) - server_before) / records as f64;
     check_totals(&gateway, records).await;
+    check(&gateway).await;
+    let journal_bytes = gateway.metric("faultgate_journal_bytes_total").await;
     drop((subscriber, gateway));
 
     Comparison {
@@ -90,5 +100,6 @@ async fn round(messages: &[Message], records: usize) -> Comparison {
         server_cpu,
         peak_rss,
         record_bytes: messages.iter().map(|message| message.payload.len()).sum::<usize>() as f64 / records as f64,
+        journal_bytes,
     }
 }

@@ -10,6 +10,9 @@ use crate::harness::*;
 /// The service of the records whose arrival is timed.
 pub(crate) const PROBE: &str = "probe";
 const SCOPES: usize = 4;
+const FLEET_SERVICES: usize = 200;
+pub(crate) const FLEET_DEPENDENCIES: usize = 20;
+const DEPENDENCIES_PER_SERVICE: usize = 3;
 const CODES: [(&str, Category); 10] = [
     ("DATABASE_TIMEOUT", Category::Network),
     ("CACHE_UNREACHABLE", Category::Network),
@@ -31,6 +34,8 @@ pub(crate) enum Shape {
     RawText,
     /// The storm, but no scope comes twice.
     NewScopes,
+    /// Tier B alone, from 200 services that each fail on three of 20 dependencies.
+    Fleet,
 }
 
 pub(crate) const STANDARD: Shape = Shape::Storm { conditions: 200 };
@@ -74,22 +79,27 @@ impl Workload {
 
     /// Each with the service that sends it.
     pub(crate) fn batches(self) -> impl Iterator<Item = (String, Vec<Failure>)> {
-        let conditions = if let Shape::Storm { conditions } = self.shape {
-            conditions
-        } else {
-            200
-        };
-        let (services, mut random) = (conditions / CODES.len() / SCOPES, Rng::with_seed(1));
+        let services = self.shape.services();
+        let mut random = Rng::with_seed(1);
         (0..self.records / self.batch).map(move |index| {
             let numbers = index * self.batch..(index + 1) * self.batch;
-            let failures = numbers.map(|number| self.shape.failure(number, &mut random)).collect();
-            (format!("service-{}", index % services), failures)
+            let service = index % services;
+            let failures = numbers.map(|number| self.shape.failure(service, number, &mut random));
+            (format!("service-{service}"), failures.collect())
         })
     }
 }
 
 impl Shape {
-    fn failure(self, number: usize, random: &mut Rng) -> Failure {
+    fn services(self) -> usize {
+        match self {
+            Self::Storm { conditions } => conditions / CODES.len() / SCOPES,
+            Self::RawText | Self::NewScopes => STANDARD.services(),
+            Self::Fleet => FLEET_SERVICES,
+        }
+    }
+
+    fn failure(self, service: usize, number: usize, random: &mut Rng) -> Failure {
         let scope = match self {
             Self::NewScopes => format!("acme/session-{number}"),
             _ => format!("acme/region-{}", random.usize(..SCOPES)),
@@ -105,10 +115,16 @@ impl Shape {
                 ..failure
             };
         }
-        let (code, category) = CODES[random.usize(..CODES.len())];
+        let ((code, category), dependency) = if let Self::Fleet = self {
+            let database = (service + random.usize(..DEPENDENCIES_PER_SERVICE)) % FLEET_DEPENDENCIES;
+            (CODES[0], format!("db-{database}:5432"))
+        } else {
+            (CODES[random.usize(..CODES.len())], String::new())
+        };
         let (host, millis) = (random.u8(..), random.u32(100..30_000));
         Failure {
             code: code.into(),
+            dependency,
             category: category.into(),
             severity: Severity::Medium.into(),
             retryable: Some(matches!(category, Category::Network | Category::System)),

@@ -1,4 +1,4 @@
-//! Memory with the state, the metrics' labels and the subscribers all at their caps, and a start from that journal.
+//! Memory with the state, the incidents, the counts, the metrics' labels and the subscribers all at their caps, and a start from that journal.
 
 use crate::{
     harness::*,
@@ -15,13 +15,15 @@ const BATCHES_PER_FLOOD: usize = 1000;
 const SERVICES: usize = 250;
 /// The default of `api.subscribers_max`.
 const SUBSCRIBERS: usize = 10_000;
+/// How many services have counts by minute of their own.
+const COUNTED_SERVICES: usize = 20;
 const MIB: f64 = (1 << 20) as f64;
 
 pub(super) async fn measure() {
     let nats = Nats::start().await;
     let mut gateway = serve(&nats).await;
     let (subscriber, id) = (Subscriber::on(&gateway).await, gateway.process.id());
-    let floods: [fn(usize) -> Failure; 3] = [new_code, new_operation, new_scope];
+    let floods: [fn(usize) -> Failure; 4] = [new_instance, new_code, new_operation, new_scope];
     let mut sent = 0;
     for failure in floods {
         sent = flood(&nats, &subscriber, sent, failure).await;
@@ -31,6 +33,7 @@ pub(super) async fn measure() {
         gateway.metric("faultgate_evictions_total").await > 0.0,
         "the state is not full"
     );
+    check_incidents_and_counts_are_full(&gateway).await;
     let (state, metrics) = (
         gateway.metric("faultgate_state_bytes").await / MIB,
         gateway.metrics().await,
@@ -45,7 +48,7 @@ pub(super) async fn measure() {
         metrics.len()
     );
     line(
-        "Memory at the caps of state and labels",
+        "Memory at the caps of state, incidents and labels",
         &measured,
         usage::peak_rss(id),
         " MiB",
@@ -101,6 +104,39 @@ pub(super) async fn measure() {
     );
 }
 
+async fn check_incidents_and_counts_are_full(gateway: &Gateway) {
+    let mut request = ListIncidentsRequest::default();
+    let mut parts = Vec::new();
+    loop {
+        let page = gateway
+            .grpc()
+            .list_incidents(request.clone())
+            .await
+            .unwrap()
+            .into_inner();
+        parts.extend(page.incidents.into_iter().flat_map(|incident| incident.services));
+        if page.next_page_token.is_empty() {
+            break;
+        }
+        request.page_token = page.next_page_token;
+    }
+    assert!(
+        parts.iter().any(|part| part.service == "_other"),
+        "the incidents have room for more services"
+    );
+    let mut instances = parts.iter().flat_map(|part| &part.instances);
+    assert!(
+        instances.any(|instances| instances.count > 0 && instances.worst.is_empty()),
+        "the incidents have room for all their detail"
+    );
+    let counts = gateway.grpc().list_counts(ListCountsRequest::default()).await.unwrap();
+    assert_eq!(
+        counts.get_ref().services.len(),
+        COUNTED_SERVICES,
+        "services with counts"
+    );
+}
+
 /// Sends failures numbered from `first`, waits until all are in the feed, and returns the next number.
 async fn flood(nats: &Nats, subscriber: &Subscriber, first: usize, failure: fn(usize) -> Failure) -> usize {
     let message = |index: usize| {
@@ -119,6 +155,15 @@ fn of_any_tier(number: usize, scope: &str) -> Failure {
     Failure {
         message,
         ..[block, outage, mistake][number % 3](scope)
+    }
+}
+
+/// Each service fails on ten dependencies, and no process does so twice.
+fn new_instance(number: usize) -> Failure {
+    Failure {
+        dependency: format!("db-{}:5432", number % 10),
+        attributes: [("k8s.pod.name".into(), format!("pod-{number}"))].into(),
+        ..of_any_tier(number, "acme")
     }
 }
 

@@ -3,17 +3,19 @@
 mod caps;
 mod fan_out;
 mod idle;
+mod incidents;
 mod latency;
 mod storms;
 
 use crate::backlog::{self, Comparison};
 
-pub(crate) const NAMES: [&str; 9] = [
+pub(crate) const NAMES: [&str; 10] = [
     "storm",
     "single",
     "raw",
     "scopes",
     "scale",
+    "incidents",
     "latency",
     "subscribers",
     "idle",
@@ -33,6 +35,7 @@ impl Run {
             "raw" => storms::raw_text().await,
             "scopes" => storms::new_scopes().await,
             "scale" => storms::scale(self.standard().await).await,
+            "incidents" => incidents::measure().await,
             "latency" => latency::measure().await,
             "subscribers" => fan_out::measure().await,
             "idle" => idle::measure().await,

@@ -118,7 +118,7 @@ fn growth(what: &str, (few, small): (&str, Comparison), (many, large): (&str, Co
     );
 }
 
-fn against_naive(work: &str, storm: Comparison, target: Target) {
+pub(super) fn against_naive(work: &str, storm: Comparison, target: Target) {
     let [gateway, bare, naive] = [storm.gateway, storm.bare, storm.naive].map(|cost| micros(cost.cpu));
     let measured = format!("CPU per record: gateway {gateway}, bare {bare}, naive {naive}");
     line(

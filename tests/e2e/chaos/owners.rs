@@ -24,6 +24,7 @@ async fn kill_the_owner(gateways: usize) {
         }
     }
     rig.settle_without_gaps().await;
+    rig.check_incidents_and_counts().await;
     check_times("resumed after kill -9", times, Duration::from_secs(5));
 }
 
@@ -60,6 +61,7 @@ async fn a_rolling_restart_hands_the_lane_over() {
         rig.fleet.add(&[]).await.ready().await;
     }
     rig.settle_without_gaps().await;
+    rig.check_incidents_and_counts().await;
     check_times("resumed after SIGTERM", times, Duration::from_secs(1));
 }
 
@@ -95,6 +97,7 @@ async fn an_owner_paused_past_its_lease_steps_down() {
     }
     rig.settle_without_gaps().await;
     rig.check_metrics().await;
+    rig.check_incidents_and_counts().await;
     for ledger in &ledgers {
         ledger.until_counted(rig.producer.sent()).await;
     }

@@ -183,6 +183,36 @@ async fn both_outputs_name_the_dependency_and_environment_and_filter_by_them() {
 }
 
 #[tokio::test]
+async fn the_alerts_of_an_incident_share_a_label_that_is_the_same_in_the_next_incident() {
+    let receiver = Receiver::start(Answer::Accept).await;
+    let config = format!("alertmanager.url = '{}'", receiver.url);
+    let gateway = Gateway::in_memory().config(&config).start().await;
+    let blocked = |scope| on_the_database("production", block(scope));
+    gateway.send([blocked("acme"), blocked("zeta")]).await;
+    let first = receiver.gets_alert("acme", None).await;
+    let other = receiver.gets_alert("zeta", None).await;
+    let id = &first["annotations"]["incident_id"];
+    assert_eq!(first["labels"]["incident"], "block: orders-db:5432 (production)");
+    assert_eq!(other["labels"]["incident"], first["labels"]["incident"]);
+    assert_eq!(&other["annotations"]["incident_id"], id);
+
+    let dismiss = format!("/v1/incidents/{}/dismiss", id.as_str().unwrap());
+    assert_eq!(gateway.post(&dismiss, "{}").await.0, 200);
+    for scope in ["acme", "zeta"] {
+        receiver.gets_alert(scope, Some("dismissed")).await;
+    }
+
+    gateway.send([blocked("acme")]).await;
+    let is_of_the_next = |alert: &Value| &alert["annotations"]["incident_id"] != id;
+    let request = receiver
+        .gets("the next incident", |request| {
+            request.alert("acme", None).is_some_and(is_of_the_next)
+        })
+        .await;
+    assert_eq!(request.alert("acme", None).unwrap()["labels"], first["labels"]);
+}
+
+#[tokio::test]
 async fn a_muted_block_is_no_alert_and_is_left_out_of_the_gauge_of_pages() {
     let receiver = Receiver::start(Answer::Accept).await;
     let config = format!("alertmanager.url = '{}'", receiver.url);

@@ -43,7 +43,6 @@ use faultgate_proto::{
 };
 use prost::Message;
 
-pub use self::disposition::Disposition;
 use self::{
     admission::Admission,
     conditions::{Conditions, Key},
@@ -55,6 +54,7 @@ use self::{
     operations::Operations,
     outbox::Outbox,
 };
+pub use self::{disposition::Disposition, incidents::cause_name};
 use crate::{
     Millis,
     ingest::{Item, Unread},

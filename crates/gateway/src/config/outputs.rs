@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{files::is_set, lane_name::LaneName, secret::Secret};
 
 /// The labels that the gateway puts on an alert, which `alertmanager.labels` therefore cannot set.
-/// It can set `dependency` and `environment`, as configs did before conditions had them.
+/// It can set `dependency`, `environment` and `incident`, as configs did before alerts had them.
 pub(crate) const OWN_LABELS: [&str; 9] = [
     "alertname",
     "lane",

@@ -1,4 +1,5 @@
-//! One checker for each of the gateway's promises, and three for the ownership and the time that they rest on.
+//! One checker for each of the gateway's promises, two for the totals that are kept for people, and three for the
+//! ownership and the time that they all rest on.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -31,11 +32,13 @@ use crate::bus::Log;
 type Verdict = Result<(), String>;
 type Checker = fn(&Evidence) -> Verdict;
 
-const CHECKERS: [(&str, Checker); 9] = [
+const CHECKERS: [(&str, Checker); 11] = [
     ("one_writer", one_writer),
     ("claims_have_cause", claims_have_cause),
     ("time_comes_from_the_bus", time_comes_from_the_bus),
     ("counted_once", counted_once),
+    ("incidents_add_up", totals::incidents_add_up),
+    ("minutes_add_up", totals::minutes_add_up),
     ("no_storm_hides_the_news", no_storm_hides_the_news),
     ("subscribers_converge", convergence::subscribers_converge),
     ("bad_input_is_data", bad_input_is_data),
@@ -54,8 +57,9 @@ macro_rules! ensure {
     };
 }
 
-// Declared after the macro, which it uses.
+// Declared after the macro, which they use.
 mod convergence;
+mod totals;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Violation {
@@ -168,6 +172,10 @@ pub(super) fn judge(evidence: &Evidence) -> Report {
             _ => continue,
         };
         *seen.entry(what).or_default() += 1;
+    }
+    let mut frames = evidence.history.steps.iter().map(|step| &step.frame);
+    if frames.any(|frame| frame.incidents.iter().any(|incident| incident.ended)) {
+        seen.insert("incident ended", 1);
     }
     if diaries[&0]
         .heard

@@ -9,7 +9,7 @@ use super::{
 
 const SEEDS: u64 = 300;
 /// What a few hundred seeds must reach between them, or the simulation has gone soft.
-const REACHED: [&str; 25] = [
+const REACHED: [&str; 27] = [
     "abandoned chunk deleted",
     "checkpoint in chunks",
     "clean exit",
@@ -19,6 +19,8 @@ const REACHED: [&str; 25] = [
     "disconnection",
     "frame in chunks",
     "full journal",
+    "incident dismissed",
+    "incident ended",
     "input lost",
     "late request",
     "lost answer",
@@ -125,12 +127,18 @@ fn a_lane_that_runs_ahead_of_the_bus_is_caught() {
 
 #[test]
 fn a_batch_counted_twice_is_caught() {
-    assert_caught(Sabotage::CountTwice, &["counted_once"]);
+    assert_caught(
+        Sabotage::CountTwice,
+        &["counted_once", "incidents_add_up", "minutes_add_up"],
+    );
 }
 
 #[test]
 fn a_block_that_is_not_announced_is_caught() {
-    assert_caught(Sabotage::MuffleBlocks, &["no_storm_hides_the_news"]);
+    assert_caught(
+        Sabotage::MuffleBlocks,
+        &["no_storm_hides_the_news", "incidents_add_up", "minutes_add_up"],
+    );
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use faultgate_core::Millis;
 use faultgate_proto::{
     journal::{Control, control::Command},
     v1::{
@@ -12,7 +13,7 @@ use faultgate_proto::{
 use prost::Message;
 use tokio::time::{Instant, sleep};
 
-use super::world::{BURST, Sabotage, World};
+use super::world::{BURST, EPOCH, Sabotage, World};
 use crate::bus::{PROTOBUF, Stored};
 
 pub(super) const SERVICES: [&str; 2] = ["api", "chat"];
@@ -28,7 +29,12 @@ const GARBAGE: [&[u8]; 6] = [b"", b"null", b"{}", b"[object Object]", b"{\"code\
 /// What an input message holds, as its producer knows it.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Accepted {
+    pub service: &'static str,
+    /// When the input stream took it.
+    pub time: Millis,
     pub failures: u64,
+    /// Those failures by tier: A, B and C.
+    pub tiers: [u64; 3],
     /// It is unusable, and so counts as one failure with a flaw.
     pub garbage: bool,
     /// The service and scope of each tier A failure.
@@ -59,7 +65,9 @@ pub(super) async fn produce(world: Arc<World>) {
             }
             2 => {
                 let accepted = Accepted {
+                    service,
                     failures: 1,
+                    tiers: [0, 0, 1],
                     garbage: true,
                     ..Accepted::default()
                 };
@@ -230,13 +238,19 @@ fn any_record(world: &World) -> Kind {
     })
 }
 
+/// Dismisses the oldest condition, or its whole incident.
 fn dismiss(world: &World) {
     let oldest = world.any_node().and_then(|node| {
-        let state =
-            |committed: &crate::lanes::Committed| Some(committed.state.view(committed.state.entries().next()?).id);
+        let state = |committed: &crate::lanes::Committed| Some(committed.state.view(committed.state.entries().next()?));
         node.lane.hub.read(state)?
     });
-    if let Some(id) = oldest {
+    if let Some(condition) = oldest {
+        let id = if condition.standing && world.one_in(2) {
+            world.note("incident dismissed", &condition.incident_id);
+            condition.incident_id
+        } else {
+            condition.id
+        };
         let payload = Control {
             command: Some(Command::Dismiss(id)),
         }
@@ -287,10 +301,14 @@ pub(super) fn batch(records: Vec<Kind>) -> Vec<u8> {
 }
 
 fn publish(world: &World, service: &'static str, records: Vec<Kind>) {
-    let mut accepted = Accepted::default();
+    let mut accepted = Accepted {
+        service,
+        ..Accepted::default()
+    };
     for record in &records {
         if let Kind::Failure(failure) = record {
             accepted.failures += 1;
+            accepted.tiers[tier_of(failure)] += 1;
             accepted
                 .blocks
                 .extend((failure.code == BLOCK).then(|| (service, failure.scope.clone())));
@@ -307,7 +325,18 @@ fn publish(world: &World, service: &'static str, records: Vec<Kind>) {
     }
 }
 
-fn store(world: &World, subject: &str, content_type: Option<&str>, payload: Vec<u8>, accepted: Accepted) {
+/// A failure's place in `Accepted::tiers`.
+fn tier_of(failure: &Failure) -> usize {
+    let is_last_attempt = failure.retry.is_some_and(|retry| retry.attempt == retry.max_attempts);
+    match failure.code.as_str() {
+        BLOCK => 0,
+        OUTAGE if !is_last_attempt => 1,
+        _ => 2,
+    }
+}
+
+fn store(world: &World, subject: &str, content_type: Option<&str>, payload: Vec<u8>, mut accepted: Accepted) {
+    accepted.time = EPOCH + world.started.elapsed().as_millis() as Millis;
     let sequence = world
         .input
         .store(subject, content_type.map(Into::into), payload.into(), None)

@@ -28,7 +28,8 @@ use crate::{
     lanes::Lane,
 };
 
-pub(super) const EPOCH: Millis = 1_800_000_000_000;
+/// A minute ends 1.5 s into a run, so that most runs have failures on both sides of that.
+pub(super) const EPOCH: Millis = 1_800_000_058_500;
 /// Notices of one kind that may come at once.
 pub(super) const BURST: u32 = 4;
 
@@ -41,6 +42,7 @@ static POLICIES: LazyLock<[Arc<Policy>; 2]> = LazyLock::new(|| {
             tier_c_quiet: Span(12_000),
             storm_quiet: Span(3_000),
             notify_after: Span(4_000),
+            incident_quiet: Span(1_500),
             pause_after: 2,
             pause_first: Span(5_000),
             flap_after: 1,

@@ -1,6 +1,7 @@
 //! Gateways, a producer and a subscriber, and the check that their counts agree.
 
 mod fleet;
+mod incidents;
 mod ledger;
 mod producer;
 mod proxy;
@@ -12,6 +13,7 @@ pub(super) use serde_json::{Value, json};
 
 pub(super) use self::{
     fleet::Fleet,
+    incidents::incidents_of,
     ledger::{Book, Ledger},
     producer::{FAILURES_PER_MESSAGE, Producer},
     proxy::{Link, Proxy},

@@ -27,6 +27,7 @@ struct Sender {
     client: Client,
     lane: String,
     last_id: AtomicU64,
+    marks: AtomicU64,
     failures: watch::Sender<u64>,
 }
 
@@ -39,6 +40,7 @@ impl Producer {
             client,
             lane: lane.into(),
             last_id: 0.into(),
+            marks: 0.into(),
             failures: watch::Sender::new(0),
         };
         Self {
@@ -73,6 +75,11 @@ impl Producer {
         *self.sender.failures.borrow()
     }
 
+    /// How many of those were in marks.
+    pub(crate) fn marked(&self) -> u64 {
+        self.sender.marks.load(Relaxed) * FAILURES_PER_MESSAGE
+    }
+
     /// Counts failures that were stored by other means.
     pub(crate) fn add(&self, failures: u64) {
         self.sender.failures.send_modify(|sent| *sent += failures);
@@ -91,6 +98,7 @@ impl Producer {
         let scope = format!("mark-{}", self.sender.last_id.fetch_add(1, Relaxed));
         self.store("marks", vec![block(&scope); FAILURES_PER_MESSAGE as usize])
             .await;
+        self.sender.marks.fetch_add(1, Relaxed);
         scope
     }
 

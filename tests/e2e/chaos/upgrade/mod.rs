@@ -1,12 +1,13 @@
 //! The previous release beside this build. `make test-upgrade` builds it and names it in `OLD_GATEWAY`.
 
 mod clients;
+mod incidents;
 mod permissions;
 mod records;
 mod rollback;
 mod rolling;
 
-use std::ffi::OsString;
+use std::{collections::BTreeMap, ffi::OsString};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use faultgate_proto::journal::Chunk;
@@ -18,6 +19,8 @@ use super::rig::*;
 const UPGRADE_AFTER: &str = "FAULTGATE_NATS_JOURNAL_UPGRADE_AFTER";
 const OLD_FORMAT: u32 = 1;
 const NEW_FORMAT: u32 = 2;
+/// Small enough for the traffic to reach a checkpoint soon.
+const SMALL: &str = "nats.journal_max_bytes = '4MiB'\nlimits = { state_bytes = '896KiB', history_bytes = '128KiB' }";
 
 // What the gateways log.
 const HELD: &str = "while a replica of an older release reads it";
@@ -108,4 +111,31 @@ async fn assert_stands(rig: &Rig, condition: &Condition) {
         assert_eq!(listed.first_seen, condition.first_seen);
         assert_eq!(listed.total, condition.total);
     }
+}
+
+/// The conditions that stand, once `gateway` has handled all that was sent before. `mark` is a scope not yet used.
+async fn standing_after(gateway: &Gateway, mark: &str) -> Vec<Condition> {
+    gateway.send([block(mark)]).await;
+    let mut conditions = Vec::new();
+    eventually("the mark", async || {
+        conditions = gateway.conditions().await;
+        conditions.iter().any(|condition| condition.scope == mark)
+    })
+    .await;
+    conditions.retain(|condition| !condition.scope.starts_with("mark"));
+    conditions
+}
+
+/// Checks that the gateways agree on the incidents, and that those hold the standing conditions and no others.
+async fn assert_incidents_hold_what_stands(rig: &Rig) {
+    eventually("each standing condition to be in an incident", async || {
+        let (incidents, _) = rig.fleet.agreed_incidents_and_counts().await;
+        let mut standing = BTreeMap::new();
+        for condition in rig.fleet.gateways[0].conditions().await {
+            *standing.entry(condition.incident_id).or_default() += 1;
+        }
+        let with_members = incidents.into_iter().filter(|incident| incident.standing > 0);
+        standing == with_members.map(|incident| (incident.id, incident.standing)).collect()
+    })
+    .await;
 }

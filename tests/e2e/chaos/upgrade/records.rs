@@ -37,19 +37,6 @@ async fn an_old_owner_gets_no_record_that_it_would_take_for_a_wider_one() {
     assert_eq!(rig.fleet.owner().await, 0);
 }
 
-/// The conditions that stand, once `gateway` has handled all that was sent before. `mark` is a scope not yet used.
-async fn standing_after(gateway: &Gateway, mark: &str) -> Vec<Condition> {
-    gateway.send([block(mark)]).await;
-    let mut conditions = Vec::new();
-    eventually("the mark", async || {
-        conditions = gateway.conditions().await;
-        conditions.iter().any(|condition| condition.scope == mark)
-    })
-    .await;
-    conditions.retain(|condition| !condition.scope.starts_with("mark"));
-    conditions
-}
-
 async fn post_records(gateway: &Gateway, records: Value) {
     let (status, answer) = gateway.post("/v1/records?service=api", records).await;
     assert_eq!((status, &answer["flawed"]), (200, &Value::Null), "{answer}");

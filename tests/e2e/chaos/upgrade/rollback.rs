@@ -2,9 +2,6 @@
 
 use super::*;
 
-/// Small enough for the traffic to reach a checkpoint soon.
-const SMALL: &str = "nats.journal_max_bytes = '4MiB'\nlimits = { state_bytes = '896KiB', history_bytes = '128KiB' }";
-
 #[tokio::test]
 async fn a_rollback_before_the_raise_goes_on_where_the_new_release_stopped() {
     let nats = Nats::start().await;

@@ -43,6 +43,7 @@ async fn three_replicas_are_upgraded_and_every_failure_counts_once() {
     rig.settle_without_gaps().await;
     assert_stands(&rig, &opened_by_old).await;
     assert_stands(&rig, &opened_by_new).await;
+    assert_incidents_hold_what_stands(&rig).await;
 
     let resumed = Ledger::resume(&rig.fleet.gateways[2], &old_cursor);
     resumed.until_counted(rig.producer.sent()).await;

@@ -6,6 +6,7 @@
 mod cause;
 mod counting;
 mod members;
+mod name;
 mod room;
 mod share;
 mod takeover;
@@ -21,6 +22,7 @@ use faultgate_proto::{
     v1::{IncidentNotice, NoticeKind},
 };
 
+pub use self::name::cause_name;
 use self::share::Share;
 pub(super) use self::{
     cause::Cause,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use faultgate_core::{Millis, model::text};
+use faultgate_core::{Millis, engine::cause_name, model::text};
 use faultgate_proto::{
     Named, Timestamp,
     v1::{Condition, Loudness, StatusLevel, Tier},
@@ -61,9 +61,16 @@ pub(super) fn labels(lane: &str, condition: &Condition, extra: &Labels) -> Label
             labels.insert(name.into(), value.into());
         }
     }
+    // An alert with neither of these may have been firing since release f737fdc. Another label would page for it again.
+    let incident = if condition.dependency.is_empty() && condition.environment.is_empty() {
+        String::new()
+    } else {
+        cause_name(condition)
+    };
     for (name, value) in [
         ("dependency", &condition.dependency),
         ("environment", &condition.environment),
+        ("incident", &incident),
     ] {
         match extra.get(name) {
             _ if value.is_empty() => {}
@@ -110,6 +117,7 @@ impl Alert {
             ("description", message),
             ("action", condition.actions.first().map_or("", |action| &action.label)),
             ("condition", &condition.id),
+            ("incident_id", &condition.incident_id),
             ("failures", &condition.total.to_string()),
             ("scope", if condition.folded { &condition.scope } else { "" }),
             ("reset_at", &reset_at.unwrap_or_default()),

@@ -135,6 +135,7 @@ fn an_alert_names_its_dependency_and_environment_only_if_it_has_them() {
 
     labels["dependency"] = "orders-db:5432".into();
     labels["environment"] = "production".into();
+    labels["incident"] = "block: orders-db:5432 (production)".into();
     let alert = posted(&adopted, &[]);
     assert_eq!(alert["labels"], labels);
     assert_eq!(
@@ -153,6 +154,63 @@ fn a_configured_environment_stays_and_does_not_hide_the_conditions_own() {
     assert_eq!(environments(&stored, "prod"), json!(["prod", null]));
     assert_eq!(environments(&adopted, "prod"), json!(["prod", "production"]));
     assert_eq!(environments(&adopted, "production"), json!(["production", null]));
+}
+
+#[test]
+fn the_incident_label_names_what_the_conditions_of_an_incident_share() {
+    use StatusLevel::{Blocked, Degraded, Ok, Paused, Recovering};
+    let cases = [
+        (Tier::B, Recovering, "db:5432", "prod", "outage: db:5432 (prod)"),
+        (Tier::B, Recovering, "db:5432", "", "outage: db:5432"),
+        (Tier::A, Blocked, "db:5432", "", "block: db:5432"),
+        // The overflow of blocks, a fallback and a pause.
+        (Tier::A, Ok, "db:5432", "", "block: db:5432"),
+        (Tier::A, Degraded, "db:5432", "", "outage: db:5432"),
+        (Tier::A, Paused, "db:5432", "", "outage: db:5432"),
+        // None of these links one service to another.
+        (
+            Tier::B,
+            Recovering,
+            "127.0.0.1:6379",
+            "",
+            "outage: 127.0.0.1:6379 in chat",
+        ),
+        (Tier::B, Recovering, "_other", "", "outage: _other DOWN in chat"),
+        (Tier::A, Blocked, "", "prod", "block: DOWN in chat (prod)"),
+    ];
+    for (tier, status, dependency, environment, expected) in cases {
+        let condition = Condition {
+            service: "chat".into(),
+            scope: "acme".into(),
+            code: "DOWN".into(),
+            tier: tier.into(),
+            status: status.into(),
+            dependency: dependency.into(),
+            environment: environment.into(),
+            ..Condition::default()
+        };
+        assert_eq!(posted(&condition, &[])["labels"]["incident"], expected);
+    }
+}
+
+#[test]
+fn an_alert_of_an_earlier_release_keeps_its_labels_when_it_gets_an_incident() {
+    let (stored, _) = stored_and_adopted();
+    let joined = Condition {
+        incident_id: "7".into(),
+        ..stored.clone()
+    };
+    let alert = posted(&joined, &[]);
+    assert_eq!(alert["labels"], posted(&stored, &[])["labels"]);
+    assert_eq!(alert["annotations"]["incident_id"], "7");
+}
+
+#[test]
+fn a_configured_incident_label_stays() {
+    let (_, adopted) = stored_and_adopted();
+    let labels = &posted(&adopted, &[("incident", "yes")])["labels"];
+    assert_eq!(labels["incident"], "yes");
+    assert_eq!(labels["exported_incident"], "block: orders-db:5432 (production)");
 }
 
 #[test]

@@ -173,8 +173,9 @@ pub(crate) fn worst_tier(tiers: impl Iterator<Item = i32>) -> i32 {
     tiers.filter(|&tier| tier != 0).min().unwrap_or(0)
 }
 
+/// Last attempts count while nothing stands, so the latest failure may be later than the end of any condition.
 pub(crate) fn set_end(incident: &mut Incident, end: IncidentEnd) {
-    incident.ended_at = timestamp(end.at);
+    incident.ended_at = timestamp(end.at).max(incident.last_seen);
     incident.end_reason = end.reason;
     incident.ended_by_calls = end.by_calls;
 }

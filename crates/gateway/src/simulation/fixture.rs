@@ -67,6 +67,12 @@ impl Fixture {
     pub(super) fn of_format(format: u32) -> Self {
         serde_json::from_str(&fs::read_to_string(path(format)).unwrap()).unwrap()
     }
+
+    fn format(&self) -> u32 {
+        let (_, _, payload) = &self.journal[0];
+        let payload = BASE64_STANDARD.decode(payload).unwrap().into();
+        journal::peek(&payload).unwrap().format
+    }
 }
 
 fn path(format: u32) -> PathBuf {
@@ -291,6 +297,14 @@ async fn open(fixture: &Fixture) {
     let (told, snapshot, cursor) = listen(&follower, Some(&fixture.cursor), 100).await;
     assert_eq!((&told, snapshot), (&fixture.after_cursor, Vec::new()));
     assert_eq!(listen(&follower, None, 10).await.1, fixture.standing);
+
+    // Format 1 had neither incidents nor counts by minute.
+    if fixture.format() >= 2 {
+        let state = follower.hub.read(|committed| committed.state.checkpoint()).unwrap();
+        let mut blocks = state.incidents.iter().filter(|incident| incident.blocks);
+        assert_eq!(blocks.next().map(|incident| incident.total), Some(4));
+        assert!(state.counts.iter().any(|counts| !counts.minutes.is_empty()));
+    }
 
     // A new owner goes on from there: it knows the conditions, the operations, the counts and the beats.
     tokio::spawn(run_lane(bench.lane(false, 3)));

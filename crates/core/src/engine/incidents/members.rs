@@ -134,7 +134,8 @@ impl Incidents {
 
     /// Lists a code for a service, and says whether it is new there.
     pub(crate) fn add_code(&mut self, id: ShareId, code: &str) -> bool {
-        let Some(share) = self.shares.get_mut(&id) else {
+        let has_room = self.has_room_for_words();
+        let Some(share) = self.shares.get_mut(&id).filter(|_| has_room) else {
             return false;
         };
         let is_new = share.codes.len() < CODES_MAX && !share.codes.iter().any(|known| known == code);
@@ -155,7 +156,7 @@ impl Incidents {
         };
         // A fold has only the gateway's words.
         let would_gain = |row: &ServiceRow| row.title.is_empty() || (row.error.is_empty() && !description.folded);
-        if !self.tables.services.get(key).is_some_and(would_gain) {
+        if !self.has_room_for_words() || !self.tables.services.get(key).is_some_and(would_gain) {
             return;
         }
         let sample = Failure::decode(&description.sample[..]).unwrap_or_default();

@@ -1,6 +1,7 @@
 //! Keeps the incidents within `limits.incident_bytes`.
 //!
-//! The totals of open incidents never make way, so they may take only three quarters of the budget.
+//! The totals of open incidents never make way. So they get no new rows past three quarters of the budget,
+//! and a little later no more codes or words.
 //! `make_room` lists what does make way, in order.
 
 use std::cmp::Reverse;
@@ -9,6 +10,9 @@ use faultgate_proto::journal::{EndedKey, HitKey, HitKind, MinuteKey, ServiceKey}
 
 use super::{Incidents, share::tenant_of};
 use crate::{Millis, state::Row};
+
+/// Held back for each open incident, which must always be able to get a row for the service `_other`.
+const BYTES_FOR_OTHER_SERVICES: usize = 512;
 
 /// One row of detail, with what decides how long it stays.
 struct Detail<'a> {
@@ -57,7 +61,12 @@ impl Incidents {
     }
 
     pub(super) fn is_full_of_open_incidents(&self) -> bool {
-        self.bytes_of_open() >= self.settings.budget / 4 * 3
+        self.bytes_promised_to_open() >= self.settings.budget / 4 * 3
+    }
+
+    /// Whether the row of a service may still grow by a code, a title or an error.
+    pub(super) fn has_room_for_words(&self) -> bool {
+        self.bytes_promised_to_open() < self.settings.budget / 16 * 13
     }
 
     pub(super) fn is_half_full_of_open_incidents(&self) -> bool {
@@ -79,6 +88,10 @@ impl Incidents {
 
     fn bytes_of_open(&self) -> usize {
         self.tables.bytes_of_totals() - self.bytes_of_ended
+    }
+
+    fn bytes_promised_to_open(&self) -> usize {
+        self.bytes_of_open() + self.open.len() * BYTES_FOR_OTHER_SERVICES
     }
 
     fn needs_room(&self) -> bool {

@@ -1,23 +1,18 @@
 //! Standing conditions go into incidents, and so do the failures that belong with them.
 
 use faultgate_proto::{
-    journal::{Audience, ConditionKind, Description, EarlyFailures, HitKind, feed_item::Item},
+    journal::{Audience, ConditionKind, Description, HitKind, feed_item::Item},
     v1::{EndReason, IncidentNotice, Tier},
 };
 
 use super::judged::Judged;
 use crate::{
-    Millis,
     engine::{
         Disposition, Engine,
         conditions::{Key, calls::Calls, lifecycle},
         incidents::{Cause, Count, ShareId},
     },
     model::{names::ConditionNumber, text},
-    state::{
-        Entry,
-        counts::{MINUTE, minute_of},
-    },
 };
 
 impl Engine {
@@ -42,10 +37,11 @@ impl Engine {
             return;
         }
         description.incident = self.incidents.join(description, description.number, self.summary.time);
-        if description.kind() == ConditionKind::Outage
+        // A pause or a fallback can open the incident of an outage before that has a condition.
+        if description.kind() != ConditionKind::Block
             && let Some(share) = self.incidents.share_of(ConditionNumber(description.number))
         {
-            self.add_early_failures(share, &Key::of(description));
+            self.add_early_failures(share, &Key::of(description), None);
         }
     }
 
@@ -185,8 +181,10 @@ impl Engine {
             dependency: failure.dependency,
             ..failure.key
         };
-        let (key, incident) = [named, failure.key]
+        let past_the_cap = (failure.key.dependency != failure.dependency).then_some(failure.key);
+        let (key, incident) = [named]
             .into_iter()
+            .chain(past_the_cap)
             .find_map(|key| Some((key, self.incidents.find(&Cause::of(&key))?)))?;
         let known = self.incidents.find_share(incident, key.service);
         let share = known.unwrap_or_else(|| self.incidents.share_for(incident, key.service, now));
@@ -202,63 +200,9 @@ impl Engine {
             }
         }
         if known.is_none() {
-            self.add_early_failures(share, &key);
+            self.add_early_failures(share, &key, disposition.condition());
         }
         Some(share)
-    }
-
-    /// Moves into an incident the last attempts that the outage of `key` had before there was one.
-    fn add_early_failures(&mut self, share: ShareId, key: &Key<'_>) {
-        let now = self.now();
-        let Some(early) = self.detectors.outages.take_early(key) else {
-            return;
-        };
-        let first_minute = minute_of(early.first_seen);
-        for (minute, &failures) in (0..).zip(&early.by_minute) {
-            let count = Count {
-                failures,
-                first_seen: early.first_seen.max(first_minute + minute * MINUTE),
-                last_seen: early.last_seen,
-            };
-            self.incidents.add_earlier(share, Tier::C, count, now);
-        }
-        self.describe_early_failures(share, key, &early);
-    }
-
-    /// Their codes, words and scopes are in the tier C conditions that they were counted in.
-    fn describe_early_failures(&mut self, share: ShareId, key: &Key<'_>, early: &EarlyFailures) {
-        let total: u64 = early.by_minute.iter().sum();
-        let during = |first_seen: Millis, last_seen, failures| Count {
-            failures,
-            first_seen: first_seen.max(early.first_seen),
-            last_seen,
-        };
-        if let Some(scope) = &early.scope {
-            let count = during(early.first_seen, early.last_seen, total);
-            self.incidents.add_hit(share, HitKind::Scope, scope, count);
-        }
-        let mut unnamed = if early.scope.is_some() { 0 } else { total };
-        let cause = Cause::of(key);
-        for entry in self.conditions.all() {
-            let (description, progress) = (&entry.description, &entry.progress);
-            let is_recent = progress.last_seen >= early.first_seen && description.service == key.service;
-            if !is_recent || !is_of_last_attempts(entry) || Cause::of(&Key::of(description)) != cause {
-                continue;
-            }
-            self.incidents.add_code(share, &description.code);
-            self.incidents.add_words(share, description);
-            if unnamed > 0 {
-                // Of an older condition's failures, only the latest is known to be among them.
-                let is_older = description.first_seen < early.first_seen;
-                let failures = if is_older { 1 } else { progress.total + progress.pending };
-                let count = during(description.first_seen, progress.last_seen, failures.min(unnamed));
-                unnamed -= count.failures;
-                self.incidents.add_hit(share, HitKind::Scope, &description.scope, count);
-            }
-        }
-        if unnamed > 0 {
-            self.incidents.note_unnamed(share, HitKind::Scope);
-        }
     }
 
     /// The number for an incident that `condition` may open. It is the condition's own, unless that is taken.
@@ -274,9 +218,4 @@ impl Engine {
         self.conditions
             .change_description(condition, |description| description.incident = incident);
     }
-}
-
-fn is_of_last_attempts(entry: &Entry) -> bool {
-    let timing = entry.progress.timing.unwrap_or_default();
-    !entry.standing() && (1..=timing.attempt).contains(&timing.max_attempts)
 }

@@ -4,6 +4,7 @@
 
 mod attempts;
 mod calls;
+mod early_failures;
 mod endings;
 mod failures;
 mod findings;

@@ -9,6 +9,7 @@ mod filters;
 mod guard;
 mod history;
 mod incident_views;
+mod incidents;
 mod kinds;
 mod later_releases;
 mod lifecycle;

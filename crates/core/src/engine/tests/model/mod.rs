@@ -260,7 +260,7 @@ fn a_model_that_ignores_stages_is_noticed_and_the_history_shrinks_to_its_cause()
     );
 }
 
-fn history(seed: u64) -> Vec<Step> {
+pub(super) fn history(seed: u64) -> Vec<Step> {
     let mut author = Author::new(seed);
     let scopes = some_of(&mut Rng::with_seed(!seed), 3, &SCOPES);
     let mut history = Vec::new();

@@ -33,8 +33,11 @@ fn nothing_is_left_after_a_long_quiet() {
     // In one leap, as an owner does that comes back after a long time.
     world.run.engine.advance(world.run.engine.now() + 31 * DAY);
     world.run.settle();
-    assert_eq!((world.run.replica.bytes(), world.run.engine.next_deadline()), (0, None));
+    assert_eq!(world.run.replica.bytes(), 0);
     assert_eq!(world.run.engine.conditions.gathered(), (vec![], 0));
+    // The incidents of the blocks that expired last are kept for another week.
+    let run = world.run.wait(7 * DAY);
+    assert_eq!((run.replica.incidents.bytes(), run.engine.next_deadline()), (0, None));
     subscribers_converge(&world);
 }
 

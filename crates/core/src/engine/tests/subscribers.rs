@@ -139,6 +139,6 @@ fn large_updates_and_snapshots_are_cut_with_nothing_lost() {
     let chunks = Snapshots::new(&run.replica, &filter, within, Status::default());
     assert_eq!(
         chunks.map(|(_, cursor)| cursor).collect::<Vec<_>>(),
-        [&[None; 10][..], &[Some(within)]].concat()
+        [&[None; 11][..], &[Some(within)]].concat()
     );
 }

@@ -448,9 +448,11 @@ fn seen_by(tenant: &str, run: &Scenario, from_page: usize) -> Vec<String> {
     lines.into_iter().map(|line| format!("{tenant}: {line}")).collect()
 }
 
+/// Ids are enciphered counters of the whole lane. Whether a condition has an incident is still compared.
 fn without_id(condition: Condition) -> Condition {
     Condition {
         id: String::new(),
+        incident_id: "x".repeat(condition.incident_id.len()),
         ..condition
     }
 }

@@ -37,11 +37,11 @@ enum DetailRow {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Turn {
     /// Its service has this many bytes of better rows, which is more than a quarter of the budget.
-    OfANoisyService(Reverse<usize>),
+    NoisyService(Reverse<usize>),
     /// By the incident's number, so the oldest first, and then as in an open one.
-    OfAnEndedIncident(u64, Reverse<usize>),
+    EndedIncident(u64, Reverse<usize>),
     /// The service that has the most gives way first.
-    OfAnOpenIncident(Reverse<usize>),
+    OpenIncident(Reverse<usize>),
 }
 
 impl Incidents {
@@ -235,11 +235,11 @@ fn in_turn(mut details: Vec<Detail<'_>>, fair_share: usize) -> Vec<DetailRow> {
         let held = bytes_by_service.entry(detail.service).or_default();
         *held += detail.bytes;
         let turn = if *held > fair_share {
-            Turn::OfANoisyService(Reverse(*held))
+            Turn::NoisyService(Reverse(*held))
         } else if detail.has_ended {
-            Turn::OfAnEndedIncident(detail.incident, Reverse(*held))
+            Turn::EndedIncident(detail.incident, Reverse(*held))
         } else {
-            Turn::OfAnOpenIncident(Reverse(*held))
+            Turn::OpenIncident(Reverse(*held))
         };
         turns.push((turn, detail.row));
     }

@@ -13,14 +13,6 @@ fn on(dependency: &str, service: &str) -> Failure {
     }
 }
 
-async fn publish(gateway: &Gateway, failures: impl IntoIterator<Item = Failure>) {
-    let request = PublishRequest {
-        records: batch(failures).records,
-        ..Default::default()
-    };
-    gateway.grpc().publish(request).await.unwrap();
-}
-
 fn has_incident(feed: &Feed, kind: NoticeKind) -> bool {
     let mut notices = feed.updates.iter().flat_map(|update| &update.incidents);
     notices.any(|notice| notice.kind() == kind)
@@ -41,7 +33,9 @@ async fn an_incident_is_followed_dismissed_and_explained_afterwards() {
         ..asking.clone()
     };
     let mut feeds = [gateway.feed_of(asking).await, gateway.feed_of(of_shop).await];
-    publish(&gateway, ["shop", "mail", "mail"].map(|service| on("db", service))).await;
+    gateway
+        .send_from_their_services(["shop", "mail", "mail"].map(|service| on("db", service)))
+        .await;
     for feed in &mut feeds {
         feed.until("the incident", |feed| has_incident(feed, NoticeKind::Opened))
             .await;
@@ -71,12 +65,14 @@ async fn an_incident_is_followed_dismissed_and_explained_afterwards() {
     assert_eq!(found["incident"]["total"], "3");
     assert_eq!(found["incident"]["error"], "db is down");
     assert_eq!(found["incident"]["endReason"], "END_REASON_DISMISSED");
-    assert_eq!(found["conditions"][0]["id"], condition.id);
+    let mut kept = found["conditions"].as_array().unwrap().iter();
+    let ended = kept.find(|ended| ended["service"] == "shop").unwrap();
+    assert_eq!(ended["id"], condition.id);
 
     let (_, explained) = gateway.post("/v1/explain", json!({"id": condition.id})).await;
     let report = &explained["report"];
     assert_eq!(report["incidentId"], condition.incident_id);
-    assert_eq!(report["endedAt"], found["conditions"][0]["endedAt"]);
+    assert_eq!(report["endedAt"], ended["endedAt"]);
     assert_eq!(report["endReason"], "END_REASON_DISMISSED");
     assert_eq!(report["otherServices"], json!(["mail"]));
     assert_eq!(explained["recorded"], Value::Null);
@@ -94,7 +90,7 @@ async fn incidents_come_newest_first_and_a_page_at_a_time() {
     let gateway = Gateway::in_memory().start().await;
     let mut feed = gateway.feed().await;
     for (count, dependency) in (1..).zip(["first", "second", "third"]) {
-        publish(&gateway, [on(dependency, "shop")]).await;
+        gateway.send_from_their_services([on(dependency, "shop")]).await;
         feed.until_counted(count).await;
     }
     let mut listed = Vec::new();

@@ -19,17 +19,10 @@ async fn troubled(tenants: u64) -> Gateway {
         service: "chat".into(),
         ..block(&format!("tenant{number}/room"))
     };
-    let failures: Vec<_> = (0..30).map(refused).chain((0..tenants).map(unpaid)).collect();
-    gateway.grpc().publish(publishing_all(failures)).await.unwrap();
+    let failures = (0..30).map(refused).chain((0..tenants).map(unpaid));
+    gateway.send_from_their_services(failures).await;
     feed.until_counted(30 + tenants).await;
     gateway
-}
-
-fn publishing_all(failures: Vec<Failure>) -> PublishRequest {
-    PublishRequest {
-        records: batch(failures).records,
-        ..PublishRequest::default()
-    }
 }
 
 async fn at(gateway: &Gateway, arguments: &str) -> Run {
@@ -71,7 +64,8 @@ async fn the_list_leads_to_a_timeline_that_names_everyone_who_was_hit() {
     );
 
     let id = incident_of(&gateway, "--dependency orders-db:5432").await;
-    let condition = gateway.conditions().await.remove(0);
+    let conditions = gateway.conditions().await;
+    let condition = conditions.iter().find(|one| one.service == "service0").unwrap();
     let by_condition = at(&gateway, &format!("incidents {} --markdown", condition.id))
         .await
         .output();
@@ -94,7 +88,6 @@ async fn dismiss_ends_nothing_unless_it_is_told_what_and_allowed_to() {
         ("--yes --dependency=", "blank"),
         ("--yes --scope /", "empty"),
         ("--yes --scope tenant0/", "empty"),
-        ("--yes --dependency https://", "names no dependency"),
         ("--yes 0123456789abcdef", "0123456789abcdef"),
         ("--service chat", "add --yes"),
     ] {
@@ -104,8 +97,10 @@ async fn dismiss_ends_nothing_unless_it_is_told_what_and_allowed_to() {
         &at(&gateway, "dismiss --service chat").await.out,
         &["tenant1/room", "This ends 2 conditions"],
     );
-    let unmatched = at(&gateway, "dismiss --yes --environment staging").await.output();
-    assert_has(&unmatched, &["nothing to dismiss"]);
+    for filter in ["--environment staging", "--dependency https://"] {
+        let unmatched = at(&gateway, &format!("dismiss --yes {filter}")).await.output();
+        assert_has(&unmatched, &["nothing to dismiss"]);
+    }
     assert_eq!(gateway.conditions().await.len(), 32);
 }
 

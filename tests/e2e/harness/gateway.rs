@@ -84,6 +84,15 @@ impl Gateway {
         self.grpc().publish(request).await.unwrap();
     }
 
+    /// Like `send`, but each record keeps the service that it names.
+    pub(crate) async fn send_from_their_services(&self, records: impl IntoIterator<Item: IntoRecord>) {
+        let request = PublishRequest {
+            records: batch(records).records,
+            ..Default::default()
+        };
+        self.grpc().publish(request).await.unwrap();
+    }
+
     /// A subscriber of everything that has read its snapshot.
     pub(crate) async fn feed(&self) -> Feed {
         self.feed_of(everything()).await

@@ -45,10 +45,10 @@ async fn one_cause_in_205_services_is_one_page_which_the_next_owner_resolves_aft
     let mut feed = owner.feed().await;
     let services: Vec<_> = (0..205).map(|n| format!("shop{n}")).collect();
     // The incident gets loud while it has one service.
-    owner.send([refused_by("stripe", "shop0")]).await;
+    owner.send_from_their_services([refused_by("stripe", "shop0")]).await;
     feed.until_counted(1).await;
     owner
-        .send(services[1..].iter().map(|service| refused_by("stripe", service)))
+        .send_from_their_services(services[1..].iter().map(|service| refused_by("stripe", service)))
         .await;
 
     let message = slack.accepted(1).await.remove(0);
@@ -66,7 +66,9 @@ async fn one_cause_in_205_services_is_one_page_which_the_next_owner_resolves_aft
     }
     journaled(&owner).await;
     drop(owner);
-    second.send(services.iter().map(|service| recovered(service))).await;
+    second
+        .send_from_their_services(services.iter().map(|service| recovered(service)))
+        .await;
 
     let events = pagerduty.accepted(2).await;
     assert_eq!(events[1].json["dedup_key"], trigger.json["dedup_key"]);
@@ -131,7 +133,7 @@ async fn a_backlog_waits_as_long_as_slack_asks_and_becomes_one_digest_while_a_de
     slack.answer(Answer::Throttle(2));
     pagerduty.answer(Answer::Refuse(403));
     gateway
-        .send((0..60).map(|n| refused_by(&format!("vendor{n}"), &format!("shop{n}"))))
+        .send_from_their_services((0..60).map(|n| refused_by(&format!("vendor{n}"), &format!("shop{n}"))))
         .await;
     let throttled = slack.gets("a first try", |_| true).await;
     slack.answer(Answer::Accept);

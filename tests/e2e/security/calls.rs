@@ -7,13 +7,16 @@ use tonic::Code::{self, NotFound, Ok as Allowed, PermissionDenied, Unauthenticat
 use super::*;
 
 /// The gRPC method, the HTTP route, the right that it takes, and what another tenant gets for asking about `acme`.
-const CALLS: [(&str, &str, &str, Code); 8] = [
+const CALLS: [(&str, &str, &str, Code); 11] = [
     ("Publish", "/v1/records", "publish", PermissionDenied),
     ("Subscribe", "/v1/events", "subscribe", PermissionDenied),
     ("ListConditions", "/v1/conditions", "subscribe", PermissionDenied),
     ("Explain", "/v1/explain", "subscribe", NotFound),
     ("RelayAction", "/v1/conditions/{id}/actions", "act", NotFound),
     ("DismissCondition", "/v1/conditions/{id}/dismiss", "act", NotFound),
+    ("ListIncidents", "/v1/incidents", "subscribe", PermissionDenied),
+    ("GetIncident", "/v1/incidents/{id}", "subscribe", NotFound),
+    ("DismissIncident", "/v1/incidents/{id}/dismiss", "act", NotFound),
     ("ListCounts", "/v1/counts", "subscribe", PermissionDenied),
     ("GetGateway", "/v1/gateway", "", Allowed),
 ];
@@ -80,6 +83,27 @@ async fn by_grpc(gateway: &Gateway, method: &str, token: &str, id: &str) -> Code
                 .await
                 .err()
         }
+        "ListIncidents" => {
+            let request = ListIncidentsRequest {
+                scope,
+                ..Default::default()
+            };
+            client.list_incidents(with(token, request)).await.err()
+        }
+        "GetIncident" => {
+            let request = GetIncidentRequest {
+                id,
+                ..Default::default()
+            };
+            client.get_incident(with(token, request)).await.err()
+        }
+        "DismissIncident" => {
+            let request = DismissIncidentRequest {
+                id,
+                ..Default::default()
+            };
+            client.dismiss_incident(with(token, request)).await.err()
+        }
         "ListCounts" => client
             .list_counts(with(token, ListCountsRequest::default()))
             .await
@@ -96,8 +120,8 @@ async fn by_grpc(gateway: &Gateway, method: &str, token: &str, id: &str) -> Code
 async fn by_http(gateway: &Gateway, route: &str, token: &str, id: &str) -> Code {
     let url = format!("{}{}", gateway.api, route.replace("{id}", id));
     let request = match route {
-        "/v1/gateway" | "/v1/counts" => gateway.http.get(url),
-        "/v1/events" | "/v1/conditions" => gateway.http.get(format!("{url}?scope=acme")),
+        "/v1/gateway" | "/v1/counts" | "/v1/incidents/{id}" => gateway.http.get(url),
+        "/v1/events" | "/v1/conditions" | "/v1/incidents" => gateway.http.get(format!("{url}?scope=acme")),
         "/v1/records" => gateway.http.post(url).body(r#"{"scope": "acme", "code": "X"}"#),
         "/v1/explain" => gateway.http.post(url).body(json!({"id": id}).to_string()),
         _ => gateway.http.post(url).body(r#"{"action_id": "retry"}"#),
@@ -124,8 +148,13 @@ async fn each_call_answers_each_token_as_it_should() {
     let (gateway, _files) = closed("rules.flap_after = 0").await;
     let all = json!({"can": ["publish", "subscribe", "act"]});
     for grpc in [true, false] {
-        let id = open(&gateway, outage("acme")).await.id;
+        let condition = open(&gateway, outage("acme")).await;
         for (method, route, right, for_another_tenant) in CALLS {
+            let id = if method.ends_with("Incident") {
+                &condition.incident_id
+            } else {
+                &condition.id
+            };
             let other_rights: Vec<_> = ["publish", "subscribe", "act", "details"]
                 .into_iter()
                 .filter(|own| *own != right)
@@ -163,8 +192,8 @@ async fn each_call_answers_each_token_as_it_should() {
             ];
             for (kind, token, expected) in tokens {
                 let got = match grpc {
-                    true => by_grpc(&gateway, method, &token, &id).await,
-                    false => by_http(&gateway, route, &token, &id).await,
+                    true => by_grpc(&gateway, method, &token, id).await,
+                    false => by_http(&gateway, route, &token, id).await,
                 };
                 assert_eq!(got, expected, "{} with {kind} token", if grpc { method } else { route });
             }

@@ -58,9 +58,12 @@ async fn a_tenant_sees_and_dismisses_only_its_own_part() {
     assert_eq!((whole.total, whole.standing, whole.ended_at), (2, 1, None));
 
     let mut text = String::new();
-    while !text.contains(r#""incidents":[{"kind":"NOTICE_KIND_ENDED""#) {
-        text += &json!(within("the end of its view", feed.message()).await.unwrap()).to_string();
-    }
+    within("the end of its view", async {
+        while !text.contains(r#""incidents":[{"kind":"NOTICE_KIND_ENDED""#) {
+            text += &serde_json::to_string(&feed.message().await.unwrap()).unwrap();
+        }
+    })
+    .await;
     let listing = with(&acme, ListIncidentsRequest::default());
     let listed = gateway.grpc().list_incidents(listing).await.unwrap().into_inner();
     assert_eq!(listed.incidents[0].end_reason(), EndReason::Dismissed);

@@ -5,10 +5,7 @@ use faultgate_proto::{
     v1::{Condition, EndReason},
 };
 
-use super::{
-    State,
-    entry::{Entry, timestamp},
-};
+use super::entry::{Entry, timestamp};
 
 /// One condition of an incident.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +17,7 @@ pub(crate) struct Member<'a> {
 }
 
 impl<'a> Member<'a> {
-    fn of_standing(entry: &'a Entry) -> Self {
+    pub(super) fn of_standing(entry: &'a Entry) -> Self {
         Self {
             description: &entry.description,
             progress: &entry.progress,
@@ -70,20 +67,5 @@ impl<'a> Member<'a> {
             end_reason: self.ended.map_or(0, |ended| ended.reason),
             ..entry.view(salt)
         }
-    }
-}
-
-impl State {
-    /// The conditions of an incident that stand, and then the ended ones that are kept.
-    pub(crate) fn members(&self, incident: u64) -> impl Iterator<Item = Member<'_>> {
-        let standing = self.conditions.of_incident(incident).map(Member::of_standing);
-        let ended = self.incidents.ended_conditions(incident).filter_map(Member::of_ended);
-        standing.chain(ended)
-    }
-
-    /// The condition with this id, if it has ended and its incident still keeps it.
-    pub fn find_ended(&self, id: &str) -> Option<Condition> {
-        let ended = self.incidents.ended_condition(self.number(id)?)?;
-        Some(Member::of_ended(ended)?.view(self.summary.salt))
     }
 }

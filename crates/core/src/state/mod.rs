@@ -117,6 +117,19 @@ impl State {
         self.conditions.get(self.number(id)?)
     }
 
+    /// The conditions of an incident that stand, and then the ended ones that are kept.
+    pub(crate) fn members(&self, incident: u64) -> impl Iterator<Item = Member<'_>> {
+        let standing = self.conditions.of_incident(incident).map(Member::of_standing);
+        let ended = self.incidents.ended_conditions(incident).filter_map(Member::of_ended);
+        standing.chain(ended)
+    }
+
+    /// The condition with this id, if it has ended and its incident still keeps it.
+    pub fn find_ended(&self, id: &str) -> Option<Condition> {
+        let ended = self.incidents.ended_condition(self.number(id)?)?;
+        Some(Member::of_ended(ended)?.view(self.summary.salt))
+    }
+
     /// The number behind an id that this journal gave out, whether or not its condition has ended.
     pub fn number(&self, id: &str) -> Option<ConditionNumber> {
         let number = entry::number(id, self.summary.salt)?;

@@ -1,14 +1,7 @@
 //! Which conditions are to be dismissed. It errs towards fewer than a listing with the same flags would show.
 
 use faultgate_client::Gateway;
-use faultgate_core::{
-    model::{
-        scope,
-        settings::{Limits, Rules},
-        text,
-    },
-    triage::{Policy, SettingsError, TriageSettings},
-};
+use faultgate_core::model::{scope, text};
 use faultgate_proto::v1::{Condition, GetIncidentRequest, ListConditionsRequest, Loudness};
 use tonic::Code;
 
@@ -44,10 +37,6 @@ pub(super) struct Choice {
 pub(in crate::cli) enum ChoiceError {
     #[error("no condition or incident has the id {0:?}; `faultgate status` and `faultgate incidents` show the ids")]
     UnknownId(String),
-    #[error("--dependency {0:?} names no dependency; `faultgate status` shows those that stand")]
-    NoDependency(String),
-    #[error(transparent)]
-    Settings(#[from] SettingsError),
     #[error(transparent)]
     Gateway(#[from] GatewayError),
 }
@@ -76,7 +65,6 @@ impl Choice {
         connection: &Connection,
         client: &Gateway,
     ) -> Result<Vec<Condition>, ChoiceError> {
-        self.check_dependencies()?;
         let request = ListConditionsRequest {
             lane: connection.lane(),
             services: self.service.clone(),
@@ -107,16 +95,6 @@ impl Choice {
         self.id.as_ref().is_none_or(has_id)
             && self.scope.as_ref().is_none_or(is_within)
             && (self.environment.is_empty() || self.environment.iter().any(is_in))
-    }
-
-    /// The gateway leaves out of a filter a name that is empty once tidied, such as `https://`.
-    fn check_dependencies(&self) -> Result<(), ChoiceError> {
-        let policy = Policy::new(Rules::default(), Limits::default(), &TriageSettings::default())?;
-        let is_empty = |name: &&String| policy.triage.dependency_name(name).is_empty();
-        match self.dependency.iter().find(is_empty) {
-            Some(name) => Err(ChoiceError::NoDependency(name.clone())),
-            None => Ok(()),
-        }
     }
 }
 

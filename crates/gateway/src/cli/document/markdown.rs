@@ -1,6 +1,6 @@
 //! A document as GitHub Markdown. A producer's words are set as code, in which GitHub finds no mention or link.
 
-use super::{Block, Column, Table, Text};
+use super::blocks::{Block, Column, Table, Text};
 use crate::cli::render::markdown::{code, fence};
 
 /// A longer table is collapsed.

@@ -1,98 +1,11 @@
 //! Headings, facts and tables that are written once, and laid out for a terminal or as Markdown.
-//!
-//! A [`Text`] knows which of its words are a producer's, so that each layout can keep those from being obeyed.
 
+mod blocks;
 mod markdown;
 mod terminal;
 
-use anstyle::Style;
-
-pub(super) use self::{markdown::lay_out as as_markdown, terminal::lay_out as for_terminal};
-
-/// One part of a document.
-pub(super) enum Block {
-    Heading(Text),
-    Paragraph(Text),
-    /// Labels with their values.
-    Facts(Vec<(&'static str, Text)>),
-    /// A producer's error, with all its lines.
-    Error(String),
-    Table(Table),
-}
-
-#[derive(Default)]
-pub(super) struct Table {
-    /// A producer's words belong in the last, where their width does no harm, and never in the first.
-    pub(super) columns: Vec<Column>,
-    pub(super) rows: Vec<Vec<Text>>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Column {
-    Words(&'static str),
-    /// Aligned to the right.
-    Numbers(&'static str),
-    /// On a terminal, a line of its own below its row.
-    Below(&'static str),
-}
-
-impl Column {
-    fn title(self) -> &'static str {
-        let (Self::Words(title) | Self::Numbers(title) | Self::Below(title)) = self;
-        title
-    }
-}
-
-/// One line's worth of words.
-#[derive(Clone, Default)]
-pub(super) struct Text {
-    pieces: Vec<Piece>,
-    style: Style,
-}
-
-#[derive(Clone)]
-enum Piece {
-    Ours(String),
-    Theirs(String),
-}
-
-/// Words of the command's own.
-pub(super) fn ours(words: impl Into<String>) -> Text {
-    Text::default().ours(words)
-}
-
-/// Words that came over the wire.
-pub(super) fn theirs(words: &str) -> Text {
-    Text::default().theirs(words)
-}
-
-impl Text {
-    pub(super) fn ours(mut self, words: impl Into<String>) -> Self {
-        self.pieces.push(Piece::Ours(words.into()));
-        self
-    }
-
-    pub(super) fn theirs(mut self, words: &str) -> Self {
-        self.pieces.push(Piece::Theirs(words.into()));
-        self
-    }
-
-    pub(super) fn then(mut self, more: Self) -> Self {
-        self.pieces.extend(more.pieces);
-        self
-    }
-
-    /// How all of it looks in a table on a terminal.
-    pub(super) fn styled(self, style: Style) -> Self {
-        Self { style, ..self }
-    }
-
-    /// The words, with a producer's as `escape` gives them.
-    fn joined(&self, escape: impl Fn(&str) -> String) -> String {
-        let show = |piece: &Piece| match piece {
-            Piece::Ours(words) => words.clone(),
-            Piece::Theirs(words) => escape(words),
-        };
-        self.pieces.iter().map(show).collect()
-    }
-}
+pub(super) use self::{
+    blocks::{Block, Column, Table, Text, ours, theirs},
+    markdown::lay_out as as_markdown,
+    terminal::lay_out as for_terminal,
+};

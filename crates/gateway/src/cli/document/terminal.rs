@@ -1,6 +1,6 @@
 //! A document for a terminal. A producer's text never starts a line, where a CI runner would take it for a command.
 
-use super::{Block, Column, Table, Text};
+use super::blocks::{Block, Column, Table, Text, ours};
 use crate::cli::render::{BOLD, DIM, line, paint};
 
 /// A line below a table's row is cut at this width.
@@ -42,7 +42,7 @@ fn error_line(text: &str) -> String {
 fn table(Table { columns, rows }: &Table) -> Vec<String> {
     let title = |column: &Column| match column {
         Column::Below(_) => Text::default(),
-        _ => super::ours(column.title().to_uppercase()).styled(DIM),
+        _ => ours(column.title().to_uppercase()).styled(DIM),
     };
     let titles: Vec<Text> = columns.iter().map(title).collect();
     let all_rows = || [&titles].into_iter().chain(rows);

@@ -1,7 +1,8 @@
 use faultgate_proto::{
     Timestamp,
     v1::{
-        Affected, Condition, EndReason, GetIncidentResponse, Incident, IncidentService, MinuteCount, NamedCount, Tier,
+        Affected, Condition, EndReason, GetIncidentResponse, Incident, IncidentService, Loudness, MinuteCount,
+        NamedCount, Tier,
     },
 };
 
@@ -125,6 +126,21 @@ Instances (1)
          7  x   x
   More instances were hit than the gateway has names for.";
     assert_eq!(on_a_screen(&timeline_of(incident("x"), 1)), expected);
+}
+
+#[test]
+fn a_view_without_the_time_of_its_page_still_says_whether_it_paged() {
+    for (loudness, expected) in [
+        (Loudness::Notify, "Paged       Yes"),
+        (Loudness::Status, "Paged       No"),
+    ] {
+        let view = Incident {
+            paged_at: None,
+            loudness: loudness.into(),
+            ..incident("x")
+        };
+        assert!(on_a_screen(&timeline_of(view, 10)).contains(expected));
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use faultgate_proto::{
     Named, Timestamp,
-    v1::{GetIncidentResponse, Incident, IncidentService, Tier},
+    v1::{GetIncidentResponse, Incident, IncidentService, Loudness, Tier},
 };
 
 use super::{chart, hit, words};
@@ -47,6 +47,8 @@ fn facts(incident: &Incident, answer: &GetIncidentResponse, now: Timestamp) -> V
     };
     let paged = match incident.paged_at {
         Some(time) => format!("{} UTC", render::date_and_time(time)),
+        // A scope's view does not have the time.
+        None if incident.loudness() == Loudness::Notify => "Yes".into(),
         None => "No".into(),
     };
     let failures = ours(format!("{} in ", number(incident.total))).then(words::services(incident));

@@ -37,9 +37,7 @@ fn load_webhook(settings: &outputs::Webhook, config: &Config) -> Result<Output, 
     };
     let format: Arc<dyn Format> = match settings.format {
         WebhookFormat::Standard => Arc::new(Webhook::new(settings).map_err(mistake)?),
-        WebhookFormat::Slack | WebhookFormat::Pagerduty => {
-            Arc::new(Pager::new(settings, config.console_url()).map_err(mistake)?)
-        }
+        WebhookFormat::Slack | WebhookFormat::Pagerduty => Arc::new(Pager::new(settings, config).map_err(mistake)?),
     };
     Ok(Output {
         name: format!("webhook/{}", settings.name),

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use faultgate_proto::v1::{Incident, Loudness};
+use faultgate_proto::v1::{EndReason, Incident, Loudness};
 use tokio::time::Instant;
 
 use super::{
@@ -61,12 +61,14 @@ struct Entry {
 pub(super) struct Ledger {
     kind: Kind,
     min_loudness: Loudness,
+    /// How long an end must last before a chat hears of it.
+    end_wait: Duration,
     entries: BTreeMap<String, Entry>,
 }
 
 impl Ledger {
     /// Goes on from the marks of the last owner. Those of another format, which once had this name, are ignored.
-    pub(super) fn new(kind: Kind, min_loudness: Loudness, marks: &BTreeSet<String>) -> Self {
+    pub(super) fn new(kind: Kind, min_loudness: Loudness, end_wait: Duration, marks: &BTreeSet<String>) -> Self {
         let mut entries = BTreeMap::new();
         for (id, heard) in marks.iter().filter_map(|mark| mark::read(kind, mark)) {
             let incident = Incident {
@@ -78,6 +80,7 @@ impl Ledger {
         Self {
             kind,
             min_loudness,
+            end_wait,
             entries,
         }
     }
@@ -126,14 +129,15 @@ impl Ledger {
         for entry in self.entries.values_mut() {
             entry.due = match entry.change(self.kind) {
                 None => None,
-                Some(Change::Over) => entry.due.or(Some(now)),
-                Some(_) => entry.due.or(Some(now + GATHER)),
+                Some(Change::Over) if entry.may_come_back(self.kind) => entry.due.or(Some(now + self.end_wait)),
+                Some(Change::Over) => Some(entry.due.unwrap_or(now).min(now + GATHER)),
+                Some(_) => Some(entry.due.unwrap_or(now + GATHER).min(now + GATHER)),
             };
             if entry.heard == Heard::Over && entry.due.is_some() {
                 entry.heard = Heard::Nothing;
             }
         }
-        let all_is_told = self.next_due().is_none();
+        let all_is_told = self.all_is_told(now);
         self.entries.retain(|_, entry| match entry.heard {
             Heard::Nothing | Heard::Maybe => entry.due.is_some(),
             Heard::Loud { .. } => true,
@@ -157,6 +161,11 @@ impl Ledger {
     /// `None` if the receiver has heard everything.
     pub(super) fn next_due(&self) -> Option<Instant> {
         self.entries.values().filter_map(|entry| entry.due).min()
+    }
+
+    /// An end that has yet to last does not count, since the next owner finds it again from its mark.
+    pub(super) fn all_is_told(&self, now: Instant) -> bool {
+        self.next_due().is_none_or(|due| due > now + GATHER)
     }
 
     /// The news to send now: the most urgent first, and then the widest.
@@ -230,6 +239,12 @@ impl Entry {
             summary: Summary::of(incident),
             due: None,
         }
+    }
+
+    /// Whether its end may be only a pause in what a chat has heard of.
+    fn may_come_back(&self, kind: Kind) -> bool {
+        let is_known = matches!(self.heard, Heard::Loud { .. });
+        kind == Kind::Chat && is_known && self.summary.end_reason != EndReason::Dismissed
     }
 
     /// What the receiver has yet to hear.

@@ -18,7 +18,6 @@ use faultgate_core::{feed::Filter, state::IncidentDetail};
 use faultgate_proto::v1::{Incident, Loudness, SubscribeRequest, subscribe_response::Event};
 use futures_util::{FutureExt, StreamExt, future::BoxFuture};
 use parking_lot::Mutex;
-use reqwest::Url;
 use tokio::time::{Instant, sleep_until};
 use tracing::warn;
 
@@ -27,7 +26,7 @@ use self::{
     target::Target,
 };
 use crate::{
-    config::outputs,
+    config::{Config, outputs},
     lanes::{Lane, subscribe},
     output::{
         error::{RequestError, SettingError},
@@ -41,6 +40,8 @@ pub(super) struct Pager {
     /// It takes every loudness, so that an incident stays in sight when it calms down.
     filter: Filter,
     min_loudness: Loudness,
+    /// A filter's own view of an incident ends as soon as nothing in it stands, so its quiet is waited out here.
+    end_wait: Duration,
     /// When the receiver may get its next request. All lanes share it, as they share the receiver's limit.
     free_at: Mutex<Instant>,
 }
@@ -56,10 +57,17 @@ impl Format for Pager {
 }
 
 impl Pager {
-    pub(super) fn new(settings: &outputs::Webhook, console: Option<Url>) -> Result<Self, SettingError> {
+    pub(super) fn new(settings: &outputs::Webhook, config: &Config) -> Result<Self, SettingError> {
+        let filter = settings.filter.of_incidents()?;
+        let end_wait = if filter.sees_whole_incidents() {
+            Duration::ZERO
+        } else {
+            Duration::from_millis(config.rules.incident_quiet.0)
+        };
         Ok(Self {
-            target: Target::new(settings, console)?,
-            filter: settings.filter.of_incidents()?,
+            target: Target::new(settings, config.console_url())?,
+            filter,
+            end_wait,
             min_loudness: settings.filter.min_loudness(Loudness::Notify)?,
             free_at: Instant::now().into(),
         })
@@ -69,7 +77,12 @@ impl Pager {
     async fn follow_incidents(&self, mut outlet: Outlet) {
         let lane = Arc::clone(&outlet.lane);
         let finishing = outlet.finishing.clone();
-        let mut ledger = Ledger::new(self.target.kind(), self.min_loudness, &outlet.position.told);
+        let mut ledger = Ledger::new(
+            self.target.kind(),
+            self.min_loudness,
+            self.end_wait,
+            &outlet.position.told,
+        );
         let mut events = pin!(subscribe(Arc::clone(&lane), self.filter.clone(), outlet.position.cursor).peekable());
         // How far the feed has been read into the ledger.
         let mut cursor = String::new();
@@ -201,7 +214,8 @@ fn find_incident(lane: &Lane, filter: &Filter, id: &str) -> Option<Incident> {
 
 /// Schedules the news, and hands the output's position to the owner.
 fn record(outlet: &mut Outlet, ledger: &mut Ledger, cursor: &str) {
-    let lost = ledger.schedule(Instant::now());
+    let now = Instant::now();
+    let lost = ledger.schedule(now);
     if lost > 0 {
         let lane = outlet.lane.name();
         let output = &outlet.progress.name;
@@ -211,7 +225,7 @@ fn record(outlet: &mut Outlet, ledger: &mut Ledger, cursor: &str) {
         );
     }
     // The cursor waits until all news is out, so that the next owner reads that news again.
-    let all_is_told = ledger.next_due().is_none();
+    let all_is_told = ledger.all_is_told(now);
     outlet.set_position(if all_is_told { cursor } else { "" }, &ledger.marks());
 }
 

@@ -18,6 +18,7 @@ const SERVICES_NAMED: usize = 3;
 
 /// The name under which an incident counts the services past its cap.
 const OTHER_SERVICES: &str = "_other";
+const SURGE_CODE: &str = "ERROR_SURGE";
 
 /// Its texts are short and inert, but for `id` and `search`, which are never shown as they are.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -125,11 +126,14 @@ impl Summary {
     pub(super) fn ending(&self) -> &'static str {
         match self.end_reason {
             EndReason::Recovered if self.ended_by_calls => "Calls work again.",
+            EndReason::Recovered if self.code == SURGE_CODE => "The error's rate fell.",
             EndReason::Recovered | EndReason::Reconnected => "A service reported that it works again.",
             EndReason::Dismissed => "Someone dismissed it.",
             EndReason::Reset => "The time came at which the limit was to lift.",
             EndReason::Evicted => "The gateway needed the room, so the cause may remain.",
-            _ => "The failures stopped, but nothing has shown that it works again.",
+            EndReason::Expired => "The failures stopped, but nothing has shown that it works again.",
+            EndReason::GaveUp => "Its retries ran out, and nothing has shown that it works again.",
+            _ => "Nothing has shown that it works again.",
         }
     }
 

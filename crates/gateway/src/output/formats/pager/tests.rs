@@ -59,7 +59,7 @@ fn ended(id: &str) -> Incident {
 }
 
 fn ledger(kind: Kind, marks: &BTreeSet<String>) -> Ledger {
-    Ledger::new(kind, Loudness::Notify, marks)
+    Ledger::new(kind, Loudness::Notify, Duration::ZERO, marks)
 }
 
 /// Notes the incidents, lets the news gather, and delivers it.
@@ -121,6 +121,51 @@ fn a_page_follows_the_loudness_and_a_chat_the_incident() {
 }
 
 #[test]
+fn a_chat_hears_the_end_of_a_filters_own_view_only_once_it_has_lasted() {
+    let quiet = Duration::from_secs(120);
+    let of_a_view = |kind| Ledger::new(kind, Loudness::Notify, quiet, &BTreeSet::new());
+    let mut chat = of_a_view(Kind::Chat);
+    let steps = [
+        loud("a", 1),
+        ended("a"),
+        loud("a", 1),
+        ended("a"),
+        loud("a", 5),
+        ended("a"),
+    ];
+    let told = steps.map(|incident| tell(&mut chat, &[incident]).concat());
+    assert_eq!(told, ["Loud a x1", "", "", "", "Worse a x5", ""]);
+    assert!(chat.all_is_told(Instant::now()));
+    assert_eq!(chat.due(Instant::now() + quiet), [news(Change::Over, &ended("a"))]);
+
+    let dismissed = Incident {
+        end_reason: EndReason::Dismissed.into(),
+        ..ended("a")
+    };
+    for (kind, end) in [(Kind::Chat, dismissed), (Kind::Page, ended("a"))] {
+        let mut ledger = of_a_view(kind);
+        tell(&mut ledger, &[loud("a", 1)]);
+        assert_eq!(tell(&mut ledger, &[end]), ["Over a x1"]);
+    }
+}
+
+#[test]
+fn an_end_claims_no_more_than_is_known() {
+    for (reason, code, words) in [
+        (EndReason::Recovered, "ERROR_SURGE", "The error's rate fell."),
+        (EndReason::Recovered, "TIMEOUT", "A service reported"),
+        (EndReason::GaveUp, "TIMEOUT", "Its retries ran out"),
+        (EndReason::Closed, "TIMEOUT", "Nothing has shown"),
+    ] {
+        let mut incident = ended("a");
+        incident.ended_by_calls = false;
+        incident.set_end_reason(reason);
+        incident.services[0].codes = vec![code.into()];
+        assert!(Summary::of(&incident).ending().starts_with(words), "{words}");
+    }
+}
+
+#[test]
 fn what_came_and_went_wakes_nobody_but_a_trigger_without_an_answer_is_resolved() {
     let came_and_went = [loud("a", 1), ended("a")];
     let mut page = ledger(Kind::Page, &BTreeSet::new());
@@ -165,7 +210,7 @@ fn the_next_owner_repeats_nothing_and_closes_what_it_no_longer_sees() {
 
 #[test]
 fn a_lower_loudness_takes_incidents_that_do_not_page() {
-    let mut chat = Ledger::new(Kind::Chat, Loudness::Status, &BTreeSet::new());
+    let mut chat = Ledger::new(Kind::Chat, Loudness::Status, Duration::ZERO, &BTreeSet::new());
     assert_eq!(tell(&mut chat, &[calm("a")]), ["Loud a x1"]);
 }
 

@@ -125,6 +125,8 @@ async fn dismiss_takes_a_scope_a_condition_an_incident_or_hundreds_by_a_filter()
     }
     let report = at(&gateway, &format!("explain {}", condition.id)).await.output();
     assert_has(&report, &["somebody dismissed it"]);
+    let mistaken = at(&gateway, &format!("explain {}", condition.incident_id)).await;
+    mistaken.refused("that is the id of an incident");
     let rest = at(&gateway, &format!("dismiss {} -y", condition.incident_id))
         .await
         .output();

@@ -4,7 +4,7 @@
 
 use std::net::SocketAddr;
 
-use faultgate_core::model::units::Size;
+use faultgate_core::model::{settings::Limits, units::Size};
 
 use super::{
     files::is_set,
@@ -31,7 +31,10 @@ pub(crate) enum Mistake {
     Replicas,
     #[error("nats.inbox_prefix must be a subject without wildcards, such as \"_INBOX_faultgate\"")]
     InboxPrefix,
-    #[error("nats.journal_max_bytes must hold four times limits.state_bytes and limits.history_bytes; raise it to {0}")]
+    #[error(
+        "nats.journal_max_bytes must hold four times limits.state_bytes, limits.history_bytes and any rise in \
+         limits.incident_bytes; raise it to {0}"
+    )]
     JournalTooSmall(Size),
     #[error(
         "listening on {0} would show failure text to anyone who reaches it; set auth.tokens_file, \
@@ -132,7 +135,13 @@ fn check_nats(config: &Config, mistakes: &mut Vec<Mistake>) {
     if !nats.inbox_prefix.split('.').all(is_literal) {
         mistakes.push(Mistake::InboxPrefix);
     }
-    let checkpoint_bytes = limits.state_bytes.0.saturating_add(limits.history_bytes.0);
+    // The usual budget of incidents comes out of the margin, so that a config from before they existed stays valid.
+    let more_for_incidents = limits
+        .incident_bytes
+        .0
+        .saturating_sub(Limits::default().incident_bytes.0);
+    let budgets = [limits.state_bytes.0, limits.history_bytes.0, more_for_incidents];
+    let checkpoint_bytes = budgets.into_iter().fold(0, u64::saturating_add);
     let journal_min = Size(checkpoint_bytes.saturating_mul(4));
     if nats.journal_max_bytes < journal_min {
         mistakes.push(Mistake::JournalTooSmall(journal_min));

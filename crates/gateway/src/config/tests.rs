@@ -116,6 +116,13 @@ fn a_mistake_is_named_with_its_place_and_the_way_out() {
 }
 
 #[test]
+fn a_larger_budget_for_incidents_needs_a_journal_that_holds_it() {
+    assert!(load(b"nats.journal_max_bytes = '72MiB'", &[], &[]).is_ok());
+    let refusal = load(b"limits.incident_bytes = '36MiB'", &[], &[]).unwrap_err();
+    assert!(refusal.contains("raise it to 200MiB"), "{refusal}");
+}
+
+#[test]
 fn the_manual_lists_every_key_with_its_default() {
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md")).unwrap();
     let rows = manual

@@ -54,6 +54,8 @@ pub(crate) enum CallError {
     NoSuchIncident { id: String },
     #[error("that is the id of a condition that is in no incident; `faultgate explain` has a report on it")]
     ConditionWithoutIncident,
+    #[error("that is the id of an incident; `faultgate incidents {id}` has its timeline, and names a condition")]
+    IdOfIncident { id: String },
     #[error("all that stands of the incident concerns more than the token's scope; ask an operator")]
     IncidentAboveScope,
     #[error("the condition concerns more than the token's scope; ask an operator")]
@@ -116,6 +118,7 @@ impl CallError {
             | Self::NoSuchCondition { .. }
             | Self::ConditionNotKept { .. }
             | Self::ConditionWithoutIncident
+            | Self::IdOfIncident { .. }
             | Self::NoSuchIncident { .. } => ErrorKind::NotFound,
             Self::RetryOfHardBlock => ErrorKind::Conflict,
             Self::TooLarge(_) => ErrorKind::TooLarge,

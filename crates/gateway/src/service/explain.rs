@@ -17,7 +17,7 @@ use faultgate_proto::{
     v1::{Condition, ExplainResponse, Report, record::Kind},
 };
 
-use super::{CallError, Service, commands, reading};
+use super::{CallError, Service, commands, incident, reading};
 use crate::{auth::Caller, ingest::message_id};
 
 /// An `ExplainRequest` whose failure is still encoded, so that it is read as a published one is.
@@ -46,7 +46,7 @@ impl Service {
         let policy = Arc::clone(&self.policy.borrow());
         let draft = match &call.failure {
             None if !call.id.is_empty() => {
-                let condition = reading::find_kept_condition(lane, grant, &call.id).await?;
+                let condition = incident::find_condition_to_explain(lane, grant, &call.id).await?;
                 Draft::of_condition(&policy, grant, condition)
             }
             Some(payload) if call.id.is_empty() => Draft::of_failure(&policy, grant, payload, &call)?,

@@ -10,7 +10,10 @@ use faultgate_core::{
 };
 use faultgate_proto::{
     journal::control::Command,
-    v1::{DismissIncidentRequest, DismissIncidentResponse, GetIncidentRequest, GetIncidentResponse, SubscribeRequest},
+    v1::{
+        Condition, DismissIncidentRequest, DismissIncidentResponse, GetIncidentRequest, GetIncidentResponse,
+        SubscribeRequest,
+    },
 };
 use prost::Message;
 
@@ -19,7 +22,7 @@ use super::{
     paging::PAGE_BYTES,
     reading::{find_kept_condition, read},
 };
-use crate::auth::Caller;
+use crate::{auth::Caller, lanes::Lane};
 
 /// What a dismissal ends.
 struct Dismissal {
@@ -68,6 +71,19 @@ impl Service {
             conditions: dismissal.conditions,
         })
     }
+}
+
+/// A page names an incident, so people try its id where a condition's belongs. The error then says what to do.
+pub(super) async fn find_condition_to_explain(lane: &Lane, grant: &Grant, id: &str) -> Result<Condition, CallError> {
+    let found = find_kept_condition(lane, grant, id).await;
+    if let Err(CallError::ConditionNotKept { .. }) = found {
+        let filter = all_seen_by(grant)?;
+        let seen = |state: &State| filter.incident(state, state.incident_number(id)?, IncidentDetail::Totals);
+        if let Some(incident) = read(lane, seen).await? {
+            return Err(CallError::IdOfIncident { id: incident.id });
+        }
+    }
+    found
 }
 
 fn all_seen_by(grant: &Grant) -> Result<Filter, CallError> {

@@ -20,7 +20,7 @@ use super::{
 pub(super) const GATHER: Duration = Duration::from_secs(3);
 /// News that is due this soon goes along with news that is due now.
 const EARLY: Duration = Duration::from_secs(1);
-/// An incident is worse once it has this many times the services that the receiver last heard of.
+/// An incident is worse once it has this many times the reach that the receiver last heard of.
 const SPREAD: usize = 5;
 /// Each takes under 2 KiB. Past this, those that ended before the receiver took a message about them are forgotten.
 pub(super) const ENTRIES_MAX: usize = 2000;
@@ -201,7 +201,7 @@ impl Ledger {
         entry.heard = match change {
             Change::Loud | Change::Worse => Heard::Loud {
                 tier: summary.tier,
-                services: summary.services,
+                reach: summary.reach(),
             },
             Change::Over | Change::Dropped => Heard::Over,
         };
@@ -250,9 +250,9 @@ impl Entry {
     /// What the receiver has yet to hear.
     fn change(&self, kind: Kind) -> Option<Change> {
         match (self.heard, self.stage, kind) {
-            (Heard::Loud { tier, services }, Stage::Loud, _) => {
+            (Heard::Loud { tier, reach }, Stage::Loud, _) => {
                 // Tier A has the lowest number.
-                let is_worse = self.summary.tier < tier || self.summary.services >= services.max(1) * SPREAD;
+                let is_worse = self.summary.tier < tier || self.summary.reach() >= reach.max(1) * SPREAD;
                 is_worse.then_some(Change::Worse)
             }
             (_, Stage::Loud, _) => Some(Change::Loud),

@@ -18,7 +18,7 @@ pub(super) enum Heard {
     Maybe,
     Loud {
         tier: Tier,
-        services: usize,
+        reach: usize,
     },
     /// Kept until the cursor has passed the incident, or the next owner would read of it as new.
     Over,
@@ -29,7 +29,7 @@ pub(super) fn write(kind: Kind, id: &str, heard: Heard) -> String {
     let heard = match heard {
         // A request may be made before the next frame.
         Heard::Nothing | Heard::Maybe => "maybe".into(),
-        Heard::Loud { tier, services } => format!("{}:{services}", i32::from(tier)),
+        Heard::Loud { tier, reach } => format!("{}:{reach}", i32::from(tier)),
         Heard::Over => "over".into(),
     };
     format!("{}{heard}/{id}", prefix(kind))
@@ -42,10 +42,10 @@ pub(super) fn read(kind: Kind, mark: &str) -> Option<(&str, Heard)> {
         "maybe" => Heard::Maybe,
         "over" => Heard::Over,
         _ => {
-            let (tier, services) = heard.split_once(':')?;
+            let (tier, reach) = heard.split_once(':')?;
             Heard::Loud {
                 tier: tier.parse::<i32>().ok()?.try_into().ok()?,
-                services: services.parse().ok()?,
+                reach: reach.parse().ok()?,
             }
         }
     };

@@ -48,6 +48,9 @@ pub(super) fn event(News { change, summary }: &News, lane: &str, console: Option
             payload[field] = value.as_str().into();
         }
     }
+    if let Some(count) = summary.scope_count() {
+        payload["custom_details"]["scopes"] = count.into();
+    }
     let mut event = trigger(&key, &payload);
     if let Some(console) = console {
         event["links"] = json!([{"href": summary.link(console, lane).as_str(), "text": "Open the console"}]);

@@ -25,7 +25,9 @@ pub(super) fn message(news: &News, lane: &str, console: Option<&Url>) -> Value {
     let mut sections = vec![headline(news)];
     match news.change {
         Change::Loud | Change::Worse => {
-            sections.push(format!("Services: {}", escape(&summary.service_names())));
+            let scopes = summary.scope_count().map(|count| format!("\nScopes: {count}"));
+            let services = escape(&summary.service_names());
+            sections.push(format!("Services: {services}{}", scopes.unwrap_or_default()));
         }
         Change::Over => sections.push(summary.ending().into()),
         Change::Dropped => {}

@@ -30,6 +30,8 @@ pub(super) struct Summary {
     pub error: String,
     pub tier: Tier,
     pub services: usize,
+    /// The most scopes that were hit in any one service.
+    pub scopes: usize,
     pub failures: u64,
     pub started_at: Millis,
     pub ended_at: Option<Millis>,
@@ -41,6 +43,7 @@ pub(super) struct Summary {
     worst_services: Vec<String>,
     /// There are more services than the incident could tell apart.
     services_capped: bool,
+    scopes_are_exact: bool,
     /// The field of the console's filter that finds the incident's conditions, and its value.
     search: (&'static str, String),
 }
@@ -55,6 +58,7 @@ impl Summary {
             _ => ("text", &incident.dependency),
         };
         let code = all.iter().flat_map(|one| &one.codes).next();
+        let scopes = all.iter().flat_map(|one| &one.scopes).map(|scopes| scopes.count);
         Self {
             id: incident.id.clone(),
             dependency: name(&incident.dependency),
@@ -63,6 +67,7 @@ impl Summary {
             error: inert(&incident.error, ERROR_BYTES_MAX),
             tier: incident.tier(),
             services: all.len(),
+            scopes: scopes.max().unwrap_or(0) as usize,
             failures: incident.total,
             started_at: incident.started_at.map_or(0, Timestamp::millis),
             ended_at: incident.ended_at.map(Timestamp::millis),
@@ -72,15 +77,26 @@ impl Summary {
             ended_by_calls: incident.ended_by_calls,
             worst_services: named.take(SERVICES_NAMED).map(|one| name(&one.service)).collect(),
             services_capped: all.iter().any(|one| one.service == OTHER_SERVICES),
+            scopes_are_exact: matches!(&all[..], [only] if only.scopes.as_ref().is_none_or(|scopes| !scopes.capped)),
             search: (field, text::prefix(value, 256).into()),
         }
     }
 
-    /// `orders-db:5432: Connection refused (production)`. Nothing is added that the title has.
+    /// How far it has spread. A block may stand for weeks, so one that reaches many more tenants has spread too.
+    pub(super) fn reach(&self) -> usize {
+        match self.tier {
+            Tier::A => self.services.max(self.scopes),
+            _ => self.services,
+        }
+    }
+
+    /// `orders-db:5432: Connection refused (production)`. Without a dependency, its one service stands in front.
     pub(super) fn what(&self) -> String {
         let mut what = self.title.clone();
         if !what.contains(&self.dependency) {
             what = format!("{}: {what}", self.dependency);
+        } else if let ("", [service]) = (self.dependency.as_str(), &self.worst_services[..]) {
+            what = format!("{service}: {what}");
         }
         if !self.environment.is_empty() && !what.ends_with(&format!("({})", self.environment)) {
             what = format!("{what} ({})", self.environment);
@@ -107,6 +123,12 @@ impl Summary {
             _ if self.services_capped => format!("{names} and more"),
             rest => format!("{names} and {} more", number(rest as u64)),
         }
+    }
+
+    /// `500`, or `at least 500` if other services may have had other scopes. `None` if no failure had a scope.
+    pub(super) fn scope_count(&self) -> Option<String> {
+        let at_least = if self.scopes_are_exact { "" } else { "at least " };
+        (self.scopes > 0).then(|| format!("{at_least}{}", number(self.scopes as u64)))
     }
 
     /// `since 2026-03-02 09:14 UTC`, or `for 12 min from 2026-03-02 09:14 UTC` once it has ended.

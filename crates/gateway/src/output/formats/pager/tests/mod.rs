@@ -1,8 +1,10 @@
+mod messages;
+
 use std::{collections::BTreeSet, time::Duration};
 
 use faultgate_proto::{
     Timestamp,
-    v1::{EndReason, Incident, IncidentService, Loudness, Tier},
+    v1::{Affected, EndReason, Incident, IncidentService, Loudness, Tier},
 };
 use reqwest::Url;
 use serde_json::Value;
@@ -93,6 +95,30 @@ fn a_growing_outage_makes_few_messages() {
 }
 
 #[test]
+fn a_block_names_its_service_and_gets_worse_as_it_reaches_more_tenants() {
+    let of_tenants = |tier: Tier, count| {
+        let mut incident = loud("a", 1);
+        incident.set_tier(tier);
+        incident.dependency.clear();
+        incident.services[0].scopes = Some(Affected {
+            count,
+            ..Affected::default()
+        });
+        incident
+    };
+    let story = |tier| {
+        let mut chat = ledger(Kind::Chat, &BTreeSet::new());
+        [1, 4, 500].map(|count| tell(&mut chat, &[of_tenants(tier, count)]).concat())
+    };
+    assert_eq!(story(Tier::A), ["Loud a x1", "", "Worse a x1"]);
+    assert_eq!(story(Tier::B), ["Loud a x1", "", ""]);
+
+    let message = slack::message(&news(Change::Loud, &of_tenants(Tier::A, 500)), "l", None);
+    assert!(sections(&message)[0].starts_with("*🔴 Blocked: shop0: Connection refused (production)*"));
+    assert_eq!(sections(&message)[1], "Services: shop0\nScopes: 500");
+}
+
+#[test]
 fn bad_news_gathers_and_goes_out_with_the_latest_figures() {
     let (mut page, now) = (ledger(Kind::Page, &BTreeSet::new()), Instant::now());
     page.note(&loud("a", 1));
@@ -146,22 +172,6 @@ fn a_chat_hears_the_end_of_a_filters_own_view_only_once_it_has_lasted() {
         let mut ledger = of_a_view(kind);
         tell(&mut ledger, &[loud("a", 1)]);
         assert_eq!(tell(&mut ledger, &[end]), ["Over a x1"]);
-    }
-}
-
-#[test]
-fn an_end_claims_no_more_than_is_known() {
-    for (reason, code, words) in [
-        (EndReason::Recovered, "ERROR_SURGE", "The error's rate fell."),
-        (EndReason::Recovered, "TIMEOUT", "A service reported"),
-        (EndReason::GaveUp, "TIMEOUT", "Its retries ran out"),
-        (EndReason::Closed, "TIMEOUT", "Nothing has shown"),
-    ] {
-        let mut incident = ended("a");
-        incident.ended_by_calls = false;
-        incident.set_end_reason(reason);
-        incident.services[0].codes = vec![code.into()];
-        assert!(Summary::of(&incident).ending().starts_with(words), "{words}");
     }
 }
 
@@ -235,70 +245,4 @@ fn news(change: Change, incident: &Incident) -> News {
 fn sections(message: &Value) -> Vec<&str> {
     let blocks = message["blocks"].as_array().unwrap().iter();
     blocks.map(|block| block["text"]["text"].as_str().unwrap()).collect()
-}
-
-#[test]
-fn a_message_says_what_since_when_and_how_much() {
-    let console = Url::parse("https://faultgate.example.com/").unwrap();
-    let start = news(Change::Loud, &loud("7f", 205));
-    assert_eq!(
-        sections(&slack::message(&start, "default", Some(&console))),
-        [
-            "*🔴 Failing: orders-db:5432: Connection refused (production)*\n\
-             8,214 failures in 205 services, since 2026-03-02 09:14 UTC.",
-            "Services: shop0, shop1, shop2 and 202 more",
-            "```connect ECONNREFUSED```",
-            "<https://faultgate.example.com/?lane=default&amp;text=orders-db%3A5432|Open the console> · \
-             Incident 7f in lane default",
-        ]
-    );
-    assert_eq!(
-        sections(&slack::message(&news(Change::Over, &ended("7f")), "default", None))[..2],
-        [
-            "*✅ Recovered: orders-db:5432: Connection refused (production)*\n\
-             8,214 failures in 1 service, for 12 min from 2026-03-02 09:14 UTC.",
-            "Calls work again.",
-        ]
-    );
-    let trigger = pagerduty::event(&start, "default", Some(&console));
-    assert_eq!(
-        trigger["payload"]["summary"],
-        "orders-db:5432: Connection refused (production): 8,214 failures in 205 services, since 2026-03-02 09:14 UTC"
-    );
-    assert_eq!(trigger["dedup_key"], "faultgate/default/7f");
-}
-
-#[test]
-fn a_producers_text_mentions_nobody_links_nowhere_and_fits() {
-    let tricks = "<!channel> <@U1> <#C1> @here ``` <https://evil.example|x> WWW.evil.example ht\u{200b}tp:\u{200b}//e ";
-    let console = Url::parse("https://faultgate.example.com/").unwrap();
-    for text in [tricks.into(), "&".repeat(9000), "語🔥".repeat(9000), "@".repeat(9000)] {
-        let mut incident = loud("a", 4);
-        let names = incident.services.iter_mut().map(|one| &mut one.service);
-        for field in names.chain([&mut incident.dependency, &mut incident.environment, &mut incident.error]) {
-            field.clone_from(&text);
-        }
-        incident.title = format!("x{text}");
-        let many = vec![news(Change::Loud, &incident); 500];
-        let write = |console| {
-            [
-                slack::message(&many[0], "l", console),
-                slack::digest(&many, "l", console),
-            ]
-        };
-
-        for message in write(Some(&console)) {
-            let sections = sections(&message);
-            assert!(sections.len() <= 50 && sections.iter().all(|section| section.len() <= 3000));
-            assert_eq!(message.to_string().matches(['<', '>']).count(), 2, "{message}");
-        }
-        let trigger = pagerduty::event(&many[0], "l", None);
-        assert!(trigger["payload"]["summary"].as_str().unwrap().len() <= 1024);
-        for sent in write(None).iter().chain([&trigger]).map(Value::to_string) {
-            for active in ["<!", "<#", "@", "://", "WWW."] {
-                assert!(!sent.contains(active), "{active} in {sent}");
-            }
-            assert!(sent.matches("```").count() <= 2, "{sent}");
-        }
-    }
 }

@@ -4,7 +4,7 @@
 
 use std::net::SocketAddr;
 
-use faultgate_core::model::{settings::Limits, units::Size};
+use faultgate_core::model::units::Size;
 
 use super::{
     files::is_set,
@@ -136,11 +136,11 @@ fn check_nats(config: &Config, mistakes: &mut Vec<Mistake>) {
         mistakes.push(Mistake::InboxPrefix);
     }
     // The usual budget of incidents comes out of the margin, so that a config from before they existed stays valid.
-    let more_for_incidents = limits
-        .incident_bytes
-        .0
-        .saturating_sub(Limits::default().incident_bytes.0);
-    let budgets = [limits.state_bytes.0, limits.history_bytes.0, more_for_incidents];
+    let budgets = [
+        limits.state_bytes.0,
+        limits.history_bytes.0,
+        config.rise_in_incident_bytes(),
+    ];
     let checkpoint_bytes = budgets.into_iter().fold(0, u64::saturating_add);
     let journal_min = Size(checkpoint_bytes.saturating_mul(4));
     if nats.journal_max_bytes < journal_min {

@@ -89,7 +89,17 @@ impl Config {
             redaction: self.redaction.clone(),
             suggestions: self.suggestions.clone(),
         };
-        Policy::new(self.rules.clone(), self.limits.clone(), &triage)
+        let mut limits = self.limits.clone();
+        // The usual budget of incidents comes out of the journal's margin, of which a small journal has little.
+        let room_for_incidents = (self.nats.journal_max_bytes.0 / 16).saturating_add(self.rise_in_incident_bytes());
+        limits.incident_bytes.0 = limits.incident_bytes.0.min(room_for_incidents);
+        Policy::new(self.rules.clone(), limits, &triage)
+    }
+
+    /// How far `limits.incident_bytes` is above its default.
+    pub(super) fn rise_in_incident_bytes(&self) -> u64 {
+        let usual = Limits::default().incident_bytes;
+        self.limits.incident_bytes.0.saturating_sub(usual.0)
     }
 
     /// Whether `other` differs in more than its policy.

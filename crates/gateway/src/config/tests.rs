@@ -123,6 +123,14 @@ fn a_larger_budget_for_incidents_needs_a_journal_that_holds_it() {
 }
 
 #[test]
+fn a_small_journal_gives_incidents_no_more_than_a_sixteenth() {
+    let mut config = Config::default();
+    assert_eq!(config.policy().unwrap().limits.incident_bytes.0, 4 << 20);
+    config.nats.journal_max_bytes.0 = 4 << 20;
+    assert_eq!(config.policy().unwrap().limits.incident_bytes.0, 256 << 10);
+}
+
+#[test]
 fn the_manual_lists_every_key_with_its_default() {
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md")).unwrap();
     let rows = manual

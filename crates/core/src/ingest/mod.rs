@@ -12,10 +12,12 @@
 //!    sure that doing so never widens a record. `conventions` finds its dependency and environment in its attributes.
 //! 4. A record that came by the API is made fit for the input stream by `prepare` and `seal`.
 //!
-//! `sentry` and `otlp` make records of what those SDKs send, and join at the last step.
+//! `sentry` and `otlp` make records of what those SDKs send, and join at the last step. `calls` counts their
+//! outgoing spans.
 
 mod attributes;
 mod banner;
+pub mod calls;
 mod conventions;
 mod format;
 mod item;

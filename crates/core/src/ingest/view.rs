@@ -11,7 +11,7 @@ use crate::triage::Evidence;
 const WASTED: u32 = 27;
 const WASTED_UNITS_MAX: usize = 8;
 /// The attributes that can name the process that failed, the best first.
-const INSTANCE_ATTRIBUTES: [&str; 5] = [
+pub(super) const INSTANCE_ATTRIBUTES: [&str; 5] = [
     "faultgate.instance",
     "service.instance.id",
     "k8s.pod.name",

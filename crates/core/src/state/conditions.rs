@@ -11,6 +11,7 @@ use faultgate_proto::{
 };
 
 use super::{
+    by_dependency::DependencyIndex,
     entry::{self, Entry},
     worst::WorstIndex,
 };
@@ -28,6 +29,7 @@ pub(crate) struct ConditionTable {
     by_incident: BTreeSet<(u64, ConditionNumber)>,
     bytes: usize,
     worst: WorstIndex,
+    pub(super) by_dependency: DependencyIndex,
     standing: BTreeMap<(String, Tier), usize>,
 }
 
@@ -105,6 +107,7 @@ impl ConditionTable {
         self.bytes += entry::bytes(&entry.description);
         if entry.standing() {
             self.worst.insert(&entry.description);
+            self.by_dependency.insert(&entry.description);
             *self
                 .standing
                 .entry((entry.description.service.clone(), entry.description.tier()))
@@ -125,6 +128,7 @@ impl ConditionTable {
         self.bytes -= entry::bytes(&entry.description);
         if entry.standing() {
             self.worst.remove(&entry.description);
+            self.by_dependency.remove(&entry.description);
             let key = (entry.description.service.clone(), entry.description.tier());
             if let Some(count) = self.standing.remove(&key).filter(|&count| count > 1) {
                 self.standing.insert(key, count - 1);

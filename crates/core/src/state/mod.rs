@@ -1,5 +1,6 @@
 //! What a lane's frames add up to. Every replica holds one, and a new owner builds its engine from it.
 
+mod by_dependency;
 mod conditions;
 pub(crate) mod counts;
 mod entry;
@@ -30,7 +31,10 @@ pub use incidents::IncidentTables;
 pub(crate) use table::{OPERATION_BYTES, Row, Table};
 
 use self::counts::CountTable;
-use crate::model::names::{ConditionNumber, Scope};
+use crate::{
+    ingest::calls::{Standing, Target},
+    model::names::{ConditionNumber, Scope},
+};
 
 /// A lane's conditions, operations, suppressed counts, history and input position.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -170,6 +174,26 @@ impl State {
     /// How many conditions stand, by service and tier.
     pub fn standing(&self) -> impl Iterator<Item = (&str, Tier, usize)> {
         self.conditions.standing()
+    }
+
+    /// Whether anything stands on a dependency of `service`.
+    pub fn stands_on_a_dependency(&self, service: &str) -> bool {
+        self.conditions.by_dependency.has_service(service)
+    }
+
+    /// What stands on `target` at and above `scope`, or else one outage of it from any other scope.
+    pub fn bearing_on_calls(&self, target: &Target, scope: &str) -> Vec<Standing<'_>> {
+        let numbers = self.conditions.by_dependency.bearing_on(target, scope);
+        let entries = numbers.into_iter().filter_map(|number| self.conditions.get(number));
+        entries
+            .map(|Entry { description, progress }| Standing {
+                scope: &description.scope,
+                code: &description.code,
+                is_tier_b: description.tier() == Tier::B,
+                first_seen: description.first_seen,
+                last_seen: progress.last_seen,
+            })
+            .collect()
     }
 
     /// An estimate of the memory that it takes, but for history and incidents, which have budgets of their own.

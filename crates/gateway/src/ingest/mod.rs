@@ -2,9 +2,11 @@
 //!
 //! The core turns a request's bytes into checked records. `batch` holds them to the caller's grant, has them redacted
 //! and packs them into messages. `store` appends those. An SDK's messages wait in a `buffer` until that works.
+//! `calls` counts an SDK's outgoing spans, while a dependency is in trouble.
 
 mod batch;
 mod buffer;
+mod calls;
 mod envelope;
 mod error;
 pub(crate) mod message_id;
@@ -25,6 +27,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use self::{
     batch::Batch,
     buffer::{Buffer, Buffers},
+    calls::CallCounters,
 };
 pub(crate) use self::{
     batch::Refusals,
@@ -53,6 +56,7 @@ pub(crate) enum Payload<'a> {
 pub(crate) struct Ingest {
     policy: watch::Receiver<Arc<Policy>>,
     buffers: Buffers,
+    calls: CallCounters,
 }
 
 impl Ingest {
@@ -61,6 +65,7 @@ impl Ingest {
         Self {
             policy,
             buffers: Buffers::new(lanes, sdk_buffer_bytes),
+            calls: CallCounters::new(lanes),
         }
     }
 
@@ -122,6 +127,11 @@ impl Ingest {
             format!("{:032x}", xxh3_128(body))
         };
         let policy = self.policy();
+        let counter = self.calls.for_request(grant, lane, &policy, "")?;
+        counter.note_failures(&failures.plain);
+        counter.note_failures(failures.in_spans.iter().map(|(_, record)| record));
+        let calls = counter.count_otlp(failures.client_spans, body);
+
         let mut batch = Batch::new(&policy.triage, grant, lane);
         batch.add(failures.plain, "", &body_id)?;
         for (id, record) in failures.in_spans {
@@ -130,6 +140,7 @@ impl Ingest {
         let admitted = batch.finish()?;
 
         buffer.send(Protocol::Otlp, admitted.messages).await?;
+        calls.send(lane).await;
         buffer.metrics.count(Protocol::Otlp, Fate::Ignored, failures.ignored);
         Ok(admitted.refusals)
     }
@@ -145,6 +156,9 @@ impl Ingest {
         let buffer = self.buffer(lane)?;
         let policy = self.policy();
         let envelope = sentry::read(body, &policy.triage)?;
+        let counter = self.calls.for_request(grant, lane, &policy, service)?;
+        counter.note_failures(&envelope.record);
+        let calls = counter.count_sentry(&envelope.spans, body);
 
         // An envelope has one event at most, so it is never refused in part.
         let mut batch = Batch::new(&policy.triage, grant, lane);
@@ -155,6 +169,7 @@ impl Ingest {
         buffer.metrics.count(Protocol::Sentry, Fate::Unsent, envelope.unsent);
         // A full buffer has counted the loss. An error would not help, since the SDK would not send the event again.
         let _ = buffer.send(Protocol::Sentry, admitted.messages).await;
+        calls.send(lane).await;
         Ok(envelope.event_id)
     }
 

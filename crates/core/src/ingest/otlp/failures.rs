@@ -16,6 +16,7 @@ use prost::Message;
 use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
 use super::{
+    client_spans::ClientSpans,
     origin::Origin,
     refused::Refused,
     values::{find, text_of},
@@ -37,6 +38,8 @@ pub struct Failures {
     pub undated: bool,
     /// The log records and spans that tell of no failure.
     pub ignored: u64,
+    /// The spans, which may show that a dependency works again.
+    pub client_spans: ClientSpans,
     /// How often each exception was seen in its span.
     seen: HashMap<u128, u64>,
     bytes: usize,

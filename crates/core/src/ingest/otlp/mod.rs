@@ -1,5 +1,6 @@
 //! Reads an OTLP export of logs or traces, in protobuf or JSON, and finds the failures in it.
 
+mod client_spans;
 mod decode;
 mod failures;
 mod origin;
@@ -8,6 +9,7 @@ mod refused;
 mod tests;
 mod values;
 
+pub use client_spans::ClientSpans;
 pub use decode::Encoding;
 pub use failures::Failures;
 pub use refused::Refused;
@@ -27,7 +29,12 @@ pub enum Signal {
 pub fn read(body: &[u8], signal: Signal, encoding: Encoding) -> Result<Failures, Refused> {
     match signal {
         Signal::Logs => Failures::of_logs(&decode::message(body, encoding)?),
-        Signal::Traces => Failures::of_traces(&decode::message(body, encoding)?),
+        Signal::Traces => {
+            let request = decode::message(body, encoding)?;
+            let mut failures = Failures::of_traces(&request)?;
+            failures.client_spans = ClientSpans(request);
+            Ok(failures)
+        }
         Signal::Metrics => Ok(Failures::of_metrics()),
     }
 }

@@ -4,9 +4,11 @@ mod device;
 mod event;
 #[cfg(test)]
 mod tests;
+mod transaction;
 
 use faultgate_proto::v1::Record;
 
+pub use self::transaction::OutgoingSpans;
 use super::{
     json_value::{Json, Object},
     limits::PAYLOAD_BYTES_MAX,
@@ -24,6 +26,8 @@ pub struct Envelope {
     pub ignored: u64,
     /// The errors that the SDK says it dropped before sending.
     pub unsent: u64,
+    /// Its spans, which may show that a dependency works again.
+    pub spans: OutgoingSpans,
 }
 
 /// Why an envelope is refused. Nothing in it counts.
@@ -60,6 +64,10 @@ pub fn read(mut body: &[u8], triage: &Triage) -> Result<Envelope, Refused> {
             })?,
             // A broken report must not cost the event beside it.
             "client_report" => envelope.unsent += with_object(payload, "", unsent).unwrap_or(0),
+            "transaction" | "span" => {
+                envelope.spans.add(payload);
+                envelope.ignored += 1;
+            }
             _ => envelope.ignored += 1,
         }
     }

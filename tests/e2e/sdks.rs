@@ -16,7 +16,7 @@ use crate::harness::*;
 
 const ENVELOPES: &str = "/sentry/shop/api/1/envelope/";
 const REFUSED: &str = "connect ECONNREFUSED 10.0.0.7:5432";
-const LIMIT: usize = 4 << 20;
+const LIMIT: usize = 64 << 10;
 
 /// A refused connection in `scope`, and a line that tells of no failure.
 fn logs(scope: &str) -> Value {
@@ -166,7 +166,10 @@ async fn envelopes_arrive_in_every_compression_once_and_expire_outside_the_recov
 
 #[tokio::test]
 async fn a_malformed_or_oversized_body_gets_its_own_protocols_error() {
-    let gateway = Gateway::in_memory().start().await;
+    let gateway = Gateway::in_memory()
+        .config("api.sdk_body_bytes = '64KiB'")
+        .start()
+        .await;
     let bomb = packed("gzip", &vec![b' '; LIMIT + 1]);
     for (path, field) in [
         ("/v1/logs", "message"),
@@ -181,6 +184,7 @@ async fn a_malformed_or_oversized_body_gets_its_own_protocols_error() {
         ] {
             let (status, _, body) = post(&gateway, path, ("content-encoding", encoding), body).await;
             assert_eq!(status, expected, "{path} {encoding} {body}");
+            assert_eq!(body.contains("raise api.sdk_body_bytes"), status == 413, "{body}");
             assert!(
                 serde_json::from_str::<Value>(&body).unwrap()[field].is_string(),
                 "{path} {body}"
@@ -203,7 +207,9 @@ async fn a_malformed_or_oversized_body_gets_its_own_protocols_error() {
     let refusal = LogsServiceClient::new(gateway.channel.clone())
         .export(typed_logs(&"x".repeat(LIMIT)))
         .await;
-    assert_eq!(refusal.unwrap_err().code(), tonic::Code::InvalidArgument);
+    let refusal = refusal.unwrap_err();
+    assert_eq!(refusal.code(), tonic::Code::InvalidArgument);
+    assert!(refusal.message().contains("raise api.sdk_body_bytes"), "{refusal}");
     assert_eq!(gateway.metric("faultgate_sdk_refusals_total").await, 14.0);
     assert_eq!(gateway.totals().await.failures, 0);
 }

@@ -51,6 +51,7 @@ pub(crate) struct Api {
     pub connections_max: NonZeroUsize,
     pub request_timeout: Span,
     pub idle_timeout: Span,
+    pub sdk_body_bytes: Size,
     pub sdk_buffer_bytes: Size,
     pub sample_chat: bool,
 }
@@ -65,6 +66,7 @@ impl Default for Api {
             connections_max: NonZeroUsize::MIN.saturating_add(11_999),
             request_timeout: Span(10_000),
             idle_timeout: Span(60_000),
+            sdk_body_bytes: Size(16 << 20),
             sdk_buffer_bytes: Size(8 << 20),
             sample_chat: false,
         }

@@ -77,8 +77,9 @@ async fn receive(service: &Service, caller: &Caller, request: Request) -> Result
     let to = destination(head.uri.path())?;
     let lane = service.lane_to_publish_to(caller, &to.lane)?;
     let take = async {
-        let body = body::read(body).await?;
-        let body = body::unpack(body, header(&head.headers, "content-encoding"))?;
+        let limit = service.config.api.sdk_body_bytes;
+        let body = body::read(body, limit).await?;
+        let body = body::unpack(body, header(&head.headers, "content-encoding"), limit)?;
         let taken = service
             .ingest
             .sentry_envelope(&caller.grant, lane, &to.service, &body)

@@ -70,7 +70,7 @@ async fn export(
     let lane_name = header(request.headers(), "faultgate-lane").unwrap_or_default();
     let lane = service.lane_to_publish_to(caller, lane_name)?;
     let take = async {
-        let body = transport.read(request).await?;
+        let body = transport.read(request, service.config.api.sdk_body_bytes).await?;
         let taken = service
             .ingest
             .otlp_export(&caller.grant, lane, &body, signal, transport.encoding())

@@ -13,7 +13,10 @@ use axum::{
     response::{AppendHeaders, IntoResponse, Response},
 };
 use bytes::Bytes;
-use faultgate_core::ingest::otlp::{Encoding, Signal};
+use faultgate_core::{
+    ingest::otlp::{Encoding, Signal},
+    model::units::Size,
+};
 use http_body_util::{BodyExt, Full};
 use opentelemetry_proto::tonic::collector::logs::v1::{ExportLogsPartialSuccess, ExportLogsServiceResponse};
 use prost::Message;
@@ -65,18 +68,18 @@ impl Transport {
     }
 
     /// The request's message, unpacked.
-    pub(super) async fn read(self, request: Request) -> Result<Bytes, Status> {
+    pub(super) async fn read(self, request: Request, limit: Size) -> Result<Bytes, Status> {
         let (head, body) = request.into_parts();
-        let body = body::read(body).await?;
+        let body = body::read(body, limit).await?;
         if self != Self::Grpc {
-            return body::unpack(body, header(&head.headers, "content-encoding"));
+            return body::unpack(body, header(&head.headers, "content-encoding"), limit);
         }
         match body.split_first_chunk::<GRPC_PREFIX_BYTES>() {
             Some((&[packed @ (0 | 1), ref length @ ..], rest))
                 if u32::from_be_bytes(*length) as usize == rest.len() =>
             {
                 let encoding = header(&head.headers, "grpc-encoding").filter(|_| packed == 1);
-                body::unpack(body.slice(GRPC_PREFIX_BYTES..), encoding)
+                body::unpack(body.slice(GRPC_PREFIX_BYTES..), encoding, limit)
             }
             _ => Err(Status::invalid_argument("the body is not one gRPC message")),
         }

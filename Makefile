@@ -57,11 +57,12 @@ test-upgrade: ## Run the previous release beside this build; OLD_GATEWAY=path sa
 	$(WITH_NATS) && OLD_GATEWAY="$(or $(abspath $(OLD_GATEWAY)),$$(CARGO="$(CARGO)" tests/scripts/old-gateway))" && export OLD_GATEWAY && \
 		$(CARGO) test --workspace --locked --features faultgate-tests/upgrade --test e2e -- chaos::upgrade --test-threads 2 --nocapture
 
-interop: build $(INTEROP_DEPS) ## Run real clients, SDKs and Alertmanager against the binary
+interop: build $(INTEROP_DEPS) ## Run real clients, SDKs, Redis and Alertmanager against the binary
 	$(WITH_NATS) && grpcurl="$$($(TOOL) grpcurl)" && PATH="$$PATH:$$(dirname "$$grpcurl")" \
 		$(INTEROP)/run.py "$(DEBUG)" "$$NATS_SERVER"
 	$(INTEROP)/kinds.py "$(DEBUG)"
 	$(WITH_NATS) && $(INTEROP)/sdks.py "$(DEBUG)" "$$NATS_SERVER"
+	$(WITH_NATS) && redis="$$($(TOOL) redis-server)" && $(INTEROP)/outage.py "$(DEBUG)" "$$NATS_SERVER" "$$redis"
 	$(WITH_NATS) && $(WITH_ALERTMANAGER) && $(INTEROP)/outputs.py "$(DEBUG)" "$$NATS_SERVER" "$$ALERTMANAGER"
 
 test-browser: build $(BROWSER_DEPS) ## Test the console and the web components in Chromium

@@ -21,6 +21,7 @@ mod incident_commands;
 mod outputs;
 mod reload;
 mod restarts;
+mod sdk_calls;
 mod sdks;
 mod security;
 mod telemetry;

@@ -6,6 +6,8 @@
 mod call;
 mod count;
 mod recent;
+#[cfg(test)]
+mod tests;
 mod trouble;
 
 pub(super) use call::{Attribute, http_status};

@@ -22,6 +22,7 @@ mod outputs;
 mod reload;
 mod restarts;
 mod sdk_calls;
+mod sdk_traces;
 mod sdks;
 mod security;
 mod telemetry;

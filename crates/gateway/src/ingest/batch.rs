@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use faultgate_core::{
     feed::access::{AccessError, Grant},
-    ingest::{self, RECORDS_MAX},
+    ingest::{
+        self, RECORDS_MAX,
+        otlp::{Ready, Sender},
+    },
     triage::Triage,
 };
 use faultgate_proto::v1::Record;
@@ -20,11 +23,14 @@ const MESSAGE_BYTES: usize = 512 << 10;
 const RECORDS_FIELD: u32 = 1;
 
 /// One message for the input stream.
+#[derive(Clone)]
 pub(super) struct InputMessage {
     pub subject: String,
     pub payload: Bytes,
     pub id: String,
     pub records: u64,
+    /// It ends failures, and so must not overtake any message that was sent before it.
+    pub is_outcome: bool,
 }
 
 /// What is made of a request's records: messages of those that the grant allows, and a count of the others.
@@ -58,6 +64,33 @@ pub(super) struct Batch<'a> {
 struct Part {
     payload: Vec<u8>,
     records: u64,
+}
+
+impl InputMessage {
+    /// A message of its own for a record that the grant of its sender has allowed.
+    pub(super) fn of(ready: Ready, lane: &Lane, triage: &Triage) -> Result<Self, IngestError> {
+        let is_outcome = ready.is_outcome();
+        let Sender { service, token_scope } = &ready.sender;
+        let mut part = Part::default();
+        part.push(&ingest::prepare(ready.record, triage)?);
+        Ok(Self {
+            subject: lane.bus.layout.records(service),
+            payload: part.payload.into(),
+            id: message_id::of_records(service, token_scope, &format!("{:032x}", ready.id)),
+            // An outcome is the gateway's own finding, and none of the items that an SDK sent.
+            records: u64::from(!is_outcome),
+            is_outcome,
+        })
+    }
+}
+
+impl Part {
+    fn push(&mut self, record: &[u8]) {
+        encode_key(RECORDS_FIELD, WireType::LengthDelimited, &mut self.payload);
+        encode_varint(record.len() as u64, &mut self.payload);
+        self.payload.extend_from_slice(record);
+        self.records += 1;
+    }
 }
 
 impl<'a> Batch<'a> {
@@ -99,9 +132,31 @@ impl<'a> Batch<'a> {
                     payload: part.payload.into(),
                     id: message_id::of_part(&id, number),
                     records: part.records,
+                    is_outcome: false,
                 });
             }
         }
+        Ok(())
+    }
+
+    /// Holds a record to the grant without adding it, and counts it as refused if it lies outside.
+    pub(super) fn claim(&mut self, record: &mut Record) -> Option<Sender> {
+        self.records_seen += 1;
+        self.sender_of(record).map_err(|reason| self.refuse(reason)).ok()
+    }
+
+    /// The same without counting it.
+    pub(super) fn sender_of(&self, record: &mut Record) -> Result<Sender, AccessError> {
+        Ok(Sender {
+            service: self.grant.claim(record, "")?,
+            token_scope: self.grant.scope.clone(),
+        })
+    }
+
+    /// Adds a record that was claimed before.
+    pub(super) fn add_ready(&mut self, ready: Ready) -> Result<(), IngestError> {
+        let message = InputMessage::of(ready, self.lane, self.triage)?;
+        self.admitted.messages.push(message);
         Ok(())
     }
 
@@ -109,7 +164,7 @@ impl<'a> Batch<'a> {
     pub(super) fn finish(self) -> Result<Admitted, IngestError> {
         if let Some(refusals) = &self.admitted.refusals {
             telemetry::count_refused_records(self.lane.name(), refusals.records);
-            if self.admitted.messages.is_empty() {
+            if refusals.records == self.records_seen {
                 return Err(IngestError::OutsideGrant(refusals.first_reason.clone()));
             }
         }
@@ -130,9 +185,6 @@ impl<'a> Batch<'a> {
 fn pack(record: &[u8], parts: &mut Vec<Part>) {
     let with_room = parts.pop_if(|last| last.payload.len() < MESSAGE_BYTES && last.records < RECORDS_MAX as u64);
     let mut part = with_room.unwrap_or_default();
-    encode_key(RECORDS_FIELD, WireType::LengthDelimited, &mut part.payload);
-    encode_varint(record.len() as u64, &mut part.payload);
-    part.payload.extend_from_slice(record);
-    part.records += 1;
+    part.push(record);
     parts.push(part);
 }

@@ -1,12 +1,15 @@
 //! Holds what SDKs sent until the input stream has it, since they retry briefly or not at all.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use prost::Message;
-use tokio::{sync::Semaphore, time::timeout};
+use tokio::{
+    sync::{Semaphore, watch},
+    time::timeout,
+};
 use tokio_util::task::TaskTracker;
 use tracing::warn;
 
@@ -34,6 +37,8 @@ pub(super) struct Buffer {
     waiting: Mutex<Waiting>,
     appends: Semaphore,
     requests: TaskTracker,
+    /// The requests that are not yet stored, numbered in the order in which they came.
+    unstored: watch::Sender<BTreeSet<u64>>,
 }
 
 /// What the buffer holds now.
@@ -52,6 +57,7 @@ impl Buffers {
             waiting: Mutex::default(),
             appends: Semaphore::new(APPENDS_MAX),
             requests: TaskTracker::new(),
+            unstored: watch::Sender::default(),
         };
         Self(lanes.iter().map(buffer).map(Arc::new).collect())
     }
@@ -101,10 +107,13 @@ impl Buffer {
             return Err(IngestError::BufferFull);
         }
         let buffer = Arc::clone(self);
+        let mut number = 0;
+        self.unstored.send_modify(|unstored| {
+            number = unstored.last().map_or(0, |last| last + 1);
+            unstored.insert(number);
+        });
         let stored = self.requests.spawn(async move {
-            stream::iter(messages)
-                .for_each_concurrent(APPENDS_MAX, |message| buffer.store(protocol, message))
-                .await;
+            buffer.store_request(protocol, number, messages).await;
             let mut waiting = buffer.waiting.lock();
             waiting.bytes -= bytes;
             buffer.metrics.buffered(waiting.bytes);
@@ -125,6 +134,21 @@ impl Buffer {
             self.metrics.buffered(waiting.bytes);
         }
         fits
+    }
+
+    /// Messages are appended side by side, except that an outcome waits for all that came before it.
+    async fn store_request(&self, protocol: Protocol, number: u64, messages: Vec<InputMessage>) {
+        let store_all = |messages: Vec<InputMessage>| {
+            stream::iter(messages).for_each_concurrent(APPENDS_MAX, move |message| self.store(protocol, message))
+        };
+        let (outcomes, failures): (Vec<_>, _) = messages.into_iter().partition(|message| message.is_outcome);
+        store_all(failures).await;
+        if !outcomes.is_empty() {
+            let mut unstored = self.unstored.subscribe();
+            let _ = unstored.wait_for(|unstored| unstored.first() == Some(&number)).await;
+            store_all(outcomes).await;
+        }
+        self.unstored.send_if_modified(|unstored| unstored.remove(&number));
     }
 
     /// Boxed, so that a message takes no room for its append until it is its turn.

@@ -3,6 +3,7 @@
 //! The core turns a request's bytes into checked records. `batch` holds them to the caller's grant, has them redacted
 //! and packs them into messages. `store` appends those. An SDK's messages wait in a `buffer` until that works.
 //! `calls` counts an SDK's outgoing spans, while a dependency is in trouble.
+//! In the `waiting_room`, the several versions of one failure in an OTLP trace become one.
 
 mod batch;
 mod buffer;
@@ -11,6 +12,7 @@ mod envelope;
 mod error;
 pub(crate) mod message_id;
 mod store;
+mod waiting_room;
 
 use std::{sync::Arc, time::Duration};
 
@@ -21,6 +23,7 @@ use faultgate_core::{
     triage::Policy,
 };
 use faultgate_proto::v1::PublishResponse;
+use futures_util::future::join_all;
 use tokio::sync::watch;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -28,6 +31,7 @@ use self::{
     batch::Batch,
     buffer::{Buffer, Buffers},
     calls::CallCounters,
+    waiting_room::WaitingRoom,
 };
 pub(crate) use self::{
     batch::Refusals,
@@ -57,14 +61,18 @@ pub(crate) struct Ingest {
     policy: watch::Receiver<Arc<Policy>>,
     buffers: Buffers,
     calls: CallCounters,
+    waiting_rooms: Vec<Arc<WaitingRoom>>,
 }
 
 impl Ingest {
     /// Each lane gets a buffer of `sdk_buffer_bytes`.
     pub(crate) fn new(lanes: &[Arc<Lane>], policy: watch::Receiver<Arc<Policy>>, sdk_buffer_bytes: u64) -> Self {
+        let buffers = Buffers::new(lanes, sdk_buffer_bytes);
+        let waiting_room = |lane: &Arc<Lane>| Some(WaitingRoom::open(lane, buffers.of(lane)?, &policy));
         Self {
+            waiting_rooms: lanes.iter().filter_map(waiting_room).collect(),
             policy,
-            buffers: Buffers::new(lanes, sdk_buffer_bytes),
+            buffers,
             calls: CallCounters::new(lanes),
         }
     }
@@ -117,7 +125,7 @@ impl Ingest {
         encoding: otlp::Encoding,
     ) -> Result<Option<Refusals>, IngestError> {
         let buffer = self.buffer(lane)?;
-        let failures = otlp::read(body, signal, encoding)?;
+        let mut failures = otlp::read(body, signal, encoding)?;
 
         // Each message gets an id, under which the input stream knows it when it comes again by any replica.
         // Without times, an equal body may well tell of new failures, so it gets none.
@@ -129,19 +137,18 @@ impl Ingest {
         let policy = self.policy();
         let counter = self.calls.for_request(grant, lane, &policy, "")?;
         counter.note_failures(&failures.plain);
-        counter.note_failures(failures.in_spans.iter().map(|(_, record)| record));
-        let calls = counter.count_otlp(failures.client_spans, body);
+        counter.note_failures(failures.in_spans.iter().map(|sighting| &sighting.record));
 
         let mut batch = Batch::new(&policy.triage, grant, lane);
-        batch.add(failures.plain, "", &body_id)?;
-        for (id, record) in failures.in_spans {
-            batch.add([record], "", &format!("{id:032x}"))?;
-        }
+        batch.add(std::mem::take(&mut failures.plain), "", &body_id)?;
+        let repeats = self.waiting_room(lane)?.admit(&mut failures, &mut batch)?;
+        let calls = counter.count_otlp(failures.client_spans, body);
         let admitted = batch.finish()?;
 
         buffer.send(Protocol::Otlp, admitted.messages).await?;
         calls.send(lane).await;
         buffer.metrics.count(Protocol::Otlp, Fate::Ignored, failures.ignored);
+        buffer.metrics.count(Protocol::Otlp, Fate::Duplicate, repeats);
         Ok(admitted.refusals)
     }
 
@@ -180,7 +187,15 @@ impl Ingest {
 
     /// Waits until the input stream has all that SDKs sent, or else logs what is lost.
     pub(crate) async fn drain(&self, deadline: Duration) {
+        join_all(self.waiting_rooms.iter().map(|room| room.close())).await;
         self.buffers.drain(deadline).await;
+    }
+
+    fn waiting_room(&self, lane: &Lane) -> Result<&Arc<WaitingRoom>, IngestError> {
+        let mut rooms = self.waiting_rooms.iter();
+        rooms
+            .find(|room| room.lane.name() == lane.name())
+            .ok_or(IngestError::NoBuffer)
     }
 
     fn policy(&self) -> Arc<Policy> {

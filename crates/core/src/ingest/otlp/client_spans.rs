@@ -24,7 +24,7 @@ const ANCESTORS_MAX: usize = 32;
 pub struct ClientSpans(pub(super) ExportTraceServiceRequest);
 
 /// The spans of one resource, by the ids of trace and span.
-type Family<'a> = HashMap<(&'a [u8], &'a [u8]), &'a Span>;
+pub(super) type Family<'a> = HashMap<(&'a [u8], &'a [u8]), &'a Span>;
 
 impl ClientSpans {
     /// The calls of the services that are in trouble. The name of a service may be empty.
@@ -59,22 +59,27 @@ impl ClientSpans {
     }
 }
 
-fn spans_of(group: &ResourceSpans) -> impl Iterator<Item = &Span> {
+pub(super) fn spans_of(group: &ResourceSpans) -> impl Iterator<Item = &Span> {
     group.scope_spans.iter().flat_map(|scope| &scope.spans)
 }
 
-fn family_of(group: &ResourceSpans) -> Family<'_> {
+pub(super) fn family_of(group: &ResourceSpans) -> Family<'_> {
     let by_ids = spans_of(group).map(|span| ((&span.trace_id[..], &span.span_id[..]), span));
     by_ids.collect()
 }
 
-/// A span's own, then the scope of the request that it is part of, and then what its resource says of the sender.
-fn attributes_of<'a>(span: &'a Span, family: &Family<'a>, resource: &'a [KeyValue]) -> Vec<Attribute<'a>> {
+/// The attribute that names the scope of the request that a span is part of.
+pub(super) fn scope_above<'a>(span: &'a Span, family: &Family<'a>) -> Option<&'a KeyValue> {
     let parent_of = |span: &&'a Span| family.get(&(&span.trace_id[..], &span.parent_span_id[..])).copied();
     let ancestors = std::iter::successors(parent_of(&span), parent_of).take(ANCESTORS_MAX);
-    let scope = ancestors
+    ancestors
         .flat_map(|span| &span.attributes)
-        .find(|pair| pair.key == SCOPE);
+        .find(|pair| pair.key == SCOPE)
+}
+
+/// A span's own, then the scope of the request that it is part of, and then what its resource says of the sender.
+fn attributes_of<'a>(span: &'a Span, family: &Family<'a>, resource: &'a [KeyValue]) -> Vec<Attribute<'a>> {
+    let scope = scope_above(span, family);
     let of_sender = resource.iter().filter(|pair| {
         ["faultgate.", "deployment.", "service.instance.", "k8s.pod.", "host."]
             .iter()

@@ -1,37 +1,44 @@
 //! Finds the failures among log records and spans, by OpenTelemetry's semantic conventions.
 
-use std::collections::HashMap;
+use std::{
+    cell::LazyCell,
+    collections::{HashMap, HashSet},
+};
 
 use faultgate_proto::{
     Timestamp,
-    v1::{Failure, Record, Severity},
+    v1::{Failure, Record},
 };
 use opentelemetry_proto::tonic::{
     collector::{logs::v1::ExportLogsServiceRequest, trace::v1::ExportTraceServiceRequest},
     common::v1::KeyValue,
-    logs::v1::{LogRecord, SeverityNumber},
-    trace::v1::{Span, span::SpanKind},
+    logs::v1::LogRecord,
+    trace::v1::{
+        Span,
+        span::{Event, SpanKind},
+    },
 };
 use prost::Message;
-use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
+use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::{
-    client_spans::ClientSpans,
+    client_spans::{self, ClientSpans},
+    failed_call, log_record,
     origin::Origin,
     refused::Refused,
+    sighting::{Place, Sighting, Source, Success, span_number, trace_number},
     values::{find, text_of},
 };
 use crate::{ingest::limits::RECORDS_MAX, triage::Triage};
 
 /// What one export's failures may add up to, since each repeats what its span and resource say.
 const BYTES_MAX: usize = 16 << 20;
-const HTTP_STATUS: [&str; 2] = ["http.response.status_code", "http.status_code"];
 
 /// What one export holds.
 #[derive(Debug, Default)]
 pub struct Failures {
-    /// Exceptions that may come both as a log record and as a span's event, under an id that both give.
-    pub in_spans: Vec<(u128, Record)>,
+    /// Those with a place in a trace, where they may show again.
+    pub in_spans: Vec<Sighting>,
     /// All the others.
     pub plain: Vec<Record>,
     /// One of the plain ones has no time.
@@ -40,16 +47,18 @@ pub struct Failures {
     pub ignored: u64,
     /// The spans, which may show that a dependency works again.
     pub client_spans: ClientSpans,
-    /// How often each exception was seen in its span.
+    /// How often each sighting was there, the same in every way.
     seen: HashMap<u128, u64>,
     bytes: usize,
 }
 
-/// A log record or a span's event.
+/// A log record, a span's event, or a span.
 struct Occurrence<'a> {
     attributes: &'a [KeyValue],
     trace_id: &'a [u8],
-    span_id: &'a [u8],
+    place: Place,
+    /// The SDK's words for the error, in case there is no `exception.message`.
+    said: &'a str,
     nanos: u64,
 }
 
@@ -66,10 +75,20 @@ impl Failures {
 
     pub(super) fn of_traces(request: &ExportTraceServiceRequest) -> Result<Self, Refused> {
         let mut failures = Self::default();
-        for spans in &request.resource_spans {
-            let origin = Origin::of_resource(spans.resource.as_ref());
-            let mut spans = spans.scope_spans.iter().flat_map(|scope| &scope.spans);
-            spans.try_for_each(|span| failures.add_span(&origin, span))?;
+        for group in &request.resource_spans {
+            let resource = LazyCell::new(|| Origin::of_resource(group.resource.as_ref()));
+            let family = LazyCell::new(|| client_spans::family_of(group));
+            for span in client_spans::spans_of(group) {
+                if !has_failed(span) {
+                    failures.ignored += 1;
+                } else if failed_call::is_call(span) {
+                    let scope = client_spans::scope_above(span, &family);
+                    let scope = text_of(scope.and_then(|pair| pair.value.as_ref()));
+                    failures.add_span(&resource.within(&scope).with_span(span), span, Source::Call)?;
+                } else {
+                    failures.add_span(&resource.with_span(span), span, Source::Span)?;
+                }
+            }
         }
         Ok(failures)
     }
@@ -82,112 +101,124 @@ impl Failures {
         }
     }
 
-    fn add_log(&mut self, origin: &Origin, record: &LogRecord) -> Result<(), Refused> {
-        let LogRecord {
-            attributes,
-            trace_id,
-            span_id,
-            ..
-        } = record;
-        let level = level(record);
-        if level < SeverityNumber::Error && find(attributes, &["exception.type", "exception.message"]).is_empty() {
+    /// The calls that worked, in the traces that have a failed call in this export or by `had_failed_call`.
+    pub fn successes(&self, had_failed_call: impl Fn(u128) -> bool) -> Vec<Success> {
+        let failed_here: HashSet<_> = self.in_spans.iter().map(|sighting| sighting.trace_id).collect();
+        let mut successes = Vec::new();
+        for group in &self.client_spans.0.resource_spans {
+            let resource = LazyCell::new(|| Origin::of_resource(group.resource.as_ref()));
+            for span in client_spans::spans_of(group).filter(|span| failed_call::is_call(span)) {
+                if let Some(trace_id) = trace_number(&span.trace_id)
+                    && (failed_here.contains(&trace_id) || had_failed_call(trace_id))
+                    && !has_failed(span)
+                    && failed_call::http_status(&span.attributes) == 0
+                    && successes.len() < RECORDS_MAX
+                {
+                    let caller = Failure {
+                        service: resource.service.clone(),
+                        ..Failure::default()
+                    };
+                    successes.push(Success::new(
+                        resource.with_span(span).attributes_with(&[]).apply(caller),
+                        trace_id,
+                        Place::of_span(span, Source::Call),
+                    ));
+                }
+            }
+        }
+        successes
+    }
+
+    fn add_log(&mut self, resource: &Origin, record: &LogRecord) -> Result<(), Refused> {
+        let Some(known) = log_record::failure(record) else {
             self.ignored += 1;
             return Ok(());
-        }
-        // A failed call is logged at WARN, and must be able to stand as tier B. So it is no warning of ours.
-        let severity = match level {
-            SeverityNumber::Unspecified => Severity::Unspecified,
-            _ if level < SeverityNumber::Warn => Severity::Low,
-            _ if level < SeverityNumber::Fatal => Severity::Unspecified,
-            _ => Severity::Critical,
-        };
-        let body = text_of(record.body.as_ref());
-        let known = Failure {
-            severity: severity.into(),
-            message: if body.is_empty() {
-                record.event_name.clone()
-            } else {
-                body.into()
-            },
-            http_status: http_status(attributes),
-            ..Failure::default()
         };
         let nanos = if record.time_unix_nano == 0 {
             record.observed_time_unix_nano
         } else {
             record.time_unix_nano
         };
-        self.add(
-            origin,
-            &Occurrence {
-                attributes,
-                trace_id,
-                span_id,
-                nanos,
+        let has_exception = log_record::has_exception(record);
+        // Without a time, an equal line may well tell of a new failure.
+        let span_id = span_number(&record.span_id).filter(|_| has_exception || nanos != 0);
+        let body = text_of(record.body.as_ref());
+        let occurrence = Occurrence {
+            attributes: &record.attributes,
+            trace_id: &record.trace_id,
+            place: Place {
+                span_id: span_id.unwrap_or(0),
+                ..Place::default()
             },
-            known,
-        )
+            said: if has_exception { "" } else { &body },
+            nanos,
+        };
+        if log_record::is_of_a_server(record) {
+            self.add(&resource.as_server(), occurrence, known)
+        } else {
+            self.add(resource, occurrence, known)
+        }
     }
 
-    fn add_span(&mut self, resource: &Origin, span: &Span) -> Result<(), Refused> {
-        let mut events = span.events.iter().filter(|event| event.name == "exception").peekable();
-        if events.peek().is_none() {
-            self.ignored += 1;
-            return Ok(());
+    fn add_span(&mut self, origin: &Origin, span: &Span, source: Source) -> Result<(), Refused> {
+        let place = Place::of_span(span, source);
+        let described = failed_call::status_message(span);
+        let occurrence = |attributes, nanos| Occurrence {
+            attributes,
+            trace_id: &span.trace_id,
+            place: place.clone(),
+            said: described,
+            nanos,
+        };
+        if exceptions(span).next().is_none() {
+            return self.add(
+                origin,
+                occurrence(&[], span.end_time_unix_nano),
+                failed_call::failure(span),
+            );
         }
-        let origin = resource.with_span(span);
         // A server's status is its answer to the exception: a 500 there does not make a bug an outage.
         let http_status = if span.kind() == SpanKind::Server {
             0
         } else {
-            http_status(&span.attributes)
+            failed_call::http_status(&span.attributes)
         };
-        let described = span.status.as_ref().map_or("", |status| &status.message);
-        events.try_for_each(|event| {
-            let attributes = &event.attributes;
-            let nanos = event.time_unix_nano;
+        exceptions(span).try_for_each(|event| {
             // The status tells of the span's last exception, so it only stands in for a missing message.
-            let message = if find(attributes, &["exception.message"]).is_empty() {
-                described
-            } else {
-                ""
-            };
+            let has_message = !find(&event.attributes, &["exception.message"]).is_empty();
             let known = Failure {
-                message: message.into(),
+                message: if has_message { "" } else { described }.into(),
                 http_status,
                 ..Failure::default()
             };
-            self.add(
-                &origin,
-                &Occurrence {
-                    attributes,
-                    trace_id: &span.trace_id,
-                    span_id: &span.span_id,
-                    nanos,
-                },
-                known,
-            )
+            self.add(origin, occurrence(&event.attributes, event.time_unix_nano), known)
         })
     }
 
-    fn add(&mut self, origin: &Origin, occurrence: &Occurrence<'_>, known: Failure) -> Result<(), Refused> {
-        let &Occurrence {
+    fn add(&mut self, origin: &Origin, occurrence: Occurrence<'_>, known: Failure) -> Result<(), Refused> {
+        let Occurrence {
             attributes,
-            trace_id,
+            place,
             nanos,
             ..
         } = occurrence;
-        let (message, log) = match find(attributes, &["exception.message"]) {
-            raised if raised.is_empty() || raised == known.message => (known.message, String::new()),
-            raised => (raised.into(), known.message),
+        let raised = find(attributes, &["exception.message"]);
+        let (message, log) = if raised.is_empty() || raised == known.message {
+            (known.message, String::new())
+        } else {
+            (raised.to_string(), known.message)
         };
+        let trace_id = trace_number(occurrence.trace_id);
         let mut failure = Failure {
             service: origin.service.clone(),
             message,
             log,
-            error_type: find(attributes, &["exception.type", "error.type"]).into(),
+            error_type: match find(attributes, &["exception.type", "error.type"]) {
+                kind if kind.is_empty() => known.error_type,
+                kind => kind.into(),
+            },
             detail: find(attributes, &["exception.stacktrace"]).into(),
-            trace_id: trace_id_in_hex(trace_id),
+            trace_id: trace_id.map(|id| format!("{id:032x}")).unwrap_or_default(),
             occurred_at: (nanos != 0).then(|| Timestamp::from_millis(nanos / 1_000_000)),
             ..known
         };
@@ -199,59 +230,27 @@ impl Failures {
         if self.bytes > BYTES_MAX || self.plain.len() + self.in_spans.len() == RECORDS_MAX {
             return Err(Refused::TooManyFailures);
         }
-        match self.id(occurrence) {
-            Some(id) => self.in_spans.push((id, record)),
-            None => {
-                self.undated |= nanos == 0;
-                self.plain.push(record);
-            }
-        }
+        let Some(trace_id) = trace_id.filter(|_| place.span_id != 0) else {
+            self.undated |= nanos == 0;
+            self.plain.push(record);
+            return Ok(());
+        };
+        let said = if raised.is_empty() { occurrence.said } else { &raised };
+        let mut sighting = Sighting::new(record, trace_id, place, said, nanos);
+        let identity = &mut sighting.signs.identity;
+        let seen = self.seen.entry(*identity).or_default();
+        *seen += 1;
+        *identity = xxh3_128_with_seed(&identity.to_le_bytes(), *seen);
+        self.in_spans.push(sighting);
         Ok(())
     }
-
-    /// Names an exception by its span, its type and message, and how many such came before it.
-    fn id(&mut self, occurrence: &Occurrence<'_>) -> Option<u128> {
-        let Occurrence { trace_id, span_id, .. } = *occurrence;
-        let kind = find(occurrence.attributes, &["exception.type"]);
-        let message = find(occurrence.attributes, &["exception.message"]);
-        if !is_id(trace_id, 16) || !is_id(span_id, 8) || kind.is_empty() {
-            return None;
-        }
-        // Python names the type's module in a span, but not in a log record.
-        let kind = kind.rsplit('.').next().unwrap_or_default();
-        let exception = xxh3_128(&[trace_id, span_id, kind.as_bytes(), b"\n", message.as_bytes()].concat());
-        let seen = self.seen.entry(exception).or_default();
-        *seen += 1;
-        Some(xxh3_128_with_seed(&exception.to_le_bytes(), *seen))
-    }
 }
 
-/// Some sources give the level only in words.
-fn level(record: &LogRecord) -> SeverityNumber {
-    match (record.severity_number(), &*record.severity_text.to_ascii_uppercase()) {
-        (SeverityNumber::Unspecified, "ERROR" | "SEVERE") => SeverityNumber::Error,
-        (SeverityNumber::Unspecified, "FATAL" | "CRITICAL") => SeverityNumber::Fatal,
-        (number, _) => number,
-    }
+/// An error status on any other span than a call's only echoes what went wrong within it.
+fn has_failed(span: &Span) -> bool {
+    exceptions(span).next().is_some() || (failed_call::has_error_status(span) && failed_call::is_call(span))
 }
 
-/// Only a status that tells of a failure.
-fn http_status(attributes: &[KeyValue]) -> u32 {
-    find(attributes, &HTTP_STATUS)
-        .parse()
-        .ok()
-        .filter(|status| (400..600).contains(status))
-        .unwrap_or(0)
-}
-
-fn is_id(id: &[u8], bytes: usize) -> bool {
-    id.len() == bytes && id.iter().any(|&byte| byte != 0)
-}
-
-/// Empty if it is no valid id.
-fn trace_id_in_hex(trace_id: &[u8]) -> String {
-    if !is_id(trace_id, 16) {
-        return String::new();
-    }
-    trace_id.iter().map(|byte| format!("{byte:02x}")).collect()
+fn exceptions(span: &Span) -> impl Iterator<Item = &Event> {
+    span.events.iter().filter(|event| event.name == "exception")
 }

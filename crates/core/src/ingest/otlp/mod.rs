@@ -1,18 +1,29 @@
 //! Reads an OTLP export of logs or traces, in protobuf or JSON, and finds the failures in it.
+//!
+//! `failures` walks through the export. One failure often shows several times in its trace, and each of these is a
+//! `sighting`. `traces` remembers them from one export to the next, so that the failure counts once.
 
 mod client_spans;
 mod decode;
+mod exception;
+mod failed_call;
 mod failures;
+mod log_record;
 mod origin;
 mod refused;
+mod sighting;
 #[cfg(test)]
 mod tests;
+mod trace;
+mod traces;
 mod values;
 
 pub use client_spans::ClientSpans;
 pub use decode::Encoding;
 pub use failures::Failures;
 pub use refused::Refused;
+pub use sighting::{Sighting, Success};
+pub use traces::{Ready, Sender, Taken, Traces};
 
 /// What an export holds.
 #[derive(Clone, Copy, Debug)]

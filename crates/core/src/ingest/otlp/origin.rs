@@ -24,6 +24,7 @@ const CONTEXT: [&str; 7] = [
 ];
 
 /// What a resource or a span gives to the failures within it.
+#[derive(Clone)]
 pub(super) struct Origin {
     pub(super) service: String,
     attributes: Attributes,
@@ -65,6 +66,27 @@ impl Origin {
             is_server_span: span.kind() == SpanKind::Server,
             is_device: self.is_device,
             attributes,
+        }
+    }
+
+    /// The origin of a log record about a request that this resource answered.
+    pub(super) fn as_server(&self) -> Self {
+        Self {
+            is_server_span: true,
+            ..self.clone()
+        }
+    }
+
+    /// The same origin in `scope`, unless that is empty.
+    pub(super) fn within(&self, scope: &str) -> Self {
+        let mut attributes = Attributes::default();
+        if !scope.is_empty() {
+            attributes.add("faultgate.scope", scope);
+        }
+        attributes.inherit(&self.attributes);
+        Self {
+            attributes,
+            ..self.clone()
         }
     }
 

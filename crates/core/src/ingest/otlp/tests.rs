@@ -5,8 +5,10 @@ use serde_json::{Value, json};
 
 use super::*;
 
+mod counting;
+mod kinds;
+
 const TRACE: &str = "5b8efff798038103d269b633813fc60c";
-const SPAN: &str = "eee19b7ec3c1b174";
 
 fn pairs(object: Value) -> Value {
     let typed = |value: &Value| {
@@ -133,22 +135,6 @@ fn only_the_status_of_a_call_that_was_made_counts() {
         .map(|failure| (failure.http_status, &*failure.message))
         .collect();
     assert_eq!((said, found.ignored), (vec![(0, "no luck"), (500, "no luck")], 1));
-}
-
-#[test]
-fn an_exception_has_one_id_as_log_and_as_event_and_its_repeat_has_another() {
-    let event = json!({"name": "exception", "attributes": raised("bank.Refused")});
-    let span = |id: &str| json!({"traceId": TRACE, "spanId": id, "events": [event, event]});
-    let mut ids: Vec<_> = traces(json!([span(SPAN), span("0000000000000001")]))
-        .in_spans
-        .iter()
-        .map(|one| one.0)
-        .collect();
-    let logged = logs(json!([{"traceId": TRACE, "spanId": SPAN, "attributes": raised("Refused")}]));
-    assert_eq!(logged.in_spans[0].0, ids[0]);
-    ids.sort_unstable();
-    ids.dedup();
-    assert_eq!(ids.len(), 4);
 }
 
 #[test]

@@ -87,7 +87,7 @@ impl CallCounter<'_> {
 
     pub(super) fn count_otlp(&self, spans: ClientSpans, body: &[u8]) -> CountedCalls {
         let calls = spans.calls(&self.policy.triage, |service| self.is_in_trouble(service));
-        self.count(calls, body)
+        self.pack(self.count(calls), body)
     }
 
     pub(super) fn count_sentry(&self, spans: &OutgoingSpans, body: &[u8]) -> CountedCalls {
@@ -95,7 +95,9 @@ impl CallCounter<'_> {
         if spans.is_empty() || !(self.named_service.is_empty() || self.is_in_trouble("")) {
             return CountedCalls::default();
         }
-        self.count(spans.calls(), body)
+        let records = self.count(spans.calls());
+        let records = self.recent.lock().with_uncounted(records, &self.grant.scope);
+        self.pack(records, body)
     }
 
     fn is_in_trouble(&self, service: &str) -> bool {
@@ -107,19 +109,22 @@ impl CallCounter<'_> {
         stands == Some(true) || self.recent.lock().has_service(&service, now)
     }
 
-    fn count(&self, mut calls: Vec<Call>, body: &[u8]) -> CountedCalls {
+    fn count(&self, mut calls: Vec<Call>) -> Vec<Record> {
         // Calls outside the grant are dropped without a word, as any other span is that tells of no failure.
         calls.retain_mut(|call| {
             let claimed = self.claim(&call.service, &call.scope);
             claimed.map(|names| (call.service, call.scope) = names).is_some()
         });
         let now = self.lane.time();
-        let records = calls::count(&calls, &self.policy.triage, |target, scope| {
+        calls::count(&calls, &self.policy.triage, |target, scope| {
             self.lane.hub.read(|lane| {
                 let standing = lane.state.bearing_on_calls(target, scope);
                 self.recent.lock().trouble(target, scope, &standing, now)
             })?
-        });
+        })
+    }
+
+    fn pack(&self, records: Vec<Record>, body: &[u8]) -> CountedCalls {
         if records.is_empty() {
             return CountedCalls::default();
         }

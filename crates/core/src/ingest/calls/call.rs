@@ -64,10 +64,6 @@ impl CallResult {
         })
     }
 
-    #[cfg_attr(
-        not(feature = "otlp"),
-        expect(dead_code, reason = "Sentry's spans have no error text")
-    )]
     pub(in crate::ingest) fn of_verdict(verdict: &Verdict<'_>) -> Self {
         match verdict.category {
             Category::Network | Category::System if verdict.retryable && !verdict.throttled => Self::Failed,

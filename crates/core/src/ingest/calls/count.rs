@@ -103,12 +103,8 @@ fn records((target, scope): &Place, calls: &[&Call]) -> Vec<Record> {
     let mut by_instance = BTreeMap::<&str, Calls>::new();
     for call in calls {
         let counted = by_instance.entry(&call.instance).or_insert_with(|| Calls {
-            service: target.service.clone(),
-            scope: scope.clone(),
-            environment: target.environment.clone(),
-            dependency: target.dependency.clone(),
             instance: text::name(&call.instance).into(),
-            ..Calls::default()
+            ..target.no_calls(scope)
         });
         counted.ok += u32::from(call.result == CallResult::Ok);
         counted.failed += u32::from(call.result == CallResult::Failed);

@@ -4,9 +4,12 @@
 
 use std::collections::BTreeMap;
 
-use faultgate_proto::v1::{Failure, Tier};
+use faultgate_proto::v1::{Calls, Failure, Record, Tier, record::Kind};
 
-use super::trouble::{Standing, Target, Trouble};
+use super::{
+    call::CallResult,
+    trouble::{Standing, Target, Trouble},
+};
 use crate::{
     Millis,
     model::{scope, text},
@@ -32,6 +35,7 @@ pub struct FailedCall {
     scope: String,
     happened: Option<Millis>,
     is_lookup: bool,
+    result: CallResult,
 }
 
 /// By target and scope.
@@ -45,6 +49,8 @@ pub struct RecentFailures {
 struct Remembered {
     trouble: Trouble,
     arrived: Millis,
+    /// The failed calls that failures told of, less those that were counted.
+    uncounted: i64,
 }
 
 impl FailedCall {
@@ -66,6 +72,7 @@ impl FailedCall {
             scope: text::scope(scope).into(),
             happened: failure.occurred_at.map(|time| time.millis()),
             is_lookup: verdict.code == LOOKUP_FAILED,
+            result: CallResult::of_verdict(&verdict),
         })
     }
 }
@@ -81,13 +88,24 @@ impl RecentFailures {
             is_lasting: false,
             is_lookup: failed.is_lookup,
         };
+        let mut uncounted = i64::from(failed.result == CallResult::Failed);
         let place = (failed.target, failed.scope);
         match self.by_place.get(&place) {
-            Some(earlier) => trouble = trouble.and(earlier.trouble),
+            Some(earlier) => {
+                trouble = trouble.and(earlier.trouble);
+                uncounted += earlier.uncounted;
+            }
             None if self.by_place.len() >= REMEMBERED_MAX => return,
             None => {}
         }
-        self.by_place.insert(place, Remembered { trouble, arrived: now });
+        self.by_place.insert(
+            place,
+            Remembered {
+                trouble,
+                arrived: now,
+                uncounted,
+            },
+        );
     }
 
     /// Whether any dependency has lately failed this service.
@@ -127,6 +145,44 @@ impl RecentFailures {
             let elsewhere = elsewhere.map(|(_, known)| known.trouble);
             standing.first().map(of_condition).or(elsewhere)
         })
+    }
+
+    /// Puts before `records` the failed calls to their targets, `within` a scope, that only failures told of.
+    ///
+    /// Sentry's Python SDK sends no span for a call that could not connect. By its spans alone, no call would ever fail.
+    pub fn with_uncounted(&mut self, records: Vec<Record>, within: &str) -> Vec<Record> {
+        let mut failed_by_target = BTreeMap::<Target, i64>::new();
+        for record in &records {
+            if let Some(Kind::Calls(calls)) = &record.kind {
+                let target = Target {
+                    service: calls.service.clone(),
+                    environment: calls.environment.clone(),
+                    dependency: calls.dependency.clone(),
+                };
+                *failed_by_target.entry(target).or_default() += i64::from(calls.failed);
+            }
+        }
+        let mut all = Vec::new();
+        for (target, mut counted) in failed_by_target {
+            let places = self.by_place.range_mut((target.clone(), String::new())..);
+            let of_target = places.take_while(|((other, _), _)| *other == target);
+            for ((_, scope), known) in of_target.filter(|((_, scope), _)| scope::contains(within, scope)) {
+                known.uncounted -= std::mem::take(&mut counted);
+                if let Ok(failed @ 1..) = u32::try_from(known.uncounted) {
+                    known.uncounted = 0;
+                    let calls = Calls {
+                        failed,
+                        ..target.no_calls(scope)
+                    };
+                    all.push(Record {
+                        kind: Some(Kind::Calls(calls)),
+                        ..Record::default()
+                    });
+                }
+            }
+        }
+        all.extend(records);
+        all
     }
 
     /// Forgets what is old, at most once a second.

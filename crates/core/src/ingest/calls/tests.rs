@@ -2,7 +2,7 @@ use std::sync::LazyLock;
 
 use faultgate_proto::{
     Timestamp,
-    v1::{Failure, record::Kind},
+    v1::{Failure, Record, record::Kind},
 };
 use serde_json::json;
 
@@ -59,6 +59,10 @@ fn counted(calls: &[Call], recent: &RecentFailures, standing: &[Standing<'_>]) -
     let records = count(calls, &POLICY.triage, |target, scope| {
         recent.trouble(target, scope, standing, NOW)
     });
+    lines(records)
+}
+
+fn lines(records: Vec<Record>) -> Vec<String> {
     let line = |kind| match kind {
         Some(Kind::Calls(calls)) => format!("{} {}/{}", calls.dependency, calls.ok, calls.failed),
         other => panic!("not calls: {other:?}"),
@@ -143,6 +147,25 @@ fn a_call_is_named_as_the_text_of_its_failure_names_the_dependency() {
         let recent = after_failure(message, "", 20);
         assert_eq!(counted(&[call(called, 10, Ok)], &recent, &[]), expected, "{message}");
     }
+}
+
+#[test]
+fn a_failure_whose_span_never_comes_counts_once_as_a_failed_call() {
+    let send = |recent: &mut RecentFailures, calls: &[Call], within| {
+        let records = count(calls, &POLICY.triage, |target, scope| {
+            recent.trouble(target, scope, &[], NOW)
+        });
+        lines(recent.with_uncounted(records, within))
+    };
+    let success = [call("db:5432", 10, Ok)];
+    let mut recent = refused(20);
+    assert_eq!(send(&mut recent, &success, "acme"), ["db:5432 1/0"]);
+    assert_eq!(send(&mut recent, &success, ""), ["db:5432 0/1", "db:5432 1/0"]);
+    assert_eq!(send(&mut recent, &success, ""), ["db:5432 1/0"]);
+    assert_eq!(
+        send(&mut refused(20), &[call("db:5432", 20, Failed)], ""),
+        ["db:5432 0/1"]
+    );
 }
 
 fn sentry_calls(kind: &str, item: serde_json::Value) -> Vec<Call> {

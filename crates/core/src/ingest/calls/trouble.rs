@@ -1,5 +1,7 @@
 //! Why calls to a dependency are of interest, and from when they count.
 
+use faultgate_proto::v1::Calls;
+
 use crate::Millis;
 
 /// A dependency of one service in one environment, named as conditions name it.
@@ -33,6 +35,18 @@ pub struct Trouble {
     pub(super) is_lasting: bool,
     /// The host's name was not found. Such an error gives no port.
     pub(super) is_lookup: bool,
+}
+
+impl Target {
+    pub(super) fn no_calls(&self, scope: &str) -> Calls {
+        Calls {
+            service: self.service.clone(),
+            scope: scope.into(),
+            environment: self.environment.clone(),
+            dependency: self.dependency.clone(),
+            ..Calls::default()
+        }
+    }
 }
 
 impl Trouble {

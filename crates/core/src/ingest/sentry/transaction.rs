@@ -82,7 +82,8 @@ fn call_of(span: &Object<'_>, around: &[(Cow<'_, str>, Cow<'_, str>)]) -> Option
     }
     let service = get("faultgate.service").unwrap_or_default();
     // Some SDKs give the URL only in the span's description, as in `GET https://api.stripe.com/v1/charges`.
-    let description = string(span, "description");
+    let description = span.get("description").or(span.get("name"));
+    let description = description.and_then(Json::string).unwrap_or_default();
     let is_http = operation.starts_with("http.client");
     if is_http && let Some((_, url)) = description.split_once(' ') {
         attributes.push(("url.full", url.into()));

@@ -2,7 +2,7 @@
 
 use crate::harness::*;
 
-const PROTOCOLS: [&str; 2] = ["grpc", "http/protobuf"];
+const PROTOCOLS: [&str; 3] = ["grpc", "http/protobuf", "http/json"];
 
 /// A gateway that exports every `interval` milliseconds.
 async fn exporting(nats: &Nats, collector: &Collector, protocol: &str, interval: &str) -> Gateway {
@@ -98,6 +98,50 @@ async fn the_last_export_is_made_at_shutdown() {
         let series =
             r#"faultgate_failures_total{category="network",code="DOWN",lane="default",producer="api",tier="B"}"#;
         assert_eq!(collector.latest().1.get(series), Some(&3.0), "over {protocol}");
+    }
+}
+
+#[tokio::test]
+async fn a_grpc_endpoint_needs_no_scheme() {
+    let collector = Collector::start().await;
+    let _gateway = Gateway::in_memory()
+        .env(
+            "OTEL_EXPORTER_OTLP_ENDPOINT",
+            collector.url.trim_start_matches("http://"),
+        )
+        .env("OTEL_EXPORTER_OTLP_INSECURE", "true")
+        .env("OTEL_METRIC_EXPORT_INTERVAL", "100")
+        .start()
+        .await;
+    eventually("an export", async || collector.latest().0 == "grpc").await;
+}
+
+#[tokio::test]
+async fn an_export_that_cannot_work_says_why_once_and_stops_nothing() {
+    let collector = Collector::start().await;
+    let reserved = tokio::net::TcpSocket::new_v4().unwrap();
+    reserved.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let closed = format!("http://me:hunter2@{}/hunter2", reserved.local_addr().unwrap());
+    for (endpoint, protocol, cause) in [
+        (&closed, "grpc", "Connection refused"),
+        (&closed, "http/json", "Connection refused"),
+        (&format!("{}/hunter2", collector.url), "unheard-of", "status code: 404"),
+        (&format!("{closed} and more"), "grpc", "running without the OTLP export"),
+    ] {
+        let mut gateway = Gateway::in_memory()
+            .env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint)
+            .env("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
+            .env("OTEL_EXPORTER_OTLP_HEADERS", "authorization=hunter2")
+            .env("OTEL_EXPORTER_OTLP_COMPRESSION", "deflate")
+            .env("OTEL_METRIC_EXPORT_INTERVAL", "50")
+            .start()
+            .await;
+        gateway.process.logged(cause).await;
+        // The export at shutdown fails in the same way.
+        assert!(gateway.process.terminate().await.success());
+        let log = gateway.process.transcript();
+        assert_eq!(log.matches("OTLP export").count(), 1, "{log}");
+        assert!(!log.contains("hunter2"), "{log}");
     }
 }
 

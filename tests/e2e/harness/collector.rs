@@ -1,6 +1,6 @@
 //! An OTLP receiver of metrics, over gRPC and HTTP on one port.
 
-use axum::{Router, body::Bytes, routing::post};
+use axum::{Router, body::Bytes, http::HeaderMap, routing::post};
 use opentelemetry_proto::tonic::{
     collector::metrics::v1::{
         ExportMetricsServiceRequest as Export, ExportMetricsServiceResponse as Exported,
@@ -23,8 +23,12 @@ impl Collector {
     pub(crate) async fn start() -> Self {
         let (sender, latest) = watch::channel(Default::default());
         let grpc = MetricsServiceServer::new(OverGrpc(sender.clone()));
-        let http = async move |body: Bytes| {
-            sender.send_replace(("http/protobuf", samples(Export::decode(body).unwrap())));
+        let http = async move |headers: HeaderMap, body: Bytes| {
+            sender.send_replace(if headers["content-type"] == "application/json" {
+                ("http/json", samples(serde_json::from_slice(&body).unwrap()))
+            } else {
+                ("http/protobuf", samples(Export::decode(body).unwrap()))
+            });
         };
         let router = Router::new()
             .route("/v1/metrics", post(http))

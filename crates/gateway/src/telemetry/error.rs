@@ -5,16 +5,21 @@ use std::{io, time::Duration};
 /// Why the exports cannot start.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum TelemetryError {
-    #[error("{variable} must start with http:// or https://, as in http://collector:4318")]
-    Endpoint { variable: String },
-    #[error("{variable} is {protocol:?}, which is not supported; use grpc or http/protobuf")]
-    Protocol { variable: String, protocol: String },
-    #[error("cannot set up the OTLP export: {0}")]
-    Otlp(opentelemetry_otlp::ExporterBuildError),
     #[error("cannot set up metrics: {0}")]
     Prometheus(metrics_exporter_prometheus::BuildError),
     #[error("metrics are already set up in this process")]
     AlreadyStarted,
+}
+
+/// Why the OTLP export cannot be set up.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ExporterError {
+    #[error("check OTEL_EXPORTER_OTLP_ENDPOINT: {0}")]
+    Settings(String),
+    #[error("cannot make an HTTP client: {0}")]
+    Client(String),
+    #[error("cannot start a thread")]
+    NoThread,
 }
 
 /// Why the last OTLP export failed.

@@ -51,7 +51,7 @@ impl Telemetry {
     ///
     /// Call it once, inside Tokio, before making any [`LaneMetrics`].
     pub(crate) fn start(instance: &str) -> Result<Self, TelemetryError> {
-        let otlp = otlp::start(instance)?;
+        let otlp = otlp::start(instance);
         let prometheus = Prometheus::new()?;
         let exposition = prometheus.exposition();
         let mut fanout = FanoutBuilder::default().add_recorder(prometheus);

@@ -7,7 +7,7 @@ use std::{io::IsTerminal, time::Duration};
 
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::{
-    filter::Targets,
+    filter::{Targets, filter_fn},
     fmt::{self, FmtContext, FormatEvent, MakeWriter, format::Writer},
     layer::{Layer, SubscriberExt},
     registry::LookupSpan,
@@ -71,7 +71,13 @@ where
         .with_default(level.min(Level::WARN))
         .with_target("faultgate", level)
         .with_target(REPORT_TARGET, Level::WARN);
-    tracing_subscriber::registry().with(lines).with(limit).with(targets)
+    // The OTLP library logs every failed export, without its cause. Our exporter logs the cause, once.
+    let without_repeats = filter_fn(|event| !event.name().starts_with("Export.Failed."));
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(limit)
+        .with(without_repeats)
+        .with(targets)
 }
 
 /// The library's text format, with the target named only if it is not the gateway itself.

@@ -95,7 +95,7 @@ baseline: ## Record the protos as they are now for buf breaking, as at each rele
 	buf="$$($(TOOL) buf)" && "$$buf" build proto --exclude-source-info --output $(PROTO_BASELINE)
 
 bench-stages: ## Time each stage of the engine, without NATS
-	$(CARGO) bench --locked -p faultgate-core --bench stages
+	$(CARGO) bench --locked -p faultgate-core --features otlp --bench stages --bench otlp
 
 bench: ## Measure the release binary beside three references; ROWS="storm idle" picks rows
 	$(CARGO) build --workspace --locked --release --features faultgate-tests/bench --bin faultgate --bin faultgate-bench

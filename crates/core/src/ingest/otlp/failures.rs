@@ -32,7 +32,7 @@ use super::{
 use crate::{ingest::limits::RECORDS_MAX, triage::Triage};
 
 /// What one export's failures may add up to, since each repeats what its span and resource say.
-const BYTES_MAX: usize = 16 << 20;
+const BYTES_MAX: usize = 32 << 20;
 
 /// What one export holds.
 #[derive(Debug, Default)]

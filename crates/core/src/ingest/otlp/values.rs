@@ -13,12 +13,13 @@ pub(super) fn find<'a>(attributes: &'a [KeyValue], names: &[&str]) -> Cow<'a, st
     text_of(found.and_then(|pair| pair.value.as_ref()))
 }
 
-/// A string as it is, and anything else as JSON.
+/// A string as it is, bytes as UTF-8, and anything else as JSON.
 pub(super) fn text_of(value: Option<&AnyValue>) -> Cow<'_, str> {
     match value.and_then(|value| value.value.as_ref()) {
         Some(Value::StringValue(text)) => text.into(),
         _ => match json_of(value) {
             serde_json::Value::Null => "".into(),
+            serde_json::Value::String(text) => text.into(),
             json => json.to_string().into(),
         },
     }
@@ -29,7 +30,13 @@ fn json_of(value: Option<&AnyValue>) -> serde_json::Value {
         Some(Value::StringValue(text)) => json!(text),
         Some(Value::BoolValue(truth)) => json!(truth),
         Some(Value::IntValue(number)) => json!(number),
+        // JSON has no numbers for these three.
+        Some(Value::DoubleValue(number)) if number.is_nan() => json!("NaN"),
+        Some(Value::DoubleValue(f64::INFINITY)) => json!("Infinity"),
+        Some(Value::DoubleValue(f64::NEG_INFINITY)) => json!("-Infinity"),
         Some(Value::DoubleValue(number)) => json!(number),
+        // As text, the classifier and redaction can read them.
+        Some(Value::BytesValue(bytes)) => json!(String::from_utf8_lossy(bytes)),
         Some(Value::ArrayValue(array)) => array.values.iter().map(|value| json_of(Some(value))).collect(),
         Some(Value::KvlistValue(map)) => map
             .values

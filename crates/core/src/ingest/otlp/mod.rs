@@ -16,6 +16,7 @@ mod sighting;
 mod tests;
 mod trace;
 mod traces;
+mod unsent;
 mod values;
 
 pub use client_spans::ClientSpans;

@@ -4,12 +4,14 @@ use faultgate_proto::v1::{Failure, Outcome, OutcomeKind, Record, Severity, recor
 use prost::Message;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::sighting::{Sighting, Signs, Success, failure_of, hash};
-use crate::{Millis, model::names::Scope};
+use super::{
+    sighting::{Sighting, Signs, Success, failure_of, hash},
+    unsent::{AT_ONCE, Unsent, can_gain_by_waiting},
+};
+use crate::Millis;
 
 /// Each new sighting is compared with all of these.
 const SIGHTINGS_MAX: usize = 128;
-const AT_ONCE: Millis = 0;
 
 #[derive(Default)]
 pub(super) struct Trace {
@@ -26,12 +28,6 @@ struct Counted {
     /// Given when it is first sent.
     id: Option<u128>,
     attempt: Option<Attempt>,
-}
-
-struct Unsent {
-    record: Record,
-    is_bare: bool,
-    due: Millis,
 }
 
 /// A failed call that a retry may make good.
@@ -264,42 +260,6 @@ impl Counted {
     }
 }
 
-impl Unsent {
-    /// Fills in what another sighting of the same failure knows.
-    fn learn_from(&mut self, other: &Self) {
-        let (Some(Kind::Failure(own)), Some(told)) = (&mut self.record.kind, failure_of(&other.record)) else {
-            return;
-        };
-        if self.is_bare && !other.is_bare {
-            own.message.clone_from(&told.message);
-            own.error_type.clone_from(&told.error_type);
-            own.detail.clone_from(&told.detail);
-            // It was no expected answer after all.
-            if own.severity() == Severity::Low {
-                own.severity = told.severity;
-            }
-            self.is_bare = false;
-            self.due = AT_ONCE;
-        }
-        // A service mostly sets these on the span of its request, and not on those of its calls.
-        if Scope::stored(&own.scope).contains(Scope::stored(&told.scope)) {
-            own.scope.clone_from(&told.scope);
-        }
-        for (own, told) in [
-            (&mut own.code, &told.code),
-            (&mut own.fingerprint, &told.fingerprint),
-            (&mut own.correlation_id, &told.correlation_id),
-            (&mut own.title, &told.title),
-            (&mut own.user_message, &told.user_message),
-        ] {
-            if own.is_empty() {
-                own.clone_from(told);
-            }
-        }
-        own.notify = own.notify.or(told.notify);
-    }
-}
-
 impl Attempt {
     fn outcome(&self, called: &Failure) -> Record {
         let outcome = Outcome {
@@ -320,13 +280,4 @@ impl Attempt {
 /// A success with another request proves nothing: a full disk still lets a transaction roll back.
 fn operation(request: u64, call: &Failure) -> u64 {
     request ^ hash(&[&call.dependency, &call.environment])
-}
-
-fn can_gain_by_waiting(signs: &Signs) -> bool {
-    if signs.is_call() {
-        // Only the exception that is raised for a 429 tells a spent quota from a throttle, and so on.
-        let is_ambiguous = matches!(signs.http_status, 400 | 403 | 404 | 429);
-        return signs.is_bare && is_ambiguous && signs.place.parent_id != 0;
-    }
-    !signs.knows_dependency() && !signs.is_a_bug
 }

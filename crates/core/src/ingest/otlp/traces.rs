@@ -127,7 +127,9 @@ impl Traces {
     /// The failures whose wait is over at `now`. With `Millis::MAX`, all that wait.
     pub fn take_due(&mut self, now: Millis) -> Vec<Ready> {
         let mut ready = Vec::new();
-        while let Some((_, key)) = self.waits.pop_front_if(|(due, _)| *due <= now) {
+        while self.waits.front().is_some_and(|(due, _)| *due <= now)
+            && let Some((_, key)) = self.waits.pop_front()
+        {
             ready.extend(self.change(&key, |trace| trace.take_due(key.0, now)));
         }
         while self.forget_oldest(now.saturating_sub(MEMORY)) {}

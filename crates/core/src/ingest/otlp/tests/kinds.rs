@@ -1,11 +1,15 @@
 //! Which spans and log records are failures, and of what kind.
 
+use std::sync::LazyLock;
+
 use super::*;
 use crate::triage::{Evidence, Policy, tier};
 
 /// Such as `B RATE_LIMITED api.example.com`.
 pub(super) fn verdict(record: &Record) -> String {
-    let policy = Policy::new(Default::default(), Default::default(), &Default::default()).unwrap();
+    static POLICY: LazyLock<Policy> =
+        LazyLock::new(|| Policy::new(Default::default(), Default::default(), &Default::default()).unwrap());
+    let policy = &*POLICY;
     let evidence = Evidence::of(failure(record));
     let verdict = policy.triage.judge("shop", &evidence);
     let tier = tier::derive(&verdict, false, &policy.rules);

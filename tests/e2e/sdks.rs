@@ -1,5 +1,7 @@
 //! The endpoints for OpenTelemetry and Sentry, at the level of the wire. `make interop` runs the SDKs themselves.
 
+mod sentry;
+
 use std::io::Write;
 
 use flate2::{

@@ -47,12 +47,10 @@ async fn only_listed_origins_reach_a_loopback_gateway() {
         .http
         .request(reqwest::Method::OPTIONS, format!("{}/v1/records", gateway.api));
     let preflight = preflight.header("origin", "https://app.example").send().await.unwrap();
-    assert!(
-        preflight.headers()["access-control-allow-headers"]
-            .to_str()
-            .unwrap()
-            .contains("authorization")
-    );
+    let allowed = preflight.headers()["access-control-allow-headers"].to_str().unwrap();
+    for header in ["authorization", "x-sentry-auth", "faultgate-lane"] {
+        assert!(allowed.split(", ").any(|name| name == header), "{header}");
+    }
     let listed = post("listed")
         .header("origin", "https://app.example")
         .send()

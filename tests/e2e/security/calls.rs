@@ -246,6 +246,29 @@ async fn the_endpoints_for_sdks_take_the_same_tokens_and_keep_a_tenant_in_its_sc
     }
 }
 
+#[tokio::test]
+async fn through_a_sentry_tunnel_the_dsn_gives_the_token_the_lane_and_the_service() {
+    let (gateway, _files) = closed("").await;
+    let shop = token(json!({"can": ["publish"], "services": ["shop", "chat"]}));
+    for (dsn, expected) in [
+        (None, 403),
+        (Some("http://wrong@localhost/sentry/shop/1".into()), 403),
+        (Some(format!("http://{shop}@localhost/sentry/bank/1")), 403),
+        (Some(format!("http://{shop}@localhost/sentry/nowhere/shop/1")), 404),
+        (Some(format!("http://{shop}:old@localhost/sentry/default/shop/1")), 200),
+    ] {
+        let body = [json!({"dsn": dsn}), json!({"type": "event"}), json!({"message": "x"})];
+        let body = body.map(|line| line.to_string()).join("\n");
+        let request = gateway.http.post(format!("{}/api/1/envelope/", gateway.api));
+        assert_eq!(request.body(body).send().await.unwrap().status(), expected, "{dsn:?}");
+    }
+    eventually("the shop's condition", async || {
+        let conditions = list(&gateway, &operator()).await.unwrap();
+        conditions.iter().map(|condition| &condition.service).eq(["shop"])
+    })
+    .await;
+}
+
 #[test]
 fn every_route_has_a_row() {
     let mut routes = BTreeSet::new();

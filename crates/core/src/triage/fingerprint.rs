@@ -222,5 +222,16 @@ fn is_variable(word: &str, after: &str) -> bool {
     let is_date = word.starts_with(|c: char| c.is_ascii_uppercase()) && among!(word, CALENDAR);
     let has_digit = word.contains(|c: char| c.is_ascii_digit()) && !among!(word, "ipv4 ipv6 utf8 utf-8 base64 s3");
     let is_place = word.contains(['/', '\\', '@']) && !word.eq_ignore_ascii_case("i/o");
-    has_digit || is_place || is_hex || is_dotted || is_date || among!(word, "true false")
+    has_digit || is_place || is_hex || is_dotted || is_date || among!(word, "true false") || is_random(word)
+}
+
+/// An id that happens to have no digit. It has more capitals, more scattered, than a name in camel case.
+fn is_random(word: &str) -> bool {
+    let letters = word.as_bytes();
+    let capitals = letters.iter().filter(|letter| letter.is_ascii_uppercase()).count();
+    let changes_case = |pair: &&[u8]| pair[0].is_ascii_uppercase() != pair[1].is_ascii_uppercase();
+    letters.len() >= 12
+        && capitals * 10 >= letters.len() * 3
+        && letters.iter().all(u8::is_ascii_alphabetic)
+        && letters.windows(2).filter(changes_case).count() >= 5
 }

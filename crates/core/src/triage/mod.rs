@@ -10,6 +10,7 @@ mod complete;
 mod dependency;
 mod error;
 mod evidence;
+mod excerpt;
 mod fingerprint;
 mod hosts;
 mod judge;

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use faultgate_proto::v1::{Action, Failure, Record, record};
 
+use super::excerpt::{CAUSE_BYTES_MAX, Excerpt};
 use super::lines::{self, Role};
 use super::redact::mask_length;
 use super::words::among;
-use super::{classify, compiled::Triage, hosts, plain, settings::Link};
+use super::{classify, compiled::Triage, hosts, settings::Link};
 use crate::model::text;
 
 // With the names, these add up to about 12 KiB.
@@ -152,16 +153,18 @@ impl Triage {
         }
     }
 
-    /// Keeps both ends, since a trace states its root cause at one or the other.
+    /// Keeps both ends and the causes between them, since a trace may state its root cause anywhere.
     fn sanitize_trace(&self, text: &str, bytes: usize) -> String {
         let clean = self.redactor.clean(text);
-        let tail = plain::suffix(&clean, bytes / 3)
-            .split_once('\n')
-            .map_or("", |(_, lines)| lines);
-        if clean.len() <= bytes || tail.is_empty() {
-            return self.cut(&clean, bytes);
+        if clean.len() <= bytes {
+            return clean.into();
         }
-        self.sanitize_text(&format!("{}\n{tail}", self.cut(&clean, bytes - tail.len() - 1)), bytes)
+        let Excerpt { head, causes, tail } = Excerpt::of(&clean, bytes / 3);
+        let causes = causes.iter().map(|cause| self.cut(cause, CAUSE_BYTES_MAX));
+        let rest = causes.map(|cause| format!("\n{cause}\n{CUT}"));
+        let rest: String = rest.chain(tail.map(|tail| format!("\n{tail}"))).collect();
+        let head = self.cut(head, bytes.saturating_sub(rest.len()));
+        self.sanitize_text(&(head + &rest), bytes)
     }
 
     fn sanitize_log(&self, log: &str) -> String {

@@ -19,6 +19,9 @@ use crate::{
 
 /// These need no token: probes cannot carry one, and the protos are public.
 const PUBLIC: [&str; 2] = ["/grpc.health.v1.", "/grpc.reflection."];
+/// What a page of a listed origin may send. A page that is traced adds the last four to its own requests.
+const ALLOWED_HEADERS: &str = "authorization, content-type, content-encoding, idempotency-key, last-event-id, \
+    x-sentry-auth, faultgate-lane, sentry-trace, baggage, traceparent, tracestate";
 
 pub(super) async fn guard(State(service): State<Arc<Service>>, request: Request, next: Next) -> Response {
     let dialect = Dialect::of(&request);
@@ -55,18 +58,18 @@ async fn admit(
     if is_origin_allowed && request.method() == Method::OPTIONS {
         let allowed = [
             (ACCESS_CONTROL_ALLOW_METHODS, "GET, POST"),
-            (
-                ACCESS_CONTROL_ALLOW_HEADERS,
-                "authorization, content-type, content-encoding, idempotency-key, last-event-id",
-            ),
+            (ACCESS_CONTROL_ALLOW_HEADERS, ALLOWED_HEADERS),
             (ACCESS_CONTROL_MAX_AGE, "600"),
         ];
         return Ok((StatusCode::NO_CONTENT, allowed).into_response());
     }
     let path = request.uri().path();
     let is_public = PUBLIC.iter().any(|prefix| path.starts_with(prefix)) || console::is_route(path);
-    if !is_public {
-        let caller = service.keys.borrow().admit(token(&request).as_deref());
+    let token = token(&request);
+    // Through a tunnel the token comes inside the envelope, so the route itself checks it.
+    let is_tunnelled = token.is_none() && request.method() == Method::POST && sentry::is_route(path);
+    if !is_public && !is_tunnelled {
+        let caller = service.keys.borrow().admit(token.as_deref());
         let caller = caller.map_err(CallError::Token)?;
         request.extensions_mut().insert(caller);
     }

@@ -24,7 +24,8 @@ use faultgate_core::{
 };
 use faultgate_proto::v1::PublishResponse;
 use futures_util::future::join_all;
-use tokio::sync::watch;
+use parking_lot::Mutex;
+use tokio::{sync::watch, time::Instant};
 use xxhash_rust::xxh3::xxh3_128;
 
 use self::{
@@ -62,6 +63,8 @@ pub(crate) struct Ingest {
     buffers: Buffers,
     calls: CallCounters,
     waiting_rooms: Vec<Arc<WaitingRoom>>,
+    sentry_twins: Mutex<sentry::Twins>,
+    started: Instant,
 }
 
 impl Ingest {
@@ -74,6 +77,8 @@ impl Ingest {
             policy,
             buffers,
             calls: CallCounters::new(lanes),
+            sentry_twins: Mutex::default(),
+            started: Instant::now(),
         }
     }
 
@@ -152,7 +157,7 @@ impl Ingest {
         Ok(admitted.refusals)
     }
 
-    /// Takes the event in an unpacked Sentry envelope, and returns its id, which may be empty.
+    /// Takes the failures in an unpacked Sentry envelope, and returns its event's id, which may be empty.
     pub(crate) async fn sentry_envelope(
         &self,
         grant: &Grant,
@@ -162,16 +167,22 @@ impl Ingest {
     ) -> Result<String, IngestError> {
         let buffer = self.buffer(lane)?;
         let policy = self.policy();
-        let envelope = sentry::read(body, &policy.triage)?;
+        let mut envelope = sentry::read(body, &policy.triage)?;
+        let twins = self.remove_sentry_twins(&mut envelope, grant, lane, service);
         let counter = self.calls.for_request(grant, lane, &policy, service)?;
-        counter.note_failures(&envelope.record);
+        counter.note_failures(envelope.record.iter().chain(&envelope.logs));
         let calls = counter.count_sentry(&envelope.spans, body);
 
-        // An envelope has one event at most, so it is never refused in part.
         let mut batch = Batch::new(&policy.triage, grant, lane);
-        batch.add(envelope.record, service, &envelope.event_id)?;
+        batch.add(envelope.record.take(), service, &envelope.event_id)?;
+        if !envelope.logs.is_empty() {
+            // Without times, an equal body may well tell of new failures, so it gets no id.
+            let body_id = envelope.has_dated_logs().then(|| format!("{:032x}", xxh3_128(body)));
+            batch.add(envelope.logs, service, &body_id.unwrap_or_default())?;
+        }
         let admitted = batch.finish()?;
 
+        buffer.metrics.count(Protocol::Sentry, Fate::Duplicate, twins);
         buffer.metrics.count(Protocol::Sentry, Fate::Ignored, envelope.ignored);
         buffer.metrics.count(Protocol::Sentry, Fate::Unsent, envelope.unsent);
         // A full buffer has counted the loss. An error would not help, since the SDK would not send the event again.
@@ -196,6 +207,13 @@ impl Ingest {
         rooms
             .find(|room| room.lane.name() == lane.name())
             .ok_or(IngestError::NoBuffer)
+    }
+
+    /// Takes out the lines that this sender has sent already, as an event or as a log, and returns how many.
+    fn remove_sentry_twins(&self, envelope: &mut sentry::Envelope, grant: &Grant, lane: &Lane, service: &str) -> u64 {
+        let sender = format!("{:?}", (lane.name(), service, &grant.services, &grant.scope));
+        let now_millis = self.started.elapsed().as_millis() as u64;
+        self.sentry_twins.lock().remove_from(envelope, &sender, now_millis)
     }
 
     fn policy(&self) -> Arc<Policy> {

@@ -136,7 +136,7 @@ fn kind_of_ingest_error(error: &IngestError) -> ErrorKind {
         }
         IngestError::OverLimit(_)
         | IngestError::Otlp(otlp::Refused::TooManyRecords | otlp::Refused::TooManyFailures)
-        | IngestError::Sentry(sentry::Refused::TooLarge)
+        | IngestError::Sentry(sentry::Refused::TooLarge | sentry::Refused::TooManyLogs)
         | IngestError::TooLargeForBus(_) => ErrorKind::TooLarge,
         IngestError::OutsideGrant(_) => ErrorKind::Denied,
         IngestError::NotStored(_) | IngestError::BufferFull | IngestError::NoBuffer => ErrorKind::Unavailable,

@@ -1,47 +1,48 @@
 //! Reads a Sentry envelope: a line of JSON, then items that each have such a line and a payload.
+//!
+//! [`trim`] drops the payloads that nothing reads. [`read`] hands the others to `event` and `logs`, which make failures
+//! of them. [`Twins`] then takes out a line that came both ways.
 
+mod chain;
 mod device;
+mod envelope;
 mod event;
+mod fields;
+mod framing;
+mod grouping;
+mod logs;
+mod template;
 #[cfg(test)]
 mod tests;
 mod transaction;
+mod trim;
+mod twins;
 
-use faultgate_proto::v1::Record;
-
-pub use self::transaction::OutgoingSpans;
+use self::framing::{item, line, with_object};
+pub use self::{
+    envelope::{Envelope, Refused},
+    transaction::OutgoingSpans,
+    trim::trim,
+    twins::Twins,
+};
 use super::{
     json_value::{Json, Object},
-    limits::PAYLOAD_BYTES_MAX,
+    limits::{PAYLOAD_BYTES_MAX, RECORDS_MAX},
 };
 use crate::triage::Triage;
 
-/// What an envelope holds for us.
-#[derive(Debug, Default, PartialEq)]
-pub struct Envelope {
-    /// As 32 hex digits, or empty if the SDK gave none.
-    pub event_id: String,
-    /// Its event, if that tells of a failure.
-    pub record: Option<Record>,
-    /// The items that tell of no failure.
-    pub ignored: u64,
-    /// The errors that the SDK says it dropped before sending.
-    pub unsent: u64,
-    /// Its spans, which may show that a dependency works again.
-    pub spans: OutgoingSpans,
+/// The DSN in an envelope's first line. An SDK that sends through a tunnel puts it nowhere else.
+pub fn dsn(first_line: &[u8]) -> Option<String> {
+    with_object(first_line, "", |header| Some(header.get("dsn")?.string()?.into())).ok()?
 }
 
-/// Why an envelope is refused. Nothing in it counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refused {
-    /// It breaks the format in this way.
-    #[error("the body is not a Sentry envelope: {0}")]
-    Malformed(&'static str),
-    /// Its event is larger than Sentry itself allows.
-    #[error("the event is over the limit of 1 MiB; send fewer breadcrumbs or local variables")]
-    TooLarge,
+/// The envelope for an event that came without one, as old SDKs send it.
+pub fn wrap(event: &[u8]) -> Vec<u8> {
+    let head = format!("{{}}\n{{\"type\":\"event\",\"length\":{}}}\n", event.len());
+    [head.as_bytes(), event].concat()
 }
 
-/// Reads a body that is already unpacked. `triage` supplies `{{ default }}` in a fingerprint.
+/// Reads a body that is already unpacked. `triage` supplies the shapes that failures are grouped by.
 pub fn read(mut body: &[u8], triage: &Triage) -> Result<Envelope, Refused> {
     let event_id = with_object(line(&mut body), "its first line is not a JSON object", event_id)?;
     let mut envelope = Envelope {
@@ -62,6 +63,7 @@ pub fn read(mut body: &[u8], triage: &Triage) -> Result<Envelope, Refused> {
                 envelope.record = event::read(event, triage);
                 envelope.ignored += u64::from(envelope.record.is_none());
             })?,
+            "log" => read_logs(payload, triage, &mut envelope)?,
             // A broken report must not cost the event beside it.
             "client_report" => envelope.unsent += with_object(payload, "", unsent).unwrap_or(0),
             "transaction" | "span" => {
@@ -74,36 +76,20 @@ pub fn read(mut body: &[u8], triage: &Triage) -> Result<Envelope, Refused> {
     Ok(envelope)
 }
 
-/// Takes the next item, as its type and its payload.
-fn item<'a>(body: &mut &'a [u8]) -> Result<(String, &'a [u8]), Refused> {
-    let (kind, length) = with_object(line(body), "an item's header is not a JSON object", |header| {
-        let kind = header.get("type").and_then(Json::string).map(String::from);
-        (
-            kind,
-            header.get("length").map(|length| length.source().parse::<usize>()),
-        )
-    })?;
-    let kind = kind.ok_or(Refused::Malformed("an item has no type"))?;
-    let Some(length) = length else {
-        return Ok((kind, line(body)));
-    };
-    let payload = length.ok().and_then(|length| body.split_off(..length));
-    let payload = payload.filter(|_| line(body).is_empty());
-    let payload = payload.ok_or(Refused::Malformed("an item's length is not that of its payload"))?;
-    Ok((kind, payload))
-}
-
-/// Takes all up to the next newline, and that too.
-fn line<'a>(body: &mut &'a [u8]) -> &'a [u8] {
-    let (line, rest) = body.split_at(memchr::memchr(b'\n', body).unwrap_or(body.len()));
-    *body = rest.get(1..).unwrap_or_default();
-    line
-}
-
-fn with_object<T>(json: &[u8], otherwise: &'static str, read: impl FnOnce(&Object<'_>) -> T) -> Result<T, Refused> {
-    let json = String::from_utf8_lossy(json);
-    let object = Json::parse(&json).and_then(Json::object);
-    Ok(read(&object.ok_or(Refused::Malformed(otherwise))?))
+/// A broken batch of logs is ignored, so that it does not cost an event beside it.
+fn read_logs(payload: &[u8], triage: &Triage, envelope: &mut Envelope) -> Result<(), Refused> {
+    let read = with_object(payload, "", |batch| {
+        for line in batch.get("items").into_iter().flat_map(Json::elements) {
+            match line.object().and_then(|line| logs::read(&line, triage)) {
+                Some(_) if envelope.logs.len() == RECORDS_MAX => return Err(Refused::TooManyLogs),
+                Some(record) => envelope.logs.push(record),
+                None => envelope.ignored += 1,
+            }
+        }
+        Ok(())
+    });
+    envelope.ignored += u64::from(read.is_err());
+    read.unwrap_or(Ok(()))
 }
 
 fn event_id(object: &Object<'_>) -> String {

@@ -43,7 +43,7 @@ impl<'a> Mention<'a> {
         } else {
             endpoint.port = next_port(lead, after);
         }
-        if address.is_some_and(|address| address.is_unspecified()) || is_not_called(after) {
+        if address.is_some_and(|address| address.is_unspecified()) || is_not_called(after) || is_frames_file(lead) {
             return None;
         }
 
@@ -140,6 +140,14 @@ fn is_looked_up(lead: Lead<'_>, after: &str) -> bool {
     // In `no route to host: connect`, no name follows.
     let is_labelled = lead.is_sought_host() && (lead.gap == b"=" || lead.earlier().word != "to");
     is_go_lookup || is_labelled || lead.is_lookup_error()
+}
+
+/// Whether what follows is the file in a stack frame such as `at connect (db.py:3)`.
+fn is_frames_file(lead: Lead<'_>) -> bool {
+    lead.gap == b" (" && {
+        let at = lead.earlier();
+        at.word == "at" && at.before.trim_end_matches([' ', '\t']).ends_with('\n')
+    }
 }
 
 /// Whether the words after a host make it the local end, a listening socket, a caller or a name server.

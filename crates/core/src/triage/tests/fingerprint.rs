@@ -51,6 +51,9 @@ const GROUPS: &[&[&str]] = &[
         "/b/t.rb:5:in `load': boom (RuntimeError)",
     ],
     &["/a/t.rb:1:in `save': boom (RuntimeError)"],
+    &["bounced (kWqZrTTbnXaLpd)", "bounced (HHsoVbeKQmzuRAyc)"],
+    &["bounced (MailboxIsOverQuota)"],
+    &["bounced (XMLHttpRequest)"],
 ];
 
 #[test]

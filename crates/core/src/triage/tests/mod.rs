@@ -2,6 +2,7 @@ mod accuracy;
 mod blocking;
 mod catalog;
 mod dependency;
+mod excerpt;
 mod fingerprint;
 mod judge;
 mod redact;

@@ -3,6 +3,7 @@
 mod body;
 pub(super) mod otlp;
 pub(super) mod sentry;
+mod unpacking;
 
 use std::sync::Arc;
 

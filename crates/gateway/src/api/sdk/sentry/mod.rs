@@ -1,36 +1,35 @@
-//! Sentry's envelope endpoint.
-//!
-//! An SDK posts to its DSN's path with `api/` before the project, so the DSN
-//! `http://TOKEN@host/sentry/LANE/SERVICE/1` leads to `/sentry/LANE/SERVICE/api/1/envelope/`.
+//! Sentry's endpoints. `address` says whose request it is, and `upload` makes an envelope of its body.
+
+mod address;
+mod upload;
 
 use std::sync::Arc;
 
 use axum::{
-    Extension, Json, Router,
+    Json, Router,
     extract::{Query, Request, State},
     http::{HeaderValue, StatusCode},
     response::{AppendHeaders, IntoResponse, Response},
     routing::post,
 };
-use percent_encoding::percent_decode_str;
 use serde_json::json;
 use tonic::{Code, Status};
 
-use super::body;
+use self::{
+    address::{Dsn, Endpoint},
+    upload::Upload,
+};
 use crate::{
     api::refusal::{self, header},
     auth::Caller,
-    ingest::Destination,
     service::{CallError, Service},
     telemetry::Protocol,
 };
 
 pub(super) fn router() -> Router<Arc<Service>> {
-    let route = post(
-        async |State(service): State<Arc<Service>>, Extension(caller): Extension<Caller>, request| {
-            receive(&service, &caller, request).await.unwrap_or_else(refuse)
-        },
-    );
+    let route = post(async |State(service): State<Arc<Service>>, request| {
+        receive(&service, request).await.unwrap_or_else(refuse)
+    });
     Router::new()
         .route("/sentry/{*rest}", route.clone())
         .route("/api/{*rest}", route)
@@ -72,14 +71,28 @@ pub(in crate::api) fn refuse(status: Status) -> Response {
     (code, reason, Json(json!({ "detail": detail }))).into_response()
 }
 
-async fn receive(service: &Service, caller: &Caller, request: Request) -> Result<Response, Status> {
-    let (head, body) = request.into_parts();
-    let to = destination(head.uri.path())?;
-    let lane = service.lane_to_publish_to(caller, &to.lane)?;
+async fn receive(service: &Service, request: Request) -> Result<Response, Status> {
+    let (mut head, body) = request.into_parts();
+    let upload = Upload::begin(&head.headers, body).await?;
+    let dsn = upload.dsn().and_then(|dsn| Dsn::parse(&dsn)).unwrap_or_default();
+    // The guard has admitted a request that has a token of its own.
+    let caller = match head.extensions.remove::<Caller>() {
+        Some(caller) => caller,
+        None => service
+            .keys
+            .borrow()
+            .admit(dsn.key.as_deref())
+            .map_err(CallError::Token)?,
+    };
+    let (endpoint, in_path) = address::of_path(head.uri.path())?;
+    let to = if in_path.service.is_empty() { dsn.to } else { in_path };
+    let lane = service.lane_to_publish_to(&caller, &to.lane)?;
     let take = async {
         let limit = service.config.api.sdk_body_bytes;
-        let body = body::read(body, limit).await?;
-        let body = body::unpack(body, header(&head.headers, "content-encoding"), limit)?;
+        let body = match endpoint {
+            Endpoint::Envelope => upload.envelope(limit).await?,
+            Endpoint::Store => upload.stored_event(limit).await?,
+        };
         let taken = service
             .ingest
             .sentry_envelope(&caller.grant, lane, &to.service, &body)
@@ -97,23 +110,4 @@ async fn receive(service: &Service, caller: &Caller, request: Request) -> Result
         json!({ "id": event_id })
     };
     Ok(Json(answer).into_response())
-}
-
-fn destination(path: &str) -> Result<Destination, Status> {
-    let (lane, service) = match path.trim_matches('/').split('/').collect::<Vec<_>>()[..] {
-        ["api", _, "envelope"] | ["sentry", "api", _, "envelope"] => ("", ""),
-        ["sentry", service, "api", _, "envelope"] => ("", service),
-        ["sentry", lane, service, "api", _, "envelope"] => (lane, service),
-        _ => {
-            return Err(Status::not_found(
-                "only envelopes are taken, from a DSN such as http://TOKEN@HOST:7477/sentry/SERVICE/1",
-            ));
-        }
-    };
-    let service = percent_decode_str(service).decode_utf8_lossy().into();
-    Ok(Destination {
-        lane: lane.into(),
-        service,
-        ..Destination::default()
-    })
 }

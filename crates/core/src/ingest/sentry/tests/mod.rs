@@ -1,3 +1,6 @@
+mod grouping;
+mod logs;
+
 use std::sync::LazyLock;
 
 use fastrand::Rng;
@@ -289,4 +292,17 @@ fn the_event_names_the_environment_and_its_tags_the_dependency() {
     let own = json!({"faultgate.dependency": "stripe", "faultgate.environment": "canary", "peer.service": "pay"});
     assert_eq!(target(own), ["stripe", "canary"]);
     assert_eq!(target(json!({"faultgate.dependency": ["stripe"]})), ["", "production"]);
+}
+
+#[test]
+fn trimming_changes_nothing_that_is_read_or_refused() {
+    for seed in 0..1000 {
+        let mut rng = Rng::with_seed(seed);
+        let (mut body, _) = generate(&mut rng);
+        if rng.bool() {
+            body.remove(rng.usize(..body.len()));
+        }
+        let trimmed = trim(&body[..], usize::MAX).unwrap();
+        assert_eq!(read(&trimmed, &TRIAGE), read(&body, &TRIAGE), "seed {seed}");
+    }
 }

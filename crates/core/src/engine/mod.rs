@@ -236,6 +236,7 @@ impl Engine {
             Some(Command::Suggest(shown)) => self
                 .history
                 .note_suggestions(shown, &self.policy, &mut self.outbox, now),
+            Some(Command::Gap(gap)) => self.tell_gap(gap),
             // A command of a later release. Whoever sent it sees that it had no effect.
             None => {}
         }
@@ -244,6 +245,10 @@ impl Engine {
     /// Reports input that will never be read, and goes on from `position`.
     pub fn handle_gap(&mut self, position: Position, gap: Gap) {
         self.begin_message(position);
+        self.tell_gap(gap);
+    }
+
+    fn tell_gap(&mut self, gap: Gap) {
         self.outbox
             .count(Counter::InputLost { reason: gap.reason() }, gap.lost_messages as f64);
         self.outbox

@@ -9,6 +9,7 @@ use super::{
     conventions::Conventions,
     json_fields::Encoder,
     json_value::Json,
+    log_line::LogLine,
     reach::{self, ServiceFrom},
     schema,
 };
@@ -47,6 +48,8 @@ pub(super) struct Attributes {
     kept_bytes: usize,
     /// Those that name a dependency or an environment, whether or not there was room to keep them.
     conventions: Conventions<'static>,
+    /// Those that tell of a logged error, likewise. They are not inherited.
+    logged: LogLine,
     /// One named `faultgate.*` could not be used.
     invalid: bool,
 }
@@ -57,6 +60,7 @@ impl Attributes {
         // An instance has no field, and so stays an attribute.
         let Some(field) = name.strip_prefix("faultgate.").filter(|&field| field != "instance") else {
             self.conventions.note_copy(name, value);
+            self.note_error(name, value);
             return self.keep(name, value);
         };
         // A long scope is shortened as it would be anywhere else.
@@ -72,8 +76,16 @@ impl Attributes {
     pub(super) fn add_structure(&mut self, name: &str, value: &str) {
         match name.strip_prefix("faultgate.") {
             Some(field) => self.set(field, None),
-            None => self.keep(name, value),
+            None => {
+                self.note_error(name, value);
+                self.keep(name, value);
+            }
         }
+    }
+
+    /// Reads one only for the error that a logger may have put in it. A structure is given as JSON.
+    pub(super) fn note_error(&mut self, name: &str, value: &str) {
+        self.logged.add_attribute(name, value);
     }
 
     /// Adds those of what lies around, such as a span or a resource.
@@ -88,7 +100,8 @@ impl Attributes {
     }
 
     /// `failure` with these attributes, and with the fields that they set.
-    pub(super) fn apply(self, failure: Failure) -> Record {
+    pub(super) fn apply(self, mut failure: Failure) -> Record {
+        self.logged.complete(&mut failure);
         let mut fields = Encoder {
             bytes: Failure {
                 attributes: self.kept,

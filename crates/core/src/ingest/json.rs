@@ -10,6 +10,7 @@ use super::{
     json_shape::{has_own_account, hides_scope, is_failure, is_outcome_beside_code, is_record, kind_of},
     json_value::{Json, Object, is_named},
     limits::{self, RECORDS_MAX, TooLarge},
+    log_line::LogLine,
     non_finite,
     reach::{self, Body},
     schema,
@@ -250,13 +251,17 @@ impl Batch {
     }
 
     fn bare_failure(&mut self, value: Json<'_>, object: &Object<'_>, mut body: Encoder) -> Result<(), TooLarge> {
-        if !is_failure(object) {
+        let line = LogLine::of_object(object);
+        if line.is_none() && !is_failure(object) {
             body.message(schema::origin(), object);
             let known = |key: &str| schema::failure().iter().any(|field| is_named(key, &field.key));
             let empty = object.members.iter().all(|(key, _)| known(key));
             return self.unusable(value, &body, if empty { Flaw::Empty } else { Flaw::Unrecognized });
         }
         body.failure(object);
+        if let Some(line) = line {
+            body.log_line(line, object);
+        }
         if is_outcome_beside_code(object) {
             let flaw = Unusable::new(Flaw::Unrecognized).saying(unusable::CODE_BESIDE_OUTCOME);
             return self.refuse(value, &body, flaw);

@@ -4,8 +4,12 @@
 
 use std::borrow::Cow;
 
+use faultgate_proto::v1::Failure;
+use prost::Message;
+
 use super::{
     json_value::{Json, Object},
+    log_line::LogLine,
     non_finite,
     reach::{self, Body},
     schema::{self, Field, Schema, Type},
@@ -64,6 +68,18 @@ impl Encoder {
         if let (Some(inner), Some(wrappers)) = (object.get("error").or_else(data), wrappers.checked_sub(1)) {
             inner.with_object(|inner| self.wrapped_failure(inner, wrappers));
         }
+    }
+
+    /// Writes what `line` tells over the fields that `object`, its source, has as a bare failure.
+    pub(super) fn log_line(&mut self, line: LogLine, object: &Object<'_>) {
+        // The `name` and `type` of a line are those of its logger.
+        wire::put_bytes(&mut self.bytes, schema::FAILURE_ERROR_TYPE, b"");
+        let mut failure = Failure {
+            detail: object.get("detail").map(prose).unwrap_or_default().into(),
+            ..Failure::default()
+        };
+        line.write_to(&mut failure);
+        self.bytes.extend(failure.encode_to_vec());
     }
 
     /// A blank is no count here, though elsewhere it means that a number is unset.

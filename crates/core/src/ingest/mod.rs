@@ -14,6 +14,7 @@
 //!
 //! `sentry` and `otlp` make records of what those SDKs send, and join at the last step. `calls` counts their
 //! outgoing spans.
+//! `log_line` finds the error in a structured log line, for steps 2 and 3 and for SDKs alike.
 
 mod attributes;
 mod banner;
@@ -27,6 +28,7 @@ mod json_fields;
 mod json_shape;
 mod json_value;
 mod limits;
+mod log_line;
 mod non_finite;
 #[cfg(feature = "otlp")]
 pub mod otlp;

@@ -9,6 +9,7 @@ use super::{
     conventions::Conventions,
     item::Item,
     limits::{CALLS_MAX, INTERVAL_SECONDS_MAX},
+    log_line::LogLine,
     reach::{self, Body, ServiceFrom},
     repair,
     schema::{
@@ -233,6 +234,24 @@ fn unusable_timing(body: Body<'_>, heartbeat: &Heartbeat) -> Option<Unusable> {
 }
 
 fn report_failure(view: &FailureView<'_>, flaw: Flaw, each: &mut impl FnMut(Item<'_>, Flaw)) {
+    let said = &view.evidence;
+    let is_untyped = said.code.is_empty() && said.error_type.is_empty() && said.detail.is_empty();
+    if is_untyped && let Some(line) = LogLine::of_text(said.message) {
+        return report_log_line(view, line, flaw, each);
+    }
+    report_as_it_is(view, flaw, each);
+}
+
+/// Reports a failure whose message is a structured log line as the error that the line tells of.
+#[inline(never)]
+fn report_log_line(given: &FailureView<'_>, line: LogLine, flaw: Flaw, each: &mut impl FnMut(Item<'_>, Flaw)) {
+    let mut failure = repair::failure(given.raw);
+    line.write_to(&mut failure);
+    report_as_it_is(&FailureView::of(&failure.encode_to_vec()), flaw, each);
+}
+
+#[inline]
+fn report_as_it_is(view: &FailureView<'_>, flaw: Flaw, each: &mut impl FnMut(Item<'_>, Flaw)) {
     match says_nothing(view) {
         Some(flaw) => Unusable::new(flaw).origin(view.raw).report(each),
         None if view.may_learn_from_attributes() => report_with_conventions(view, flaw, each),

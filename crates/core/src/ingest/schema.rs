@@ -23,6 +23,7 @@ pub(super) const RECORD_FLAW: u32 = 15;
 pub(super) const SERVICE: u32 = 1;
 pub(super) const SCOPE: u32 = 2;
 pub(super) const FAILURE_MESSAGE: u32 = 8;
+pub(super) const FAILURE_ERROR_TYPE: u32 = 14;
 pub(super) const FAILURE_ATTRIBUTES: u32 = 17;
 pub(super) const FAILURE_DEPENDENCY: u32 = 28;
 pub(super) const FAILURE_ENVIRONMENT: u32 = 29;

@@ -11,9 +11,17 @@ use tokio::{
     time::timeout,
 };
 use tokio_util::task::TaskTracker;
+use tonic::{Code, Status};
 use tracing::warn;
 
-use super::{batch::InputMessage, envelope::Envelope, error::IngestError, message_id, store::store};
+use super::{
+    batch::InputMessage,
+    envelope::Envelope,
+    error::IngestError,
+    losses::{Cause, Losses},
+    message_id,
+    store::store_through_outage,
+};
 use crate::{
     lanes::Lane,
     telemetry::{Fate, Protocol, SdkMetrics},
@@ -21,6 +29,8 @@ use crate::{
 
 /// How long an answer waits for its records to be stored. An SDK sends nothing else meanwhile.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// How long a stopping gateway tries to store the gap for what it drops.
+const LAST_GAP_PATIENCE: Duration = Duration::from_millis(200);
 /// The messages of a lane that are being appended at once.
 const APPENDS_MAX: usize = 32;
 /// About what a waiting request and each of its messages take, besides their payloads.
@@ -39,6 +49,7 @@ pub(super) struct Buffer {
     requests: TaskTracker,
     /// The requests that are not yet stored, numbered in the order in which they came.
     unstored: watch::Sender<BTreeSet<u64>>,
+    losses: Arc<Losses>,
 }
 
 /// What the buffer holds now.
@@ -58,6 +69,7 @@ impl Buffers {
             appends: Semaphore::new(APPENDS_MAX),
             requests: TaskTracker::new(),
             unstored: watch::Sender::default(),
+            losses: Losses::new(lane),
         };
         Self(lanes.iter().map(buffer).map(Arc::new).collect())
     }
@@ -66,7 +78,7 @@ impl Buffers {
         self.0.iter().find(|buffer| buffer.lane.name() == lane.name())
     }
 
-    /// Waits until all are empty, or else logs what is lost.
+    /// Waits until all are empty, or else logs what is lost and tries to tell the feed.
     pub(super) async fn drain(&self, deadline: Duration) {
         let emptied = self.0.iter().map(|buffer| {
             buffer.requests.close();
@@ -81,10 +93,27 @@ impl Buffers {
                 );
             }
         }
+        let told = self.0.iter().map(|buffer| buffer.give_up());
+        let _ = timeout(LAST_GAP_PATIENCE, futures_util::future::join_all(told)).await;
     }
 }
 
 impl Buffer {
+    /// Counts a request that was refused. One over a limit is a loss, since no SDK sends it again.
+    pub(super) fn refused(&self, protocol: Protocol, status: &Status, may_hold_failures: bool) {
+        self.metrics.refused(protocol, status);
+        if may_hold_failures && status.code() == Code::OutOfRange {
+            self.losses.add(Cause::TooLarge, 1);
+        }
+    }
+
+    /// Drops the messages that wait for their turn, and stores a gap for them. Those under way may yet arrive.
+    async fn give_up(&self) {
+        self.appends.close();
+        let _ = timeout(LAST_GAP_PATIENCE / 2, self.requests.wait()).await;
+        self.losses.flush().await;
+    }
+
     /// Returns once `messages` are stored, or without that if the bus is down or slow.
     /// A buffer without room for all of them takes none.
     pub(super) async fn send(
@@ -99,7 +128,11 @@ impl Buffer {
         let bytes = REQUEST_BYTES + messages.len() * MESSAGE_BYTES + payload_bytes;
         let records = messages.iter().map(|message| message.records).sum();
         if !self.reserve(bytes, records) {
-            self.metrics.count(protocol, Fate::Overflow, records);
+            // An OTLP exporter is told to send them again.
+            if matches!(protocol, Protocol::Sentry) {
+                self.metrics.count(protocol, Fate::Overflow, records);
+                self.losses.add(Cause::BufferFull, records);
+            }
             warn!(
                 lane = self.lane.name(),
                 "the buffer for SDKs is full; restore the bus, or raise api.sdk_buffer_bytes"
@@ -153,7 +186,9 @@ impl Buffer {
 
     /// Boxed, so that a message takes no room for its append until it is its turn.
     async fn store(&self, protocol: Protocol, message: InputMessage) {
-        let _turn = self.appends.acquire().await;
+        let Ok(_turn) = self.appends.acquire().await else {
+            return self.losses.add(Cause::Stopping, message.records);
+        };
         Box::pin(self.store_whole_or_in_slices(protocol, &message)).await;
     }
 
@@ -198,19 +233,17 @@ impl Buffer {
     fn settle(&self, protocol: Protocol, fate: Fate, records: u64) {
         self.waiting.lock().records -= records;
         self.metrics.count(protocol, fate, records);
+        if matches!(fate, Fate::Rejected) {
+            self.losses.add(Cause::Rejected, records);
+        }
     }
 
-    /// Tries through any outage. It fails only for a message that the bus will never take.
     async fn append(&self, subject: &str, payload: Bytes, id: &str) -> Result<Fate, IngestError> {
-        let mut outage = self.lane.bus.outage.clone();
-        loop {
-            let _ = outage.wait_for(Option::is_none).await;
-            match store(&self.lane, subject, payload.clone(), id).await {
-                Ok(appended) if appended.duplicate => return Ok(Fate::Duplicate),
-                Ok(_) => return Ok(Fate::Stored),
-                Err(IngestError::NotStored(_)) => {}
-                Err(error) => return Err(error),
-            }
-        }
+        let appended = store_through_outage(&self.lane, subject, payload, id).await?;
+        Ok(if appended.duplicate {
+            Fate::Duplicate
+        } else {
+            Fate::Stored
+        })
     }
 }

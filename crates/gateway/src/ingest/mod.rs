@@ -10,6 +10,7 @@ mod buffer;
 mod calls;
 mod envelope;
 mod error;
+mod losses;
 pub(crate) mod message_id;
 mod store;
 mod waiting_room;
@@ -26,6 +27,7 @@ use faultgate_proto::v1::PublishResponse;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
+use tonic::Status;
 use xxhash_rust::xxh3::xxh3_128;
 
 use self::{
@@ -42,7 +44,7 @@ pub(crate) use self::{
 };
 use crate::{
     lanes::Lane,
-    telemetry::{Fate, Protocol, SdkMetrics},
+    telemetry::{Fate, Protocol},
 };
 
 /// The records of a `Publish` call, as they arrived.
@@ -191,9 +193,11 @@ impl Ingest {
         Ok(envelope.event_id)
     }
 
-    /// Where an SDK's endpoint counts the requests that it refuses.
-    pub(crate) fn sdk_metrics(&self, lane: &Lane) -> Option<&SdkMetrics> {
-        Some(&self.buffers.of(lane)?.metrics)
+    /// Counts a request that an SDK's endpoint refused, and tells the feed if failures may be lost with it.
+    pub(crate) fn sdk_refused(&self, lane: &Lane, protocol: Protocol, status: &Status, may_hold_failures: bool) {
+        if let Some(buffer) = self.buffers.of(lane) {
+            buffer.refused(protocol, status, may_hold_failures);
+        }
     }
 
     /// Waits until the input stream has all that SDKs sent, or else logs what is lost.

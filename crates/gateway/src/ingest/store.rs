@@ -33,3 +33,20 @@ pub(crate) async fn store(lane: &Lane, subject: &str, payload: Bytes, id: &str) 
         retried = true;
     }
 }
+
+/// Tries through any outage. It fails only for a message that the bus will never take.
+pub(super) async fn store_through_outage(
+    lane: &Lane,
+    subject: &str,
+    payload: Bytes,
+    id: &str,
+) -> Result<Appended, IngestError> {
+    let mut outage = lane.bus.outage.clone();
+    loop {
+        let _ = outage.wait_for(Option::is_none).await;
+        match store(lane, subject, payload.clone(), id).await {
+            Err(IngestError::NotStored(_)) => {}
+            settled => return settled,
+        }
+    }
+}

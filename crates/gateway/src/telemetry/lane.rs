@@ -36,7 +36,7 @@ impl LaneMetrics {
         ] {
             series.set(metric, &[], 0.0);
         }
-        for reason in [GapReason::InputEvicted, GapReason::InputReset] {
+        for reason in [GapReason::InputEvicted, GapReason::InputReset, GapReason::SdkDropped] {
             series.add(table::INPUT_LOST, &[&reason.name()], 0.0);
         }
         for reason in [GapReason::CursorExpired, GapReason::JournalReset] {

@@ -18,7 +18,7 @@ pub(crate) enum Fate {
     Duplicate,
     /// It tells of no failure.
     Ignored,
-    /// The buffer had no room.
+    /// The buffer had no room, and the SDK will not send it again.
     Overflow,
     /// The bus will never take it.
     Rejected,
@@ -29,10 +29,11 @@ pub(crate) enum Fate {
 // In the order of the enums.
 const PROTOCOLS: [&str; 2] = ["otlp", "sentry"];
 const FATES: [&str; 6] = ["stored", "duplicate", "ignored", "overflow", "rejected", "unsent"];
-const REASONS: [(Code, &str); 3] = [
+const REASONS: [(Code, &str); 4] = [
     (Code::InvalidArgument, "malformed"),
     (Code::OutOfRange, "too_large"),
     (Code::PermissionDenied, "denied"),
+    (Code::Unavailable, "buffer_full"),
 ];
 
 pub(crate) struct SdkMetrics {

@@ -86,6 +86,9 @@ fn attributes(event: &Object<'_>) -> Attributes {
     for name in CONTEXT {
         attributes.add(name, &string(event, &name.replace('_', "")));
     }
+    for (name, value) in object(event, "extra").iter().flat_map(|extra| &extra.members) {
+        attributes.note_error(name, &value.scalar().unwrap_or(value.source().into()));
+    }
     for (name, value) in tags(event) {
         match value.scalar() {
             Some(text) => attributes.add(&name, &text),

@@ -2,6 +2,7 @@ mod banners;
 mod calls;
 mod conventions;
 mod examples;
+mod log_lines;
 mod properties;
 mod reach;
 mod seal;

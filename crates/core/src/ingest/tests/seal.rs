@@ -9,7 +9,7 @@ use crate::{
     triage::{Triage, TriageSettings},
 };
 
-fn triage() -> Triage {
+pub(super) fn triage() -> Triage {
     Triage::new(&TriageSettings::default()).unwrap()
 }
 

@@ -78,8 +78,11 @@ async fn export(
         taken.map_err(|error| Status::from(CallError::from(error)))
     };
     let taken = take.await;
-    if let (Err(status), Some(metrics)) = (&taken, service.ingest.sdk_metrics(lane)) {
-        metrics.refused(Protocol::Otlp, status);
+    if let Err(status) = &taken {
+        let may_hold_failures = !matches!(signal, Signal::Metrics);
+        service
+            .ingest
+            .sdk_refused(lane, Protocol::Otlp, status, may_hold_failures);
     }
     taken
 }

@@ -100,8 +100,8 @@ async fn receive(service: &Service, request: Request) -> Result<Response, Status
         taken.map_err(|error| Status::from(CallError::from(error)))
     };
     let taken = take.await;
-    if let (Err(status), Some(metrics)) = (&taken, service.ingest.sdk_metrics(lane)) {
-        metrics.refused(Protocol::Sentry, status);
+    if let Err(status) = &taken {
+        service.ingest.sdk_refused(lane, Protocol::Sentry, status, true);
     }
     let event_id = taken?;
     let answer = if event_id.is_empty() {

@@ -107,6 +107,11 @@ impl Buffer {
         }
     }
 
+    /// Counts failures that found no room here as the gateway stopped.
+    pub(super) fn lose_at_stop(&self, failures: u64) {
+        self.losses.add(Cause::Stopping, failures);
+    }
+
     /// Drops the messages that wait for their turn, and stores a gap for them. Those under way may yet arrive.
     async fn give_up(&self) {
         self.appends.close();

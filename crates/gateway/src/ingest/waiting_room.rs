@@ -80,6 +80,7 @@ impl WaitingRoom {
         messages.extend(self.take_due(Millis::MAX));
         let failures = messages.len();
         if self.buffer.send(Protocol::Otlp, messages).await.is_err() {
+            self.buffer.lose_at_stop(failures as u64);
             warn!(
                 lane = self.lane.name(),
                 failures, "stopping with failures from SDKs that the buffer had no room for"

@@ -59,6 +59,7 @@ fn chunk(id: &str, cursor: &str) -> SubscribeResponse {
             last: !cursor.is_empty(),
             status,
             incidents: vec![incident(id)],
+            ..Default::default()
         }),
     )
 }

@@ -111,6 +111,7 @@ fn without_details(whole: Condition) -> Condition {
         ended_at: whole.ended_at,
         end_reason: whole.end_reason,
         incident_id: whole.incident_id,
+        hold: whole.hold,
     }
 }
 

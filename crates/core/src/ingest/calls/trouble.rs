@@ -44,6 +44,7 @@ impl Target {
             scope: scope.into(),
             environment: self.environment.clone(),
             dependency: self.dependency.clone(),
+            sampled: true,
             ..Calls::default()
         }
     }

@@ -146,6 +146,8 @@ fn record(rng: &mut Rng) -> Record {
             instance: name,
             ok: rng.u32(..=10_000_000),
             failed: rng.u32(..3),
+            condition_id: String::new(),
+            sampled: rng.bool(),
         }),
         _ => Kind::Failure(failure(rng)),
     };

@@ -20,6 +20,7 @@ mod incident_calls;
 mod incident_commands;
 mod log_lines;
 mod outputs;
+mod probes;
 mod reload;
 mod restarts;
 mod sdk_calls;

@@ -6,8 +6,8 @@ use faultgate_proto::v1::{
     DismissConditionRequest, DismissIncidentRequest, DismissIncidentResponse, ExplainRequest, ExplainResponse,
     GetGatewayRequest, GetGatewayResponse, GetIncidentRequest, GetIncidentResponse, ListConditionsRequest,
     ListConditionsResponse, ListCountsRequest, ListCountsResponse, ListIncidentsRequest, ListIncidentsResponse,
-    PublishRequest, PublishResponse, RelayActionRequest, RelayedAction, SubscribeRequest, SubscribeResponse,
-    gateway_service_client::GatewayServiceClient,
+    ProbeRequest, ProbeResponse, PublishRequest, PublishResponse, RelayActionRequest, RelayedAction, SubscribeRequest,
+    SubscribeResponse, gateway_service_client::GatewayServiceClient,
 };
 use futures_util::{Stream, StreamExt};
 use tonic::{
@@ -151,6 +151,12 @@ impl Gateway {
     pub async fn relay_action(&self, request: RelayActionRequest) -> Result<RelayedAction, Status> {
         let response = self.stub().relay_action(self.with_timeout(request)?).await?;
         Ok(response.into_inner().action.unwrap_or_default())
+    }
+
+    /// Asks to make one call in spite of a condition's hold. It is tried once, for up to 10 s.
+    pub async fn probe(&self, request: ProbeRequest) -> Result<ProbeResponse, Status> {
+        let response = self.stub().probe(self.with_timeout(request)?).await?;
+        Ok(response.into_inner())
     }
 
     /// Ends a condition for everyone. It is tried once, for up to 10 s.

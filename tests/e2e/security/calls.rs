@@ -7,12 +7,13 @@ use tonic::Code::{self, NotFound, Ok as Allowed, PermissionDenied, Unauthenticat
 use super::*;
 
 /// The gRPC method, the HTTP route, the right that it takes, and what another tenant gets for asking about `acme`.
-const CALLS: [(&str, &str, &str, Code); 11] = [
+const CALLS: [(&str, &str, &str, Code); 12] = [
     ("Publish", "/v1/records", "publish", PermissionDenied),
     ("Subscribe", "/v1/events", "subscribe", PermissionDenied),
     ("ListConditions", "/v1/conditions", "subscribe", PermissionDenied),
     ("Explain", "/v1/explain", "subscribe", NotFound),
     ("RelayAction", "/v1/conditions/{id}/actions", "act", NotFound),
+    ("Probe", "/v1/conditions/{id}/probe", "publish", NotFound),
     ("DismissCondition", "/v1/conditions/{id}/dismiss", "act", NotFound),
     ("ListIncidents", "/v1/incidents", "subscribe", PermissionDenied),
     ("GetIncident", "/v1/incidents/{id}", "subscribe", NotFound),
@@ -70,6 +71,13 @@ async fn by_grpc(gateway: &Gateway, method: &str, token: &str, id: &str) -> Code
             ))
             .await
             .err(),
+        "Probe" => {
+            let request = ProbeRequest {
+                id,
+                ..Default::default()
+            };
+            client.probe(with(token, request)).await.err()
+        }
         "Explain" => {
             let subject = Some(explain_request::Subject::Id(id));
             client

@@ -42,6 +42,48 @@ async fn subscribers_are_capped_for_each_token_and_in_all() {
     eventually("a free place", async || subscribe(&one).await.is_ok()).await;
 }
 
+/// How many of 101 subscriptions with a token of this grant are let in.
+async fn admitted(gateway: &Gateway, grant: Value) -> usize {
+    let token = token(grant);
+    let mut open = Vec::new();
+    for _ in 0..101 {
+        let request = gateway.http.get(format!("{}/v1/events", gateway.api));
+        let response = request.bearer_auth(&token).send().await.unwrap();
+        if response.status() == 429 {
+            break;
+        }
+        open.push(response.error_for_status().unwrap());
+    }
+    open.len()
+}
+
+#[tokio::test]
+async fn the_default_cap_of_a_token_holds_for_a_browser_but_not_for_a_service() {
+    let (gateway, _files) = closed("").await;
+    for (grant, expected) in [
+        (json!({"can": ["publish", "subscribe"], "services": ["chat"]}), 101),
+        (
+            json!({"can": ["publish", "subscribe", "details"], "scope": "acme"}),
+            101,
+        ),
+        (json!({"can": ["publish", "subscribe", "act"], "scope": "acme"}), 100),
+        (json!({"can": ["subscribe", "act"]}), 100),
+    ] {
+        assert_eq!(admitted(&gateway, grant.clone()).await, expected, "{grant}");
+    }
+}
+
+#[tokio::test]
+async fn a_cap_that_was_set_holds_for_a_service_too() {
+    let files = Files::new();
+    let gateway = Gateway::in_memory()
+        .env("FAULTGATE_AUTH_JWT_KEY_FILE", &files.write("jwt.key", SECRET))
+        .env("FAULTGATE_API_SUBSCRIBERS_PER_TOKEN_MAX", "100")
+        .start()
+        .await;
+    assert_eq!(admitted(&gateway, json!({"can": ["publish", "subscribe"]})).await, 100);
+}
+
 #[tokio::test]
 async fn a_connection_beyond_the_cap_is_told_why() {
     let gateway = Gateway::in_memory().config("api.connections_max = 1").start().await;

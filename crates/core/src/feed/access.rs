@@ -154,6 +154,11 @@ impl Grant {
         self.scope.is_empty() || (scope::contains(&self.scope, scope) && self.can.contains(&Right::Details))
     }
 
+    /// Whether a guard can work with it, which takes publishing and a subscription by dependency.
+    pub fn can_guard(&self) -> bool {
+        self.can.contains(&Right::Publish) && self.can.contains(&Right::Subscribe) && self.reads_details(&self.scope)
+    }
+
     /// Whether it sees only a part of what is in its lanes.
     pub fn is_partial(&self) -> bool {
         !self.scope.is_empty() || !self.services.is_empty() || !self.can.contains(&Right::Subscribe)

@@ -1,6 +1,6 @@
 //! What a subscriber has asked for.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use faultgate_proto::{
     Named,
@@ -24,6 +24,8 @@ use crate::{
 /// An event ends once it has this many bytes. Each subscriber that lags has one waiting for its socket.
 const EVENT_BYTES: usize = 64 << 10;
 const VALUES_MAX: usize = 256;
+/// A subscription keeps the spellings of its request, so it leaves out any that is longer than this.
+const SPELLING_BYTES_MAX: usize = 1024;
 
 /// A checked filter. Empty lists let everything through.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -36,6 +38,8 @@ pub struct Filter {
     pub(super) categories: Vec<i32>,
     pub(super) codes: Vec<String>,
     pub(super) dependencies: Vec<String>,
+    /// For each dependency that the request spells in another way, its name in `dependencies`.
+    pub(super) dependency_names: BTreeMap<String, String>,
     pub(super) environments: Vec<String>,
     pub(super) min_loudness: i32,
     /// Its subscriber is told of incidents too.
@@ -129,6 +133,18 @@ fn names<'a>(
     Ok(names)
 }
 
+/// What `triage` calls each of the dependencies, where that is not what was given.
+fn other_names(triage: &Triage, given: &[String]) -> BTreeMap<String, String> {
+    let mut names = BTreeMap::new();
+    for spelling in given.iter().filter(|spelling| spelling.len() <= SPELLING_BYTES_MAX) {
+        let name = triage.dependency_name(spelling);
+        if !name.is_empty() && name != **spelling {
+            names.insert(spelling.clone(), name.into_owned());
+        }
+    }
+    names
+}
+
 impl Filter {
     /// Checks a request's filter, and tidies its names. A dependency must be spelled as conditions show it, but for case.
     pub fn new(request: &SubscribeRequest) -> Result<Self, InvalidFilter> {
@@ -146,6 +162,7 @@ impl Filter {
             categories: known::<Category>("categories", &request.categories)?,
             codes: sorted("codes", codes)?,
             dependencies: names("dependencies", &request.dependencies, text::environment)?,
+            dependency_names: BTreeMap::new(),
             environments: names("environments", &request.environments, text::environment)?,
             min_loudness,
             incidents: request.incidents,
@@ -161,6 +178,7 @@ impl Filter {
         let environment = |name| triage.safe_name(name, text::environment);
         Ok(Self {
             dependencies: names("dependencies", &request.dependencies, dependency)?,
+            dependency_names: other_names(triage, &request.dependencies),
             environments: names("environments", &request.environments, environment)?,
             ..Self::new(request)?
         })

@@ -11,6 +11,7 @@ mod hiding;
 mod incidents;
 mod page;
 mod position;
+mod probe_slot;
 mod snapshots;
 
 pub use counts::list_counts;
@@ -18,4 +19,5 @@ pub use cursor::{Cursor, InvalidCursor};
 pub use filter::{Filter, InvalidFilter};
 pub use page::Page;
 pub use position::{Position, Positions};
+pub use probe_slot::ProbeSlot;
 pub use snapshots::Snapshots;

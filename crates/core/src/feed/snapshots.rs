@@ -1,6 +1,6 @@
 //! The snapshot with which a subscription starts.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use faultgate_proto::v1::{Incident, Snapshot, Status, subscribe_response::Event};
 use prost::Message;
@@ -13,6 +13,7 @@ use crate::state::{Entry, State};
 pub struct Snapshots {
     entries: std::vec::IntoIter<Arc<Entry>>,
     incidents: std::vec::IntoIter<Incident>,
+    dependency_names: BTreeMap<String, String>,
     salt: u64,
     event_bytes: usize,
     /// What goes with the last chunk. `None` once that is sent.
@@ -31,6 +32,7 @@ impl Snapshots {
         Self {
             entries: entries.into_iter(),
             incidents: filter.open_incidents(state).into_iter(),
+            dependency_names: filter.dependency_names.clone(),
             salt: state.summary.salt,
             event_bytes: filter.event_bytes,
             last: Some((cursor, status)),
@@ -62,6 +64,7 @@ impl Iterator for Snapshots {
         let (cursor, status) = self.last.take()?;
         snapshot.last = true;
         snapshot.status = Some(status);
+        snapshot.dependency_names = std::mem::take(&mut self.dependency_names);
         Some((Event::Snapshot(snapshot), Some(cursor)))
     }
 }

@@ -58,6 +58,10 @@ pub(super) fn router(service: &Arc<Service>) -> Result<Router<Arc<Service>>, Ref
             unary(|service, caller, request| async move { service.relay_action(&caller, request).await }),
         )
         .route(
+            &path("Probe"),
+            unary(|service, caller, request| async move { service.probe(&caller, request).await }),
+        )
+        .route(
             &path("ListIncidents"),
             unary(|service, caller, request| async move { service.list_incidents(&caller, request).await }),
         )

@@ -36,6 +36,7 @@ pub(super) fn router() -> Router<Arc<Service>> {
         .route("/v1/conditions", get(list_conditions))
         .route("/v1/conditions/{id}/dismiss", post(dismiss_condition))
         .route("/v1/conditions/{id}/actions", post(relay_action))
+        .route("/v1/conditions/{id}/probe", post(probe))
         .route("/v1/incidents", get(list_incidents))
         .route("/v1/incidents/{id}", get(get_incident))
         .route("/v1/incidents/{id}/dismiss", post(dismiss_incident))
@@ -151,6 +152,23 @@ async fn relay_action(
     };
     query.finish()?;
     Ok(Json(service.relay_action(&caller, request).await?))
+}
+
+async fn probe(
+    State(service): Shared,
+    Extension(caller): Extension<Caller>,
+    Path(id): Path<String>,
+    mut query: Query,
+    headers: HeaderMap,
+    body: Body,
+) -> Answer<ProbeResponse> {
+    let given: ProbeRequest = read_json(&headers, body).await?;
+    let request = ProbeRequest {
+        id,
+        lane: query.one("lane").unwrap_or(given.lane),
+    };
+    query.finish()?;
+    Ok(Json(service.probe(&caller, request).await?))
 }
 
 async fn list_incidents(

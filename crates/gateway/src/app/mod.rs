@@ -86,6 +86,7 @@ pub(crate) async fn run(sources: Sources) -> Result<(), ServeError> {
         policy: live.policy.subscribe(),
         keys: live.keys.subscribe(),
         permits: Default::default(),
+        probes: Default::default(),
         ingest: Ingest::new(&lanes, live.policy.subscribe(), config.api.sdk_buffer_bytes.0),
         stop: stop_lanes.clone(),
     });

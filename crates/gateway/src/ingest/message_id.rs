@@ -7,6 +7,7 @@
 
 use std::ops::Range;
 
+use faultgate_core::Millis;
 use xxhash_rust::xxh3::xxh3_128;
 
 /// A caller's id that is longer is replaced by its hash.
@@ -23,6 +24,11 @@ pub(crate) fn random() -> String {
 /// For an action on a condition. `given` is the caller's id, and may be empty.
 pub(crate) fn of_action(condition_id: &str, given: &str) -> String {
     join(condition_id, given)
+}
+
+/// For the claim on the slot that begins at this age of a condition. No other owner is `#probe`.
+pub(super) fn of_probe(condition_id: &str, age: Millis) -> String {
+    format!("#probe:{condition_id}:{age}")
 }
 
 /// For the records of one service, from a token that is bound to `token_scope` unless that is empty.
@@ -111,12 +117,14 @@ mod tests {
             "b:c:part1",
             "b:part1",
             &like_a_tenant,
+            "00c0ffee00c0ffee:0",
         ];
         let mut made = HashMap::new();
         let mut note = |id: String, message: String| assert_eq!(made.insert(id, message.clone()), None, "{message}");
+        note(of_probe(CONDITION, 0), "a probe".into());
         for given in givens {
             note(of_action(CONDITION, given), format!("action {given}"));
-            for service in ["a", "a:b", "a:b:c", "a:", ":a", "a:c", CONDITION] {
+            for service in ["a", "a:b", "a:b:c", "a:", ":a", "a:c", "probe", CONDITION] {
                 for scope in ["", "acme", "beta"] {
                     for part in 0..3 {
                         let id = of_part(&of_records(service, scope, given), part);

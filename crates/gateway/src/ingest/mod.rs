@@ -4,6 +4,7 @@
 //! and packs them into messages. `store` appends those. An SDK's messages wait in a `buffer` until that works.
 //! `calls` counts an SDK's outgoing spans, while a dependency is in trouble.
 //! In the `waiting_room`, the several versions of one failure in an OTLP trace become one.
+//! `probes` uses the input stream to pick one caller among those of all replicas.
 
 mod batch;
 mod buffer;
@@ -12,6 +13,7 @@ mod envelope;
 mod error;
 mod losses;
 pub(crate) mod message_id;
+mod probes;
 mod store;
 mod waiting_room;
 
@@ -40,6 +42,7 @@ pub(crate) use self::{
     batch::Refusals,
     envelope::{Destination, Envelope},
     error::IngestError,
+    probes::Probes,
     store::store,
 };
 use crate::{

@@ -8,6 +8,7 @@ use faultgate_core::{
 use super::permits::NoPermit;
 use crate::{
     auth::{MissingRight, TokenError},
+    bus::BusError,
     ingest::IngestError,
 };
 
@@ -66,6 +67,8 @@ pub(crate) enum CallError {
     RetryOfHardBlock,
     #[error("more than {max} correlation_ids; send none to mean all")]
     TooManyCorrelationIds { max: usize },
+    #[error("no probe can be granted just now: {0}")]
+    ProbeUndecided(BusError),
     #[error("give either a condition's `id` or one `failure` to explain")]
     NothingToExplain,
 
@@ -123,7 +126,7 @@ impl CallError {
             Self::RetryOfHardBlock => ErrorKind::Conflict,
             Self::TooLarge(_) => ErrorKind::TooLarge,
             Self::NoPermit(_) => ErrorKind::AtCapacity,
-            Self::LaneNotReady { .. } | Self::Stopping => ErrorKind::Unavailable,
+            Self::LaneNotReady { .. } | Self::Stopping | Self::ProbeUndecided(_) => ErrorKind::Unavailable,
             Self::Ingest(error) => kind_of_ingest_error(error),
         }
     }

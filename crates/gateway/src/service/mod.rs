@@ -11,6 +11,7 @@ mod incident;
 mod list_conditions;
 mod list_counts;
 mod list_incidents;
+mod probe;
 mod publish;
 mod subscribe;
 
@@ -32,7 +33,12 @@ pub(crate) use self::{
     error::{CallError, ErrorKind},
     permits::SubscriberPermits,
 };
-use crate::{auth::Keys, config::Config, ingest::Ingest, lanes::Lane};
+use crate::{
+    auth::Keys,
+    config::Config,
+    ingest::{Ingest, Probes},
+    lanes::Lane,
+};
 
 /// Everything that a call can use.
 pub(crate) struct Service {
@@ -42,5 +48,6 @@ pub(crate) struct Service {
     pub keys: watch::Receiver<Arc<Keys>>,
     pub permits: SubscriberPermits,
     pub ingest: Ingest,
+    pub probes: Probes,
     pub stop: CancellationToken,
 }

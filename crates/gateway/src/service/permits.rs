@@ -42,7 +42,7 @@ impl SubscriberPermits {
         }
         if let Some(token) = &caller.token {
             let open = counts.by_token.get(token).copied().unwrap_or(0);
-            if open >= caps.subscribers_per_token_max {
+            if open >= caps.subscribers_per_token_max.of(&caller.grant) {
                 return Err(NoPermit::Token { open });
             }
             counts.by_token.insert(Arc::clone(token), open + 1);

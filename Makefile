@@ -119,4 +119,5 @@ package: ## Package the four published crates, and build each from its package
 test-install: ## Install what is committed from a clone, from git and from its packages, and try each
 	tests/scripts/install
 
+-include clients/python/checks.mk
 -include deploy/checks.mk

@@ -9,7 +9,7 @@
 //! | `conditions` | What is open, how often it failed, and when it ends |
 //! | `operations` | Which pieces of work are failing, so that each is counted once |
 //! | `admission` | What the rate limit and the state's budget allow |
-//! | `detectors` | Lasting outages, surges, quotas, heartbeats, runaway give-ups and flapping |
+//! | `detectors` | Lasting outages, circuits, surges, quotas, heartbeats, runaway give-ups and flapping |
 //! | `incidents` | Which standing conditions share a cause, and what came of earlier ones |
 //! | `history` | Past failures and their fixes |
 //! | `counts` | How many failures each minute had |

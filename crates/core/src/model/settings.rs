@@ -43,6 +43,10 @@ pub struct Rules {
     pub surge_failures: u32,
     /// Once calls to a dependency work, what stands on it ends after this long without a failure.
     pub success_quiet: Span,
+    /// Failed calls in a row that open a circuit. Zero turns circuits off.
+    pub circuit_after: u32,
+    /// The share of failed calls within 10 s that opens one too, if there were four times `circuit_after` calls.
+    pub circuit_percent: u8,
     /// Give-ups in a row that pause a scope. Zero turns the guard off.
     pub pause_after: u32,
     /// The first pause. Each further one is twice as long.
@@ -75,6 +79,8 @@ impl Default for Rules {
             notify_failures: 3,
             surge_failures: 100,
             success_quiet: Span(10 * SECOND),
+            circuit_after: 5,
+            circuit_percent: 80,
             pause_after: 3,
             pause_first: Span(5 * MINUTE),
             pause_max: Span(8 * HOUR),

@@ -48,7 +48,7 @@ impl Entry {
             scope: description.scope.clone(),
             category: description.category,
             code: description.code.clone(),
-            hold: false,
+            hold: description.hold,
             fingerprint: description.fingerprint.clone(),
             dependency: description.dependency.clone(),
             environment: description.environment.clone(),

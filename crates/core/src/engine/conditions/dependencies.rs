@@ -26,6 +26,8 @@ pub(super) struct Dependencies {
     by_code: foldhash::HashMap<(u64, bool), Named>,
     /// Conditions that calls can end, under a hash of their service, environment, dependency and scope.
     standing: BTreeSet<(u64, ConditionNumber)>,
+    /// Open circuits, under a hash of their service, environment and dependency.
+    circuits: BTreeSet<(u64, ConditionNumber)>,
 }
 
 impl Dependencies {
@@ -69,6 +71,14 @@ impl Dependencies {
         })
     }
 
+    pub(super) fn circuits_of(&self, key: &Key<'_>) -> impl Iterator<Item = ConditionNumber> + use<'_> {
+        let target = self.target_of(key);
+        let of_target = self
+            .circuits
+            .range((target, ConditionNumber(0))..=(target, ConditionNumber(u64::MAX)));
+        of_target.map(|&(_, number)| number)
+    }
+
     pub(super) fn add(&mut self, key: &Key<'_>, number: ConditionNumber) {
         if !key.names_a_dependency() {
             return;
@@ -83,9 +93,12 @@ impl Dependencies {
             .or_default() += 1;
         if matches!(
             key.kind,
-            ConditionKind::Block | ConditionKind::Outage | ConditionKind::Degraded
+            ConditionKind::Block | ConditionKind::Outage | ConditionKind::Degraded | ConditionKind::Circuit
         ) {
             self.standing.insert((self.place_of(key), number));
+        }
+        if key.kind == ConditionKind::Circuit {
+            self.circuits.insert((self.target_of(key), number));
         }
     }
 
@@ -103,6 +116,7 @@ impl Dependencies {
             }
         }
         self.standing.remove(&(self.place_of(key), number));
+        self.circuits.remove(&(self.target_of(key), number));
     }
 
     fn code_of(&self, key: &Key<'_>) -> (u64, bool) {
@@ -110,6 +124,10 @@ impl Dependencies {
             self.hasher.hash_one((key.service, key.code)),
             key.kind != ConditionKind::Passing,
         )
+    }
+
+    fn target_of(&self, key: &Key<'_>) -> u64 {
+        self.hasher.hash_one((key.service, key.environment, key.dependency))
     }
 
     fn place_of(&self, key: &Key<'_>) -> u64 {

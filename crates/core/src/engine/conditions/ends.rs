@@ -44,7 +44,7 @@ impl Conditions {
     ) {
         let Some(entry) = self.get(number) else { return };
         let is_waiting = entry.progress.ending != 0;
-        if is_waiting && lifecycle::next(entry, rules).0 <= at {
+        if is_waiting && lifecycle::escalation_or_end(entry, rules).0 <= at {
             return;
         }
         self.reshelve(number, |progress| {

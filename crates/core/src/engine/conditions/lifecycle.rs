@@ -5,7 +5,7 @@ use faultgate_proto::{
     v1::{EndReason, Loudness, OutcomeKind, StatusLevel, Tier},
 };
 
-use super::timing::WAIT_MAX;
+use super::{hold, timing::WAIT_MAX};
 use crate::{Millis, model::settings::Rules, state::Entry};
 
 /// A fold weighs on every scope below it, so one failure's wait keeps it standing for no longer than this.
@@ -16,8 +16,10 @@ const RESET_DRIFT: Millis = 60_000;
 /// What the passing of time does to a condition.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Transition {
-    /// An operation has been retrying, or a producer silent, for so long that someone should look.
+    /// An operation has been retrying, a circuit open or a producer silent for so long that someone should look.
     Escalate,
+    /// A rate limit has lifted, so calls need not be held any more.
+    Release,
     End(EndReason),
 }
 
@@ -45,7 +47,7 @@ pub(crate) fn status(kind: ConditionKind, throttled: bool) -> StatusLevel {
         ConditionKind::Passing | ConditionKind::Surge | ConditionKind::Unspecified => StatusLevel::Ok,
         ConditionKind::Degraded => StatusLevel::Degraded,
         ConditionKind::Outage if throttled => StatusLevel::Throttled,
-        ConditionKind::Outage | ConditionKind::Silence => StatusLevel::Recovering,
+        ConditionKind::Outage | ConditionKind::Silence | ConditionKind::Circuit => StatusLevel::Recovering,
         ConditionKind::Pause => StatusLevel::Paused,
         ConditionKind::Block => StatusLevel::Blocked,
     }
@@ -141,10 +143,19 @@ pub(crate) fn flap_quiet(Entry { description, progress }: &Entry, rules: &Rules)
 
 /// What happens next if no more input comes, and when.
 pub(crate) fn next(entry: &Entry, rules: &Rules) -> (Millis, Transition) {
+    let (due, transition) = escalation_or_end(entry, rules);
+    match hold::lapses_at(entry) {
+        Some(lapses_at) if lapses_at < due => (lapses_at, Transition::Release),
+        _ => (due, transition),
+    }
+}
+
+/// The same, leaving its hold aside.
+pub(super) fn escalation_or_end(entry: &Entry, rules: &Rules) -> (Millis, Transition) {
     let Entry { description, progress } = entry;
     let (end_at, reason) = end(entry, rules);
     let escalate_at = match description.kind() {
-        ConditionKind::Outage if progress.overdue_at != 0 => progress.overdue_at,
+        ConditionKind::Outage | ConditionKind::Circuit if progress.overdue_at != 0 => progress.overdue_at,
         ConditionKind::Silence => description.first_seen + rules.notify_after.0,
         _ => Millis::MAX,
     };
@@ -195,7 +206,7 @@ fn end(entry: &Entry, rules: &Rules) -> (Millis, EndReason) {
         ConditionKind::Block | ConditionKind::Degraded if resets => return (reset_at, EndReason::Reset),
         ConditionKind::Degraded if reset_at != 0 => rules.tier_a_quiet,
         ConditionKind::Block => rules.tier_a_quiet,
-        ConditionKind::Outage => rules.tier_b_quiet,
+        ConditionKind::Outage | ConditionKind::Circuit => rules.tier_b_quiet,
         _ => rules.tier_c_quiet,
     };
     (active_until(entry) + quiet.0, EndReason::Expired)

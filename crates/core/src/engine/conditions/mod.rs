@@ -7,6 +7,7 @@ pub(super) mod calls;
 mod dependencies;
 mod ends;
 mod gathered;
+pub(super) mod hold;
 mod index;
 mod key;
 pub(super) mod lifecycle;

@@ -48,6 +48,8 @@ pub(crate) enum Memory {
     Tracker(Tracker),
     /// That the error rate with this key has a surge.
     ErrorRate(u64),
+    /// The condition is all that it needs.
+    Nothing,
 }
 
 impl Alarm {

@@ -21,6 +21,12 @@ impl Flapping {
         }
     }
 
+    /// Whether a condition with this key has recovered within the window, and not opened since.
+    pub(crate) fn has_just_recovered(&self, key: &Key<'_>) -> bool {
+        let tracker = self.tracker_key(key).and_then(|key| self.trackers.get(&key));
+        tracker.is_some_and(|tracker| tracker.ended_at != 0)
+    }
+
     /// If the condition that opens now is flapping, returns how long it was away.
     pub(crate) fn note_opening(&mut self, key: &Key<'_>, context: &Context<'_>) -> Option<Millis> {
         let tracker = self.trackers.get(&self.tracker_key(key)?);
@@ -58,7 +64,7 @@ impl Flapping {
         if key.folded
             || matches!(
                 key.kind,
-                ConditionKind::Passing | ConditionKind::Pause | ConditionKind::Surge
+                ConditionKind::Passing | ConditionKind::Pause | ConditionKind::Surge | ConditionKind::Circuit
             )
         {
             return None;

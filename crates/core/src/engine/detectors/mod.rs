@@ -6,6 +6,8 @@
 //! name it in each method of [`Detectors`], so that its state is stored and its timers fire. Then call it
 //! from the step that has what it watches for. `docs/architecture.md` has the whole list.
 
+mod circuit;
+mod circuit_reports;
 mod context;
 mod finding;
 mod flapping;
@@ -26,13 +28,8 @@ use faultgate_proto::{
     v1::{EndReason, OutcomeKind},
 };
 
-pub(super) use self::{
-    context::Context,
-    finding::{Alarm, Finding},
-    outages::{Need, Page},
-    surges::{Surges, Surging, Unwatched},
-};
 use self::{
+    circuit::Circuits,
     finding::{Memory, raised_by},
     flapping::Flapping,
     heartbeat::Heartbeats,
@@ -40,6 +37,12 @@ use self::{
     quota::Quotas,
     runaway::Runaway,
     trackers::Trackers,
+};
+pub(super) use self::{
+    context::Context,
+    finding::{Alarm, Finding},
+    outages::{Need, Page},
+    surges::{Surges, Surging, Unwatched},
 };
 use super::{lookup::Labels, reach::Reach};
 use crate::{
@@ -56,6 +59,7 @@ pub(super) struct Detectors {
     pub heartbeats: Heartbeats,
     pub outages: Outages,
     pub surges: Surges,
+    pub circuits: Circuits,
 }
 
 impl Detectors {
@@ -73,6 +77,7 @@ impl Detectors {
             heartbeats: Heartbeats::new(stored, salt),
             outages: Outages::new(outages, salt, rules),
             surges: Surges::new(error_rates, salt, rules),
+            circuits: Circuits::new(salt),
         }
     }
 
@@ -87,13 +92,25 @@ impl Detectors {
     pub(super) fn next_deadline(&self) -> Option<Millis> {
         let of_trackers = self.trackers().into_iter().map(Trackers::next_deadline);
         of_trackers
-            .chain([self.outages.next_deadline(), self.surges.next_deadline()])
+            .chain([
+                self.outages.next_deadline(),
+                self.surges.next_deadline(),
+                self.circuits.next_deadline(),
+            ])
             .flatten()
             .min()
     }
 
-    /// Does one thing that is due. Most trackers are just forgotten then.
-    pub(super) fn on_due(&mut self, context: &Context<'_>) -> Option<Finding> {
+    /// Does one thing that is due.
+    pub(super) fn on_due(&mut self, context: &Context<'_>) -> Vec<Finding> {
+        if self.circuits.next_deadline().is_some_and(|due| due <= context.now) {
+            return self.circuits.on_due(context);
+        }
+        Vec::from_iter(self.on_row_due(context))
+    }
+
+    /// Most trackers are just forgotten when they are due.
+    fn on_row_due(&mut self, context: &Context<'_>) -> Option<Finding> {
         let is_due = |deadline: Option<Millis>| deadline.is_some_and(|deadline| deadline <= context.now);
         if is_due(self.outages.next_deadline()) {
             return self.outages.on_due(context);
@@ -123,6 +140,7 @@ impl Detectors {
                 condition: number.0,
                 ..tracker
             },
+            Memory::Nothing => return None,
             Memory::ErrorRate(key) => {
                 self.surges.note_raised(key, number, context.rules);
                 return None;

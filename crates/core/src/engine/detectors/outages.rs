@@ -141,7 +141,7 @@ impl Outages {
         let Some(outage) = self.watched.table.get(&self.id_of(key)) else {
             return Some(own_scope);
         };
-        if page_of(outage).is_some_and(|page| context.conditions.get(page).is_some()) {
+        if self.has_a_page(key, context) {
             return None;
         }
         let is_shared = clock::has_several_operations(outage) && has_lasted(outage, context.now, context.rules);
@@ -154,6 +154,11 @@ impl Outages {
         } else {
             own_scope
         })
+    }
+
+    pub(crate) fn has_a_page(&self, key: &Key<'_>, context: &Context<'_>) -> bool {
+        let page = self.watched.table.get(&self.id_of(key)).and_then(page_of);
+        page.is_some_and(|page| context.conditions.get(page).is_some())
     }
 
     pub(crate) fn note_page(&mut self, key: &Key<'_>, page: ConditionNumber) {

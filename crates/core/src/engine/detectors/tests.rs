@@ -86,7 +86,7 @@ fn a_component_is_silent_after_three_intervals() {
         detectors.heartbeats.beat("api", &Heartbeat::default(), &bench.at(0)),
         []
     );
-    assert_eq!(detectors.on_due(&bench.at(89_999)), None);
+    assert_eq!(detectors.on_due(&bench.at(89_999)), []);
     assert_eq!(raised(detectors.on_due(&bench.at(90_000))), ["PRODUCER_SILENT"]);
 }
 

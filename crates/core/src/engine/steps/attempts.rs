@@ -109,8 +109,11 @@ impl Engine {
         if !attempt.is_first() && !settled.was_in_outage && !was_counted {
             conditions.extend(self.settle_in_untracked_outage(&key, attempt.identity));
         }
-        if failure.is_infrastructure() {
-            conditions.extend(self.throttle(failure));
+        if failure.is_infrastructure()
+            && let Some(throttled) = self.throttle(failure)
+        {
+            self.update_hold(throttled);
+            conditions.insert(throttled);
         }
         self.conclude(conditions, outcome);
     }

@@ -55,6 +55,9 @@ impl Engine {
         };
         let key = Key::of(&entry.description);
         self.outbox.count_failures(&key, uncounted_failures);
+        if key.kind == ConditionKind::Circuit && reason != EndReason::Escalated {
+            self.detectors.circuits.note_end(&key);
+        }
 
         self.deliver(&key, notice, entry.description.announced);
         if entry.standing() {
@@ -84,9 +87,11 @@ impl Engine {
             .get(number)
             .map(|entry| lifecycle::flap_quiet(entry, &self.policy.rules))
         {
-            Some(quiet @ 1..) => self
-                .conditions
-                .end_at(number, reason, now + quiet, now, &self.policy.rules),
+            Some(quiet @ 1..) => {
+                self.conditions
+                    .end_at(number, reason, now + quiet, now, &self.policy.rules);
+                self.note_working(number);
+            }
             _ => self.end_as_recovered(number, reason),
         }
     }
@@ -103,6 +108,7 @@ impl Engine {
             } else if entry.description.kind() == ConditionKind::Outage {
                 self.conditions
                     .forget_waits(number, outcome == OutcomeKind::Recovered, &self.policy.rules);
+                self.update_hold(number);
             }
         }
     }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use faultgate_proto::{
     journal::{ConditionKind, Description},
-    v1::{EndReason, Failure, Flaw, Loudness, NoticeKind, StatusLevel},
+    v1::{Category, EndReason, Failure, Flaw, Loudness, NoticeKind, StatusLevel},
 };
 
 use super::judged::Judged;
@@ -223,12 +223,20 @@ impl Engine {
         self.summary.last_condition += 1;
         let number = ConditionNumber(self.summary.last_condition);
         let (detectors, context) = self.detectors();
-        let away_for = detectors.flapping.note_opening(&Key::of(&description), &context);
+        let key = Key::of(&description);
+        // A full disk that seemed to recover has most likely just served some reads.
+        let refuses_only_some = key.kind == ConditionKind::Block
+            && key.category == Category::System
+            && detectors.flapping.has_just_recovered(&key);
+        let away_for = detectors.flapping.note_opening(&key, &context);
         description.flapping = away_for.is_some();
         description.number = number.0;
         description.first_seen = now;
         self.join_incident(&mut description);
         self.conditions.open(description);
+        if refuses_only_some {
+            self.conditions.note_working(number, now);
+        }
         if let Some(away_for) = away_for {
             self.conditions.note_return(number, away_for, &self.policy.rules);
         }
@@ -280,6 +288,9 @@ impl Engine {
             .count(number, &occurrence, self.summary.time, &self.policy.rules)
         {
             self.schedule_repeat(number);
+        }
+        if failure.key.names_a_dependency() {
+            self.update_hold(number);
         }
     }
 }

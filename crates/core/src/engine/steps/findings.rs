@@ -28,7 +28,7 @@ impl Engine {
                 Finding::Renew(number, timing) => self.renew(number, timing),
                 Finding::End(number, reason) => self.end(number, reason),
                 Finding::OutageOver(number) => {
-                    if !self.has_failing_operations(number) {
+                    if !self.has_failing_operations(number) && !self.is_circuit(number) {
                         self.end_unless_flapping(number, EndReason::Recovered);
                     }
                 }
@@ -81,6 +81,9 @@ impl Engine {
             }
             Err(_) => return,
         };
+        if key.kind == ConditionKind::Circuit {
+            self.start_circuit(number, &key);
+        }
         let (detectors, context) = self.detectors();
         let finding = detectors.note_raised(alarm, number, &context);
         self.act_on(finding);

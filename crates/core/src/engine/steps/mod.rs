@@ -9,6 +9,7 @@ mod endings;
 mod failures;
 mod findings;
 mod give_ups;
+mod holds;
 mod incidents;
 mod judged;
 mod notices;

@@ -52,6 +52,8 @@ impl Engine {
         match need {
             Need::Nothing => {}
             Need::KeepPage(page) if disposition.condition() == Some(page) => {}
+            // Only calls keep a circuit open, since a failure may be one sick instance's.
+            Need::KeepPage(page) if self.is_circuit(page) => {}
             Need::KeepPage(page) => {
                 self.widen(page, key.scope);
                 self.keep_standing(page);
@@ -105,15 +107,17 @@ impl Engine {
         }
     }
 
-    /// A silence has lasted, or an operation of an outage may have been retrying for long enough.
+    /// A silence or a circuit has lasted, or an operation of an outage may have been retrying for long enough.
     pub(super) fn escalate(&mut self, number: ConditionNumber) {
         let now = self.now();
         let Some(description) = self.conditions.get(number).map(|entry| entry.description.clone()) else {
             return;
         };
         let key = Key::of(&description);
-        if key.kind != ConditionKind::Outage {
-            return self.make_loud(number);
+        match key.kind {
+            ConditionKind::Outage => {}
+            ConditionKind::Circuit => return self.escalate_circuit(number, &key),
+            _ => return self.make_loud(number),
         }
         let (detectors, context) = self.detectors();
         let page = detectors.outages.note_overdue(&key, &context);
@@ -145,12 +149,14 @@ impl Engine {
         }
     }
 
-    /// The page is the outage's tier B condition, or a fold at the closest scope if several scopes are failing.
+    /// The page is the outage's circuit, its tier B condition, or a fold at the closest scope if several scopes are failing.
     fn page(&mut self, key: &Key<'_>, page: &Page, own_words: impl FnOnce() -> Failure) {
-        self.act_on(
-            page.replaces
-                .map(|narrower| Finding::End(narrower, EndReason::Escalated)),
-        );
+        // A circuit must go on holding, even if its outage has spread.
+        let replaced = page.replaces.filter(|&narrower| !self.is_circuit(narrower));
+        self.act_on(replaced.map(|narrower| Finding::End(narrower, EndReason::Escalated)));
+        if let Some(circuit) = self.circuit_over(key, Scope::stored(&page.scope)) {
+            return self.page_with_circuit(circuit, key);
+        }
         let is_one_scope = page.scope == key.scope.as_str();
         let number = match self.conditions.find(key).filter(|_| is_one_scope) {
             Some(own) => own,

@@ -57,8 +57,8 @@ impl Engine {
             Due::SuppressedEntry => _ = self.tell_suppressed(now),
             Due::Detector => {
                 let (detectors, context) = self.detectors();
-                let finding = detectors.on_due(&context);
-                self.act_on(finding);
+                let findings = detectors.on_due(&context);
+                self.act_on(findings);
                 self.outbox.open_batch(now);
             }
             Due::Sweep => {
@@ -92,6 +92,7 @@ impl Engine {
             }
             (_, Transition::End(reason)) => self.end(number, reason),
             (_, Transition::Escalate) => self.escalate(number),
+            (_, Transition::Release) => self.update_hold(number),
         }
     }
 

@@ -1,0 +1,70 @@
+//! Whether a condition tells guards not to call its dependency. `docs/guard.md` has the rules.
+
+use faultgate_proto::journal::{ConditionKind, Progress};
+
+use super::{Conditions, Key, timing};
+use crate::{
+    Millis,
+    model::{names::ConditionNumber, settings::Rules},
+    state::Entry,
+};
+
+/// Successes are reported late, so those that arrive this soon after a block opens may be from before it.
+const LATE_SUCCESSES: Millis = 2000;
+
+/// Whether a condition should hold now. Its description says whether subscribers were told so.
+pub(crate) fn applies(Entry { description, progress }: &Entry, now: Millis, rules: &Rules) -> bool {
+    // A fold stands over scopes that never failed.
+    if description.folded || !Key::of(description).names_a_dependency() {
+        return false;
+    }
+    match description.kind() {
+        ConditionKind::Circuit => true,
+        ConditionKind::Outage => timing::throttled_until(progress.timing, now).is_some(),
+        ConditionKind::Block => !some_calls_work(progress, rules),
+        _ => false,
+    }
+}
+
+/// When the hold of a rate limit is over. The condition may stand for longer.
+pub(crate) fn lapses_at(Entry { description, progress }: &Entry) -> Option<Millis> {
+    let is_throttle = description.hold && description.kind() == ConditionKind::Outage;
+    is_throttle.then(|| progress.timing.unwrap_or_default().reset_at)
+}
+
+/// Whether a success that arrives now was surely made while the condition stood.
+pub(crate) fn is_past_late_successes(entry: &Entry, now: Millis) -> bool {
+    now >= entry.description.first_seen + LATE_SUCCESSES
+}
+
+/// Whether a block's failures have successes among them. The gap that is allowed doubles each time that it has
+/// proved too short, so that a block which refuses only some calls does not hold and let go for ever.
+fn some_calls_work(progress: &Progress, rules: &Rules) -> bool {
+    let doubled = rules
+        .success_quiet
+        .0
+        .saturating_mul(1 << progress.needless_holds.min(32));
+    let gap_allowed = doubled.min(rules.flap_quiet_max.max(rules.success_quiet).0);
+    progress.worked_at != 0 && progress.last_seen <= progress.worked_at + gap_allowed
+}
+
+impl Conditions {
+    /// Something has worked in spite of the condition. Only a block remembers that.
+    pub(crate) fn note_working(&mut self, number: ConditionNumber, now: Millis) {
+        let is_block = |entry: &&Entry| entry.description.kind() == ConditionKind::Block;
+        let Some(is_holding) = self.get(number).filter(is_block).map(|entry| entry.description.hold) else {
+            return;
+        };
+        if let Some(progress) = self.progress_mut(number) {
+            let held_again = is_holding && progress.worked_at != 0;
+            progress.needless_holds = progress.needless_holds.saturating_add(held_again.into());
+            progress.worked_at = now;
+        }
+    }
+
+    /// The open circuits of a service, environment and dependency, in any scope.
+    pub(crate) fn circuits_of(&self, key: &Key<'_>) -> impl Iterator<Item = &Entry> + use<'_> {
+        let numbers = self.index.dependencies.circuits_of(key);
+        numbers.filter_map(|number| self.get(number))
+    }
+}

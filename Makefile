@@ -94,8 +94,9 @@ simulate: ## Run SEEDS=n seeds of the simulation, optimised; SEED=n replays one 
 baseline: ## Record the protos as they are now for buf breaking, as at each release
 	buf="$$($(TOOL) buf)" && "$$buf" build proto --exclude-source-info --output $(PROTO_BASELINE)
 
-bench-stages: ## Time each stage of the engine, without NATS
+bench-stages: ## Time each stage of the engine without NATS, and a guarded call in Rust
 	$(CARGO) bench --locked -p faultgate-core --features otlp --bench stages --bench otlp
+	$(CARGO) bench --locked -p faultgate-client --bench guard
 
 bench: ## Measure the release binary beside three references; ROWS="storm idle" picks rows
 	$(CARGO) build --workspace --locked --release --features faultgate-tests/bench --bin faultgate --bin faultgate-bench

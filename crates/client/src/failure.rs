@@ -5,6 +5,8 @@ use std::{error::Error, fmt::Write};
 use faultgate_proto::v1::Failure;
 use prost::Message;
 
+use crate::held::{GuardError, Held};
+
 /// A limit, because a chain of causes may be a cycle.
 const CAUSES_MAX: usize = 16;
 /// Half the gateway's limit. A record over that limit would get its whole batch refused.
@@ -18,7 +20,11 @@ pub fn failure<E: Error + ?Sized>(error: &E) -> Failure {
     let mut message = String::new();
     // Unlike `to_string`, this does not panic when a `Display` fails.
     _ = write!(message, "{error}");
+    let mut error_type = type_name::<E>();
     for cause in std::iter::successors(error.source(), |&cause| cause.source()).take(CAUSES_MAX) {
+        if cause.is::<Held>() {
+            error_type = type_name::<Held>();
+        }
         let mut text = String::new();
         _ = write!(text, "{cause}");
         // Many errors print their cause as well as returning it.
@@ -29,17 +35,41 @@ pub fn failure<E: Error + ?Sized>(error: &E) -> Failure {
             message.push_str(&text);
         }
     }
-    let name = std::any::type_name::<E>().trim_start_matches('&');
-    let error_type = if name.starts_with("dyn ") {
-        ""
-    } else {
-        name.split('<').next().unwrap_or(name)
-    };
     Failure {
         message,
         error_type: error_type.into(),
         ..Failure::default()
     }
+}
+
+/// Without its parameters. It is empty for a trait object.
+fn type_name<E: ?Sized>() -> &'static str {
+    let name = std::any::type_name::<E>().trim_start_matches('&');
+    if name.starts_with("dyn ") {
+        ""
+    } else {
+        name.split('<').next().unwrap_or(name)
+    }
+}
+
+/// Whether `E` is a [`GuardError`]. It goes by the name, because only a `'static` type has an id.
+pub(crate) fn is_guard_error<E>() -> bool {
+    type_name::<E>() == type_name::<GuardError<()>>()
+}
+
+/// Whether [`failure`] made this of a call that was held.
+pub(crate) fn is_held(failure: &Failure) -> bool {
+    failure.error_type == type_name::<Held>()
+}
+
+/// Whether [`failure`] made this of a call that a guard has held, or has reported and counted.
+pub(crate) fn is_from_a_guard(failure: &Failure) -> bool {
+    is_held(failure) || failure.error_type == type_name::<GuardError<()>>()
+}
+
+/// Whether the gateway has yet to hear of it. A guard reports its call's failure, but knows of no fallback.
+pub(crate) fn is_news(failure: &Failure) -> bool {
+    !is_from_a_guard(failure) || (failure.fallback.is_some() && !is_held(failure))
 }
 
 /// Shortens the free text of a failure that would otherwise be too large to send.

@@ -5,7 +5,7 @@ use std::{error::Error, fmt, pin::Pin, sync::Arc, time::Duration};
 use faultgate_proto::v1::{self, Failure, OutcomeKind, Retry};
 use tokio::{sync::watch, task::AbortHandle, time};
 
-use crate::{backoff::Backoff, failure::failure, operation::Operation, reporter::Reporter};
+use crate::{backoff::Backoff, calls::Permit, failure::failure, operation::Operation, reporter::Reporter};
 
 /// Where a value came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -269,7 +269,7 @@ impl<T> Chain<T> {
             max_attempts: 1,
             ..failure.retry.unwrap_or_default()
         };
-        self.operation.reporter().count_failed_call(&failure);
+        self.operation.reporter().count_failed_call(&Permit::now(), &failure);
         self.operation.report(Failure {
             fallback: Some(fallback),
             retry: Some(last_attempt),

@@ -101,7 +101,9 @@ impl Gateway {
         request: SubscribeRequest,
     ) -> impl Stream<Item = Result<SubscribeResponse, Status>> + Send + Unpin + use<> {
         let gateway = self.clone();
-        resume::resuming(request, move |request| gateway.open_subscription(request))
+        resume::resuming(request, resume::SILENCE_MAX, move |request| {
+            gateway.open_subscription(request)
+        })
     }
 
     /// Stores records now, without the queue of a [`Reporter`](crate::Reporter).
@@ -171,7 +173,7 @@ impl Gateway {
         Ok(response.into_inner())
     }
 
-    fn open_subscription(&self, request: SubscribeRequest) -> Opening {
+    pub(crate) fn open_subscription(&self, request: SubscribeRequest) -> Opening {
         let gateway = self.clone();
         Box::pin(async move {
             let response = gateway.stub().subscribe(gateway.authorized(request)?).await?;

@@ -1,22 +1,48 @@
-//! Reporting over gRPC.
+//! Reporting over gRPC, and the guard's feed.
 
-use faultgate_proto::v1::PublishRequest;
+use std::{sync::Arc, time::Duration};
+
+use faultgate_proto::v1::{ProbeRequest, ProbeResponse, PublishRequest, SubscribeRequest, SubscribeResponse};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, future::BoxFuture, stream::BoxStream};
 use prost::Message;
 
 use crate::{
+    builder::Builder,
     error::SetupError,
     gateway::Gateway,
+    guard_feed::FeedSource,
     names::Route,
     queue::Refusal,
     refusal,
-    reporter::{Builder, Reporter},
+    reporter::Reporter,
+    resume,
     sender::{Fault, PublishError, Transport},
 };
 
+/// A guard reconnects sooner than other subscribers, to be back before it drops its holds.
+const GUARD_SILENCE_MAX: Duration = Duration::from_secs(15);
+
 impl Builder {
     /// Reports through a gateway or sidecar, which answers once the input stream has stored each batch.
+    /// Guards follow its feed.
     pub fn grpc(self, gateway: Gateway) -> Result<Reporter, SetupError> {
-        self.start(|route| Grpc { gateway, route })
+        self.start(Some(Arc::new(gateway.clone())), |route| Grpc { gateway, route })
+    }
+}
+
+impl FeedSource for Gateway {
+    fn follow(&self, request: SubscribeRequest) -> BoxStream<'static, Result<SubscribeResponse, String>> {
+        let gateway = self.clone();
+        let responses = resume::resuming(request, GUARD_SILENCE_MAX, move |request| {
+            gateway.open_subscription(request)
+        });
+        responses
+            .map_err(|status| format!("{:?}: {}", status.code(), status.message()))
+            .boxed()
+    }
+
+    fn ask_for_probe(&self, request: ProbeRequest) -> BoxFuture<'_, Option<ProbeResponse>> {
+        self.probe(request).map(Result::ok).boxed()
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Producers start at [`Reporter`], and subscribers at `Gateway::subscribe`. Tiers, batching of
 //! notices and redaction are left to the gateway. Everything here runs on Tokio, with timers on.
+//! [`Reporter::guard`] stops and resumes the calls of a whole fleet to one dependency.
 //!
 //! ```no_run
 //! # #[cfg(feature = "grpc")]
@@ -29,6 +30,7 @@ compile_error!("faultgate-client needs a way out: turn on its `nats` or `grpc` f
 #[cfg(feature = "nats")]
 mod actions;
 mod backoff;
+mod builder;
 mod calls;
 mod error;
 mod failure;
@@ -37,7 +39,11 @@ mod fallback;
 mod gateway;
 #[cfg(feature = "grpc")]
 mod grpc;
+mod guard;
+mod guard_feed;
+mod guarded;
 mod heartbeat;
+mod held;
 #[cfg(feature = "tracing")]
 mod layer;
 mod lock;
@@ -53,6 +59,7 @@ mod reporter;
 #[cfg(feature = "grpc")]
 mod resume;
 mod retry;
+mod scope;
 mod sender;
 #[cfg(feature = "grpc")]
 mod subscriber;
@@ -70,13 +77,15 @@ pub use self::layer::ReportLayer;
 #[cfg(feature = "nats")]
 pub use self::{actions::Actions, nats::connect_nats};
 pub use self::{
+    builder::Builder,
     error::{FlushError, SetupError},
     failure::failure,
     fallback::{FallbackBuilder, FallbackChain, Served, Source},
     heartbeat::Heartbeat,
+    held::{GuardError, Held},
     operation::Operation,
     queue::Stats,
-    reporter::{Builder, Reporter},
+    reporter::Reporter,
     retry::RetryPolicy,
 };
 #[cfg(feature = "grpc")]

@@ -42,10 +42,16 @@ fn is_subject_token(text: &str) -> bool {
 
 /// A name for this process among the replicas of its service.
 pub(crate) fn instance() -> String {
-    match std::env::var("HOSTNAME") {
-        Ok(host) if !host.is_empty() => format!("{host}:{}", std::process::id()),
-        _ => unique_id(),
-    }
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+    variable("FAULTGATE_INSTANCE")
+        .or_else(|| variable("HOSTNAME").map(|host| format!("{host}:{}", std::process::id())))
+        .unwrap_or_else(unique_id)
+}
+
+/// At least 0 and below 1.
+pub(crate) fn random_fraction() -> f64 {
+    let random = RandomState::new().hash_one(0) as u32;
+    f64::from(random) / (f64::from(u32::MAX) + 1.0)
 }
 
 /// Unique across processes: each `RandomState` has a key of its own, seeded by the system.

@@ -1,6 +1,6 @@
 //! Reporting over NATS.
 
-use std::{error::Error, time::Duration};
+use std::{error::Error, sync::Arc, time::Duration};
 
 use async_nats::{
     Client, ConnectOptions, HeaderMap, ServerAddr,
@@ -10,9 +10,11 @@ use async_nats::{
 
 use crate::{
     backoff::Backoff,
+    builder::Builder,
     error::SetupError,
     failure::failure,
-    reporter::{Builder, Reporter},
+    guard_feed::FeedSource,
+    reporter::Reporter,
     sender::{Fault, PublishError, Transport},
 };
 
@@ -43,8 +45,23 @@ fn wait_before(attempt: usize) -> Duration {
 
 impl Builder {
     /// Reports on `faultgate.<lane>.records.<service>`, each batch acknowledged by JetStream.
+    /// Guards have no feed, and so only their own breaker.
     pub fn nats(self, client: Client) -> Result<Reporter, SetupError> {
-        self.start(|route| Nats {
+        self.start_on_nats(client, None)
+    }
+
+    /// Reports as [`nats`](Self::nats) does. Guards follow the feed of `gateway`, and ask it for probes.
+    #[cfg(feature = "grpc")]
+    pub fn nats_with_feed(mut self, client: Client, gateway: crate::Gateway) -> Result<Reporter, SetupError> {
+        // The feed must be of the lane that the records go to, and the gateway may have others.
+        if self.lane.is_empty() {
+            self.lane = "default".into();
+        }
+        self.start_on_nats(client, Some(Arc::new(gateway)))
+    }
+
+    fn start_on_nats(self, client: Client, feed_source: Option<Arc<dyn FeedSource>>) -> Result<Reporter, SetupError> {
+        self.start(feed_source, |route| Nats {
             subject: route.subject("records"),
             id_prefix: route.service.replace(':', "%3A"),
             stream: jetstream::new(client.clone()),

@@ -29,6 +29,8 @@ pub struct Stats {
     pub replaced: u64,
     /// Why the latest publish failed. `None` once one succeeds.
     pub last_error: Option<String>,
+    /// Why the guard's feed broke or was refused, until it is back.
+    pub feed_error: Option<String>,
 }
 
 /// Which heartbeat or quota a record is a reading of.

@@ -2,106 +2,32 @@
 
 use std::{
     error::Error,
-    sync::{Arc, Mutex},
+    sync::{Arc, MutexGuard},
     time::{Duration, SystemTime},
 };
 
-use faultgate_proto::v1::{Calls, Failure, Outcome, OutcomeKind, Quota, record::Kind};
-use tokio::{
-    runtime::Handle,
-    sync::{Notify, oneshot, watch},
-    time::Instant,
-};
+use faultgate_proto::v1::{Failure, Outcome, OutcomeKind, Quota, record::Kind};
+use tokio::{runtime::Handle, sync::oneshot, time::Instant};
 
 use crate::{
-    calls::FailedCall,
-    error::{FlushError, SetupError},
+    calls::{Call, FailedCall, Permit},
+    error::FlushError,
     failure::{self, failure},
+    guard::Rules,
+    guard_feed::GuardFeed,
     lock::lock,
-    names::{self, Route},
-    queue::{Entry, Queue, Refusal, Stats},
-    sender::{Outbox, Sender, Transport},
+    queue::{Entry, Refusal, Stats},
+    sender::Outbox,
 };
 
-/// Sets a [`Reporter`] up. Finish with `nats` or `grpc`; neither waits for a server.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Builder {
-    service: String,
-    lane: String,
-    environment: String,
-    queue_bytes_max: usize,
-}
-
-impl Builder {
-    /// The lane to report on. Without one it is `default` over NATS, and the gateway's only lane over gRPC.
-    pub fn lane(self, lane: impl Into<String>) -> Self {
-        Self {
-            lane: lane.into(),
-            ..self
-        }
-    }
-
-    /// Where the service runs, such as `production`. The default is the variable `FAULTGATE_ENVIRONMENT`.
-    /// Failures, outcomes and calls all carry it, so an outcome ends nothing in another environment.
-    pub fn environment(self, environment: impl Into<String>) -> Self {
-        Self {
-            environment: environment.into(),
-            ..self
-        }
-    }
-
-    /// The memory for records that wait, 4 MiB by default. One batch of up to 256 KiB is held besides.
-    pub fn queue_bytes_max(self, queue_bytes_max: usize) -> Self {
-        Self {
-            queue_bytes_max,
-            ..self
-        }
-    }
-
-    pub(crate) fn start<T: Transport>(self, transport: impl FnOnce(Route) -> T) -> Result<Reporter, SetupError> {
-        let route = Route::new(&self.lane, &self.service)?;
-        let runtime = Handle::try_current().map_err(|_| SetupError::NoRuntime)?;
-        let queue = Mutex::new(Queue::new(self.queue_bytes_max));
-        let outbox = Arc::new(Outbox {
-            queue,
-            wake: Notify::new(),
-            done_below: watch::Sender::new(0),
-            calls: Mutex::default(),
-            calls_counted: Notify::new(),
-        });
-        let (alive, gone) = oneshot::channel();
-        let sender = Sender {
-            outbox: Arc::clone(&outbox),
-            transport: transport(route),
-            caller: Calls {
-                environment: self.environment.clone(),
-                instance: names::instance(),
-                ..Calls::default()
-            },
-        };
-        runtime.spawn(sender.run(gone));
-        Ok(Reporter {
-            shared: Arc::new(Shared {
-                outbox,
-                runtime,
-                environment: self.environment,
-                _alive: alive,
-            }),
-            scope: "".into(),
-            dependency: "".into(),
-        })
-    }
-}
-
 /// What the clones of a reporter share.
-#[derive(Debug)]
-struct Shared {
-    outbox: Arc<Outbox>,
-    runtime: Handle,
-    environment: String,
+pub(crate) struct Shared {
+    pub outbox: Arc<Outbox>,
+    pub runtime: Handle,
+    pub environment: String,
+    pub feed: Option<GuardFeed>,
     /// Dropped with the last reporter, which tells the sender to wind down.
-    _alive: oneshot::Sender<()>,
+    pub _alive: oneshot::Sender<()>,
 }
 
 /// Reports for one service. Clones are cheap and share a queue.
@@ -118,13 +44,11 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    /// Starts a reporter for `service`.
-    pub fn builder(service: impl Into<String>) -> Builder {
-        Builder {
-            service: service.into(),
-            lane: String::new(),
-            environment: std::env::var("FAULTGATE_ENVIRONMENT").unwrap_or_default(),
-            queue_bytes_max: 4 << 20,
+    pub(crate) fn new(shared: Shared) -> Self {
+        Self {
+            shared: Arc::new(shared),
+            scope: "".into(),
+            dependency: "".into(),
         }
     }
 
@@ -151,19 +75,16 @@ impl Reporter {
     }
 
     /// Counts a call to this reporter's [`dependency`](Self::dependency) that worked, so that the gateway can end
-    /// what stands on it. Nothing is sent unless a call to it has lately failed.
+    /// what stands on it. Nothing is sent unless a call to it has lately failed, or a guard's feed shows a
+    /// condition on it.
     pub fn call_worked(&self) {
-        if self.dependency.is_empty() {
-            return;
-        }
-        let outbox = &self.shared.outbox;
-        outbox.count_call(|calls| calls.count_success(&self.dependency, &self.scope, Instant::now()));
+        self.count_working_call(&Permit::now());
     }
 
     /// Reports the failure of a call to this reporter's [`dependency`](Self::dependency), and counts the call.
     /// Count every success too, with [`call_worked`](Self::call_worked).
     pub fn call_failed(&self, failure: Failure) {
-        self.count_failed_call(&failure);
+        self.count_failed_call(&Permit::now(), &failure);
         self.report_as_own(failure);
     }
 
@@ -173,7 +94,13 @@ impl Reporter {
     }
 
     /// Reports a failure. In one of over 64 KiB, long texts lose their middle.
+    ///
+    /// What [`failure()`](crate::failure()) makes of a [`GuardError`](crate::GuardError) is left out, since the guard
+    /// has reported all that there is to report.
     pub fn report(&self, mut failure: Failure) {
+        if !failure::is_news(&failure) {
+            return;
+        }
         failure.scope = self.below(&failure.scope);
         fill(&mut failure.dependency, &self.dependency);
         fill(&mut failure.environment, &self.shared.environment);
@@ -257,13 +184,48 @@ impl Reporter {
         self.report(failure);
     }
 
-    pub(crate) fn count_failed_call(&self, failure: &Failure) {
+    pub(crate) fn count_working_call(&self, permit: &Permit) {
+        self.count_call(permit, |rules, call| rules.count_success(call, Instant::now()));
+    }
+
+    pub(crate) fn count_failed_call(&self, permit: &Permit, failure: &Failure) {
+        if failure::is_from_a_guard(failure) {
+            return;
+        }
+        let failed = FailedCall::of(failure);
+        self.count_call(permit, |rules, call| rules.count_failure(call, failed, Instant::now()));
+    }
+
+    fn count_call(&self, permit: &Permit, count: impl FnOnce(&mut Rules, Call<'_>)) {
         if self.dependency.is_empty() {
             return;
         }
-        let call = FailedCall::of(failure);
+        let call = Call {
+            dependency: &self.dependency,
+            scope: &self.scope,
+            permit,
+        };
         let outbox = &self.shared.outbox;
-        outbox.count_call(|calls| calls.count_failure(&self.dependency, &self.scope, call, Instant::now()));
+        outbox.count_call(|rules| count(rules, call));
+        if permit.probe_of.is_some() {
+            outbox.probe_counted.notify_one();
+        }
+    }
+
+    pub(crate) fn rules(&self) -> MutexGuard<'_, Rules> {
+        lock(&self.shared.outbox.rules)
+    }
+
+    pub(crate) fn feed(&self) -> Option<&GuardFeed> {
+        self.shared.feed.as_ref()
+    }
+
+    pub(crate) fn dependency_name(&self) -> &str {
+        &self.dependency
+    }
+
+    pub(crate) fn scope(&self) -> &str {
+        &self.scope
     }
 
     pub(crate) fn push(&self, kind: Kind) {

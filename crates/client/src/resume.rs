@@ -14,20 +14,23 @@ use tonic::Status;
 use crate::backoff::{Backoff, Waits};
 
 /// A quiet feed still has heartbeats, so one without is dead.
-const SILENCE_MAX: Duration = Duration::from_secs(30);
+pub(crate) const SILENCE_MAX: Duration = Duration::from_secs(30);
 
 pub(crate) type Responses = BoxStream<'static, Result<SubscribeResponse, Status>>;
 /// A subscription that is being made.
 pub(crate) type Opening = BoxFuture<'static, Result<Responses, Status>>;
 
 /// A stream without an end. An error in it is a subscription that failed; `open` then makes another, after a pause.
+/// One that says nothing for `silence_max` has failed.
 pub(crate) fn resuming(
     request: SubscribeRequest,
+    silence_max: Duration,
     open: impl FnMut(SubscribeRequest) -> Opening + Send + 'static,
 ) -> Responses {
     let subscriptions = Subscriptions {
         open: Box::new(open),
         request,
+        silence_max,
         current: None,
         waits: None,
     };
@@ -47,6 +50,7 @@ struct Subscriptions {
     open: Box<dyn FnMut(SubscribeRequest) -> Opening + Send>,
     /// Always has the latest cursor.
     request: SubscribeRequest,
+    silence_max: Duration,
     current: Option<Responses>,
     /// Set from a failure until the feed next makes progress.
     waits: Option<Waits>,
@@ -59,7 +63,7 @@ impl Subscriptions {
         {
             sleep(waits.next()).await;
         }
-        let result = match timeout(SILENCE_MAX, self.read()).await {
+        let result = match timeout(self.silence_max, self.read()).await {
             Ok(result) => result,
             Err(_) => Err(Status::unavailable("the feed fell silent")),
         };

@@ -2,11 +2,13 @@
 
 use std::{error::Error, time::Duration};
 
-use faultgate_proto::v1::Failure;
+use faultgate_proto::v1::{Failure, OutcomeKind};
 
 use crate::{
-    backoff::{Backoff, WAIT_MAX},
-    failure::failure,
+    backoff::{Backoff, WAIT_MAX, Waits},
+    calls::Permit,
+    failure::{self, failure},
+    held::GuardError,
     operation::Operation,
     reporter::Reporter,
 };
@@ -54,6 +56,16 @@ impl Reporter {
     {
         self.operation("").retry(RetryPolicy::default(), failure, work).await
     }
+
+    /// Like [`retry`](Self::retry), with a [`guard`](Self::guard) around each attempt. A held call is not retried.
+    pub async fn retry_guarded<T, E: Error, F>(&self, work: impl FnMut() -> F) -> Result<T, GuardError<E>>
+    where
+        F: Future<Output = Result<T, E>>,
+    {
+        self.operation("")
+            .retry_guarded(RetryPolicy::default(), failure, work)
+            .await
+    }
 }
 
 impl Operation {
@@ -75,59 +87,128 @@ impl Operation {
     where
         F: Future<Output = Result<T, E>>,
     {
-        let mut waits = policy.backoff.start();
-        let mut unfinished = Unfinished(None);
-        let mut attempt = 0;
+        let mut attempts = Attempts::new(self, policy);
+        // A guard inside `work` has counted the call.
+        let is_counted = failure::is_guard_error::<E>();
         loop {
-            attempt += 1;
+            let permit = Permit::now();
             let wait = match work().await {
                 Ok(value) => {
-                    self.reporter().call_worked();
-                    if let Some(operation) = unfinished.0.take() {
-                        operation.recovered();
+                    if !is_counted {
+                        self.reporter().count_working_call(&permit);
                     }
+                    attempts.end(OutcomeKind::Recovered);
                     return Ok(value);
                 }
-                Err(error) => {
-                    let mut failure = describe(&error);
-                    self.reporter().count_failed_call(&failure);
-                    // The outcome goes to the operation's scope, so its failures must too.
-                    failure.scope.clear();
-                    let last = attempt >= policy.attempts || !may_retry(&failure);
-                    let retry = failure.retry.get_or_insert_default();
-                    retry.attempt = attempt;
-                    retry.max_attempts = if last { attempt } else { policy.attempts };
-                    if last {
-                        unfinished.0 = None;
-                        self.report(failure);
-                        return Err(error);
-                    }
-                    let asked = Duration::from_millis(retry.after.map_or(0, |after| after.millis()));
-                    let wait = waits.next().max(asked).min(WAIT_MAX);
-                    retry.after = Some(wait.into());
-                    self.report(failure);
-                    wait
+                Err(error) => attempts.failed(&permit, describe(&error)).ok_or(error)?,
+            };
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    /// Like [`retry`](Self::retry), with a [`guard`](Reporter::guard) around each attempt.
+    ///
+    /// An attempt that is held ends the retries at once, and is a give-up if an earlier one failed.
+    pub async fn retry_guarded<T, E, F>(
+        &self,
+        policy: RetryPolicy,
+        mut describe: impl FnMut(&E) -> Failure,
+        mut work: impl FnMut() -> F,
+    ) -> Result<T, GuardError<E>>
+    where
+        F: Future<Output = Result<T, E>>,
+    {
+        let mut attempts = Attempts::new(self, policy);
+        loop {
+            let permit = match self.reporter().permit().await {
+                Ok(permit) => permit,
+                Err(held) => {
+                    attempts.end(OutcomeKind::GaveUp);
+                    return Err(GuardError::Held(held));
                 }
             };
-            unfinished.0 = Some(self);
+            let wait = match work().await {
+                Ok(value) => {
+                    self.reporter().count_working_call(&permit);
+                    attempts.end(OutcomeKind::Recovered);
+                    return Ok(value);
+                }
+                Err(error) => attempts
+                    .failed(&permit, describe(&error))
+                    .ok_or(GuardError::Failed(error))?,
+            };
             tokio::time::sleep(wait).await;
+        }
+    }
+}
+
+/// The attempts of one operation so far. If the retry is dropped after a failure, this reports the end.
+struct Attempts<'a> {
+    operation: &'a Operation,
+    policy: RetryPolicy,
+    waits: Waits,
+    failed: u32,
+    /// The gateway has been told of a failure, and not yet of the end.
+    is_unfinished: bool,
+}
+
+impl<'a> Attempts<'a> {
+    fn new(operation: &'a Operation, policy: RetryPolicy) -> Self {
+        Self {
+            operation,
+            policy,
+            waits: policy.backoff.start(),
+            failed: 0,
+            is_unfinished: false,
+        }
+    }
+
+    /// Reports and counts a failed attempt. Returns the wait before the next, or `None` if it was the last.
+    fn failed(&mut self, permit: &Permit, mut failure: Failure) -> Option<Duration> {
+        if failure::is_held(&failure) {
+            self.end(OutcomeKind::GaveUp);
+            return None;
+        }
+        self.failed += 1;
+        self.operation.reporter().count_failed_call(permit, &failure);
+        // The outcome goes to the operation's scope, so its failures must too.
+        failure.scope.clear();
+        let is_last = self.failed >= self.policy.attempts || !may_retry(&failure);
+        self.is_unfinished = !is_last && failure::is_news(&failure);
+
+        let retry = failure.retry.get_or_insert_default();
+        retry.attempt = self.failed;
+        if is_last {
+            retry.max_attempts = self.failed;
+            self.operation.report(failure);
+            return None;
+        }
+        let asked = Duration::from_millis(retry.after.map_or(0, |after| after.millis()));
+        let wait = self.waits.next().max(asked).min(WAIT_MAX);
+        retry.max_attempts = self.policy.attempts;
+        retry.after = Some(wait.into());
+        self.operation.report(failure);
+        Some(wait)
+    }
+
+    fn end(&mut self, outcome: OutcomeKind) {
+        if self.is_unfinished {
+            self.is_unfinished = false;
+            self.operation.end(outcome);
+        }
+    }
+}
+
+impl Drop for Attempts<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.end(OutcomeKind::GaveUp);
+        } else {
+            self.end(OutcomeKind::Interrupted);
         }
     }
 }
 
 fn may_retry(failure: &Failure) -> bool {
     failure.retryable != Some(false) && !failure.partial_output && !failure.may_still_be_running
-}
-
-/// An operation that has failed and not yet ended. If the retry is dropped meanwhile, this reports the end.
-struct Unfinished<'a>(Option<&'a Operation>);
-
-impl Drop for Unfinished<'_> {
-    fn drop(&mut self) {
-        match self.0 {
-            Some(operation) if std::thread::panicking() => operation.gave_up(),
-            Some(operation) => operation.interrupted(),
-            None => {}
-        }
-    }
 }

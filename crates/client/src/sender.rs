@@ -14,7 +14,7 @@ use tokio::{
 
 use crate::{
     backoff::Backoff,
-    calls::CallCounter,
+    guard::Rules,
     lock::lock,
     names::unique_id,
     queue::{Numbered, Queue, Refusal, encode},
@@ -65,17 +65,20 @@ pub(crate) struct Outbox {
     pub wake: Notify,
     /// Every record with a lower number is stored, or has been reported as dropped.
     pub done_below: watch::Sender<u64>,
-    pub calls: Mutex<CallCounter>,
+    /// The guard's rules, which also keep the counts of calls.
+    pub rules: Mutex<Rules>,
     pub calls_counted: Notify,
+    /// The counts are to leave at once.
+    pub probe_counted: Notify,
 }
 
 impl Outbox {
     /// Lets `count` count a call, and wakes the sender at the first count since it took the last.
-    pub(crate) fn count_call(&self, count: impl FnOnce(&mut CallCounter)) {
-        let mut calls = lock(&self.calls);
-        let had_counts = calls.has_counts();
-        count(&mut calls);
-        if !had_counts && calls.has_counts() {
+    pub(crate) fn count_call(&self, count: impl FnOnce(&mut Rules)) {
+        let mut rules = lock(&self.rules);
+        let had_counts = rules.counter.has_counts();
+        count(&mut rules);
+        if !had_counts && rules.counter.has_counts() {
             self.calls_counted.notify_one();
         }
     }
@@ -131,8 +134,8 @@ impl<T: Transport> Sender<T> {
     async fn send_calls_forever(&self) {
         loop {
             self.outbox.calls_counted.notified().await;
-            sleep(CALLS_EVERY).await;
-            let records = lock(&self.outbox.calls).take_records(&self.caller);
+            _ = timeout(CALLS_EVERY, self.outbox.probe_counted.notified()).await;
+            let records = lock(&self.outbox.rules).counter.take_records(&self.caller);
             if records.is_empty() {
                 continue;
             }

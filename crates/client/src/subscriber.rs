@@ -58,7 +58,7 @@ impl Subscriber {
     ) -> Self {
         Self {
             cursor: request.cursor.clone(),
-            feed: resume::resuming(request, open),
+            feed: resume::resuming(request, resume::SILENCE_MAX, open),
             conditions: BTreeMap::new(),
             incidents: BTreeMap::new(),
             chunks: Vec::new(),

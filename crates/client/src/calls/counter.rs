@@ -9,7 +9,8 @@ use std::{
 use faultgate_proto::v1::Calls;
 use tokio::time::Instant;
 
-use super::failed_call::FailedCall;
+use super::{call::Call, failed_call::FailedCall};
+use crate::scope::at_and_above;
 
 /// Calls are counted for this long after a failure. The gateway needs 10 s of them, by default.
 const LATELY: Duration = Duration::from_secs(30);
@@ -20,7 +21,7 @@ const FAILING_SCOPES_MAX: usize = 100;
 /// In one message. Calls in further scopes go uncounted, whether they worked or failed.
 const RECORDS_MAX: usize = 200;
 /// For a dependency's name and a scope together. Calls with longer names go uncounted.
-const NAMES_BYTES_MAX: usize = 1024;
+pub(crate) const NAMES_BYTES_MAX: usize = 1024;
 /// The gateway takes a higher count for a flaw.
 const COUNT_MAX: u32 = 10_000_000;
 
@@ -34,6 +35,8 @@ pub(crate) struct CallCounter {
 /// A dependency that has failed.
 #[derive(Debug)]
 struct Watch {
+    /// When the failure came that started the counting.
+    since: Instant,
     /// Every call counts until then.
     until: Instant,
     /// The scopes that have had no success since their failure. The next one counts however late it comes, or a job
@@ -41,10 +44,19 @@ struct Watch {
     failing_scopes: BTreeSet<String>,
 }
 
+impl Watch {
+    /// A call is evidence for its scope and for those above it.
+    fn is_failing(&self, scope: &str) -> bool {
+        at_and_above(scope).any(|scope| self.failing_scopes.contains(scope))
+    }
+}
+
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Callee {
     dependency: String,
     scope: String,
+    /// A probe has a record of its own, which names its condition.
+    probe_of: Option<String>,
 }
 
 #[derive(Debug, Default)]
@@ -54,36 +66,42 @@ struct Counts {
 }
 
 impl CallCounter {
-    pub(crate) fn count_success(&mut self, dependency: &str, scope: &str, now: Instant) {
-        let Some(watch) = self.watches.get(dependency) else {
-            return;
-        };
-        let was_failing = at_and_above(scope).any(|scope| watch.failing_scopes.contains(scope));
-        if !was_failing && now >= watch.until {
+    /// Whether this client's own failures make the success of `call` worth counting. A probe's always is.
+    pub(crate) fn wants_success(&self, call: Call<'_>, now: Instant) -> bool {
+        let watch = self.watches.get(call.dependency);
+        call.permit.probe_of.is_some() || watch.is_some_and(|watch| now < watch.until || watch.is_failing(call.scope))
+    }
+
+    pub(crate) fn count_success(&mut self, call: Call<'_>, now: Instant) {
+        // A call that was under way when the trouble began says nothing about its end.
+        let watch = self.watches.get(call.dependency);
+        if watch.is_some_and(|watch| call.permit.began < watch.since) {
             return;
         }
-        let Some(counts) = self.counts_of(dependency, scope) else {
+        let Some(counts) = self.counts_of(call) else {
             return;
         };
         counts.ok = COUNT_MAX.min(counts.ok + 1);
 
-        if was_failing && let Some(watch) = self.watches.get_mut(dependency) {
+        if let Some(watch) = self.watches.get_mut(call.dependency)
+            && watch.is_failing(call.scope)
+        {
             watch.until = now + LATELY;
-            for scope in at_and_above(scope) {
+            for scope in at_and_above(call.scope) {
                 watch.failing_scopes.remove(scope);
             }
         }
     }
 
-    pub(crate) fn count_failure(&mut self, dependency: &str, scope: &str, call: FailedCall, now: Instant) {
-        if call == FailedCall::BadRequest || dependency.len() + scope.len() > NAMES_BYTES_MAX {
+    pub(crate) fn count_failure(&mut self, call: Call<'_>, failed: FailedCall, now: Instant) {
+        if failed == FailedCall::BadRequest || call.dependency.len() + call.scope.len() > NAMES_BYTES_MAX {
             return;
         }
-        self.watch(dependency, scope, now);
-        let Some(counts) = self.counts_of(dependency, scope) else {
+        self.watch(call.dependency, call.scope, now);
+        let Some(counts) = self.counts_of(call) else {
             return;
         };
-        if call == FailedCall::Unavailable {
+        if failed == FailedCall::Unavailable {
             counts.failed = COUNT_MAX.min(counts.failed + 1);
         } else {
             // These came before the failure but would arrive after it, and pass for its end.
@@ -98,11 +116,12 @@ impl CallCounter {
     /// A record for each dependency and scope that has had calls, with the other fields of `common`.
     pub(crate) fn take_records(&mut self, common: &Calls) -> Vec<Calls> {
         let mut records = Vec::new();
-        for (Callee { dependency, scope }, Counts { ok, failed }) in take(&mut self.counts) {
+        for (callee, Counts { ok, failed }) in take(&mut self.counts) {
             if ok > 0 || failed > 0 {
                 records.push(Calls {
-                    dependency,
-                    scope,
+                    dependency: callee.dependency,
+                    scope: callee.scope,
+                    condition_id: callee.probe_of.unwrap_or_default(),
                     ok,
                     failed,
                     ..common.clone()
@@ -117,9 +136,13 @@ impl CallCounter {
             self.forget_oldest();
         }
         let watch = self.watches.entry(dependency.into()).or_insert_with(|| Watch {
+            since: now,
             until: now,
             failing_scopes: BTreeSet::new(),
         });
+        if now >= watch.until {
+            watch.since = now;
+        }
         watch.until = now + LATELY;
         if watch.failing_scopes.len() < FAILING_SCOPES_MAX {
             watch.failing_scopes.insert(scope.into());
@@ -134,23 +157,19 @@ impl CallCounter {
     }
 
     /// `None` if there is no room for them.
-    fn counts_of(&mut self, dependency: &str, scope: &str) -> Option<&mut Counts> {
-        if dependency.len() + scope.len() > NAMES_BYTES_MAX {
+    fn counts_of(&mut self, call: Call<'_>) -> Option<&mut Counts> {
+        if call.dependency.len() + call.scope.len() > NAMES_BYTES_MAX {
             return None;
         }
         let callee = Callee {
-            dependency: dependency.into(),
-            scope: scope.into(),
+            dependency: call.dependency.into(),
+            scope: call.scope.into(),
+            probe_of: call.permit.probe_of.clone(),
         };
-        if self.counts.len() >= RECORDS_MAX {
+        // Probes are few, since the gateway grants them, and a whole fleet waits for each.
+        if self.counts.len() >= RECORDS_MAX && callee.probe_of.is_none() {
             return self.counts.get_mut(&callee);
         }
         Some(self.counts.entry(callee).or_default())
     }
-}
-
-/// For `acme/chat7`: the whole service, `acme` and `acme/chat7`. A call is evidence for each.
-fn at_and_above(scope: &str) -> impl Iterator<Item = &str> {
-    let parents = scope.match_indices('/').map(|(slash, _)| &scope[..slash]);
-    [""].into_iter().chain(parents).chain([scope])
 }

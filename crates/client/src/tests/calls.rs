@@ -37,7 +37,7 @@ async fn counts(stream: &Stream) -> Vec<String> {
 async fn every_record_carries_the_dependency_and_the_environment() {
     let stream = Stream::default();
     let builder = Reporter::builder("api").environment("staging");
-    let reporter = builder.start(|_| stream.clone()).unwrap();
+    let reporter = builder.start(None, |_| stream.clone()).unwrap();
     let db = reporter.dependency("db:5432").scoped("acme");
     let operation = db.operation("op");
     // Its outcome names the reporter's dependency, and would miss a failure on another.

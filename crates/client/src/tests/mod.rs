@@ -2,12 +2,14 @@
 
 mod calls;
 mod delivery;
+mod guard;
 mod helpers;
 #[cfg(feature = "tracing")]
 mod layer;
 mod records;
 #[cfg(feature = "grpc")]
 mod refusals;
+mod scenarios;
 #[cfg(feature = "grpc")]
 mod subscriber;
 
@@ -114,7 +116,7 @@ fn start_with(queue_bytes_max: usize) -> (Reporter, Stream) {
     (
         Reporter::builder("api")
             .queue_bytes_max(queue_bytes_max)
-            .start(|_| stream.clone())
+            .start(None, |_| stream.clone())
             .unwrap(),
         stream,
     )

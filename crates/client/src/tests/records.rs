@@ -129,7 +129,7 @@ fn setup_mistakes_are_errors() {
     let start = |service, lane| {
         Reporter::builder(service)
             .lane(lane)
-            .start(|_| Stream::default())
+            .start(None, |_| Stream::default())
             .unwrap_err()
     };
     for service in ["", "a b", "a..b", "a.>", "*", "a\r\nb"] {

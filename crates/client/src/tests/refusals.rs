@@ -31,7 +31,7 @@ impl<F: Fn(&Failure) -> Option<Status> + Send + Sync + 'static> Transport for Re
 fn start_refusing(objection: impl Fn(&Failure) -> Option<Status> + Send + Sync + 'static) -> (Reporter, Stream) {
     let stream = Stream::default();
     let reporter = Reporter::builder("api")
-        .start(|_| Refusing {
+        .start(None, |_| Refusing {
             stream: stream.clone(),
             objection,
         })

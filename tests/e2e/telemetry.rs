@@ -140,7 +140,7 @@ async fn an_export_that_cannot_work_says_why_once_and_stops_nothing() {
         // The export at shutdown fails in the same way.
         assert!(gateway.process.terminate().await.success());
         let log = gateway.process.transcript();
-        assert_eq!(log.matches("OTLP export").count(), 1, "{log}");
+        assert_eq!(log.lines().filter(|line| line.contains(cause)).count(), 1, "{log}");
         assert!(!log.contains("hunter2"), "{log}");
     }
 }

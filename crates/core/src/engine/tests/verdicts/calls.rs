@@ -58,7 +58,11 @@ fn a_failure_or_a_failed_call_calls_off_the_end() {
 #[test]
 fn one_call_in_a_thousand_fails_for_an_hour_and_pages_nobody() {
     for (calls_a_second, scope) in [(1000, ""), (100, ""), (1000, "acme")] {
-        let mut run = Scenario::new();
+        // Each frame is checked against the whole state, which would take minutes with every ended condition kept.
+        let mut run = Scenario::limited(Limits {
+            incident_bytes: Size(8 << 10),
+            ..Limits::default()
+        });
         run.each_second(0, 3600, |run, second| {
             let fails = second % (1000 / u64::from(calls_a_second)) == 0;
             run.send_all(fails.then(|| refused(scope).op(second).attempt(1, 3)));

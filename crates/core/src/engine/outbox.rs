@@ -24,8 +24,8 @@ use crate::{
     state::{Row, Table},
 };
 
-/// A frame is due early once it has this many feed items, which bounds its size in a backlog.
-const FEED_ITEMS_MAX: usize = 2000;
+/// A frame is due early once it has this many feed items, which bounds its size and the memory that it takes.
+const FEED_ITEMS_MAX: usize = 1000;
 /// A key has at most one suppressed entry in this time.
 const SUPPRESSED_WINDOW: Millis = 1000;
 
@@ -132,8 +132,9 @@ impl Outbox {
         }
     }
 
+    /// Thousands of repeats can fall due at once. Those that a full frame has no room for wait for the next.
     pub(super) fn repeat_deadline(&self) -> Option<Millis> {
-        self.repeats.next()
+        self.repeats.next().filter(|_| !self.frame_is_full())
     }
 
     pub(super) fn enqueue_due_repeat(&mut self, now: Millis) {

@@ -1,5 +1,7 @@
 //! When updates leave, and what gathers into one notice.
 
+use prost::Message;
+
 use super::*;
 
 #[test]
@@ -31,6 +33,22 @@ fn a_mixed_burst_keeps_its_tiers_and_leaves_early_for_tier_a() {
     assert_eq!(run.updates(&everything(), 0).len(), 1);
     let expected = ["C TYPO @a", "B DOWN @a", "C TYPO @b", "A UNPAID @a", "C TYPO @c"];
     assert_eq!(run.told(), expected.map(|name| format!("opened {name} x1")));
+}
+
+#[test]
+fn thousands_of_repeats_that_fall_due_in_one_leap_leave_in_several_frames() {
+    let mut run = Scenario::limited(model::driver::no_limits());
+    let storm = RecordBatch {
+        records: (0..2500).map(|n| outage(&format!("t{n}")).into_record()).collect(),
+    };
+    run.publish("api", &storm.encode_to_vec());
+    run.publish("api", &storm.encode_to_vec());
+    let first_repeats = run.pages.len();
+    run.engine.advance(run.engine.now() + 2 * SECOND);
+    run.commit();
+    run.settle();
+    let largest = run.pages[first_repeats..].iter().map(|page| page.items.len()).max();
+    assert_eq!((largest, run.counted(&everything())), (Some(1000), 5000));
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod buses;
 #[cfg(feature = "chaos")]
 mod chaos;
 mod client;
+mod client_guard;
 mod commands;
 mod explain;
 mod feed;

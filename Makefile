@@ -121,4 +121,5 @@ test-install: ## Install what is committed from a clone, from git and from its p
 	tests/scripts/install
 
 -include clients/python/checks.mk
+-include clients/typescript/checks.mk
 -include deploy/checks.mk

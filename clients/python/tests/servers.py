@@ -124,3 +124,12 @@ class Provider:
         self.closing.set()
         self.server.shutdown()
         self.server.server_close()
+
+
+class HttpError(Exception):
+    """Shaped like the errors of HTTP libraries."""
+
+    def __init__(self, status, message="", headers=None):
+        super().__init__(f"HTTP {status} {message}")
+        self.status_code = status
+        self.headers = headers or {}

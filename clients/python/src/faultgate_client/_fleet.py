@@ -14,7 +14,7 @@ from ._gateway import Gateway, GatewayError
 from ._holds import Hold
 from ._messages import Json
 from ._names import instance
-from ._process import register, start_thread
+from ._process import Member, register, start_thread
 from ._queue import encode
 from ._reporter import Reporter
 from ._rules import Rules, Stop
@@ -30,7 +30,7 @@ COUNTS_EVERY = 1.0
 PROBE_TIMEOUT = 0.25
 
 
-class Fleet:
+class Fleet(Member):
     """One client's link to the rest of its fleet. Any thread may call it."""
 
     def __init__(self, gateway: Gateway, service: str, reporter: Reporter, observe: bool) -> None:
@@ -97,17 +97,19 @@ class Fleet:
             if self._stream is not None:
                 self._stream.close()
 
-    def before_fork(self) -> None:
+    def _before_exit(self, timeout: float) -> None:
+        self.flush(timeout)
+
+    def _before_fork(self) -> None:
         self._lock.acquire()
 
-    def after_fork_in_parent(self) -> None:
+    def _after_fork_in_parent(self) -> None:
         self._lock.release()
 
-    def after_fork_in_child(self) -> None:
+    def _after_fork_in_child(self) -> None:
         """The child keeps the holds, so that its first call is guarded too. The counts are the parent's to send."""
         self._forget_threads()
         self._rules.after_fork(jitter.random())
-        self.reporter.sender.start_afresh()
 
     def _forget_threads(self) -> None:
         self._lock = threading.RLock()
@@ -115,9 +117,9 @@ class Fleet:
         # The dependencies that this process's subscription has, or is about to have.
         self._subscribed: set[str] = set()
         self._resubscribing = False
-        self._counting = False
+        self._counting: bool = False
         self._has_counts = False
-        self._send_counts_now = threading.Event()
+        self._send_counts_now: threading.Event = threading.Event()
         self._sending_counts = threading.Lock()
 
     def _subscribe(self, call: Call) -> None:

@@ -1,5 +1,6 @@
 """Requests to the gateway's HTTP API. Each has its own connection, so threads and forks share nothing."""
 
+import codecs
 import http.client
 import json
 import logging
@@ -32,6 +33,8 @@ class Gateway:
             raise ValueError("the gateway's address must be an http or https URL, such as http://127.0.0.1:7477")
         if not (token.isascii() and token.isprintable()):
             raise ValueError("the token has a character that no token has: copy it again, as one line")
+        # Sockets import this codec on first use. A fork during that import would leave the child waiting for ever.
+        codecs.lookup("idna")
         self._host = address.hostname
         self._port = address.port or (443 if address.scheme == "https" else 80)
         self._prefix = address.path.rstrip("/")

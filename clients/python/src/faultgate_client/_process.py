@@ -7,20 +7,26 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from typing import Protocol
 from weakref import WeakSet
 
 # All clients together delay the exit by this many seconds at most.
 FLUSH_AT_EXIT = 2.0
 
 
-class Member(Protocol):
-    """What has state that must be kept whole through a fork, and sent before the exit."""
+class Member:
+    """What has state that must be kept whole through a fork, or sent before the exit. See `register`."""
 
-    def before_fork(self) -> None: ...
-    def after_fork_in_parent(self) -> None: ...
-    def after_fork_in_child(self) -> None: ...
-    def flush(self, timeout: float) -> bool: ...
+    def _before_fork(self) -> None:
+        pass
+
+    def _after_fork_in_parent(self) -> None:
+        pass
+
+    def _after_fork_in_child(self) -> None:
+        pass
+
+    def _before_exit(self, timeout: float) -> None:
+        pass
 
 
 _members: WeakSet[Member] = WeakSet()
@@ -60,19 +66,19 @@ def _flush_all() -> None:
     with _members_lock:
         members = list(_members)
     for member in members:
-        member.flush(max(deadline - time.monotonic(), 0))
+        member._before_exit(max(deadline - time.monotonic(), 0))
 
 
 def _before_fork() -> None:
     _members_lock.acquire()
     _forking[:] = _members
     for member in _forking:
-        member.before_fork()
+        member._before_fork()
 
 
 def _after_fork_in_parent() -> None:
     while _forking:
-        _forking.pop().after_fork_in_parent()
+        _forking.pop()._after_fork_in_parent()
     _members_lock.release()
 
 
@@ -80,7 +86,7 @@ def _after_fork_in_child() -> None:
     global _members_lock
     _members_lock = threading.RLock()
     while _forking:
-        _forking.pop().after_fork_in_child()
+        _forking.pop()._after_fork_in_child()
 
 
 atexit.register(_flush_all)

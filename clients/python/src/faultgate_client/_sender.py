@@ -8,7 +8,7 @@ from contextlib import suppress
 from ._backoff import waits_for_gateway
 from ._gateway import Gateway, GatewayError, log
 from ._messages import Json
-from ._process import start_thread
+from ._process import Member, register, start_thread
 from ._queue import Entry, Queue, Stats, encode
 
 ACK_TIMEOUT = 5.0
@@ -19,16 +19,16 @@ BACKLOG_RECORDS = 100
 IDLE_MAX = 30.0
 
 
-class Sender:
+class Sender(Member):
     def __init__(self, gateway: Gateway, service: str, queue_bytes_max: int) -> None:
         self._gateway = gateway
         self._service = service
         self._queue_bytes_max = queue_bytes_max
         self._closed = threading.Event()
-        self.start_afresh()
+        self._start_afresh()
+        register(self)
 
-    def start_afresh(self) -> None:
-        """Also called in the child of a fork, where the thread is gone and what was queued is the parent's to send."""
+    def _start_afresh(self) -> None:
         self._queue = Queue(self._queue_bytes_max)
         self._changed = threading.Condition()
         self._running = False
@@ -64,6 +64,19 @@ class Sender:
         self._closed.set()
         with self._changed:
             self._changed.notify_all()
+
+    def _after_fork_in_child(self) -> None:
+        """The thread is gone, and what was queued is the parent's to send."""
+        self._start_afresh()
+
+    def _before_exit(self, timeout: float) -> None:
+        if self.flush(timeout) or self._running or self._closed.is_set() or not timeout:
+            return
+        # Python 3.12 starts no thread for what an `atexit` function reports, so that gets one try from here.
+        with self._changed:
+            batch = self._queue.take_batch()
+        with suppress(GatewayError):
+            self._gateway.publish(self._service, uuid.uuid4().hex, batch, timeout)
 
     def _run(self) -> None:
         while (batch := self._next_batch()) is not None:

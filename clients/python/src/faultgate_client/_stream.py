@@ -63,8 +63,6 @@ class Stream:
                         self._deliver(json.loads(line.removeprefix(b"data:")), on_event)
 
     def _deliver(self, event: Json, on_event: Callable[[Json], None]) -> None:
-        if "message" in event:
-            raise GatewayError(event["message"])
         if self.last_error is not None:
             self.last_error = None
             self._waits = waits_for_gateway()

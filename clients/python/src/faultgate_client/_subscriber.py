@@ -1,16 +1,14 @@
 """Follows the feed on a thread of its own, and answers from memory."""
 
-import os
 import threading
 import uuid
 from collections.abc import Callable, Sequence
 from typing import TypeVar
-from weakref import WeakSet
 
 from ._gateway import Gateway, Query, log
 from ._messages import Condition, Json, Notice, RelayedAction, Status, read_notice, read_relayed_action
 from ._names import at_and_above, tidy_scope
-from ._process import start_thread
+from ._process import Member, register, start_thread
 from ._stream import Stream
 from ._view import View
 
@@ -20,7 +18,7 @@ REQUEST_TIMEOUT = 5.0
 Message = TypeVar("Message")
 
 
-class Subscriber:
+class Subscriber(Member):
     """What `Client.subscribe` returns. It reconnects and resumes by itself, until it is closed."""
 
     def __init__(
@@ -38,7 +36,7 @@ class Subscriber:
         self._closed = False
         self._forget_thread()
         self._follow()
-        _subscribers.add(self)
+        register(self)
 
     def status(self, scope: object = "") -> Status:
         """The worst that stands at or above `scope`."""
@@ -95,8 +93,11 @@ class Subscriber:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _after_fork_in_child(self) -> None:
+        """The child subscribes anew when it first asks for something."""
+        self._forget_thread()
+
     def _forget_thread(self) -> None:
-        """The child of a fork subscribes anew when it first asks for something."""
         self._changed = threading.Condition()
         self._stream = Stream(self._gateway, self._query)
         self._following = False
@@ -134,13 +135,3 @@ def _call_with_each(callback: Callable[[Message], object] | None, messages: list
             callback(message)
         except Exception:
             log.exception("a subscriber's callback raised an exception")
-
-
-def _after_fork_in_child() -> None:
-    for subscriber in _subscribers:
-        subscriber._forget_thread()
-
-
-_subscribers: WeakSet[Subscriber] = WeakSet()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork_in_child)

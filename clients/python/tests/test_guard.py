@@ -95,6 +95,14 @@ def test_a_block_holds_its_tenant_in_every_process_but_not_an_observer(client, g
         assert call(observer, scope=42) is None
 
 
+def test_an_odd_name_of_one_dependency_does_not_cost_another_its_holds(client):
+    for name in ("", " ", ",", "x" * 5000, "caf\u00e9 \ud83d&=?", "https://API.example.com/v1"):
+        assert call(client, dependency=name) is None
+    call(client, HttpError(402), dependency="https://API.example.com/v1")
+    held = eventually(lambda: call(client, HttpError(404), dependency="https://API.example.com/v1"))
+    assert held.code == "PAYMENT_REQUIRED"
+
+
 def test_a_throttle_holds_until_the_time_that_the_provider_gave(client):
     call(client, HttpError(429, headers={"Retry-After": "40"}))
     held = eventually(lambda: call(client, HttpError(404)))

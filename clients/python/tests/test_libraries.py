@@ -67,3 +67,14 @@ def test_an_error_arrives_with_the_catalogs_code(call, case, client, gateway, se
     assert (result_of(describe(raised.value)) is CallResult.UNAVAILABLE) == counts_as_failed
     if case == "rate limit":
         assert (sample["httpStatus"], sample["retry"]["after"]) == (429, "40s")
+
+
+@pytest.mark.parametrize("call", [call_openai, call_anthropic, call_httpx, call_requests])
+def test_a_server_that_hangs_up_is_an_outage(call, client, gateway, service, provider):
+    provider.answer(0)
+    with pytest.raises(Exception) as raised, client.guard("provider"):
+        call(provider.url, 10)
+
+    [condition] = eventually(lambda: gateway.conditions(service))
+    assert (condition["category"], condition["tier"]) == ("CATEGORY_NETWORK", "TIER_B")
+    assert result_of(describe(raised.value)) is CallResult.UNAVAILABLE

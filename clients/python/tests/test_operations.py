@@ -143,6 +143,22 @@ def test_a_retry_that_is_cancelled_is_interrupted(client, records):
     assert story(records) == [(1, 3), "INTERRUPTED"]
 
 
+def test_a_task_that_outlives_an_operation_is_no_part_of_it(client, records):
+    @client.guard("openai")
+    async def background():
+        raise HttpError(503)
+
+    async def request():
+        async with client.operation():
+            task = asyncio.create_task(background())
+        await task
+
+    with pytest.raises(HttpError):
+        asyncio.run(request())
+    [failure] = records
+    assert "correlation_id" not in failure
+
+
 def test_a_fallback_serves_the_default_then_heals_then_serves_its_cache(client, gateway, feed, monkeypatch):
     monkeypatch.setattr(_fallback, "FIRST_WAIT", 0.01)
     fell_back = gateway.totals().get("recovered", 0)

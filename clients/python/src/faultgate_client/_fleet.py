@@ -43,6 +43,17 @@ class Fleet(Member):
         self._forget_threads()
         register(self)
 
+    def _forget_threads(self) -> None:
+        self._lock = threading.RLock()
+        self._stream: Stream | None = None
+        # The dependencies that this process's subscription has, or is about to have.
+        self._subscribed: set[str] = set()
+        self._resubscribing = False
+        self._counting = False
+        self._has_counts = False
+        self._send_counts_now = threading.Event()
+        self._sending_counts = threading.Lock()
+
     def check(self, call: Call) -> Stop | None:
         with self._lock:
             if call.dependency not in self._subscribed:
@@ -110,17 +121,6 @@ class Fleet(Member):
         """The child keeps the holds, so that its first call is guarded too. The counts are the parent's to send."""
         self._forget_threads()
         self._rules.after_fork(jitter.random())
-
-    def _forget_threads(self) -> None:
-        self._lock = threading.RLock()
-        self._stream: Stream | None = None
-        # The dependencies that this process's subscription has, or is about to have.
-        self._subscribed: set[str] = set()
-        self._resubscribing = False
-        self._counting: bool = False
-        self._has_counts = False
-        self._send_counts_now: threading.Event = threading.Event()
-        self._sending_counts = threading.Lock()
 
     def _subscribe(self, call: Call) -> None:
         if self._closed or not 0 < len(call.dependency) <= DEPENDENCY_LENGTH_MAX:

@@ -15,7 +15,7 @@ from ._failure import is_news
 from ._fleet import PROBE_TIMEOUT, Fleet
 from ._held import Held
 from ._messages import Json
-from ._operation import current_operation
+from ._operation import running_operation
 from ._reporter import failure_of
 from ._rules import Stop
 
@@ -62,7 +62,7 @@ class Guard:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         call, unrelated = self._calls.pop()
-        operation = current_operation.get()
+        operation = running_operation()
         if error is None:
             self._fleet.finish(call, CallResult.WORKED)
             if operation is not None:

@@ -35,6 +35,7 @@ class Operation:
         # The dependencies whose latest guarded call failed.
         self._failing: set[str] = set()
         self._outer: Operation | None = None
+        self._in_block = False
         self._began = 0.0
         self._unrelated: BaseException | None = None
 
@@ -62,6 +63,7 @@ class Operation:
         self._began = monotonic()
         self._unrelated = sys.exc_info()[1]
         self._outer = current_operation.get()
+        self._in_block = True
         current_operation.set(self)
         return self
 
@@ -69,6 +71,7 @@ class Operation:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         current_operation.set(self._outer)
+        self._in_block = False
         if error is not None:
             self._report_if_news(error)
         if not self._unfinished:
@@ -122,3 +125,9 @@ class Operation:
     def _end(self, kind: str) -> None:
         self._unfinished = False
         self._reporter.outcome(kind, {"scope": self._outcome_scope, "correlation_ids": [self.id]})
+
+
+def running_operation() -> Operation | None:
+    """A task that was started inside an operation inherits it, but is no part of it once it has ended."""
+    operation = current_operation.get()
+    return operation if operation is not None and operation._in_block else None

@@ -9,11 +9,14 @@ use prost::Message;
 
 use super::{
     json_value::{Json, Object},
-    log_line::LogLine,
+    library_error::is_library_error,
+    log_line::{self, LogLine},
     non_finite,
     reach::{self, Body},
     schema::{self, Field, Schema, Type},
-    times, wire,
+    times,
+    view::text_field,
+    wire,
 };
 
 /// Other programs' names for a failure's fields, weakest first. They may mean something else there,
@@ -51,13 +54,19 @@ impl Encoder {
     }
 
     pub(super) fn failure(&mut self, object: &Object<'_>) {
-        self.wrapped_failure(object, WRAPPERS_MAX);
+        self.wrapped_failure(object, WRAPPERS_MAX, false);
     }
 
     /// Fields inside `{"error": {...}}` win over those beside it.
-    fn wrapped_failure(&mut self, object: &Object<'_>, wrappers: usize) {
+    fn wrapped_failure(&mut self, object: &Object<'_>, wrappers: usize, in_library_error: bool) {
+        let is_wrapped = wrappers < WRAPPERS_MAX;
+        let is_from_library = in_library_error || is_library_error(object, is_wrapped);
         self.failure_aliases(object);
-        self.message(schema::failure(), object);
+        for field in schema::failure() {
+            if !(is_from_library && field.key == "code") {
+                self.member(field, object);
+            }
+        }
         // Some SDKs write an error as `{"name": ..., "data": {"message": ...}}`.
         let data = || {
             object
@@ -66,7 +75,12 @@ impl Encoder {
                 .filter(|_| object.get("message").is_none())
         };
         if let (Some(inner), Some(wrappers)) = (object.get("error").or_else(data), wrappers.checked_sub(1)) {
-            inner.with_object(|inner| self.wrapped_failure(inner, wrappers));
+            inner.with_object(|inner| self.wrapped_failure(inner, wrappers, is_from_library));
+        }
+        if is_from_library && !in_library_error {
+            let message = text_field(&self.bytes, schema::FAILURE_MESSAGE).unwrap_or_default();
+            let message = log_line::with_error(message, object);
+            wire::put_bytes(&mut self.bytes, schema::FAILURE_MESSAGE, message.as_bytes());
         }
     }
 

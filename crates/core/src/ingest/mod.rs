@@ -27,6 +27,7 @@ mod json_doubt;
 mod json_fields;
 mod json_shape;
 mod json_value;
+mod library_error;
 mod limits;
 mod log_line;
 mod non_finite;

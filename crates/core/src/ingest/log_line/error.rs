@@ -38,6 +38,12 @@ pub(super) struct LoggedError {
 }
 
 impl LoggedError {
+    pub(super) fn of_object(object: &Object<'_>) -> Self {
+        let mut error = Self::default();
+        error.add_object(object, CAUSES_MAX);
+        error
+    }
+
     pub(super) fn is_known(&self) -> bool {
         !self.text.is_empty() || !self.stack.is_empty()
     }

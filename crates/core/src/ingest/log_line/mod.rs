@@ -147,6 +147,16 @@ impl LogLine {
     }
 }
 
+/// `message`, followed by what it lacks of a library's error: its words, those of its causes, and its code.
+pub(super) fn with_error(message: &str, error: &Object<'_>) -> String {
+    let mut failure = Failure {
+        message: message.into(),
+        ..Failure::default()
+    };
+    LoggedError::of_object(error).write_to(&mut failure);
+    failure.message
+}
+
 /// Whether it is written for this gateway or is an API's error body. Those have a `message` or an `error` too.
 fn is_bare_failure(object: &Object<'_>) -> bool {
     let has = |name: &str| object.get(name).is_some();

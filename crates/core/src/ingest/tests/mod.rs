@@ -2,6 +2,7 @@ mod banners;
 mod calls;
 mod conventions;
 mod examples;
+mod library_errors;
 mod log_lines;
 mod properties;
 mod reach;

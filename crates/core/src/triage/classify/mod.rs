@@ -30,8 +30,8 @@ const BROWSER_QUOTA: [&str; 5] = [
 ];
 const BACKEND: &str = "#backend";
 const PYTHON_CHAIN: &str = "above exception";
-const MODEL_PROVIDERS: &str = "providerauth openai anthropic claude gemini generativelanguage bedrock mistral cohere \
-    groq openrouter deepseek litellm x-api-key chat/completions";
+const MODEL_PROVIDERS: &str = "providerauth,openai,anthropic,claude,gemini,generativelanguage,bedrock,mistral,cohere,\
+    groq,openrouter,deepseek,litellm,x-api-key,chat/completions,invalid_api_key,incorrect api key provided";
 
 /// The rule that decided.
 #[derive(Debug)]
@@ -134,7 +134,7 @@ fn names_model_provider(texts: &Texts<'_>) -> bool {
         .into_iter()
         .any(|text| {
             let text = plain::ends(text, END_BYTES_MAX).to_ascii_lowercase();
-            MODEL_PROVIDERS.split(' ').any(|provider| text.contains(provider))
+            MODEL_PROVIDERS.split(',').any(|provider| text.contains(provider))
         })
 }
 

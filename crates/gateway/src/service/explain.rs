@@ -84,6 +84,7 @@ impl Draft {
         let mut report = report::draft(policy, &sample);
         report.why.get_or_insert_default().tier = condition.tier;
         report.incident_id = condition.incident_id;
+        report.hold = condition.hold && condition.ended_at.is_none();
         report.ended_at = condition.ended_at;
         report.end_reason = condition.end_reason;
         Self {

@@ -1,5 +1,5 @@
-//! One checker for each of the gateway's promises, two for the totals that are kept for people, and three for the
-//! ownership and the time that they all rest on.
+//! One checker for each of the gateway's promises, two for the totals that are kept for people, two for guards, and
+//! three for the ownership and the time that they all rest on.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -14,7 +14,7 @@ use faultgate_core::{
 };
 use faultgate_proto::{
     journal::{Audience, feed_item::Item},
-    v1::{Condition, FeedHeartbeat, GapReason, Notice, NoticeKind, Totals, subscribe_response::Event},
+    v1::{Condition, EndReason, FeedHeartbeat, GapReason, Notice, NoticeKind, Totals, subscribe_response::Event},
 };
 use tokio::time::Instant;
 use xxhash_rust::xxh3::Xxh3;
@@ -24,7 +24,7 @@ use super::{
     history::{History, Step},
     link::TIMEOUT,
     subscriber::Heard,
-    traffic::{Accepted, BLOCK, LAST_SCOPE, RARE},
+    traffic::{Accepted, BLOCK, CIRCUIT, LAST_SCOPE, RARE},
     world::{EPOCH, Record, World},
 };
 use crate::bus::Log;
@@ -32,7 +32,7 @@ use crate::bus::Log;
 type Verdict = Result<(), String>;
 type Checker = fn(&Evidence) -> Verdict;
 
-const CHECKERS: [(&str, Checker); 11] = [
+const CHECKERS: [(&str, Checker); 13] = [
     ("one_writer", one_writer),
     ("claims_have_cause", claims_have_cause),
     ("time_comes_from_the_bus", time_comes_from_the_bus),
@@ -41,6 +41,8 @@ const CHECKERS: [(&str, Checker); 11] = [
     ("minutes_add_up", totals::minutes_add_up),
     ("no_storm_hides_the_news", no_storm_hides_the_news),
     ("subscribers_converge", convergence::subscribers_converge),
+    ("holds_have_evidence", holds::holds_have_evidence),
+    ("one_probe_a_slot", holds::one_probe_a_slot),
     ("bad_input_is_data", bad_input_is_data),
     ("bounded", bounded),
     ("never_silent", never_silent),
@@ -59,6 +61,7 @@ macro_rules! ensure {
 
 // Declared after the macro, which they use.
 mod convergence;
+mod holds;
 mod totals;
 
 #[derive(Debug, PartialEq)]
@@ -176,6 +179,20 @@ pub(super) fn judge(evidence: &Evidence) -> Report {
     let mut frames = evidence.history.steps.iter().map(|step| &step.frame);
     if frames.any(|frame| frame.incidents.iter().any(|incident| incident.ended)) {
         seen.insert("incident ended", 1);
+    }
+    for item in evidence.history.steps.iter().flat_map(|step| &step.page.items) {
+        let Some(Item::Notice(notice)) = &item.item else {
+            continue;
+        };
+        let condition = notice.condition.as_ref().unwrap();
+        let what = match condition.code.as_str() {
+            CIRCUIT if condition.end_reason() == EndReason::Recovered => "circuit recovered",
+            CIRCUIT => "circuit",
+            BLOCK if condition.hold => "hold of a block",
+            _ if condition.hold => "hold of a throttle",
+            _ => continue,
+        };
+        *seen.entry(what).or_default() += 1;
     }
     if diaries[&0]
         .heard

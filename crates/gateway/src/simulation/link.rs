@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::{
     faults,
     process::Process,
-    traffic,
+    traffic::{self, Accepted},
     world::{Landed, Sabotage, World},
 };
 use crate::bus::{Appended, Bounds, BusError, Guard, LaneBus, Log, Peers, Reader, Stored, memory::MemoryLog};
@@ -92,6 +92,25 @@ impl Link {
         }
     }
 
+    async fn claim_probe(&self, subject: &str, payload: Bytes, id: &str) -> Result<Appended, BusError> {
+        let world = Arc::clone(&self.world);
+        let subject = subject.to_owned();
+        let id = id.to_owned();
+        let store = move |log: MemoryLog| async move {
+            let guard = (!world.sabotaged(Sabotage::IgnoreIds)).then_some(Guard::Id(&id));
+            let stored = log.store(&subject, None, payload, guard)?;
+            if !stored.duplicate {
+                world
+                    .record
+                    .lock()
+                    .accepted
+                    .insert(stored.sequence, Accepted::default());
+            }
+            Ok(stored)
+        };
+        self.request(false, store).await
+    }
+
     async fn travel(&self) {
         if self.world.one_in(4) {
             let slow = !self.world.is_calm() && self.world.one_in(20);
@@ -148,8 +167,10 @@ impl Log for Link {
     }
 
     async fn append(&self, subject: &str, payload: Bytes, guard: Guard<'_>) -> Result<Appended, BusError> {
-        let (Guard::After(after), false) = (guard, self.is_input) else {
-            panic!("a lane appends only to its journal")
+        let after = match (guard, self.is_input) {
+            (Guard::After(after), false) => after,
+            (Guard::Id(id), true) => return self.claim_probe(subject, payload, id).await,
+            _ => panic!("the journal takes a fence, and the input an id"),
         };
         let (Self { world, process, .. }, subject) = (self.clone(), subject.to_owned());
         let checkpoint = subject == world.layout.checkpoints;

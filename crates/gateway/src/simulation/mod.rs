@@ -4,6 +4,7 @@
 mod checkers;
 mod faults;
 mod fixture;
+mod fleet;
 mod formats;
 mod history;
 mod link;
@@ -74,6 +75,9 @@ async fn story(world: Arc<World>) -> Evidence {
         world.spawn(subscriber::subscribe(Arc::clone(&world), index));
     }
     world.spawn(traffic::produce(Arc::clone(&world)));
+    if world.one_in(3) {
+        world.spawn(fleet::call(Arc::clone(&world)));
+    }
     faults::inject(&world).await;
 
     let deadline = Instant::now() + RECOVERY;

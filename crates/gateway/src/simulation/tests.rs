@@ -9,9 +9,11 @@ use super::{
 
 const SEEDS: u64 = 300;
 /// What a few hundred seeds must reach between them, or the simulation has gone soft.
-const REACHED: [&str; 27] = [
+const REACHED: [&str; 32] = [
     "abandoned chunk deleted",
     "checkpoint in chunks",
+    "circuit",
+    "circuit recovered",
     "clean exit",
     "conflict",
     "crash",
@@ -19,6 +21,8 @@ const REACHED: [&str; 27] = [
     "disconnection",
     "frame in chunks",
     "full journal",
+    "hold of a block",
+    "hold of a throttle",
     "incident dismissed",
     "incident ended",
     "input lost",
@@ -26,6 +30,7 @@ const REACHED: [&str; 27] = [
     "lost answer",
     "lost request",
     "pause",
+    "probe granted",
     "reader ended",
     "resume",
     "resume within a frame",
@@ -139,6 +144,16 @@ fn a_block_that_is_not_announced_is_caught() {
         Sabotage::MuffleBlocks,
         &["no_storm_hides_the_news", "incidents_add_up", "minutes_add_up"],
     );
+}
+
+#[test]
+fn a_circuit_that_samples_have_opened_is_caught() {
+    assert_caught(Sabotage::TrustSamples, &["holds_have_evidence"]);
+}
+
+#[test]
+fn a_second_probe_in_a_slot_is_caught() {
+    assert_caught(Sabotage::IgnoreIds, &["one_probe_a_slot"]);
 }
 
 #[test]

@@ -20,6 +20,7 @@ pub(super) const SERVICES: [&str; 2] = ["api", "chat"];
 pub(super) const SCOPES: [&str; 5] = ["", "acme", "acme/one", "acme/two", "zeta"];
 pub(super) const BLOCK: &str = "NO_CREDIT";
 pub(super) const OUTAGE: &str = "LINK_DOWN";
+pub(super) const CIRCUIT: &str = "CIRCUIT_OPEN";
 /// Stays within its own allowance, so no storm beside it may get it suppressed.
 pub(super) const RARE: &str = "RARE";
 pub(super) const LAST_SCOPE: &str = "last";
@@ -39,6 +40,8 @@ pub(super) struct Accepted {
     pub garbage: bool,
     /// The service and scope of each tier A failure.
     pub blocks: Vec<(&'static str, String)>,
+    /// Its failures and calls that name a dependency.
+    pub on_dependencies: Vec<Kind>,
 }
 
 /// Publishes until the calm. It waits for the first subscriber, which is to account for everything.
@@ -132,12 +135,26 @@ pub(super) fn tamper(world: &World, message: Stored) -> Stored {
         Sabotage::CountTwice if message.sequence == 3 && !sent.garbage => message.payload.repeat(2),
         Sabotage::MuffleBlocks if sent.blocks.iter().any(|(_, scope)| scope != LAST_SCOPE) => harmless(),
         Sabotage::MendGarbage if sent.garbage => harmless(),
+        Sabotage::TrustSamples if sent.on_dependencies.iter().any(is_sampled) => {
+            batch(sent.on_dependencies.into_iter().map(unsampled).collect())
+        }
         _ => return message,
     };
     Stored {
         payload: payload.into(),
         ..message
     }
+}
+
+fn is_sampled(record: &Kind) -> bool {
+    matches!(record, Kind::Calls(calls) if calls.sampled)
+}
+
+fn unsampled(mut record: Kind) -> Kind {
+    if let Kind::Calls(calls) = &mut record {
+        calls.sampled = false;
+    }
+    record
 }
 
 /// One code fails across many scopes, with a block in the midst of it.
@@ -300,12 +317,20 @@ pub(super) fn batch(records: Vec<Kind>) -> Vec<u8> {
     RecordBatch { records }.encode_to_vec()
 }
 
-fn publish(world: &World, service: &'static str, records: Vec<Kind>) {
+pub(super) fn publish(world: &World, service: &'static str, records: Vec<Kind>) {
     let mut accepted = Accepted {
         service,
         ..Accepted::default()
     };
     for record in &records {
+        let dependency = match record {
+            Kind::Failure(failure) => failure.dependency.as_str(),
+            Kind::Calls(calls) => calls.dependency.as_str(),
+            _ => "",
+        };
+        if !dependency.is_empty() {
+            accepted.on_dependencies.push(record.clone());
+        }
         if let Kind::Failure(failure) = record {
             accepted.failures += 1;
             accepted.tiers[tier_of(failure)] += 1;

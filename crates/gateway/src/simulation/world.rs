@@ -21,7 +21,7 @@ use faultgate_core::{
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{process::Process, scheduler::Scheduler, subscriber::Diary, traffic::Accepted};
+use super::{fleet::Grant, process::Process, scheduler::Scheduler, subscriber::Diary, traffic::Accepted};
 use crate::{
     bus::{layout::Layout, memory::MemoryLog},
     clock::Clock,
@@ -79,6 +79,10 @@ pub(super) enum Sabotage {
     MuffleBlocks,
     /// Unusable messages reach the owner as sound failures.
     MendGarbage,
+    /// Calls from traces reach the owner as those of guards.
+    TrustSamples,
+    /// The input stream knows no duplicates.
+    IgnoreIds,
     /// The journal is never trimmed.
     IgnorePurges,
     /// Subscribers miss some updates.
@@ -132,6 +136,7 @@ pub(super) struct Record {
     /// The terms that some replica was told nobody answers for.
     pub gone: BTreeSet<u64>,
     pub diaries: BTreeMap<usize, Diary>,
+    pub grants: Vec<Grant>,
     pub pauses: Vec<Spell>,
     pub cuts: Vec<Spell>,
     pub seen: Seen,

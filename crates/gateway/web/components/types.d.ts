@@ -50,6 +50,7 @@ export interface Condition {
   status?: string;
   folded?: boolean;
   flapping?: boolean;
+  hold?: boolean;
   endedAt?: string;
   endReason?: string;
 }

@@ -52,10 +52,11 @@ export const nowView = (standing, context) =>
 
 /** @type {(condition: Condition, context: NowContext) => Child} */
 function rowView(condition, { now, open, dismiss }) {
-  const { id, code, folded, flapping, status } = condition;
+  const { id, code, folded, flapping, hold, status } = condition;
   const marks = [
     folded && "storm",
     flapping && "flapping",
+    hold && "holds calls",
     ["throttled", "paused"].includes(short(status)) && short(status),
   ];
   const place = [condition.service, condition.scope, originOf(condition)].filter(Boolean).join(" ");

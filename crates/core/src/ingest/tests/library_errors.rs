@@ -1,16 +1,20 @@
 //! `library_errors.jsonl` has errors of real client libraries that were made to fail against a loopback server, whose
 //! sentences are ours. Each is in the forms in which programs pass it on. The codes are model-labelled.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
 use super::*;
-use crate::triage::Evidence;
+use crate::triage::{Evidence, Triage};
+
+static TRIAGE: LazyLock<Triage> = LazyLock::new(seal::triage);
 
 fn code_of(body: &Value) -> String {
     let records = sniffed(body.to_string());
     assert_eq!(flaws(&records), [Flaw::Unspecified], "{body}");
     let evidence = Evidence::of(only_failure(&records));
-    seal::triage().judge("shop", &evidence).code.to_string()
+    TRIAGE.judge("shop", &evidence).code.to_string()
 }
 
 #[test]

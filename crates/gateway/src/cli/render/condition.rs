@@ -172,6 +172,9 @@ fn facts(condition: &Condition, now: Timestamp) -> Vec<String> {
     if condition.loudness() == Loudness::Notify {
         facts.push("notify".into());
     }
+    if condition.hold {
+        facts.push("holds calls".into());
+    }
     if let Some(sample) = &condition.sample
         && let Some(fallback) = &sample.fallback
     {

@@ -29,7 +29,7 @@ pub(super) fn lay_out(report: &Report) -> String {
 fn what_failed(report: &Report) -> String {
     let what = &report.what_failed.clone().unwrap_or_default();
     let fact = |(label, value): &(&str, String)| {
-        let is_sentence = matches!(*label, "Goal" | "Ended");
+        let is_sentence = matches!(*label, "Goal" | "Hold" | "Ended");
         format!("**{label}** {}", if is_sentence { prose(value) } else { code(value) })
     };
     let facts: Vec<_> = facts(what).iter().map(fact).collect();

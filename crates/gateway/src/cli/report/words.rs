@@ -28,9 +28,12 @@ pub(super) fn facts(what: &WhatFailed) -> Vec<(&'static str, String)> {
     facts
 }
 
-/// What the gateway knows beyond the failure itself: its end, its incident, and who else fails on its dependency.
+/// What the gateway knows beyond the failure itself: its hold or end, its incident, and who else is hit.
 pub(super) fn more_facts(report: &Report) -> Vec<(&'static str, String)> {
     let mut facts = Vec::new();
+    if report.hold {
+        facts.push(("Hold", "Guards hold back calls to the dependency".into()));
+    }
     if let Some(time) = report.ended_at {
         let how = how_it_ended(report.end_reason());
         facts.push(("Ended", format!("{} UTC: {how}", date_and_time(time))));

@@ -46,6 +46,27 @@ impl<'a> Chain<'a> {
         self.0.first()
     }
 
+    /// The exception that a failure is named after: the outermost, or the member of a group whose members are alike.
+    pub(super) fn main(&self) -> Option<&Exception<'a>> {
+        let mut main = self.outermost()?;
+        let mut rest = &self.0[1..];
+        while main.is_group() {
+            let mut members = rest.iter().enumerate().filter(|(_, member)| member.belongs_to(main));
+            match members.next() {
+                Some((place, first)) if members.all(|(_, other)| other.kind == first.kind) => {
+                    main = first;
+                    rest = &rest[place + 1..];
+                }
+                _ => break,
+            }
+        }
+        Some(main)
+    }
+
+    pub(super) fn root_cause(&self) -> Option<&Exception<'a>> {
+        self.0.last()
+    }
+
     /// What the outermost exception that says anything says.
     pub(super) fn first_words(&self) -> &str {
         let mut values = self.0.iter().map(|exception| &*exception.value);
@@ -98,6 +119,13 @@ impl<'a> Exception<'a> {
 
     fn is_group(&self) -> bool {
         GROUP_TYPES.iter().any(|name| self.kind.ends_with(name))
+    }
+
+    /// An SDK that gives no ids lists only the group's own members.
+    fn belongs_to(&self, group: &Self) -> bool {
+        let id = |exception: &Self, name| object(&exception.fields, "mechanism").map(|fields| string(&fields, name));
+        let parent = id(self, "parentid").filter(|parent| !parent.is_empty());
+        parent.is_none() || parent == id(group, "exceptionid")
     }
 
     fn shape(&self, triage: &Triage) -> String {

@@ -30,7 +30,7 @@ pub(super) fn read(event: &Object<'_>, triage: &Triage) -> Option<Record> {
     }
     let chain = Chain::of(event);
     // To carry a message's stack, some SDKs make up an exception without a type.
-    let raised = chain.outermost().filter(|outermost| !outermost.kind.is_empty());
+    let raised = chain.main().filter(|main| !main.kind.is_empty());
     let (severity, warning) = match level(event) {
         "fatal" => (Severity::Critical, false),
         "warning" => (Severity::Unspecified, true),
@@ -38,9 +38,9 @@ pub(super) fn read(event: &Object<'_>, triage: &Triage) -> Option<Record> {
         _ => (Severity::Unspecified, false),
     };
     let logged = Logged::of(event);
-    let value = chain.outermost().map_or("", |outermost| &outermost.value);
+    let value = chain.main().map_or("", |main| &main.value);
     let (message, log) = match &*logged.line {
-        "" => (chain.first_words(), ""),
+        "" if value.trim().is_empty() => (chain.first_words(), ""),
         line if value.trim().is_empty() || value == line => (line, ""),
         line => (value, line),
     };

@@ -40,6 +40,9 @@ impl Grouping<'_> {
             if self.is_failed_check(failure) {
                 return shape.unwrap_or_else(|| self.triage.fingerprint(&Evidence::of(failure)));
             }
+            if let Some(library_error) = self.refused_credentials(failure) {
+                return short(library_error);
+            }
             return where_code_says_little(shape, failure, self.triage);
         }
         let shape = shape.unwrap_or_else(|| self.triage.fingerprint(&Evidence::of(failure)));
@@ -64,6 +67,15 @@ impl Grouping<'_> {
             let verdict = self.triage.judge(&failure.service, &Evidence::of(failure));
             verdict.category == Category::Context
         }
+    }
+
+    /// If nothing names who refused the service's credentials, the type of the error tells one key from another.
+    fn refused_credentials(&self, failure: &Failure) -> Option<&str> {
+        let root = self.chain.root_cause().filter(|root| !root.kind.is_empty())?;
+        let evidence = Evidence::of(failure);
+        let verdict = self.triage.judge(&failure.service, &evidence);
+        let is_refusal = failure.code.is_empty() && verdict.category == Category::Auth;
+        (is_refusal && self.triage.dependency_of(&evidence, &verdict).is_empty()).then_some(&root.kind)
     }
 
     /// `None` for a name that Sentry does not know either.

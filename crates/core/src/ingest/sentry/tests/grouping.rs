@@ -176,3 +176,41 @@ fn a_frozen_app_is_a_bug_and_a_bad_access_is_a_crash() {
         "CONNECTION_REFUSED"
     );
 }
+
+#[test]
+fn a_group_whose_members_are_alike_is_named_after_one() {
+    let raised = |kind: &str, id: u32, parent: Option<u32>| json!({"type": kind, "value": format!("about {kind}"), "mechanism": {"exception_id": id, "parent_id": parent}});
+    let named = |members: &[Value]| {
+        let values = [members, &[raised("ExceptionGroup", 0, None)]].concat();
+        let failure = failure(json!({"exception": {"values": values}}));
+        [failure.error_type, failure.message]
+    };
+    let key_error = raised("KeyError", 1, Some(0));
+    for others in [
+        vec![],
+        vec![raised("KeyError", 2, Some(0))],
+        vec![raised("OSError", 2, Some(1))],
+    ] {
+        let members = [others, vec![key_error.clone()]].concat();
+        assert_eq!(named(&members), ["KeyError", "about KeyError"]);
+    }
+    let nested = [raised("KeyError", 2, Some(1)), raised("ExceptionGroup", 1, Some(0))];
+    assert_eq!(named(&nested)[0], "KeyError");
+    assert_eq!(named(&[raised("OSError", 2, Some(0)), key_error])[0], "ExceptionGroup");
+}
+
+#[test]
+fn two_refused_credentials_stay_apart_unless_a_dependency_tells_them_apart() {
+    let fingerprint = |kind: &str, value: &str, tags: Value| {
+        failure(json!({"exception": [{"type": kind, "value": value}], "tags": tags})).fingerprint
+    };
+    let of_key = fingerprint("AuthenticationError", "Invalid API key: k1", json!({}));
+    let of_database = fingerprint("OperationalError", "password authentication failed", json!({}));
+    assert_ne!(of_key, of_database);
+    assert_eq!(
+        fingerprint("AuthenticationError", "Incorrect API key", json!({})),
+        of_key
+    );
+    let named = json!({"faultgate.dependency": "stripe"});
+    assert_eq!(fingerprint("AuthenticationError", "Invalid API key: k1", named), "");
+}

@@ -105,6 +105,7 @@ pub fn set_back(checkpoint: Frame, now: Millis) -> Frame {
         shift(&mut progress.ends_at);
         shift(&mut progress.overdue_at);
         shift(&mut progress.worked_at);
+        shift(&mut progress.released_at);
         if let Some(calls) = &mut progress.calls {
             shift(&mut calls.recent_since);
             shift(&mut calls.failed_at);

@@ -8,6 +8,8 @@ use crate::model::units::Size;
 pub enum SettingsError {
     #[error("limits.state_bytes is {given}; give it at least {least}")]
     StateTooSmall { given: Size, least: Size },
+    #[error("rules.circuit_percent is {0}; give 1 to 100, or turn circuits off with rules.circuit_after = 0")]
+    CircuitPercent(u8),
     #[error("{table}, entry {number}: {cause}")]
     Entry {
         table: &'static str,

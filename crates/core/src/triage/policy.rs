@@ -28,6 +28,9 @@ impl Policy {
                 least: STATE_BYTES_MIN,
             });
         }
+        if !(1..=100).contains(&rules.circuit_percent) {
+            return Err(SettingsError::CircuitPercent(rules.circuit_percent));
+        }
         Ok(Self {
             rules,
             limits,

@@ -83,7 +83,10 @@ pub(super) fn weigh(entry: &Entry, counts: CallCounts, now: Millis, rules: &Rule
     } else if ratio_counts && recent_is_complete && fail_rarely(recent) {
         Shown::Working(progress.last_seen + flap_quiet)
     } else if counts.failed == 0 {
-        Shown::Working(progress.last_seen.max(evidence.failed_at) + flap_quiet.max(rules.success_quiet.0))
+        // Nothing fails while calls are held, so that time is no sign that the flapping is over.
+        let released_at = if description.flapping { progress.released_at } else { 0 };
+        let quiet_since = progress.last_seen.max(evidence.failed_at).max(released_at);
+        Shown::Working(quiet_since + flap_quiet.max(rules.success_quiet.0))
     } else {
         Shown::Failing
     };

@@ -59,6 +59,9 @@ impl Conditions {
             let held_again = is_holding && progress.worked_at != 0;
             progress.needless_holds = progress.needless_holds.saturating_add(held_again.into());
             progress.worked_at = now;
+            if is_holding {
+                progress.released_at = now;
+            }
         }
     }
 

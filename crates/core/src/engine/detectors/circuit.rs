@@ -12,7 +12,7 @@ use faultgate_proto::{
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{
-    circuit_reports::{Report, Summary, WAIT, by_scope},
+    circuit_reports::{Report, Summary, VOTE_LASTS, WAIT, by_scope},
     context::Context,
     finding::{Alarm, AlarmClass, Finding, Memory},
     watched::key_of,
@@ -23,7 +23,7 @@ use crate::{
         conditions::{Key, OTHER_DEPENDENCY, calls::Calls},
         timers::Timers,
     },
-    model::{names::Code, scope},
+    model::{names::Code, scope, settings::Rules},
 };
 
 /// A review reads all of a dependency's reports, so new ones bring it on no more often than this.
@@ -85,7 +85,7 @@ impl Circuits {
             self.bytes += watch.bytes();
             watch
         });
-        self.bytes -= watch.forget_until(now.saturating_sub(rules.tier_b_quiet.0));
+        self.bytes -= watch.forget_the_past(now, rules);
 
         let suspicions = scope::at_and_above(calls.scope.as_str()).filter_map(|scope| watch.suspects.get(scope));
         let suspected_for = suspicions.min().map(|&since| now.saturating_sub(since));
@@ -125,7 +125,9 @@ impl Circuits {
             watch
                 .reports
                 .retain(|report| report.counts.failed == 0 || !is_within(&report.scope));
-            watch.suspects.clear();
+            watch
+                .suspects
+                .retain(|suspect, _| !is_within(suspect) && !scope::contains(suspect, circuit.scope.as_str()));
             self.bytes += watch.bytes();
         }
     }
@@ -180,12 +182,16 @@ impl Watch {
         256 + names + self.reports.iter().map(Report::bytes).sum::<usize>()
     }
 
-    /// Forgets the reports up to `time`, and returns their bytes.
-    fn forget_until(&mut self, time: Millis) -> usize {
-        let old = self.reports.partition_point(|report| report.at <= time);
-        if old == self.reports.len() {
+    /// Forgets what is too old to matter, and returns the bytes that this frees.
+    fn forget_the_past(&mut self, now: Millis, rules: &Rules) -> usize {
+        let has_no_vote = |report: &Report| now > report.at + VOTE_LASTS;
+        if self.reports.back().is_none_or(has_no_vote) {
             self.suspects.clear();
         }
+        // Where traffic is thin, older failures may still be part of a run.
+        let is_spent =
+            |report: &&Report| has_no_vote(report) && (report.counts.ok > 0 || now >= report.at + rules.tier_b_quiet.0);
+        let old = self.reports.iter().take_while(is_spent).count();
         self.reports.drain(..old).map(|report| report.bytes()).sum()
     }
 

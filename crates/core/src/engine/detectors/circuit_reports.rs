@@ -17,7 +17,7 @@ const CALLS_FOR_A_SHARE: u64 = 4;
 /// Healthy instances report only once they see a condition, so a circuit waits this long for them.
 pub(super) const WAIT: Millis = 2000;
 /// How long an instance's latest report speaks for it.
-const VOTE_LASTS: Millis = 30_000;
+pub(super) const VOTE_LASTS: Millis = 30_000;
 /// Clients gather their counts for this long, so a success may be that much older than its report.
 const REPORTING_DELAY: Millis = 1000;
 

@@ -251,6 +251,20 @@ fn runaway() {
 }
 
 #[test]
+fn dependency_down() {
+    let mut run = Scenario::new();
+    run.send(Calls {
+        scope: "acme".into(),
+        dependency: "db".into(),
+        failed: 5,
+        ..Calls::default()
+    });
+    assert_eq!(run.settle().timeline(), ["2100: opened B CIRCUIT_OPEN @acme"]);
+    assert_shown(&run, Loudness::Status, StatusLevel::Recovering);
+    assert!(run.latest().hold);
+}
+
+#[test]
 fn surge() {
     let mut run = Scenario::new();
     for second in 0..=120 {

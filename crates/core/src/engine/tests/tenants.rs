@@ -1,8 +1,8 @@
 //! Tenants are apart: nothing that one sends changes what another's subscriber sees.
 //!
 //! Each history runs twice, with and without one tenant's records. The stated exception is a condition above several
-//! tenants: a storm's fold, a surge, the page of an outage that they share, and what calls from below end. So the
-//! rate limits and surges are out of reach here, and the operator's failures have a dependency of their own.
+//! tenants: a storm's fold, a surge, the page or the circuit of an outage that they share, and what calls from below
+//! end. So the rate limits and surges are out of reach here, and the operator's failures have a dependency of their own.
 
 use fastrand::Rng;
 use faultgate_proto::v1::subscribe_response::Event;
@@ -96,9 +96,10 @@ fn tenants_are_apart() {
 }
 
 #[test]
-fn tenants_are_apart_on_a_shared_dependency_until_it_pages() {
+fn tenants_are_apart_on_a_shared_dependency_until_it_pages_or_has_a_circuit() {
     let rules = Rules {
         notify_after: Span(1000 * DAY),
+        circuit_after: 0,
         ..Rules::default()
     };
     let seen = seen_in_mixed_histories(

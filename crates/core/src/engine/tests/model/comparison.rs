@@ -92,7 +92,7 @@ impl Trial {
             }
             Step::Dismiss { scope, code } => model.dismiss(scope, code),
             Step::Wait(span) => model.wait(*span),
-            Step::Restart => {}
+            Step::Restart => model.change_owner(),
         }
     }
 }
@@ -133,7 +133,12 @@ fn model_lines(model: &Model, from_end: usize) -> Vec<String> {
     let mut lines: Vec<_> = model
         .conditions
         .iter()
-        .map(|condition| describe(&as_shown(condition)))
+        .map(|condition| {
+            describe(&Condition {
+                hold: model.holds(condition),
+                ..as_shown(condition)
+            })
+        })
         .collect();
     for (condition, reason) in &model.ended[from_end..] {
         lines.push(describe(&Condition {
@@ -183,6 +188,7 @@ fn describe(condition: &Condition) -> String {
         ..
     } = condition;
     let state = match condition.end_reason() {
+        EndReason::Unspecified if condition.hold => "holding".into(),
         EndReason::Unspecified => "open".into(),
         reason => format!("ended as {reason:?}"),
     };

@@ -13,7 +13,13 @@ pub(crate) fn no_limits() -> Limits {
 pub(in crate::engine::tests) fn take_step(run: &mut Scenario, step: &Step) {
     match step {
         Step::Send { service, record } => {
-            run.send_as(service, Record::clone(record));
+            let mut record = Record::clone(record);
+            if let Some(record::Kind::Calls(calls)) = &mut record.kind
+                && !calls.condition_id.is_empty()
+            {
+                calls.condition_id = oldest_hold(run, &calls.condition_id);
+            }
+            run.send_as(service, record);
         }
         Step::Dismiss { scope, code } => {
             tell_all(run);
@@ -32,6 +38,17 @@ pub(in crate::engine::tests) fn take_step(run: &mut Scenario, step: &Step) {
             run.restart();
         }
     }
+}
+
+/// A history cannot know ids, so its probes name a code, and mean the oldest condition with it that holds.
+fn oldest_hold(run: &mut Scenario, code: &str) -> String {
+    tell_all(run);
+    let holds = run
+        .replica
+        .entries()
+        .filter(|entry| entry.description.hold && entry.description.code == code);
+    let oldest = holds.min_by_key(|entry| entry.number());
+    oldest.map(|entry| run.replica.view(entry).id).unwrap_or_default()
 }
 
 /// Has the engine tell and store what it has gathered, without letting time pass.

@@ -5,6 +5,7 @@
 
 mod comparison;
 pub(super) mod driver;
+mod fleets;
 pub(super) mod histories;
 mod rules;
 pub(super) mod shrink;
@@ -31,6 +32,15 @@ const RULES: &[&str] = &[
     "calls: they speak for a scope above",
     "calls: under 1% have failed in a stretch",
     "calls: under 1% have failed since it opened",
+    "circuit: 80% fail",
+    "circuit: a sick instance does not keep it open",
+    "circuit: five fail in a row",
+    "circuit: it is the page of its outage",
+    "circuit: it pages after two minutes",
+    "circuit: it would hold a scope that works",
+    "circuit: its outage has a page already",
+    "circuit: sampled calls do not count",
+    "circuit: the instances do not agree",
     "end: a failure calls it off",
     "flapping: the end waits",
     "flapping: the quiet doubles",
@@ -44,6 +54,10 @@ const RULES: &[&str] = &[
     "guard: concurrent give-ups count as one",
     "guard: the users' doing is not counted",
     "guard: work that got done resets it",
+    "hold: a block that held again allows a longer gap",
+    "hold: a flapping block lets go when it recovers",
+    "hold: a system block that is back does not hold at first",
+    "hold: calls work in spite of a block",
     "identity: only the dependency differs",
     "identity: only the environment differs",
     "outage: a stray failure elsewhere is left out",
@@ -74,6 +88,9 @@ const RULES: &[&str] = &[
     "page: its fold widens",
     "page: one operation is still retrying",
     "page: two failures are not enough",
+    "probe: it ends its hold",
+    "probe: it ends the other holds that it passed",
+    "probe: one from elsewhere ends nothing",
     "quota: a reading of a period that is over",
     "quota: a threshold speaks once",
     "rate: a fallback counts as recovered",
@@ -113,6 +130,7 @@ const ENDS: &[(Kind, &[EndReason])] = {
                 Escalated,
             ],
         ),
+        (Kind::Circuit, &[Recovered, Closed, Dismissed, Expired, Escalated]),
         (Kind::Silence, &[Recovered, Closed, Dismissed, Expired]),
         (Kind::Pause, &[Recovered, Closed, Dismissed, Reset]),
         (
@@ -223,6 +241,14 @@ fn an_engine_with_one_wrong_figure_is_noticed() {
             success_quiet: Span(11 * SECOND),
             ..usual()
         },
+        Rules {
+            circuit_after: 6,
+            ..usual()
+        },
+        Rules {
+            circuit_percent: 81,
+            ..usual()
+        },
     ];
     for rules in wrong_rules {
         let trial = Trial {
@@ -277,6 +303,11 @@ pub(super) fn history(seed: u64) -> Vec<Step> {
         if index == STEPS / 2 {
             history.extend(episode(seed, &mut author, scope));
         }
+    }
+    match seed % 6 {
+        0 => history.extend(fleets::full_disk(seed)),
+        1 | 3 | 5 => history.extend(fleets::fleet(seed)),
+        _ => {}
     }
     // Sometimes for long enough that blocks expire.
     if author.one_in(4) {

@@ -14,7 +14,8 @@ fn a_block_or_an_outage_ends_ten_seconds_after_its_last_failure_once_calls_work(
             .send(calls("acme/chat", 5, 0))
             .wait(200)
             .restart();
-        assert_eq!(run.at(HOUR).timeline(), [format!("70100: recovered {name} @acme")]);
+        let ends = [name, "B CIRCUIT_OPEN"].map(|name| format!("70100: recovered {name} @acme"));
+        assert_eq!(run.at(HOUR).timeline(), ends);
         assert_eq!((run.terms(), run.totals().failures), ((0, 0, 0), 61));
     }
 }
@@ -101,7 +102,7 @@ fn the_successes_from_just_before_an_outage_do_not_end_it() {
     let mut run = Scenario::new();
     run.send(refused("")).wait(500).send(calls("", 1000, 1));
     run.each_second(1, 20, |run, _| _ = run.send(calls("", 0, 1000)));
-    assert_eq!(run.told(), ["opened B DOWN @ x1"]);
+    assert_eq!(run.told(), ["opened B DOWN @ x1", "opened B CIRCUIT_OPEN @"]);
 }
 
 #[test]

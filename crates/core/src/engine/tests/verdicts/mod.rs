@@ -1,7 +1,9 @@
 //! One timeline for each row of the table in `docs/verdicts.md`, with default settings, and the edges of each.
 
 mod calls;
+mod circuits;
 mod dependencies;
+mod holds;
 mod outages;
 mod pauses;
 mod surges;
@@ -69,6 +71,27 @@ impl Scenario {
             }
         }
         lines
+    }
+
+    /// The code and scope of each condition that holds calls.
+    fn holding(&self) -> Vec<String> {
+        let holds = self
+            .snapshot(&everything())
+            .into_iter()
+            .filter(|condition| condition.hold);
+        holds.map(|hold| format!("{} @{}", hold.code, hold.scope)).collect()
+    }
+
+    /// A probe that worked in `scope`, for the first condition with `code`.
+    fn probe(&self, code: &str, scope: &str) -> Calls {
+        let probed = self
+            .snapshot(&everything())
+            .into_iter()
+            .find(|condition| condition.code == code);
+        Calls {
+            condition_id: probed.unwrap().id,
+            ..calls(scope, 1, 0)
+        }
     }
 
     fn dependencies(&self) -> Vec<String> {

@@ -5,6 +5,7 @@ use faultgate_proto::v1::{Calls, EndReason};
 use super::{
     Model, SECOND, SUCCESS_QUIET, Time,
     conditions::{Condition, Key, Kind},
+    holds::LATE_SUCCESSES,
     scopes::is_within,
 };
 
@@ -59,12 +60,17 @@ impl Model {
         if calls.ok == 0 && calls.failed == 0 {
             return;
         }
-        let can_end = |key: &Key| [Kind::Block, Kind::Outage, Kind::Degraded].contains(&key.kind);
+        self.count_towards_circuit(service, calls);
+        let disproved = self.disproved_by(service, calls);
+        let can_end = |key: &Key| [Kind::Block, Kind::Outage, Kind::Degraded, Kind::Circuit].contains(&key.kind);
         for key in self.keys_where(|condition| can_end(&condition.key) && speak_for(service, calls, &condition.key)) {
             if key.scope != calls.scope {
                 self.note("calls: they speak for a scope above");
             }
             self.weigh(&key, calls);
+        }
+        for key in &disproved {
+            self.release(key);
         }
         self.count_calls_in_outage(service, calls);
         if calls.ok > 0 {
@@ -76,6 +82,13 @@ impl Model {
 
     fn weigh(&mut self, key: &Key, calls: &Calls) {
         let now = self.now;
+        let is_about_to_end = self.find(key).unwrap().delayed_end.is_some();
+        if key.kind == Kind::Circuit && is_about_to_end && calls.failed > 0 && self.is_disputed(key) {
+            return self.note("circuit: a sick instance does not keep it open");
+        }
+        if calls.ok > 0 && now >= self.find(key).unwrap().opened_at + LATE_SUCCESSES {
+            self.note_working(key, "hold: calls work in spite of a block");
+        }
         let condition = self.find(key).unwrap();
         let evidence = condition.calls.get_or_insert(Evidence {
             stretch_began: now,
@@ -93,7 +106,11 @@ impl Model {
             evidence.stretch_began = now;
         }
 
-        let last_failed = evidence.last_failed.max(condition.last_seen);
+        let mut last_failed = evidence.last_failed.max(condition.last_seen);
+        // A flapping block must be quiet while calls are being made.
+        if condition.flap_quiet.is_some() {
+            last_failed = last_failed.max(condition.released_at);
+        }
         let flap_quiet = condition.flap_quiet.unwrap_or(0);
         let ratios_count = key.kind == Kind::Outage && condition.waits.throttled_until(now).is_none();
         let (rule, ends_at) = if ratios_count && condition.was_never_down() {
@@ -108,6 +125,9 @@ impl Model {
             )
         } else if calls.failed == 0 {
             ("calls: all have worked", last_failed + SUCCESS_QUIET.max(flap_quiet))
+        } else if key.kind == Kind::Circuit {
+            self.open_or_renew(key);
+            return;
         } else {
             let recovery = condition.delayed_end.take_if(|end| end.reason == EndReason::Recovered);
             if recovery.is_some() {

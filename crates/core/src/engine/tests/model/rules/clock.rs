@@ -52,7 +52,7 @@ impl Condition {
         match self.key.kind {
             Kind::Block => self.active_until() + TIER_A_QUIET,
             Kind::Degraded if self.waits.reset_at.is_some() => self.active_until() + TIER_A_QUIET,
-            Kind::Outage => {
+            Kind::Outage | Kind::Circuit => {
                 let retries = self.operations.iter().map(|operation| operation.active_until);
                 retries.fold(self.active_until().max(self.retries_due), Time::max) + TIER_B_QUIET
             }
@@ -62,11 +62,11 @@ impl Condition {
         }
     }
 
-    /// When a silence pages, or when an outage's operations are looked at for one that is overdue.
+    /// When a silence or a circuit pages, or when an outage's operations are looked at for one that is overdue.
     fn may_page_at(&self) -> Option<Time> {
         match self.key.kind {
             _ if self.pages || self.delayed_end.is_some() => None,
-            Kind::Outage => self.overdue_at,
+            Kind::Outage | Kind::Circuit => self.overdue_at,
             Kind::Silence => Some(self.opened_at + NOTIFY_AFTER),
             _ => None,
         }
@@ -103,6 +103,7 @@ impl Model {
         deadlines.extend(self.quotas.iter().map(|quota| quota.forgotten_at));
         deadlines.extend(self.outages.iter().map(|outage| outage.stops_at()));
         deadlines.extend(self.rates.iter().map(|rate| rate.due_at()));
+        deadlines.extend(self.watches.iter().filter_map(|watch| watch.review_at));
         deadlines
     }
 
@@ -112,6 +113,8 @@ impl Model {
         if condition.due_at() < ends_at && key.kind == Kind::Silence {
             condition.pages = true;
             self.note("page: a long silence");
+        } else if condition.due_at() < ends_at && key.kind == Kind::Circuit {
+            self.page_if_first(key);
         } else if condition.due_at() < ends_at {
             self.page_if_overdue(key);
         } else if [EndReason::Recovered, EndReason::Reconnected].contains(&reason) {
@@ -128,6 +131,7 @@ impl Model {
         {
             self.end_or_page(&first.key.clone());
         }
+        self.review_circuits();
         self.stop_quiet_clocks();
         self.review_surges();
         self.guards.retain(|guard| guard.forgotten_at > now);

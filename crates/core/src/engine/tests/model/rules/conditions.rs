@@ -2,7 +2,7 @@
 
 use faultgate_proto::v1::{Category, EndReason, Loudness, StatusLevel, Tier};
 
-use super::{Model, Time, calls::Evidence, operations::Operation};
+use super::{Model, Time, calls::Evidence, holds::Working, operations::Operation};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Kind {
@@ -12,6 +12,8 @@ pub(crate) enum Kind {
     Outage,
     /// Tier B, from missed heartbeats.
     Silence,
+    /// Tier B, from failing calls.
+    Circuit,
     /// The runaway guard's advice.
     Pause,
     /// A fallback or a low quota.
@@ -100,6 +102,9 @@ pub(crate) struct Condition {
     pub(super) overdue_at: Option<Time>,
     pub(super) delayed_end: Option<DelayedEnd>,
     pub(super) calls: Option<Evidence>,
+    pub(super) working: Option<Working>,
+    /// When a block last stopped holding.
+    pub(super) released_at: Time,
 }
 
 impl Condition {
@@ -124,7 +129,7 @@ impl Condition {
             Kind::Block => StatusLevel::Blocked,
             Kind::Pause => StatusLevel::Paused,
             Kind::Outage if self.waits.throttled => StatusLevel::Throttled,
-            Kind::Outage | Kind::Silence => StatusLevel::Recovering,
+            Kind::Outage | Kind::Silence | Kind::Circuit => StatusLevel::Recovering,
             Kind::Degraded => StatusLevel::Degraded,
             Kind::Surge | Kind::OneOff => StatusLevel::Ok,
         }
@@ -216,6 +221,9 @@ impl Model {
             for operation in &condition.operations {
                 self.count_if_abandoned(operation);
             }
+        }
+        if key.kind == Kind::Circuit && reason != EndReason::Escalated {
+            self.forget_failed_calls(key);
         }
         self.note_end_of_page(key);
         self.ended.push((condition, reason));

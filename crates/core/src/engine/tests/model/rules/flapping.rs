@@ -1,6 +1,6 @@
 //! Conditions that keep coming back.
 
-use faultgate_proto::v1::{EndReason, Tier};
+use faultgate_proto::v1::{Category, EndReason, Tier};
 
 use super::{
     MINUTE, Model, SECOND, Time,
@@ -34,7 +34,7 @@ fn likeness(key: &Key) -> Key {
 impl Model {
     /// Ends a condition that works again. If it stood, a return within five minutes counts towards flapping.
     pub(super) fn end_as_recovered(&mut self, ended: &Key, reason: EndReason) {
-        let can_flap = ![Kind::OneOff, Kind::Pause, Kind::Surge].contains(&ended.kind) && !ended.folded;
+        let can_flap = ![Kind::OneOff, Kind::Pause, Kind::Surge, Kind::Circuit].contains(&ended.kind) && !ended.folded;
         if can_flap && self.find(ended).is_some_and(|condition| !condition.was_never_down()) {
             let key = likeness(ended);
             let known = self.comebacks.extract_if(.., |comebacks| comebacks.key == key).next();
@@ -65,6 +65,9 @@ impl Model {
             self.find(opened).unwrap().flap_quiet = Some(SHORTEST_QUIET);
             self.lengthen_quiet(opened, now - recovered_at);
         }
+        if opened.category == Category::System {
+            self.note_working(opened, "hold: a system block that is back does not hold at first");
+        }
     }
 
     /// A flapping condition has come back after `gap`, so the quiet that it needs doubles until it is twice that.
@@ -90,6 +93,7 @@ impl Model {
             Some(quiet) => {
                 condition.end_at(now + quiet, reason, now);
                 self.note("flapping: the end waits");
+                self.note_working(key, "hold: a flapping block lets go when it recovers");
             }
             None => self.end_as_recovered(key, reason),
         }

@@ -1,15 +1,17 @@
-//! The rules of `docs/rules.md` and `docs/verdicts.md` with their default figures, written as plainly as they can be.
+//! The rules of `docs/rules.md`, `docs/verdicts.md` and `docs/guard.md` with their default figures, written plainly.
 //!
 //! It uses no code of the engine, and nothing in it has an index, a limit or a batch.
 //! Each file is one subject. Where the manual leaves a detail open, a comment here states the choice.
 
 mod calls;
+mod circuits;
 mod clock;
 mod conditions;
 mod failures;
 mod flapping;
 mod guard;
 mod heartbeats;
+mod holds;
 mod operations;
 mod outages;
 mod outcomes;
@@ -48,6 +50,7 @@ pub(super) struct Model {
     /// The names of the rules that have applied. They show what a history has tested.
     pub applied: BTreeSet<&'static str>,
     outages: Vec<outages::Outage>,
+    watches: Vec<circuits::Watch>,
     rates: Vec<surges::Rate>,
     guards: Vec<guard::Guard>,
     comebacks: Vec<flapping::Comebacks>,

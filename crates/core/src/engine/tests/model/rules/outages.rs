@@ -177,7 +177,9 @@ impl Model {
         {
             self.keep_page(page, &key.scope);
         } else if outage.keeps_failing(now) {
-            if let Page::Standing(narrower) = &outage.page {
+            if let Page::Standing(narrower) = &outage.page
+                && narrower.kind != Kind::Circuit
+            {
                 self.note("page: a wider one takes its place");
                 self.end(narrower, EndReason::Escalated);
             }
@@ -196,6 +198,10 @@ impl Model {
 
     /// A failure in `scope` keeps its outage's page standing, and a fold widens to take it in.
     fn keep_page(&mut self, page: &Key, scope: &str) {
+        // Only calls keep a circuit open.
+        if page.kind == Kind::Circuit {
+            return;
+        }
         let widened = Key {
             scope: shared(&page.scope, scope),
             ..page.clone()
@@ -207,8 +213,12 @@ impl Model {
         self.set_page(widened);
     }
 
-    /// Pages with the tier B `key`, or with a fold at `scope` if the outage is wider than that.
+    /// Pages with the circuit over `scope`, with the tier B `key`, or with a fold at `scope` if the outage is wider than that.
     fn page(&mut self, key: &Key, scope: &str) {
+        if let Some(circuit) = self.circuit_over(key, scope) {
+            self.note("circuit: it is the page of its outage");
+            return self.page_with_circuit(&circuit);
+        }
         let mut page = key.clone();
         if scope != key.scope {
             self.note("page: a fold at the scope that the failures share");
@@ -219,7 +229,12 @@ impl Model {
         self.set_page(page);
     }
 
-    fn set_page(&mut self, page: Key) {
+    pub(super) fn has_a_page(&mut self, key: &Key) -> bool {
+        self.outage(&Cause::of(key))
+            .is_some_and(|outage| matches!(outage.page, Page::Standing(_)))
+    }
+
+    pub(super) fn set_page(&mut self, page: Key) {
         let Some(outage) = self.outage(&Cause::of(&page)) else {
             return;
         };
@@ -363,6 +378,7 @@ impl Model {
             .next()
             .unwrap();
         if let Page::Standing(page) = outage.page
+            && page.kind != Kind::Circuit
             && !self.find(&page).unwrap().has_failing_operations()
         {
             self.note("page: it ends with its outage");

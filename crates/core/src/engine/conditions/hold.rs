@@ -32,9 +32,10 @@ pub(crate) fn lapses_at(Entry { description, progress }: &Entry) -> Option<Milli
     is_throttle.then(|| progress.timing.unwrap_or_default().reset_at)
 }
 
-/// Whether a success that arrives now was surely made while the condition stood.
-pub(crate) fn is_past_late_successes(entry: &Entry, now: Millis) -> bool {
-    now >= entry.description.first_seen + LATE_SUCCESSES
+/// Whether a success that arrives now shows that a block lets calls through. One that is flapping takes any success
+/// for that, or it would wait out its quiet while it holds, and then come back.
+pub(crate) fn heeds_a_success(entry: &Entry, now: Millis) -> bool {
+    entry.description.flapping || now >= entry.description.first_seen + LATE_SUCCESSES
 }
 
 /// Whether a block's failures have successes among them. The gap that is allowed doubles each time that it has

@@ -106,8 +106,8 @@ impl Engine {
         if calls.counts.failed > 0 && self.is_disputed(number) {
             return;
         }
-        let stood_through_them = |entry| hold::is_past_late_successes(entry, now);
-        if calls.counts.ok > 0 && self.conditions.get(number).is_some_and(stood_through_them) {
+        let is_heeded = |entry| hold::heeds_a_success(entry, now);
+        if calls.counts.ok > 0 && self.conditions.get(number).is_some_and(is_heeded) {
             self.note_working(number);
         }
         let ending = self.conditions.get(number).map(|entry| entry.progress.ending());

@@ -15,7 +15,11 @@ fn a_block_or_an_outage_ends_ten_seconds_after_its_last_failure_once_calls_work(
             .wait(200)
             .restart();
         let ends = [name, "B CIRCUIT_OPEN"].map(|name| format!("70100: recovered {name} @acme"));
-        assert_eq!(run.at(HOUR).timeline(), ends);
+        let stops_holding = name.starts_with('A').then(|| format!("62100: changed {name} @acme"));
+        assert_eq!(
+            run.at(HOUR).timeline(),
+            Vec::from_iter(stops_holding.into_iter().chain(ends))
+        );
         assert_eq!((run.terms(), run.totals().failures), ((0, 0, 0), 61));
     }
 }

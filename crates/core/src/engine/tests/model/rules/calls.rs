@@ -86,7 +86,8 @@ impl Model {
         if key.kind == Kind::Circuit && is_about_to_end && calls.failed > 0 && self.is_disputed(key) {
             return self.note("circuit: a sick instance does not keep it open");
         }
-        if calls.ok > 0 && now >= self.find(key).unwrap().opened_at + LATE_SUCCESSES {
+        let condition = self.find(key).unwrap();
+        if calls.ok > 0 && (condition.flap_quiet.is_some() || now >= condition.opened_at + LATE_SUCCESSES) {
             self.note_working(key, "hold: calls work in spite of a block");
         }
         let condition = self.find(key).unwrap();

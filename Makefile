@@ -21,8 +21,14 @@ INTEROP := $(VENV)/bin/python tests/interop
 BROWSER_DEPS := tests/browser/node_modules/.package-lock.json
 INTEROP_DEPS := tests/interop/python/faultgate/v1/gateway_pb2.py tests/interop/node/node_modules/.package-lock.json
 
+# The row `guard` is a Python program, and all the others are faultgate-bench's.
+GATEWAY_ROWS = $(filter-out guard,$(ROWS))
+CHOSEN_BENCHES = $(if $(GATEWAY_ROWS),bench-gateway) $(if $(filter guard,$(ROWS)),bench-guard)
+BENCH_VENV := .tools/bench-venv
+
 .DEFAULT_GOAL := help
 .PHONY: help build demo test test-metrics chaos-short chaos soak interop simulate baseline bench bench-stages lint lint-interop package
+.PHONY: bench-gateway bench-guard lint-bench
 .PHONY: test-browser lint-browser test-install test-upgrade
 
 help: ## List the targets
@@ -98,11 +104,26 @@ bench-stages: ## Time each stage of the engine without NATS, and a guarded call 
 	$(CARGO) bench --locked -p faultgate-core --features otlp --bench stages --bench otlp
 	$(CARGO) bench --locked -p faultgate-client --bench guard
 
-bench: ## Measure the release binary beside three references; ROWS="storm idle" picks rows
+bench: ## Measure the release binary and the guard beside references; ROWS="storm guard" picks rows
+	@$(MAKE) --no-print-directory --keep-going --jobs=1 $(or $(strip $(CHOSEN_BENCHES)),bench-gateway bench-guard)
+
+bench-gateway:
 	$(CARGO) build --workspace --locked --release --features faultgate-tests/bench --bin faultgate --bin faultgate-bench
 	$(WITH_NATS) && $(WITH_ALERTMANAGER) && \
 		GATEWAY_UNDER_TEST="$${GATEWAY_UNDER_TEST:-$(abspath $(TARGET_DIR))/release/faultgate}" \
-		"$(TARGET_DIR)/release/faultgate-bench" $(ROWS)
+		"$(TARGET_DIR)/release/faultgate-bench" $(GATEWAY_ROWS)
+
+bench-guard: $(BENCH_VENV)/installed
+	$(WITH_NATS) && $(WITH_RELEASE) && PYTHONPATH=tests/bench/guard:tests/interop:clients/python/src \
+		$(BENCH_VENV)/bin/python tests/bench/guard/main.py "$$GATEWAY_UNDER_TEST" "$$NATS_SERVER" $(if $(PARTS),--only $(PARTS))
+
+lint-bench: $(BENCH_VENV)/installed ## Check the guard's benchmark with ruff and mypy
+	cd tests/bench/guard && PATH="$(CURDIR)/$(BENCH_VENV)/bin:$$PATH" && ruff format --check . && ruff check . && mypy
+
+$(BENCH_VENV)/installed: tests/bench/guard/requirements.txt
+	python3 -m venv $(BENCH_VENV)
+	$(BENCH_VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
 
 lint: ## Run rustfmt, clippy, rustdoc, buf lint, buf breaking and shellcheck
 	$(CARGO) fmt --all --check

@@ -93,9 +93,9 @@ class Servers(ExitStack):
         with ExitStack() as on_error:
             on_error.push(self)
             self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
-            broker = self.start(self.nats_server, "-js", "-sd", str(self.folder), "-a", "127.0.0.1", "-p", "-1")
-            self.nats = "nats://" + broker.wait_for(r"client connections on (\S+)")[1]
-            broker.wait_for("Server is ready")
+            self.broker = self.start(self.nats_server, "-js", "-sd", str(self.folder), "-a", "127.0.0.1", "-p", "-1")
+            self.nats = "nats://" + self.broker.wait_for(r"client connections on (\S+)")[1]
+            self.broker.wait_for("Server is ready")
             on_error.pop_all()
         return self
 

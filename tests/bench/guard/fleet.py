@@ -105,6 +105,8 @@ class Fleet(ExitStack):
 
     def seconds_to_full_traffic(self, start: float, patience: float = 70) -> float:
         """Waits for full traffic. Gives the time from `start` to the last call that did not work."""
+        # Until then, a pause before `start` could pass for a time in which every call worked.
+        time.sleep(max(0.0, start + STEADY_SECONDS - time.monotonic()))
         if not wait_until(self.is_steady, patience):
             return math.inf
         return max((call.began - start for call in self.since(start) if not call.worked), default=0.0)

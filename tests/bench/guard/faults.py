@@ -5,7 +5,7 @@ import sys
 import time
 
 import table
-from fleet import Fleet, start_gateway, wait_until
+from fleet import TENANTS, Fleet, start_gateway, wait_until
 from harness import Process, Servers
 from outage import WORKERS
 from provider import Answer
@@ -13,7 +13,7 @@ from provider import Answer
 # Past the 20 s after which a guard without a feed turns to its own breaker.
 KILLED_SECONDS = 25
 # Past the 10 s over which the gateway judges calls, and its wait for the healthy workers.
-CUT_OFF_SECONDS = 15
+CUT_OFF_SECONDS = 20
 # A block is first probed when it is 30 s old.
 IDLE_SECONDS = 31
 
@@ -62,19 +62,24 @@ def hold(fleet: Fleet, answer: Answer) -> None:
 
 
 def cut_off_one_of_many(servers: Servers) -> None:
-    cut_off_one(servers, WORKERS)
+    cut_off_one(servers, f"One worker of {WORKERS} is cut off", WORKERS, ["acme"], ["acme"])
 
 
 def cut_off_one_of_two(servers: Servers) -> None:
-    cut_off_one(servers, 2)
+    cut_off_one(servers, "One worker of 2 is cut off", 2, ["acme"], ["acme"])
 
 
-def cut_off_one(servers: Servers, size: int) -> None:
+def cut_off_one_among_tenants(servers: Servers) -> None:
+    """The healthy worker seldom calls for the very tenant for which the other is failing."""
+    with_retries = [tenant for tenant in reversed(TENANTS) for _attempt in range(5)]
+    cut_off_one(servers, "One worker of 2 is cut off, among 20 tenants", 2, TENANTS, with_retries)
+
+
+def cut_off_one(servers: Servers, work: str, size: int, others_tenants: list[str], its_tenants: list[str]) -> None:
     _, guard = start_gateway(servers)
-    # With one tenant, a hold on the scope of the worker that is cut off would stop all the others.
-    with Fleet(guard, size - 1, tenants=1) as fleet:
+    with Fleet(guard, size - 1, others_tenants) as fleet:
         start = time.monotonic()
-        cut_off = fleet.add_cut_off_worker()
+        cut_off = fleet.add_cut_off_worker(its_tenants)
         time.sleep(CUT_OFF_SECONDS)
         calls = fleet.since(start)
     failed = sum(not call.worked and not call.held_with for call in calls if call.worker == cut_off)
@@ -83,12 +88,12 @@ def cut_off_one(servers: Servers, size: int) -> None:
     others = [call for call in calls if call.worker != cut_off]
     stopped = sum(not call.worked for call in others)
     measured = f"of {len(others):,}, while {failed} of its own failed"
-    table.line(f"One worker of {size} is cut off: others' calls held", measured, stopped, at_most=0)
+    table.line(f"{work}: others' calls held", measured, stopped, at_most=0)
 
 
 def top_up(servers: Servers) -> None:
     _, guard = start_gateway(servers)
-    with Fleet(guard, 20, tenants=20) as fleet:
+    with Fleet(guard, len(TENANTS)) as fleet:
         hold(fleet, Answer.OUT_OF_QUOTA)
         fleet.paused.value = True
         time.sleep(IDLE_SECONDS)
@@ -99,7 +104,9 @@ def top_up(servers: Servers) -> None:
         seconds = fleet.seconds_to_full_traffic(topped_up)
         next_calls = {call.worker: call for call in reversed(fleet.since(topped_up))}
         still_held = fleet.size - sum(call.worked for call in next_calls.values())
-        table.line("A shared key is topped up: tenants whose next call is held", "of 20", still_held, at_most=0)
+        table.line(
+            "A shared key is topped up: tenants whose next call is held", f"of {fleet.size}", still_held, at_most=0
+        )
         table.line("The same: to full traffic", "", seconds, " s", at_most=20)
 
 

@@ -17,6 +17,7 @@ from harness import Process, Servers
 from provider import Provider
 from worker import SECONDS_BETWEEN_CALLS, Call, Guard, Protection, Worker
 
+TENANTS = [f"tenant-{number}" for number in range(20)]
 # Traffic is full, or a fleet has started, once every call has worked for this long.
 STEADY_SECONDS = 3
 
@@ -43,13 +44,16 @@ def start_gateway(servers: Servers) -> tuple[Process, Guard]:
 
 
 class Fleet(ExitStack):
-    """Entering it starts the workers, and waits until all of their calls work."""
+    """Entering it starts the workers, and waits until all of their calls work.
 
-    def __init__(self, protection: Protection, size: int, tenants: int = 20) -> None:
+    Each worker calls for all of `shared_tenants` in turn. Without them, it keeps to one of `TENANTS`.
+    """
+
+    def __init__(self, protection: Protection, size: int, shared_tenants: list[str] | None = None) -> None:
         super().__init__()
         self.protection = protection
         self.size = size
-        self.tenants = tenants
+        self.shared_tenants = shared_tenants
         self.calls: list[Call] = []
         self.paused = PROCESSES.RawValue(c_bool, False)
         self.results: SimpleQueue[Call] = PROCESSES.SimpleQueue()
@@ -60,25 +64,26 @@ class Fleet(ExitStack):
             self.provider = self.enter_context(Provider())
             threading.Thread(target=self._collect, daemon=True).start()
             for number in range(self.size):
-                self._start(number, self.provider.server_port)
+                tenants = self.shared_tenants or [TENANTS[number % len(TENANTS)]]
+                self._start(number, tenants, self.provider.server_port)
             if not wait_until(self.is_steady, 60):
                 sys.exit("FAILED: the fleet's calls do not all work, though its provider does")
             on_error.pop_all()
         return self
 
-    def add_cut_off_worker(self) -> int:
+    def add_cut_off_worker(self, tenants: list[str]) -> int:
         """Starts one more worker, which reaches the gateway but not the provider, and gives its number."""
         # A port that is bound but does not listen refuses every connection.
         refusing = self.enter_context(socket.socket())
         refusing.bind(("127.0.0.1", 0))
         number = self.size
         self.size += 1
-        self._start(number, refusing.getsockname()[1])
+        self._start(number, tenants, refusing.getsockname()[1])
         return number
 
-    def _start(self, number: int, port: int) -> None:
+    def _start(self, number: int, tenants: list[str], port: int) -> None:
         offset = SECONDS_BETWEEN_CALLS * number / self.size
-        worker = Worker(number, self.protection, f"tenant-{number % self.tenants}", port, offset)
+        worker = Worker(number, self.protection, tenants, port, offset)
         process = PROCESSES.Process(target=worker.run, args=(self.paused, self.results))
         process.start()
         self.callback(process.join)

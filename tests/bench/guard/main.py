@@ -22,6 +22,7 @@ PARTS = {
     "kill-during-hold": faults.kill_nats_during_hold,
     "one-of-many": faults.cut_off_one_of_many,
     "one-of-two": faults.cut_off_one_of_two,
+    "among-tenants": faults.cut_off_one_among_tenants,
     "top-up": faults.top_up,
     "one-token": faults.many_on_one_token,
     "overhead": overhead.measure,

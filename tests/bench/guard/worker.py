@@ -7,6 +7,7 @@ from ctypes import c_bool
 from dataclasses import dataclass
 from functools import partial
 from http.client import HTTPConnection
+from itertools import cycle, islice
 from multiprocessing.queues import SimpleQueue
 
 import pybreaker
@@ -18,21 +19,23 @@ SECONDS_BETWEEN_CALLS = 0.5
 # A worker ends by itself after this long, even if the benchmark was killed.
 LIFE_SECONDS = 300
 
+CallForTenant = Callable[[str], None]
+
 
 @dataclass(frozen=True)
 class NoBreaker:
-    def protect(self, call: Callable[[], None], tenant: str) -> Callable[[], None]:
-        return call
+    def protect(self, call: Callable[[], None]) -> CallForTenant:
+        return lambda _tenant: call()
 
 
 @dataclass(frozen=True)
 class PyBreaker:
     reset_timeout: int
 
-    def protect(self, call: Callable[[], None], tenant: str) -> Callable[[], None]:
+    def protect(self, call: Callable[[], None]) -> CallForTenant:
         # The call that opens the breaker raises its own error, so that it is not taken for a held one.
         breaker = pybreaker.CircuitBreaker(reset_timeout=self.reset_timeout, throw_new_error_on_trip=False)
-        return partial(breaker.call, call)
+        return lambda _tenant: breaker.call(call)
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,10 @@ class Guard:
     def client(self) -> Client:
         return Client("chat", gateway=self.gateway, token=self.token)
 
-    def protect(self, call: Callable[[], None], tenant: str) -> Callable[[], None]:
+    def protect(self, call: Callable[[], None]) -> CallForTenant:
         client = self.client()
 
-        def guarded() -> None:
+        def guarded(tenant: str) -> None:
             with client.guard("openai", scope=tenant):
                 call()
 
@@ -71,7 +74,8 @@ class Call:
 class Worker:
     number: int
     protection: Protection
-    tenant: str
+    # It calls for each in turn.
+    tenants: list[str]
     port: int
     # Its calls come this long after each multiple of `SECONDS_BETWEEN_CALLS`.
     offset: float
@@ -80,11 +84,11 @@ class Worker:
         # Otherwise each worker warns when a server is killed, in the middle of the table.
         logging.getLogger("faultgate_client").setLevel(logging.ERROR)
         connection = HTTPConnection("127.0.0.1", self.port, timeout=10)
-        call = self.protection.protect(partial(ask, connection), self.tenant)
-        for _ in range(int(LIFE_SECONDS / SECONDS_BETWEEN_CALLS)):
+        call = self.protection.protect(partial(ask, connection))
+        for tenant in islice(cycle(self.tenants), int(LIFE_SECONDS / SECONDS_BETWEEN_CALLS)):
             time.sleep((self.offset - time.monotonic()) % SECONDS_BETWEEN_CALLS)
             if not paused.value:
-                results.put(self.attempt(call))
+                results.put(self.attempt(partial(call, tenant)))
 
     def attempt(self, call: Callable[[], None]) -> Call:
         began = time.monotonic()

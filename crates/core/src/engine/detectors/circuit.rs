@@ -213,7 +213,15 @@ impl Watch {
             .clone()
             .map(|(&scope, _)| (scope.to_owned(), since(scope)))
             .collect();
-        let agreed = failing.filter(|(_, summary)| summary.instances_agree() && !summary.has_a_working_scope());
+        // A pod with a broken network fails for every tenant, also for those that no other pod has called for lately.
+        let cut_off = summaries.get("").map(Summary::cut_off_instances).unwrap_or_default();
+        let is_one_pods_fault = |scope: &str, summary: &Summary<'_>| {
+            let fails_in = summary.only_witness().and_then(|instance| cut_off.get(&instance));
+            fails_in.is_some_and(|fails_in| !scope::contains(scope, fails_in))
+        };
+        let agreed = failing.filter(|(scope, summary)| {
+            summary.instances_agree() && !summary.has_a_working_scope() && !is_one_pods_fault(scope, summary)
+        });
         let mut down = closest_scopes(&agreed.map(|(&scope, summary)| (scope, summary)).collect());
         down.retain(|scope| now >= since(scope) + WAIT);
 

@@ -142,6 +142,28 @@ impl<'a> Summary<'a> {
         self.votes.iter().any(|vote| !vote.is_failing)
     }
 
+    /// The instances for which nothing works while it does for others, each with the closest scope of all its calls.
+    pub(super) fn cut_off_instances(&self) -> BTreeMap<u64, &'a str> {
+        let mut cut_off = BTreeMap::new();
+        if self.has_a_success() {
+            for vote in &self.votes {
+                let shared = cut_off.entry(vote.instance).or_insert(vote.scope);
+                *shared = scope::shared(shared, vote.scope);
+            }
+            for working in self.votes.iter().filter(|vote| !vote.is_failing) {
+                cut_off.remove(&working.instance);
+            }
+        }
+        cut_off
+    }
+
+    /// The instance that all the failing calls come from, if there is only one.
+    pub(super) fn only_witness(&self) -> Option<u64> {
+        let mut failing = self.votes.iter().filter(|vote| vote.is_failing);
+        let first = failing.next()?.instance;
+        failing.all(|vote| vote.instance == first).then_some(first)
+    }
+
     /// The closest scope that the failing calls share.
     pub(super) fn failing_scope(&self) -> Option<&'a str> {
         let failing = self.votes.iter().filter(|vote| vote.is_failing);

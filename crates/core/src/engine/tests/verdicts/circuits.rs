@@ -131,6 +131,21 @@ fn more_than_half_of_the_instances_must_agree() {
 }
 
 #[test]
+fn a_pod_that_fails_for_every_tenant_holds_none_while_another_pod_works() {
+    let opened = |failing_for: [&str; 2]| {
+        let mut run = Scenario::new();
+        run.each_second(0, 10, |run, _| {
+            run.send_all(failing_for.map(|scope| of("sick", calls(scope, 0, 5))));
+            run.send(of("healthy", calls("initech", 1, 0)));
+        });
+        run.timeline()
+    };
+    assert_eq!(opened(["acme", "globex"]), NOTHING);
+    // Nothing tells a pod that serves one tenant from that tenant's outage.
+    assert_eq!(opened(["acme", "acme"]), ["2100: opened B CIRCUIT_OPEN @acme"]);
+}
+
+#[test]
 fn a_sick_instance_does_not_keep_the_others_held() {
     for (is_a_probe, ends_at) in [(true, 5100), (false, 15_100)] {
         let mut run = Scenario::new();

@@ -118,6 +118,20 @@ fn a_scope_works(votes: &[(Report, bool)], now: Time) -> bool {
     verdicts(&votes, |calls| &calls.scope).contains(&false)
 }
 
+/// Whether the failures in `scope` are all of one instance, which fails elsewhere too and works nowhere, though another does.
+fn is_one_pods_fault(all_votes: &[(Report, bool)], scope: &str) -> bool {
+    let is_inside = |report: &Report| is_within(&report.calls.scope, scope);
+    let failing_inside = all_votes.iter().filter(|(report, fails)| *fails && is_inside(report));
+    let witnesses: BTreeSet<_> = failing_inside.map(|(report, _)| &report.calls.instance).collect();
+    let (own, others): (Vec<_>, Vec<_>) = all_votes
+        .iter()
+        .partition(|(report, _)| witnesses.contains(&report.calls.instance));
+    witnesses.len() == 1
+        && own.iter().all(|(_, fails)| *fails)
+        && own.iter().any(|(report, _)| !is_inside(report))
+        && others.iter().any(|(_, fails)| !fails)
+}
+
 impl Model {
     fn watch(&mut self, key: &Key) -> &mut Watch {
         let key = circuit(key, "");
@@ -204,6 +218,7 @@ impl Model {
         let mut suspected_since = BTreeMap::new();
         // Each scope that is down, and the closest scope that its failing calls share.
         let mut down = BTreeMap::new();
+        let all_votes = votes(&reports, now);
         for scope in scopes {
             let reports = within(&reports, scope);
             let is_a_run = failed_in_a_row(&reports) >= IN_A_ROW;
@@ -217,7 +232,7 @@ impl Model {
                 self.note("circuit: the instances do not agree");
             } else if a_scope_works(&votes, now) {
                 self.note("circuit: it would hold a scope that works");
-            } else {
+            } else if !is_one_pods_fault(&all_votes, scope) {
                 self.note(if is_a_run {
                     "circuit: five fail in a row"
                 } else {

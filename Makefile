@@ -11,7 +11,8 @@ DEBUG := $(abspath $(TARGET_DIR))/debug/faultgate
 WITH_NATS = NATS_SERVER="$${NATS_SERVER:-$$($(TOOL) nats-server)}" && export NATS_SERVER
 WITH_ALERTMANAGER = ALERTMANAGER="$${ALERTMANAGER:-$$($(TOOL) prometheus-alertmanager)}" && export ALERTMANAGER
 
-CHAOS_TESTS = $(CARGO) test --workspace --locked --features faultgate-tests/chaos --test e2e
+# With both features at once, so that `test-metrics` and `chaos-short` share one build.
+SLOWER_TESTS = $(CARGO) test --workspace --locked --features faultgate-tests/chaos,faultgate-tests/promtool --test e2e
 # The tests of load run an optimised gateway. Set GATEWAY_UNDER_TEST to choose one yourself.
 WITH_RELEASE = { [ -n "$$GATEWAY_UNDER_TEST" ] || $(CARGO) build --workspace --locked --release --bin faultgate; } && \
 	export GATEWAY_UNDER_TEST="$${GATEWAY_UNDER_TEST:-$(abspath $(TARGET_DIR))/release/faultgate}"
@@ -47,17 +48,17 @@ test: ## Run the tests; they need only nats-server
 
 test-metrics: ## Check /metrics with promtool
 	$(WITH_NATS) && PROMTOOL="$${PROMTOOL:-$$($(TOOL) promtool)}" && export PROMTOOL && \
-		$(CARGO) test --workspace --locked --features faultgate-tests/promtool --test e2e promtool
+		$(SLOWER_TESTS) promtool
 
 chaos-short: ## Inject each fault into real processes a few times
-	$(WITH_NATS) && $(CHAOS_TESTS) -- chaos:: --skip chaos::floods --skip chaos::soak --test-threads 2 --nocapture
+	$(WITH_NATS) && $(SLOWER_TESTS) -- chaos:: --skip chaos::floods --skip chaos::soak --test-threads 2 --nocapture
 
 chaos: ## Inject each fault many times, flood a gateway, and check the times
 	$(WITH_NATS) && $(WITH_RELEASE) && \
-		CHAOS=full $(CHAOS_TESTS) -- chaos:: --skip chaos::soak --test-threads 3 --nocapture
+		CHAOS=full $(SLOWER_TESTS) -- chaos:: --skip chaos::soak --test-threads 3 --nocapture
 
 soak: ## Check over 20 minutes that memory, descriptors and consumers stay flat
-	$(WITH_NATS) && $(WITH_RELEASE) && $(CHAOS_TESTS) -- chaos::soak --nocapture
+	$(WITH_NATS) && $(WITH_RELEASE) && $(SLOWER_TESTS) -- chaos::soak --nocapture
 
 test-upgrade: ## Run the previous release beside this build; OLD_GATEWAY=path saves building it
 	$(WITH_NATS) && OLD_GATEWAY="$(or $(abspath $(OLD_GATEWAY)),$$(CARGO="$(CARGO)" tests/scripts/old-gateway))" && export OLD_GATEWAY && \
@@ -144,3 +145,7 @@ test-install: ## Install what is committed from a clone, from git and from its p
 -include clients/python/checks.mk
 -include clients/typescript/checks.mk
 -include deploy/checks.mk
+
+.PHONY: packages
+packages: $(INTEROP_DEPS) $(BROWSER_DEPS) $(TYPESCRIPT_DEPS) ## Fetch the Python and Node packages that the checks use
+packages: $(PYTHON_VENV)/installed $(BENCH_VENV)/installed $(DEPLOY_TOOLS)

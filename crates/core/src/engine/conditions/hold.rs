@@ -26,12 +26,6 @@ pub(crate) fn applies(Entry { description, progress }: &Entry, now: Millis, rule
     }
 }
 
-/// When the hold of a rate limit is over. The condition may stand for longer.
-pub(crate) fn lapses_at(Entry { description, progress }: &Entry) -> Option<Millis> {
-    let is_throttle = description.hold && description.kind() == ConditionKind::Outage;
-    is_throttle.then(|| progress.timing.unwrap_or_default().reset_at)
-}
-
 /// Whether a success that arrives now shows that a block lets calls through. One that is flapping takes any success
 /// for that, or it would wait out its quiet while it holds, and then come back.
 pub(crate) fn heeds_a_success(entry: &Entry, now: Millis) -> bool {

@@ -5,7 +5,7 @@ use faultgate_proto::{
     v1::{EndReason, Loudness, OutcomeKind, StatusLevel, Tier},
 };
 
-use super::{hold, timing::WAIT_MAX};
+use super::timing::WAIT_MAX;
 use crate::{Millis, model::settings::Rules, state::Entry};
 
 /// A fold weighs on every scope below it, so one failure's wait keeps it standing for no longer than this.
@@ -144,13 +144,19 @@ pub(crate) fn flap_quiet(Entry { description, progress }: &Entry, rules: &Rules)
 /// What happens next if no more input comes, and when.
 pub(crate) fn next(entry: &Entry, rules: &Rules) -> (Millis, Transition) {
     let (due, transition) = escalation_or_end(entry, rules);
-    match hold::lapses_at(entry) {
+    match hold_lapses_at(entry) {
         Some(lapses_at) if lapses_at < due => (lapses_at, Transition::Release),
         _ => (due, transition),
     }
 }
 
-/// The same, leaving its hold aside.
+/// When the hold of a rate limit is over. The condition may stand for longer.
+fn hold_lapses_at(Entry { description, progress }: &Entry) -> Option<Millis> {
+    let is_throttle = description.hold && description.kind() == ConditionKind::Outage;
+    is_throttle.then(|| progress.timing.unwrap_or_default().reset_at)
+}
+
+/// Its next transition, leaving its hold aside.
 pub(super) fn escalation_or_end(entry: &Entry, rules: &Rules) -> (Millis, Transition) {
     let Entry { description, progress } = entry;
     let (end_at, reason) = end(entry, rules);

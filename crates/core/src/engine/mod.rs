@@ -267,14 +267,28 @@ impl Engine {
 
     /// Lets time pass, and does what was due on the way.
     pub fn advance(&mut self, now: Millis) {
+        self.advance_unless(now, |_| false);
+    }
+
+    /// The same, but stops early if the frame is full, since thousands of things can fall due at once.
+    /// Returns whether it got to `now`. If not, take a frame and call it again.
+    pub fn advance_while_the_frame_has_room(&mut self, now: Millis) -> bool {
+        self.advance_unless(now, Self::frame_full)
+    }
+
+    fn advance_unless(&mut self, now: Millis, must_stop: fn(&Self) -> bool) -> bool {
         if minute_of(now) > minute_of(self.now()) {
             self.collect_failures();
         }
         while let Some((deadline, due)) = self.next_due().filter(|&(deadline, _)| deadline <= now) {
+            if must_stop(self) {
+                return false;
+            }
             self.summary.time = self.now().max(deadline);
             self.on_due(due);
         }
         self.summary.time = self.now().max(now);
+        true
     }
 
     /// When [`advance`](Self::advance) next has something to do.

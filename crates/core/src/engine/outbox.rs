@@ -132,9 +132,8 @@ impl Outbox {
         }
     }
 
-    /// Thousands of repeats can fall due at once. Those that a full frame has no room for wait for the next.
     pub(super) fn repeat_deadline(&self) -> Option<Millis> {
-        self.repeats.next().filter(|_| !self.frame_is_full())
+        self.repeats.next()
     }
 
     pub(super) fn enqueue_due_repeat(&mut self, now: Millis) {

@@ -44,8 +44,10 @@ fn thousands_of_repeats_that_fall_due_in_one_leap_leave_in_several_frames() {
     run.publish("api", &storm.encode_to_vec());
     run.publish("api", &storm.encode_to_vec());
     let first_repeats = run.pages.len();
-    run.engine.advance(run.engine.now() + 2 * SECOND);
-    run.commit();
+    let later = run.engine.now() + 2 * SECOND;
+    while !run.engine.advance_while_the_frame_has_room(later) {
+        run.commit();
+    }
     run.settle();
     let largest = run.pages[first_repeats..].iter().map(|page| page.items.len()).max();
     assert_eq!((largest, run.counted(&everything())), (Some(1000), 5000));

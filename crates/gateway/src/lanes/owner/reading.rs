@@ -171,7 +171,7 @@ impl<'a> Owner<'a> {
                     // Time runs freely only with nothing left to read, so nothing expires ahead of its input.
                     idle = self.committer.pending == 0;
                     if idle {
-                        self.engine.advance(self.lane.clock.now());
+                        self.engine.advance_while_the_frame_has_room(self.lane.clock.now());
                     } else if quiet_since.elapsed() >= READER_STALL {
                         break;
                     }
@@ -212,7 +212,9 @@ impl<'a> Owner<'a> {
 
     /// Gives the engine one message. Must not be cancelled, or the engine would hold half of it.
     async fn handle(&mut self, message: &Stored) -> Result<(), Ending> {
-        self.advance_to(message.millis());
+        while !self.advance_to(message.millis()) {
+            self.commit().await?;
+        }
         if self.committer.frame_due(&self.engine) {
             self.commit().await?;
         }
@@ -248,15 +250,15 @@ impl<'a> Owner<'a> {
         Ok(())
     }
 
-    /// Takes the engine to the time of an input message.
-    fn advance_to(&mut self, stored_at: Millis) {
+    /// Takes the engine to the time of an input message. Returns false if a frame must be stored on the way.
+    fn advance_to(&mut self, stored_at: Millis) -> bool {
         let mut time = stored_at;
         // The messages of a storm share their millisecond, so few of them cost a look at the clock.
         if stored_at > self.engine.now() {
             time = self.lane.clock.admit(stored_at);
             self.committer.clock_in_doubt |= time < stored_at;
         }
-        self.engine.advance(time);
+        self.engine.advance_while_the_frame_has_room(time)
     }
 
     /// Reads what was stored before the stop, so that a job's last failure is not left for a next owner.

@@ -191,7 +191,8 @@ def test_the_gateway_finds_its_outputs_in_the_mounted_secrets(tmp_path: Path) ->
     text, file = config(values), tmp_path / "faultgate.toml"
     file.write_text(text.replace("/etc/faultgate/", f"{tmp_path}/etc/faultgate/"))
     checked = run(os.environ["FAULTGATE_BINARY"], "check", "--offline", "--config", file)
-    assert "alertmanager/1, alertmanager/2, webhook/on_call, webhook/chat, webhook/slack, webhook/duty" in checked
+    outputs = "alertmanager/1, alertmanager/2, webhook/on_call, webhook/chat, webhook/slack, webhook/duty"
+    assert outputs in checked
     settings = tomllib.loads(text)
     assert settings["alertmanager"].keys() == {"labels", "url_file", "token_file"}
     assert settings["webhooks"][0].keys() >= {"filter", "timeout", "token_file"}

@@ -1,7 +1,7 @@
 //! Conditions join and leave their incidents.
 
 use faultgate_proto::{
-    journal::{Description, EndedCondition, HitKind, IncidentEnd, IncidentRow, ServiceKey, ServiceRow},
+    journal::{ConditionKind, Description, EndedCondition, HitKind, IncidentEnd, IncidentRow, ServiceKey, ServiceRow},
     v1::{EndReason, Failure, Loudness, NoticeKind, Tier},
 };
 use prost::Message;
@@ -154,15 +154,16 @@ impl Incidents {
         let Some(key) = self.shares.get(&id).map(|share| &share.key) else {
             return;
         };
-        // A fold has only the gateway's words.
-        let would_gain = |row: &ServiceRow| row.title.is_empty() || (row.error.is_empty() && !description.folded);
+        // A fold and a circuit have only the gateway's words.
+        let has_an_error = !description.folded && description.kind() != ConditionKind::Circuit;
+        let would_gain = |row: &ServiceRow| row.title.is_empty() || (row.error.is_empty() && has_an_error);
         if !self.has_room_for_words() || !self.tables.services.get(key).is_some_and(would_gain) {
             return;
         }
         let sample = Failure::decode(&description.sample[..]).unwrap_or_default();
         let error = [&sample.message, &sample.detail, &sample.error_type]
             .into_iter()
-            .find(|text| !text.is_empty() && !description.folded);
+            .find(|text| !text.is_empty() && has_an_error);
         self.tables.services.change(key, |row| {
             if row.title.is_empty() {
                 row.title = text::prefix(&sample.title, TITLE_BYTES_MAX).into();

@@ -157,6 +157,8 @@ impl Fault {
             instance: "demo".into(),
             ok,
             failed,
+            // The demo has no guard, so nobody would probe a circuit and end it.
+            sampled: true,
             ..Calls::default()
         };
         Record {

@@ -201,6 +201,20 @@ fn an_outage_with_a_circuit_is_one_incident_and_one_page() {
 }
 
 #[test]
+fn an_incident_shows_the_real_error_even_if_its_circuit_came_first() {
+    let mut run = Scenario::new();
+    assert_eq!(run.send(calls("", 0, 5)).settle().holding(), OPEN);
+    run.send(Failure {
+        message: "the database hung up".into(),
+        ..refused("")
+    });
+    let incidents = &run.settle().replica.incidents;
+    let services = incidents.all().flat_map(|incident| incidents.services(incident.number));
+    let errors: Vec<_> = services.map(|service| &service.error).collect();
+    assert_eq!(errors, ["the database hung up"]);
+}
+
+#[test]
 fn a_flood_of_calls_keeps_no_other_circuit_from_opening() {
     let mut run = Scenario::limited(Limits {
         state_bytes: Size(1 << 20),

@@ -68,6 +68,9 @@ impl State {
 
     /// Applies the next frame, or a checkpoint if the state is new.
     pub fn apply(&mut self, frame: &Frame) {
+        if frame.whole_state {
+            *self = Self::default();
+        }
         self.summary = frame.summary.unwrap_or(self.summary);
         self.conditions.apply(frame);
         self.incidents.apply(frame);

@@ -70,13 +70,8 @@ impl<'a> Writer<'a> {
         if claim.begin {
             writer.begin_journal().await?;
         } else {
-            let summary = lane.hub.read(|committed| committed.state.summary);
-            writer
-                .commit(Frame {
-                    summary,
-                    ..Frame::default()
-                })
-                .await?;
+            let first = lane.hub.read(first_frame_of_term).unwrap_or_default();
+            writer.commit(first).await?;
             writer.delete_abandoned_checkpoint(claim.after).await;
         }
         Ok(writer)
@@ -296,5 +291,20 @@ impl<'a> Writer<'a> {
                 let _ = journal.delete(sequence).await;
             }
         }
+    }
+}
+
+/// An older release leaves out of its checkpoints what it does not know. So after it, a replica that started from one
+/// has less than a replica that ran all along, and the new owner gives them all its own state.
+fn first_frame_of_term(committed: &Committed) -> Frame {
+    if committed.lease.state_format < FORMAT {
+        return Frame {
+            whole_state: true,
+            ..committed.state.checkpoint()
+        };
+    }
+    Frame {
+        summary: Some(committed.state.summary),
+        ..Frame::default()
     }
 }

@@ -74,6 +74,7 @@ async fn replicas_agree_on_incidents_after_an_old_owner_has_written_a_checkpoint
         add_new(&mut rig.fleet, "1h").await;
         hand_over(&mut rig, 0, 1).await;
         rig.fleet.gateways[0].send([on_stripe("acme")]).await;
+        rig.producer.add(1);
         rig.producer.start();
 
         add_old(&mut rig.fleet, &[]).await;

@@ -98,6 +98,45 @@ async fn a_dismissal_on_any_replica_ends_a_condition_for_everyone() {
 }
 
 #[tokio::test]
+async fn each_operation_has_a_note_that_any_replica_lists_and_dismisses_alone() {
+    let (nats, owner) = stack().await;
+    let other = Gateway::on(&nats).start().await;
+    let mut feed = owner.feed().await;
+    let failure = |n: u8| Failure {
+        correlation_id: format!("m{n}"),
+        user_message: format!("Message {n} failed"),
+        ..mistake("acme")
+    };
+    nats.send((0..15).map(failure)).await;
+    let condition = feed.until_counted(15).await.latest();
+    assert_eq!(condition.operations.len(), 15);
+
+    let path = format!("/v1/conditions/{}/dismiss", condition.id);
+    assert_eq!(other.post(&path, r#"{"correlationIds": ["m0"]}"#).await.0, 200);
+    let left = feed.until_told("changed C TYPO @acme").await.latest().operations;
+    assert_eq!(left, condition.operations[1..]);
+    let (_, listing) = other.get("/v1/conditions?include_recent=true").await;
+    let first = &listing["conditions"][0]["operations"][0];
+    assert_eq!(first["userMessage"], "Message 1 failed", "{listing}");
+
+    let rest = DismissConditionRequest {
+        id: condition.id,
+        correlation_ids: left.into_iter().map(|note| note.correlation_id).collect(),
+        ..Default::default()
+    };
+    other.grpc().dismiss_condition(rest.clone()).await.unwrap();
+    feed.until_told("dismissed C TYPO @acme").await;
+
+    nats.send([block("acme")]).await;
+    let id = feed.until_counted(16).await.latest().id;
+    let refusal = owner
+        .grpc()
+        .dismiss_condition(DismissConditionRequest { id, ..rest })
+        .await;
+    assert_eq!(refusal.unwrap_err().code(), Code::FailedPrecondition);
+}
+
+#[tokio::test]
 async fn an_action_reaches_the_producer_and_the_feed_but_no_retry_of_tier_a() {
     let (nats, gateway) = stack().await;
     let (mut feed, mut producer) = (

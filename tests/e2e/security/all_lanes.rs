@@ -77,6 +77,7 @@ async fn every_lane_means_only_what_the_token_covers() {
         let request = DismissConditionRequest {
             lane: "*".into(),
             id: hidden.id.clone(),
+            ..Default::default()
         };
         let refusal = gateway
             .grpc()

@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `conditions` | What is open, how often it failed, and when it ends |
 //! | `operations` | Which pieces of work are failing, so that each is counted once |
+//! | `notes` | Which operations' own words have yet to be stored in their condition |
 //! | `admission` | What the rate limit and the state's budget allow |
 //! | `detectors` | Lasting outages, circuits, surges, quotas, heartbeats, runaway give-ups and flapping |
 //! | `incidents` | Which standing conditions share a cause, and what came of earlier ones |
@@ -28,6 +29,7 @@ mod history;
 mod incidents;
 mod lookup;
 mod memo;
+mod notes;
 mod operations;
 mod outbox;
 mod reach;
@@ -53,6 +55,7 @@ use self::{
     history::History,
     incidents::Incidents,
     memo::Memo,
+    notes::Notes,
     operations::{Operations, Sample},
     outbox::Outbox,
     senders::Senders,
@@ -79,6 +82,7 @@ pub struct Engine {
     summary: Summary,
     conditions: Conditions,
     operations: Operations,
+    notes: Notes,
     admission: Admission,
     detectors: Detectors,
     incidents: Incidents,
@@ -149,6 +153,7 @@ impl Engine {
         }
         let mut engine = Self {
             memo: Memo::default(),
+            notes: Notes::default(),
             admission: Admission::new(&policy.limits, summary.time),
             detectors: Detectors::new(&trackers, outages, error_rates, summary.salt, &policy.rules),
             incidents: Incidents::new(incidents, &policy),
@@ -246,6 +251,12 @@ impl Engine {
                 }
                 if let Some(number) = state::number_of_incident_id(&id, self.summary.salt) {
                     self.dismiss_incident(number, &by);
+                }
+            }
+            Some(Command::DismissNotes(wanted)) => {
+                if let Some(number) = state::number_of_id(&wanted.condition_id, self.summary.salt) {
+                    let by = text::name(&control.dismissed_by);
+                    self.dismiss_notes(ConditionNumber(number), &wanted.correlation_ids, &by);
                 }
             }
             Some(Command::Relay(action)) => {

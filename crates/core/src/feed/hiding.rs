@@ -44,6 +44,7 @@ impl Grant {
         // A condition above the caller's scope counts the failures of other tenants too.
         if !is_own {
             condition.total = 0;
+            condition.operations.clear();
             condition.sample.get_or_insert_default().correlation_id.clear();
         }
     }
@@ -115,6 +116,7 @@ fn without_details(whole: Condition) -> Condition {
         incident_id: whole.incident_id,
         hold: whole.hold,
         lane: whole.lane,
+        operations: whole.operations,
     }
 }
 

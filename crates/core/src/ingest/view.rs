@@ -29,6 +29,7 @@ pub struct FailureView<'a> {
     pub service: &'a str,
     pub scope: &'a str,
     pub correlation_id: &'a str,
+    pub user_message: &'a str,
     pub evidence: Evidence<'a>,
     pub retry: Option<Retry>,
     /// The component and the name of its substitute.
@@ -127,8 +128,12 @@ impl<'a> FailureView<'a> {
             (4, Bytes(raw)) => evidence.code = text(raw)?,
             (5, Varint(number)) => evidence.severity = i32::try_from(number).ok()?.try_into().ok()?,
             (6, Varint(flag)) => evidence.retryable = Some(flag != 0),
-            (7 | 9, Bytes(raw)) => self.has_display_text |= !text(raw)?.is_empty(),
+            (7, Bytes(raw)) => self.has_display_text |= !text(raw)?.is_empty(),
             (8, Bytes(raw)) => evidence.message = text(raw)?,
+            (9, Bytes(raw)) => {
+                self.user_message = text(raw)?;
+                self.has_display_text |= !raw.is_empty();
+            }
             (10, Bytes(raw)) => evidence.detail = text(raw)?,
             (11, Bytes(raw)) => self.correlation_id = text(raw)?,
             (13, Varint(status)) => evidence.http_status = status.try_into().ok()?,

@@ -100,6 +100,9 @@ pub fn set_back(checkpoint: Frame, now: Millis) -> Frame {
     for (description, progress) in frame.descriptions.iter_mut().zip(&mut frame.progress) {
         let is_pause = description.kind() == ConditionKind::Pause;
         shift(&mut description.first_seen);
+        for note in &mut description.notes {
+            shift(&mut note.failed_at);
+        }
         shift_timing(&mut description.timing, is_pause);
         shift_timing(&mut progress.timing, is_pause);
         shift(&mut progress.last_seen);

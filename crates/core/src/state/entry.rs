@@ -2,8 +2,8 @@
 
 use faultgate_proto::{
     Timestamp,
-    journal::{ConditionKind, Description, Progress},
-    v1::{Condition, Failure},
+    journal::{ConditionKind, Description, Note, Progress},
+    v1::{Condition, FailedOperation, Failure},
 };
 use prost::Message;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -70,6 +70,7 @@ impl Entry {
             status: description.status,
             folded: description.folded,
             flapping: description.flapping,
+            operations: description.notes.iter().map(view_of_note).collect(),
             ended_at: None,
             end_reason: 0,
             dismissed_by: String::new(),
@@ -78,6 +79,14 @@ impl Entry {
                 incident => incident_id(incident, salt),
             },
         }
+    }
+}
+
+fn view_of_note(note: &Note) -> FailedOperation {
+    FailedOperation {
+        correlation_id: note.correlation_id.clone(),
+        user_message: note.user_message.clone(),
+        failed_at: timestamp(note.failed_at),
     }
 }
 
@@ -96,7 +105,13 @@ pub(crate) fn bytes(description: &Description) -> usize {
         .map(String::len)
         .iter()
         .sum();
-    768 + 3 * key + description.stage.len() + description.sample.len()
+    768 + 3 * key + description.stage.len() + description.sample.len() + note_bytes(description)
+}
+
+/// The part of that which its notes take.
+pub(crate) fn note_bytes(description: &Description) -> usize {
+    let bytes = |note: &Note| 96 + note.correlation_id.len() + note.user_message.len();
+    description.notes.iter().map(bytes).sum()
 }
 
 /// A stored time, in which zero means unset.

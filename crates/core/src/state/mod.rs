@@ -19,8 +19,8 @@ use std::sync::Arc;
 pub(crate) use conditions::ConditionTable;
 pub use entry::Entry;
 pub(crate) use entry::{
-    bytes as description_bytes, incident_id, incident_number as number_of_incident_id, number as number_of_id,
-    timestamp,
+    bytes as description_bytes, incident_id, incident_number as number_of_incident_id, note_bytes,
+    number as number_of_id, timestamp,
 };
 pub(crate) use environment::Environment;
 use faultgate_proto::{

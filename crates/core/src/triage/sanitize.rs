@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use faultgate_proto::v1::{Action, Failure, Record, record};
+use faultgate_proto::{
+    journal::Note,
+    v1::{Action, Failure, Record, record},
+};
 
 use super::excerpt::{CAUSE_BYTES_MAX, Excerpt};
 use super::lines::{self, Role};
@@ -63,6 +66,12 @@ impl Triage {
     /// The same for any other text of a producer's, cut to `bytes`.
     pub fn sanitize_text(&self, text: &str, bytes: usize) -> String {
         self.cut(&self.redactor.clean(text), bytes)
+    }
+
+    /// The same for the two texts of a note, which come out as they would in a sample.
+    pub(crate) fn sanitize_note(&self, note: &mut Note) {
+        note.correlation_id = self.sanitize_text(&note.correlation_id, ID_BYTES_MAX);
+        note.user_message = self.sanitize_text(&note.user_message, USER_MESSAGE_BYTES_MAX);
     }
 
     /// Masks the secrets in a record on its way to the input stream. Nothing is cut, and what an

@@ -146,6 +146,7 @@ async fn dismiss_condition(
     let request = DismissConditionRequest {
         id,
         lane: query.one("lane").unwrap_or(given.lane),
+        correlation_ids: given.correlation_ids,
     };
     query.finish()?;
     Ok(Json(service.dismiss_condition(&caller, request).await?))

@@ -3,7 +3,7 @@
 use faultgate_core::{feed::access::Right, model::text};
 use faultgate_proto::{
     Named,
-    journal::control::Command,
+    journal::{DismissNotes, control::Command},
     v1::{
         ActionKind, Condition, DismissConditionRequest, DismissConditionResponse, RelayActionRequest,
         RelayActionResponse, RelayedAction, Tier,
@@ -24,11 +24,26 @@ impl Service {
         request: DismissConditionRequest,
     ) -> Result<DismissConditionResponse, CallError> {
         let (lane, condition) = self.condition_to_act_on(caller, &request.lane, &request.id).await?;
-        commands::dismiss(lane, caller, std::slice::from_ref(&condition.id)).await?;
+        let correlation_ids = tidy_correlation_ids(&request.correlation_ids)?;
+        let operations = correlation_ids.len();
+        if operations > 0 && condition.standing {
+            return Err(CallError::OperationsOfStandingCondition);
+        }
+        // Without notes it is dismissed whole, which an owner of any release can do.
+        if operations == 0 || condition.operations.is_empty() {
+            commands::dismiss(lane, caller, std::slice::from_ref(&condition.id)).await?;
+        } else {
+            let notes = DismissNotes {
+                condition_id: condition.id.clone(),
+                correlation_ids,
+            };
+            commands::dismiss_notes(lane, caller, notes).await?;
+        }
         info!(
             caller = &*caller.name,
             condition = condition.id,
             service = condition.service,
+            operations = (operations > 0).then_some(operations),
             "dismissed a condition"
         );
         Ok(DismissConditionResponse {})
@@ -44,11 +59,6 @@ impl Service {
         if kind == ActionKind::Retry && condition.tier() == Tier::A {
             return Err(CallError::RetryOfHardBlock);
         }
-        if request.correlation_ids.len() > CORRELATION_IDS_MAX {
-            return Err(CallError::TooManyCorrelationIds {
-                max: CORRELATION_IDS_MAX,
-            });
-        }
         let action = RelayedAction {
             id: message_id::of_action(&condition.id, &request.request_id),
             condition_id: condition.id,
@@ -59,7 +69,7 @@ impl Service {
             tier: condition.tier,
             action_id,
             kind: kind.into(),
-            correlation_ids: request.correlation_ids.iter().map(|id| text::name(id).into()).collect(),
+            correlation_ids: tidy_correlation_ids(&request.correlation_ids)?,
             value: self
                 .policy
                 .borrow()
@@ -99,6 +109,15 @@ impl Service {
         }
         Ok((lane, condition))
     }
+}
+
+fn tidy_correlation_ids(given: &[String]) -> Result<Vec<String>, CallError> {
+    if given.len() > CORRELATION_IDS_MAX {
+        return Err(CallError::TooManyCorrelationIds {
+            max: CORRELATION_IDS_MAX,
+        });
+    }
+    Ok(given.iter().map(|id| text::name(id).into()).collect())
 }
 
 /// The id and kind of the action that `wanted` names: one that the condition offers, or else any kind of action.

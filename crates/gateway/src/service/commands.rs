@@ -1,7 +1,7 @@
 //! Sends commands to a lane's owner. They go through the input stream, as records do.
 
 use faultgate_core::state::State;
-use faultgate_proto::journal::{Control, control::Command};
+use faultgate_proto::journal::{Control, DismissNotes, control::Command};
 use futures_util::future::try_join_all;
 use prost::Message;
 
@@ -22,11 +22,10 @@ pub(super) async fn send(lane: &Lane, command: Command, message_id: &str) -> Res
         command: Some(command),
         ..Control::default()
     };
-    store(lane, control, message_id).await
+    store(lane, control.encode_to_vec(), message_id).await
 }
 
-async fn store(lane: &Lane, control: Control, message_id: &str) -> Result<u64, CallError> {
-    let payload = control.encode_to_vec();
+async fn store(lane: &Lane, payload: Vec<u8>, message_id: &str) -> Result<u64, CallError> {
     let stored = ingest::store(lane, &lane.bus.layout.control, payload.into(), Guard::Id(message_id)).await?;
     Ok(stored.sequence)
 }
@@ -48,11 +47,28 @@ pub(super) async fn dismiss(lane: &Lane, caller: &Caller, ids: &[String]) -> Res
                 command: Some(Command::Dismiss(id.clone())),
                 dismissed_by: caller.name.to_string(),
             };
-            sending.push(async move { store(lane, control, &message_id::random()).await });
+            sending.push(async move { store(lane, control.encode_to_vec(), &message_id::random()).await });
         }
         last = try_join_all(sending).await?.into_iter().fold(last, u64::max);
     }
     wait_until_handled(lane, last).await;
+    Ok(())
+}
+
+/// Dismisses some notes of a condition, and waits likewise.
+pub(super) async fn dismiss_notes(lane: &Lane, caller: &Caller, notes: DismissNotes) -> Result<(), CallError> {
+    // The first release takes an unknown command for a failure, so it is shown a dismissal of nothing.
+    // Later ones keep the last of the two.
+    let commands = [Command::Dismiss(String::new()), Command::DismissNotes(notes)];
+    let encoded = commands.map(|command| {
+        let control = Control {
+            command: Some(command),
+            dismissed_by: caller.name.to_string(),
+        };
+        control.encode_to_vec()
+    });
+    let sequence = store(lane, encoded.concat(), &message_id::random()).await?;
+    wait_until_handled(lane, sequence).await;
     Ok(())
 }
 

@@ -62,10 +62,12 @@ pub(crate) enum CallError {
     ConditionWithoutIncident,
     #[error("that is the id of an incident; `faultgate incidents {id}` has its timeline, and names a condition")]
     IdOfIncident { id: String },
-    #[error("all that stands of the incident concerns more than the token's scope; ask an operator")]
+    #[error("what is left of this incident affects others too, so only an operator can dismiss it")]
     IncidentAboveScope,
-    #[error("the condition concerns more than the token's scope; ask an operator")]
+    #[error("this affects others too, so only an operator can act on it")]
     ConditionAboveScope,
+    #[error("a standing condition is dismissed whole; leave out correlation_ids")]
+    OperationsOfStandingCondition,
     #[error("action_id {choices}, nor one of the condition's")]
     NoSuchAction { choices: String },
     #[error("a retry cannot lift a hard block; use one of the condition's actions")]
@@ -131,7 +133,7 @@ impl CallError {
             | Self::ConditionWithoutIncident
             | Self::IdOfIncident { .. }
             | Self::NoSuchIncident { .. } => ErrorKind::NotFound,
-            Self::RetryOfHardBlock => ErrorKind::Conflict,
+            Self::RetryOfHardBlock | Self::OperationsOfStandingCondition => ErrorKind::Conflict,
             Self::TooLarge(_) => ErrorKind::TooLarge,
             Self::NoPermit(_) => ErrorKind::AtCapacity,
             Self::LaneNotReady { .. } | Self::Stopping | Self::ProbeUndecided(_) => ErrorKind::Unavailable,

@@ -2,7 +2,8 @@
 //!
 //! Operations may take half, and the detectors' trackers a quarter. Tier A and trackers, which are not
 //! evicted, leave an eighth to the rest. When the whole is spent, tier C goes first, then operations,
-//! then the standing conditions below tier A.
+//! then the standing conditions below tier A. Notes may take a sixteenth. They go with their tier C, so they
+//! never cost a standing condition its place.
 
 use crate::{model::settings::Limits, state::LONE_OPERATION_BYTES};
 
@@ -46,6 +47,10 @@ pub(crate) struct TrackerRoom {
 impl Budget {
     pub(crate) fn limit_of(limits: &Limits) -> usize {
         usize::try_from(limits.state_bytes.0).unwrap_or(usize::MAX)
+    }
+
+    pub(crate) fn limit_of_notes(limits: &Limits) -> usize {
+        Self::limit_of(limits) / 16
     }
 
     pub(crate) fn used(&self) -> usize {

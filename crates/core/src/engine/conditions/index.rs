@@ -11,7 +11,7 @@ use super::{dependencies::Dependencies, key::Key, lifecycle::Awaiting, sample};
 use crate::{
     engine::lookup::{Filing, Finder, Holders, Label, Labels, ScopePath, Shelf},
     model::names::{Code, ConditionNumber, Scope},
-    state::{Entry, LONE_OPERATION_BYTES, description_bytes},
+    state::{Entry, LONE_OPERATION_BYTES, description_bytes, note_bytes},
 };
 
 /// The states by which conditions are shelved, so that an outcome looks only at those that it can change.
@@ -36,6 +36,9 @@ pub(super) struct Index {
     /// With the first operation of each, which is never shed.
     pub block_bytes: usize,
     blocks_by_code: foldhash::HashMap<u64, u32>,
+    /// Who holds conditions that have notes, and what all notes take.
+    pub noted: Holders,
+    pub note_bytes: usize,
     pub dependencies: Dependencies,
     /// How many conditions of format 1 have yet to learn their dependency.
     pub without_known_dependency: usize,
@@ -54,6 +57,8 @@ impl Index {
             blocks: Holders::new(salt),
             block_bytes: 0,
             blocks_by_code: Default::default(),
+            noted: Holders::new(salt),
+            note_bytes: 0,
             dependencies: Dependencies::default(),
             without_known_dependency: 0,
             notifying: BTreeMap::new(),
@@ -90,6 +95,7 @@ impl Index {
             *self.notifying.entry((key.service.into(), key.tier)).or_default() += 1;
         }
         self.block_bytes += block_bytes(&entry.description);
+        self.count_notes(&entry.description, 0, note_bytes(&entry.description));
         if let Some(holders) = self.holders_of(&key) {
             holders.add(key.service, held_in(&key), entry.number().0);
         }
@@ -114,6 +120,7 @@ impl Index {
             }
         }
         self.block_bytes -= block_bytes(&entry.description);
+        self.count_notes(&entry.description, note_bytes(&entry.description), 0);
         if let Some(holders) = self.holders_of(&key) {
             holders.remove(key.service, held_in(&key), entry.number().0);
         }
@@ -128,6 +135,18 @@ impl Index {
     /// For a change of description that is not worth indexing anew, such as another sample of the same stage.
     pub(super) fn resize(&mut self, old: &Description, new: &Description) {
         self.block_bytes = self.block_bytes + block_bytes(new) - block_bytes(old);
+        self.count_notes(new, note_bytes(old), note_bytes(new));
+    }
+
+    /// The notes of a condition took `before` bytes, and now take `after`.
+    fn count_notes(&mut self, description: &Description, before: usize, after: usize) {
+        self.note_bytes = self.note_bytes + after - before;
+        let scope = Scope::stored(&description.scope);
+        match (before, after) {
+            (0, 1..) => self.noted.add(&description.service, scope, description.number),
+            (1.., 0) => self.noted.remove(&description.service, scope, description.number),
+            _ => {}
+        }
     }
 
     pub(super) fn shelve(&mut self, entry: &Entry) {

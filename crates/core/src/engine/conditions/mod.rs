@@ -175,6 +175,15 @@ impl Conditions {
         self.index.block_bytes
     }
 
+    pub(super) fn note_bytes(&self) -> usize {
+        self.index.note_bytes
+    }
+
+    /// The condition whose notes go first.
+    pub(super) fn with_cheapest_notes(&self) -> Option<ConditionNumber> {
+        self.index.noted.oldest_unless_one_floods().map(ConditionNumber)
+    }
+
     /// How many tier A conditions have the service and the code of `key`.
     pub(super) fn blocks_of_code(&self, key: &Key<'_>) -> u32 {
         self.index.blocks_of_code(key)

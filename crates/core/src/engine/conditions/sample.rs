@@ -53,6 +53,13 @@ pub(crate) fn replace(policy: &Policy, old: &mut Description, raw: &[u8], room: 
     }
 }
 
+/// Makes the sample of a condition name no operation.
+pub(crate) fn forget_operation(description: &mut Description) {
+    let mut sample = Failure::decode(&description.sample[..]).unwrap_or_default();
+    sample.correlation_id.clear();
+    description.sample = sample.encode_to_vec().into();
+}
+
 /// The description of a condition that the gateway raises itself, with `sample` to say why.
 pub(crate) fn raised(policy: &Policy, key: &Key<'_>, sample: Failure) -> Description {
     let encoded = Failure {

@@ -14,6 +14,8 @@ use crate::{
 
 /// How many conditions with untracked operations an outcome with an unknown id is tried against.
 const UNTRACKED_CANDIDATES_MAX: usize = 16;
+/// How many conditions of its own scope an outcome looks through for the notes of its ids.
+const NOTED_CANDIDATES_MAX: usize = 64;
 
 impl Conditions {
     /// The conditions in an outcome's scope that match its narrowing, and that an outcome of `kind` can end.
@@ -27,6 +29,20 @@ impl Conditions {
             changeable.map(move |awaiting| Shelved::Condition { outage, awaiting })
         });
         shelves.flat_map(|shelf| self.shelved(reach, &reach.scope, shelf))
+    }
+
+    /// The conditions in exactly an outcome's scope that match its narrowing, and that do not stand.
+    pub(crate) fn passing_at(&self, reach: &Reach<'_>) -> Vec<ConditionNumber> {
+        let shelf = Shelved::Condition {
+            outage: false,
+            awaiting: Awaiting::AnOutcome,
+        };
+        let at_and_below = self
+            .shelved(reach, &reach.scope, shelf)
+            .take(NOTED_CANDIDATES_MAX)
+            .filter_map(|number| self.get(number));
+        let at = at_and_below.take_while(|entry| entry.description.scope == reach.scope.scope().as_str());
+        at.filter(|entry| !entry.standing()).map(Entry::number).collect()
     }
 
     /// The conditions in an outcome's scope whose untracked operations it may be about.

@@ -84,6 +84,18 @@ impl Holders {
         self.items_of(self.largest_within(self.lane)).next()
     }
 
+    /// The oldest item of the largest service, or of a scope that holds most of that service's. Unlike
+    /// [`oldest_of_largest`](Self::oldest_of_largest), it spares newcomers where all scopes hold about the same.
+    pub(crate) fn oldest_unless_one_floods(&self) -> Option<u64> {
+        let mut rank = self.largest_child(self.lane, usize::MAX)?;
+        while let Some(child) = self.largest_child(rank.holder, usize::MAX)
+            && child.count * 2 > rank.count
+        {
+            rank = child;
+        }
+        self.items_of(rank.holder).next()
+    }
+
     /// The newest item of whoever holds the most within `holder`.
     pub(crate) fn newest_within(&self, holder: Holder) -> Option<u64> {
         self.items_of(self.largest_within(holder)).next_back()

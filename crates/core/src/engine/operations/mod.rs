@@ -266,6 +266,15 @@ impl Operations {
         }
     }
 
+    /// Forgets one operation's part in a condition.
+    pub(super) fn forget_in(&mut self, condition: ConditionNumber, id: u64) {
+        for group in self.table.groups_of(condition).collect::<Vec<_>>() {
+            if self.table.get(group, id).is_some() {
+                self.forget(group, id);
+            }
+        }
+    }
+
     pub(super) fn write_all(&self, checkpoint: &mut Frame) {
         self.table.write_all(checkpoint);
     }

@@ -106,7 +106,8 @@ impl Engine {
             let Some(entry) = self.conditions.get(number).filter(|entry| !entry.description.folded) else {
                 continue;
             };
-            if !self.has_failing_operations(number) && !self.outage_needs(number) {
+            // An operation that has given up is failing no more, but its note must outlast the recovery of others.
+            if !self.has_failing_operations(number) && !self.has_notes(number) && !self.outage_needs(number) {
                 self.end_by_outcome(number, outcome);
             } else if entry.description.kind() == ConditionKind::Outage {
                 self.conditions

@@ -289,6 +289,9 @@ impl Engine {
         {
             self.schedule_repeat(number);
         }
+        if !is_folded {
+            self.add_note(number, &failure.key, view.correlation_id, view.user_message);
+        }
         if failure.key.names_a_dependency() {
             self.update_hold(number);
         }

@@ -75,9 +75,14 @@ impl Engine {
         };
         for id in correlation_ids {
             self.conditions.mention(number, id);
+            let identity = Identity::of(&key, id, 0, self.summary.salt);
+            // An outcome has no words for the user, so it must not replace those of a last attempt.
+            if !self.notes_of(number).any(|note| note.operation == identity.id) {
+                self.add_note(number, &key, id, "");
+            }
             // Remembered as counted, in case it is later said to have recovered.
             let attempt = Attempt {
-                identity: Identity::of(&key, id, 0, self.summary.salt),
+                identity,
                 scope: key.scope,
                 stage: sample::stage_hash(&outage.stage, self.summary.salt),
                 has_correlation_id: true,

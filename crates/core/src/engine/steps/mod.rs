@@ -13,6 +13,7 @@ mod give_ups;
 mod holds;
 mod incidents;
 mod judged;
+mod notes;
 mod notices;
 mod outcomes;
 mod paging;

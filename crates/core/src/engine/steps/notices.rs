@@ -20,9 +20,13 @@ const CORRELATION_ID_BYTES_MAX: usize = 256;
 
 impl Engine {
     pub(in crate::engine) fn close_batch(&mut self) {
+        for number in self.notes.take_calm_batch() {
+            self.store_notes(number);
+        }
         for number in self.outbox.take_queue() {
             self.announce(number);
         }
+        self.tell_ended_notes();
         self.make_room();
         self.announce_incidents();
         self.outbox.close_batch();
@@ -76,6 +80,7 @@ impl Engine {
                 Allowance::OwnScope => false,
                 Allowance::Nobody(flood) => {
                     self.conditions.take_gathered(number);
+                    self.notes.take_waiting(number);
                     let pending = self.take_pending(number);
                     return self.outbox.suppress(&flood, pending.count, None, now);
                 }
@@ -137,6 +142,15 @@ impl Engine {
                     sample::replace(&self.policy, description, &latest_failure, room);
                 }
             });
+        }
+        let lost_a_note = self.notes.unmark_shortened(number);
+        if kind == NoticeKind::Ended {
+            self.notes.take_waiting(number);
+        } else {
+            self.store_notes(number);
+            if lost_a_note {
+                self.detach_sample_if_no_note_is_left(number);
+            }
         }
         let pending = self.take_pending(number);
         let shown = |id: &String| self.policy.triage.sanitize_text(id, CORRELATION_ID_BYTES_MAX);

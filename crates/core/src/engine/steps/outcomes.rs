@@ -7,6 +7,7 @@ use faultgate_proto::{
     v1::{Outcome, OutcomeKind},
 };
 
+use super::notes::ends_notes;
 use crate::{
     engine::{
         Disposition, Engine,
@@ -72,7 +73,9 @@ impl Engine {
         }
         let covered = self.covered_by(reach);
         let mut places = self.settle_tracked_and_untracked(reach);
-        let settled_in: BTreeSet<_> = places.keys().map(|place| place.condition).collect();
+        let mut settled_in: BTreeSet<_> = places.keys().map(|place| place.condition).collect();
+        settled_in.extend(self.end_notes_named_by(reach));
+        let is_unmatched = settled_in.is_empty() && covered.is_empty();
         for &number in &covered {
             if let Some(place) = self.own_place(number) {
                 self.note_outcome_in(&place, reach.kind, 0);
@@ -100,7 +103,7 @@ impl Engine {
             let findings = self.detectors.note_outcome_of_scope(reach);
             self.act_on(findings);
         }
-        if places.is_empty() && covered.is_empty() {
+        if is_unmatched {
             Disposition::Unmatched
         } else {
             Disposition::Settled
@@ -121,6 +124,9 @@ impl Engine {
         let mut places = Places::new();
         for operation in operations {
             for place in self.settle(&operation, reach.kind, reach.labels.source()).places {
+                if ends_notes(reach.kind) {
+                    self.end_note(place.condition, operation.id);
+                }
                 places.entry(place).or_default().extend(reach.ids.get(&operation.id));
             }
         }

@@ -30,6 +30,7 @@ impl Engine {
 
     pub(in crate::engine) fn make_room(&mut self) {
         self.incidents.make_room(self.summary.time);
+        self.keep_notes_within_their_share();
         while self.budget().is_exceeded() {
             let can_shed = self.budget().has_spare_operations(self.conditions.len());
             if can_shed && !self.conditions.has_passing() && self.shed_operations() > 0 {

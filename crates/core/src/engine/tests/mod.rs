@@ -16,6 +16,7 @@ mod later_releases;
 mod lifecycle;
 mod limits;
 mod model;
+mod notes;
 mod outcomes;
 mod promises;
 mod records;

@@ -149,6 +149,7 @@ async fn dismiss_all(client: &Gateway, lane: &str, conditions: Vec<Condition>) -
         client.dismiss_condition(DismissConditionRequest {
             lane: lane.into(),
             id: condition.id.clone(),
+            correlation_ids: Vec::new(),
         })
     };
     let mut answers = stream::iter(&conditions).map(dismiss).buffered(CALLS_AT_ONCE);

@@ -1,5 +1,7 @@
 //! Takes the engine and the model through one history, and says where they first differ.
 
+use std::collections::BTreeSet;
+
 use super::{
     driver::{no_limits, take_step, tell_all, without},
     histories::{FIRST_MOMENT, Step},
@@ -153,6 +155,10 @@ fn model_lines(model: &Model, from_end: usize) -> Vec<String> {
 
 fn as_shown(condition: &rules::Condition) -> Condition {
     let key = condition.key.clone();
+    let operation = |id: &String| FailedOperation {
+        correlation_id: id.clone(),
+        ..FailedOperation::default()
+    };
     Condition {
         service: key.service,
         scope: key.scope,
@@ -168,6 +174,7 @@ fn as_shown(condition: &rules::Condition) -> Condition {
         environment: key.environment,
         folded: key.folded,
         total: condition.failures,
+        operations: condition.notes.iter().map(operation).collect(),
         ..Condition::default()
     }
 }
@@ -187,6 +194,10 @@ fn describe(condition: &Condition) -> String {
         folded,
         ..
     } = condition;
+    // Nobody is shown the notes of a condition that has ended, and those of one outcome have no order.
+    let is_open = condition.end_reason() == EndReason::Unspecified;
+    let notes = condition.operations.iter().filter(|_| is_open);
+    let notes: BTreeSet<_> = notes.map(|note| &note.correlation_id).collect();
     let state = match condition.end_reason() {
         EndReason::Unspecified if condition.hold => "holding".into(),
         EndReason::Unspecified => "open".into(),
@@ -194,7 +205,7 @@ fn describe(condition: &Condition) -> String {
     };
     format!(
         "{state}: {:?} {service} @{scope} in [{environment}] on [{dependency}] {:?} {code} [{fingerprint}] x{total}, \
-         {:?}, {:?}, standing: {standing}, flapping: {flapping}, folded: {folded}",
+         {:?}, {:?}, standing: {standing}, flapping: {flapping}, folded: {folded}, notes: {notes:?}",
         condition.tier(),
         condition.category(),
         condition.loudness(),

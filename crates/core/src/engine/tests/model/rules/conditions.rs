@@ -88,6 +88,8 @@ pub(crate) struct Condition {
     pub failures: u64,
     /// The quiet that it needs to end, if it is flapping.
     pub flap_quiet: Option<Time>,
+    /// The correlation ids that have a note, oldest first.
+    pub notes: Vec<String>,
     pub(super) operations: Vec<Operation>,
     pub(super) opened_at: Time,
     /// The time of its latest failure, or of whatever else renewed it.
@@ -137,6 +139,15 @@ impl Condition {
 
     pub(super) fn has_failing_operations(&self) -> bool {
         self.operations.iter().any(|operation| operation.failing)
+    }
+
+    /// One that has a scope and does not stand keeps a note for each of its latest 50 operations.
+    pub(super) fn add_note(&mut self, correlation_id: &str) {
+        if !self.stands() && !self.key.scope.is_empty() && !correlation_id.is_empty() {
+            self.notes.retain(|id| id != correlation_id);
+            self.notes.push(correlation_id.into());
+            self.notes.drain(..self.notes.len().saturating_sub(50));
+        }
     }
 
     /// Has it end at `at` unless it fails again. An earlier end that it is waiting for stays.

@@ -131,6 +131,7 @@ impl Model {
         let key = key(service, failure);
         let attempt = self.attempt(&key, failure);
         self.count_in_condition(&key, failure, &attempt);
+        self.find(&key).unwrap().add_note(&failure.correlation_id);
         // After a warning the work carried on, so no outcome will follow. One does follow a fallback.
         if failure.warning && failure.fallback.is_none() {
             return;

@@ -143,6 +143,9 @@ impl Model {
                 operation.failing = false;
                 operations.push(operation);
             }
+            if is_final {
+                self.find(&key).unwrap().notes.retain(|id| *id != name.correlation_id);
+            }
             reached.push(key);
         }
 

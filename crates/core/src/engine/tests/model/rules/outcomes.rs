@@ -75,13 +75,16 @@ impl Model {
                 reached.push((key, name.correlation_id.clone()));
             }
         }
+        let lost_notes = self.end_named_notes(service, outcome);
         for key in &covered {
             if !key.folded && self.find(key).is_some() {
                 self.tell_detectors(key, kind, 0);
             }
         }
 
-        let finished_in = self.keys_where(|condition| reached.iter().any(|(key, _)| *key == condition.key));
+        let finished_in = self.keys_where(|condition| {
+            lost_notes.contains(&condition.key) || reached.iter().any(|(key, _)| *key == condition.key)
+        });
         let mut given_up = self.conditions.clone();
         given_up.retain(|Condition { key, .. }| {
             kind == GaveUp
@@ -109,6 +112,22 @@ impl Model {
         if is_for_whole_conditions {
             self.start_afresh(service, outcome);
         }
+    }
+
+    /// In exactly its scope, an outcome without a stage ends the notes of its ids even if their operations are not known.
+    fn end_named_notes(&mut self, service: &str, outcome: &Outcome) -> Vec<Key> {
+        let is_named = |id: &String| outcome.correlation_ids.contains(id);
+        let keys = self.keys_where(|condition| {
+            [Recovered, Closed].contains(&outcome.kind())
+                && outcome.stage.is_empty()
+                && condition.key.scope == outcome.scope
+                && concerns(service, outcome, &condition.key)
+                && condition.notes.iter().any(is_named)
+        });
+        for key in &keys {
+            self.find(key).unwrap().notes.retain(|id| !is_named(id));
+        }
+        keys
     }
 
     /// A fallback has done the work of these operations, even if they had given up on the primary.
@@ -141,6 +160,8 @@ impl Model {
         let Some(condition) = self.find(key) else { return };
         if condition.has_failing_operations() {
             self.note("outcome: another operation keeps the condition open");
+        } else if !condition.notes.is_empty() {
+            return;
         } else if self.is_steady_page(key) {
             self.note("page: it outlasts its operations");
         } else {
@@ -198,6 +219,10 @@ impl Model {
         condition.stage.clone_from(&outage.stage);
         condition.waits = Waits::default();
         for id in correlation_ids {
+            let condition = self.find(&key).unwrap();
+            if !condition.notes.contains(id) {
+                condition.add_note(id);
+            }
             let given_up = Attempt {
                 name: Name::of(&key, id, ""),
                 stage: outage.stage.clone(),

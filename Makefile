@@ -20,6 +20,8 @@ WITH_RELEASE = { [ -n "$$GATEWAY_UNDER_TEST" ] || $(CARGO) build --workspace --l
 VENV := .tools/interop
 INTEROP := $(VENV)/bin/python tests/interop
 BROWSER_DEPS := tests/browser/node_modules/.package-lock.json
+TYPESCRIPT_DEPS := clients/typescript/node_modules/.package-lock.json
+FIREFOX_PATH = $(or $(FIREFOX),$(shell command -v firefox-esr || command -v firefox))
 INTEROP_DEPS := tests/interop/python/faultgate/v1/gateway_pb2.py tests/interop/node/node_modules/.package-lock.json
 
 # The row `guard` is a Python program, and all the others are faultgate-bench's.
@@ -30,7 +32,7 @@ BENCH_VENV := .tools/bench-venv
 .DEFAULT_GOAL := help
 .PHONY: help build demo test test-metrics chaos-short chaos soak interop simulate baseline bench bench-stages lint lint-interop package
 .PHONY: bench-gateway bench-guard lint-bench
-.PHONY: test-browser lint-browser test-install test-upgrade
+.PHONY: test-browser test-firefox lint-browser test-install test-upgrade
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -75,9 +77,13 @@ interop: build $(INTEROP_DEPS) ## Run real clients, SDKs, Redis and Alertmanager
 	$(WITH_NATS) && redis="$$($(TOOL) redis-server)" && $(INTEROP)/outage.py "$(DEBUG)" "$$NATS_SERVER" "$$redis"
 	$(WITH_NATS) && $(WITH_ALERTMANAGER) && $(INTEROP)/outputs.py "$(DEBUG)" "$$NATS_SERVER" "$$ALERTMANAGER"
 
-test-browser: build $(BROWSER_DEPS) ## Test the console and the web components in Chromium
+test-browser: build $(BROWSER_DEPS) $(TYPESCRIPT_DEPS) ## Test the console and the web components in Chromium
 	$(WITH_NATS) && NGINX="$${NGINX:-$$($(TOOL) nginx)}" && export NGINX FAULTGATE="$(DEBUG)" && \
 		cd tests/browser && npm test
+
+test-firefox: build $(BROWSER_DEPS) $(TYPESCRIPT_DEPS) ## Test the web components in Firefox; FIREFOX=path chooses one
+	@[ -n "$(FIREFOX_PATH)" ] || { echo 'Firefox is missing; run `apt-get install firefox-esr`, or set FIREFOX' >&2; exit 1; }
+	$(WITH_NATS) && export FIREFOX="$(FIREFOX_PATH)" FAULTGATE="$(DEBUG)" && cd tests/browser && npm run test:components
 
 lint-browser: $(BROWSER_DEPS) ## Check their code with prettier, eslint and tsc
 	cd tests/browser && npm run --silent lint

@@ -1,7 +1,5 @@
 # The checks of the TypeScript client. Set FAULTGATE to test against a binary of your own.
 
-TYPESCRIPT_DEPS := clients/typescript/node_modules/.package-lock.json
-
 .PHONY: test-typescript lint-typescript
 
 test-typescript: $(if $(FAULTGATE),,build) $(TYPESCRIPT_DEPS) ## Test the TypeScript client against the binary

@@ -7,5 +7,8 @@ export default [
   { ignores: ["dist"] },
   js.configs.recommended,
   ...typescript.configs.recommended,
-  { files: ["test/**"], languageOptions: { globals: Object.fromEntries(globals.map((name) => [name, "readonly"])) } },
+  {
+    files: ["test/**", "components/*.js"],
+    languageOptions: { globals: Object.fromEntries(globals.map((name) => [name, "readonly"])) },
+  },
 ];

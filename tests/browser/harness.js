@@ -1,4 +1,4 @@
-// A real gateway on a real nats-server, and Chromium pages that fail their test on any script or policy error.
+// A real gateway on a real nats-server, and browser pages that fail their test on any script or policy error.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
@@ -17,7 +17,7 @@ export const PHONE = { viewport: { width: 375, height: 740 }, hasTouch: true, is
 
 const PATIENCE_MS = 30_000;
 const JWT_KEY = "a secret for tests, of 32 bytes or more";
-const { FAULTGATE, NATS_SERVER, PATH = "" } = process.env;
+const { FAULTGATE, NATS_SERVER, FIREFOX, PATH = "" } = process.env;
 const CHROMIUM =
   process.env.CHROMIUM ??
   PATH.split(":")
@@ -34,14 +34,30 @@ const HOST_PAGE = (gateway, attributes) => `<!doctype html><html lang="en"><titl
   <faultgate-anchor ${attributes} for="form"></faultgate-anchor>
   <form id="form"><input id="text" aria-label="Message"><button id="send">Send</button></form></main></html>`;
 
+/** A page that has nothing but an application's own bundle. */
+const APPLICATION_PAGE = (gateway) => `<!doctype html><html lang="en"><meta charset="utf-8"><title>Application</title>
+  <body data-gateway="${gateway}"><script src="/bundle.js"></script></body></html>`;
+
 let browser;
 
-before(async () => {
-  assert(FAULTGATE && NATS_SERVER, "FAULTGATE and NATS_SERVER must name the programs; run `make test-browser`");
+function launchChromium() {
   assert(CHROMIUM, "Chromium is missing; run `apt-get install chromium`, or set CHROMIUM");
   // Browsers trust 127.0.0.1 more than a name, so some tests reach it under names of their own.
   const args = ["--no-proxy-server", "--host-resolver-rules=MAP *.test 127.0.0.1"];
-  browser = await chromium.launch({ executablePath: CHROMIUM, args });
+  return chromium.launch({ executablePath: CHROMIUM, args });
+}
+
+/** Drives an ordinary Firefox over WebDriver BiDi. Every name resolves to 127.0.0.1 in it. */
+async function launchFirefox() {
+  // Playwright 1.66 opens no page without `emulation.setMediaFeaturesOverride`, which Firefox ESR 153 lacks.
+  const { firefox } = await import("playwright-for-firefox");
+  const firefoxUserPrefs = { "network.proxy.type": 0, "network.dns.forceResolve": "127.0.0.1" };
+  return firefox.launch({ channel: "moz-firefox", executablePath: FIREFOX, firefoxUserPrefs });
+}
+
+before(async () => {
+  assert(FAULTGATE && NATS_SERVER, "FAULTGATE and NATS_SERVER must name the programs; run `make test-browser`");
+  browser = await (FIREFOX ? launchFirefox() : launchChromium());
 });
 
 after(() => browser?.close());
@@ -82,17 +98,30 @@ function sign(claims) {
   return `${signed}.${createHmac("sha256", JWT_KEY).update(signed).digest("base64url")}`;
 }
 
+let lastTest = Promise.resolve();
+
+/** Firefox focuses one window at a time, and can fail to open several at once, so there tests take turns. */
+async function takeTurn(t) {
+  const earlier = lastTest;
+  lastTest = once(t.signal, "abort");
+  await earlier;
+}
+
 /** Everything that it starts ends with the test `t`. */
 export async function stack(t, { config = "", tokens = false } = {}) {
+  if (FIREFOX) await takeTurn(t);
   const folder = mkdtempSync(join(tmpdir(), "faultgate-"));
   const write = (name, text) => (writeFileSync(join(folder, name), text), join(folder, name));
   const broker = await start(t, NATS_SERVER, ["-js", "-sd", folder, "-a", "127.0.0.1", "-p", "-1"], {}, /client conn/);
   t.after(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
 
   let attributes;
-  const host = createServer((_, response) =>
-    response.setHeader("content-type", "text/html").end(HOST_PAGE(url, attributes)),
-  );
+  let bundle;
+  const host = createServer((request, response) => {
+    if (request.url === "/bundle.js") return response.setHeader("content-type", "text/javascript").end(bundle);
+    const html = request.url === "/application" ? APPLICATION_PAGE(url) : HOST_PAGE(url, attributes);
+    response.setHeader("content-type", "text/html").end(html);
+  });
   await once(host.listen(0, "127.0.0.1"), "listening");
   t.after(() => host.close().closeAllConnections());
   const origin = `http://127.0.0.1:${host.address().port}`;
@@ -123,8 +152,18 @@ export async function stack(t, { config = "", tokens = false } = {}) {
     const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
     context.setDefaultTimeout(PATIENCE_MS);
     const page = await context.newPage();
+    // Firefox cannot be told which scheme its user prefers, so there the page chooses it.
+    if (FIREFOX) {
+      page.emulateMedia = ({ colorScheme }) =>
+        page.evaluate((style) => void Object.assign(document.documentElement.style, style), {
+          colorScheme,
+          // Without one, axe takes the background for white.
+          background: "Canvas",
+        });
+    }
     const errors = [];
-    page.on("pageerror", (error) => errors.push(error.message));
+    // Firefox counts a request to a gateway that is down among the page's errors, even though the script caught it.
+    page.on("pageerror", ({ message }) => message.includes("CORS request did not succeed") || errors.push(message));
     page.on(
       "console",
       (message) => /Content Security Policy|Trusted/.test(message.text()) && errors.push(message.text()),
@@ -167,6 +206,11 @@ export async function stack(t, { config = "", tokens = false } = {}) {
       const page = await open(origin, options);
       await page.locator("faultgate-status:not([data-status=unknown])[data-status]").waitFor();
       return page;
+    },
+    /** A page that runs `script`, and loads nothing from the gateway. */
+    application(script) {
+      bundle = script;
+      return open(`${origin}/application`);
     },
     async kill() {
       gateway.child.kill("SIGKILL");

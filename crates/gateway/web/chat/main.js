@@ -7,13 +7,16 @@ import { Producer } from "./producer.js";
 const MESSAGES_MAX = 100;
 const newId = () => Math.random().toString(36).slice(2, 8);
 
-// Each tab is a scope of its own, and keeps its conversation across reloads.
-/** @type {{scope: string, messages: Message[]}} */
+// Each tab is a scope of its own, and keeps its conversation and its draft across reloads.
+/** @type {{scope: string, messages: Message[], draft?: string}} */
 const chat = JSON.parse(sessionStorage.getItem("chat") ?? "null") ?? { scope: `demo/${newId()}`, messages: [] };
 const producer = new Producer(chat.scope);
 const list = /** @type {HTMLElement} */ (document.getElementById("messages"));
 const composer = /** @type {HTMLFormElement} */ (document.getElementById("composer"));
+const field = /** @type {HTMLInputElement} */ (composer.elements.namedItem("text"));
 const problem = /** @type {HTMLElement} */ (document.getElementById("problem"));
+
+const save = () => sessionStorage.setItem("chat", JSON.stringify(chat));
 
 /** @param {Message} message */
 function showMessage({ id, from, text }) {
@@ -28,7 +31,7 @@ function showMessage({ id, from, text }) {
 function say(from, text) {
   const message = { id: newId(), from, text };
   chat.messages = [...chat.messages, message].slice(-MESSAGES_MAX);
-  sessionStorage.setItem("chat", JSON.stringify(chat));
+  save();
   showMessage(message);
   list.parentElement?.scrollTo(0, list.parentElement.scrollHeight);
   return message.id;
@@ -47,10 +50,18 @@ async function attend(work) {
 for (const element of document.querySelectorAll("[service]")) element.setAttribute("scope", chat.scope);
 chat.messages.forEach(showMessage);
 if (chat.messages.length === 0) say("bot", "Hello. Ask me anything, or press a button to make something fail.");
+list.parentElement?.scrollTo(0, list.parentElement.scrollHeight);
+
+field.value = chat.draft ?? "";
+field.addEventListener("input", () => {
+  chat.draft = field.value;
+  save();
+});
 
 composer.addEventListener("submit", (event) => {
   event.preventDefault();
-  say("you", String(new FormData(composer).get("text")));
+  chat.draft = "";
+  say("you", field.value);
   say("bot", "That worked. I am only a sample, so that is all I know.");
   composer.reset();
 });

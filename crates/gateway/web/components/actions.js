@@ -12,33 +12,47 @@ export const RETRY_ALL = { id: "retry", kind: "ACTION_KIND_RETRY", label: "Retry
 export const DISMISS = { id: "dismiss", kind: "ACTION_KIND_DISMISS", label: "Dismiss" };
 
 /**
- * A condition's actions, less those of the `covered` kinds, which the caller shows in its own way. Links always stay.
- * @type {(condition: Condition, ...covered: string[]) => Action[]}
+ * The gateway drops other schemes too, but the page's safety should not rest on that.
+ * @type {(action: Action) => boolean}
  */
-export const offered = ({ actions = [] }, ...covered) =>
-  actions.filter(({ kind, url }) => url || !covered.includes(short(kind)));
+export const isLink = ({ url = "" }) => /^https?:\/\//i.test(url);
 
-/** @type {(action: Action, onclick: (click: Event) => void, primary?: boolean) => View} */
-export function actionView({ id, kind, label, url = "", shortcut = "" }, onclick, primary = false) {
+/** @type {(action: Action) => boolean} */
+export const isRetry = ({ kind }) => ["retry", "regenerate"].includes(short(kind));
+
+/**
+ * Whether the work may still be running, or has left output behind. A tenant's token does not see those two fields,
+ * but does see that a failure which could be retried is not to be retried without asking.
+ * @type {(condition: Condition) => boolean}
+ */
+export function mayRepeatWork({ sample = {}, autoRetry, attempt = 0, maxAttempts = Infinity }) {
+  if (sample.partialOutput || sample.mayStillBeRunning) return true;
+  const seesDetails = Boolean(sample.message);
+  return !seesDetails && Boolean(sample.retryable) && !autoRetry && attempt < maxAttempts;
+}
+
+/** @type {(action: Action, label: string, onclick: (click: MouseEvent) => void, primary?: boolean) => View} */
+export function actionView(action, label, onclick, primary = false) {
   const props = {
-    key: id,
+    key: action.id,
     class: primary ? "button primary" : "button",
     part: primary ? "action primary" : "action",
-    "data-action": short(kind),
-    accesskey: shortcut.length === 1 && shortcut,
+    "data-action": short(action.kind),
+    accesskey: action.shortcut?.length === 1 && action.shortcut,
     onclick,
   };
-  // The gateway drops other schemes too, but the page's safety should not rest on that.
-  if (!/^https?:\/\//i.test(url)) return h("button", { ...props, type: "button" }, label);
-  return h("a", { ...props, href: url, target: "_blank", rel: "noopener noreferrer" }, label);
+  if (!isLink(action)) return h("button", { ...props, type: "button" }, label);
+  return h("a", { ...props, href: action.url, target: "_blank", rel: "noopener noreferrer" }, label);
 }
 
 /**
  * Sends a choice to the gateway.
- * @type {(source: Source, condition: Condition, action: Action, more?: object) => Promise<unknown>}
+ * @type {(source: Source, condition: Condition, action: Action, correlationIds: string[], value: string) => Promise<unknown>}
  */
-export function sendAction(source, { id }, action, more = {}) {
+export function sendAction(source, { id, operations }, action, correlationIds, value) {
   const path = `conditions/${encodeURIComponent(id)}`;
-  if (short(action.kind) === "dismiss") return call(source, `${path}/dismiss`, { body: {} });
-  return call(source, `${path}/actions`, { body: { actionId: action.id, ...more } });
+  if (short(action.kind) === "dismiss") {
+    return call(source, `${path}/dismiss`, { body: operations?.length ? { correlationIds } : {} });
+  }
+  return call(source, `${path}/actions`, { body: { actionId: action.id, correlationIds, value } });
 }

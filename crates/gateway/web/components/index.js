@@ -1,4 +1,5 @@
 // The elements of faultgate. The gateway serves this file and its imports as one module, /faultgate.js.
+// Importing it defines them, unless there is no DOM or another copy has done so. It exports nothing.
 
 import { Anchor } from "./anchor.js";
 import { Banner } from "./banner.js";
@@ -6,10 +7,10 @@ import { StatusPill } from "./status.js";
 import { Timeline } from "./timeline.js";
 
 for (const [name, element] of Object.entries({
-  anchor: Anchor,
-  banner: Banner,
-  timeline: Timeline,
-  status: StatusPill,
+  "faultgate-anchor": Anchor,
+  "faultgate-banner": Banner,
+  "faultgate-timeline": Timeline,
+  "faultgate-status": StatusPill,
 })) {
-  if (!customElements.get(`faultgate-${name}`)) customElements.define(`faultgate-${name}`, element);
+  if (globalThis.customElements && !customElements.get(name)) customElements.define(name, element);
 }

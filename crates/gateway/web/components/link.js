@@ -16,11 +16,9 @@ export class Refusal extends Error {
   }
 }
 
-/** @type {(error: unknown) => string} */
-export const excuse = (error) => (error instanceof Refusal ? error.message : "the gateway cannot be reached");
-
 /** @type {(source: Source, path: string, query: Record<string, string>, init: RequestInit) => Promise<Response>} */
 async function request({ gateway, token, lane }, path, query, init) {
+  if (!gateway) throw new Refusal(400, "set the attribute `gateway` to the gateway's URL; this copy cannot know it");
   if (/[^ -~]/.test(token)) throw new Refusal(401, "the token has characters that no token has; copy it again");
   const url = `${gateway.replace(/\/+$/, "")}/v1/${path}?${new URLSearchParams({ lane, ...query })}`;
   const response = await fetch(url, { ...init, headers: token ? { authorization: `Bearer ${token}` } : {} });

@@ -1,10 +1,11 @@
 // How one tier C failure or warning looks.
 
-import { DISMISS, actionView, offered } from "./actions.js";
+import { DISMISS } from "./actions.js";
 import { h, icon } from "./dom.js";
-import { figure, originOf, titleOf } from "./words.js";
+import { originOf } from "./words.js";
 
-/** @import { Action, Child, Condition, Failure } from "./types.js" */
+/** @import { Part } from "./part.js" */
+/** @import { Child, Failure, Note, Strings } from "./types.js" */
 
 /**
  * The dependency and environment, to follow a title or a code.
@@ -14,37 +15,33 @@ export const originView = (about) => originOf(about) && [" ", h("span", { class:
 
 /**
  * A failure's fields for engineers, as far as the token may see them.
- * @type {(sample: Failure, ...more: [string, string | undefined][]) => Child}
+ * @type {(words: Strings, sample: Failure, time: string) => Child}
  */
-export function factsView({ correlationId, traceId, httpStatus, parts, attributes = {} }, ...more) {
+function factsView(words, { correlationId, traceId, httpStatus, parts, attributes = {} }, time) {
   const facts = [
-    ...more,
-    ["Operation", correlationId],
-    ["Trace", traceId],
-    ["HTTP status", httpStatus?.toString()],
-    ["Parts", parts?.names?.join(", ")],
+    [words.lastSeen, words.time(new Date(time))],
+    [words.operation, correlationId],
+    [words.trace, traceId],
+    [words.httpStatus, httpStatus?.toString()],
+    [words.parts, parts?.names?.join(", ")],
     ...Object.entries(attributes).sort(),
   ];
   const rows = facts.map(([name, value]) => value && [h("dt", {}, name), h("dd", {}, value)]);
   return h("dl", { class: "facts" }, rows);
 }
 
-/**
- * @param {Condition} condition
- * @param {string | undefined} operation The one that it is attached to, if any.
- * @param {(click: Event, action: Action) => void} choose
- * @param {Child} problem
- * @returns {Child}
- */
-export function noteView(condition, operation, choose, problem) {
-  const { id, code, total = 0, lastSeen, sample = {} } = condition;
+/** @type {(part: Part, note: Note) => Child} */
+export function noteView(part, note) {
+  const { choices, words } = part;
+  const { condition, operation, place } = note;
+  const { id, code, total = 0, sample = {} } = condition;
   // The sample is one operation's, so its particulars would mislead beside another.
   const own = !operation || operation === sample.correlationId ? sample : { correlationId: operation };
-  const actions = offered(condition, "view_details", "dismiss");
+  const title = words.title(condition);
   const tone = sample.warning ? "warning" : "tier-c";
   return h(
     "div",
-    { key: id, class: `panel note entry ${tone}`, part: "note", "data-error-code": code },
+    { key: id, class: `panel note entry ${tone}`, part: "note", "data-error-code": code, "data-place": place },
     icon(sample.warning ? "warning" : "alert"),
     h(
       "div",
@@ -52,34 +49,39 @@ export function noteView(condition, operation, choose, problem) {
       h(
         "p",
         {},
-        h("strong", {}, titleOf(condition)),
+        h("strong", {}, title),
         " ",
         h("code", {}, code),
         originView(condition),
-        !operation && Number(total) > 1 && h("span", { class: "quiet" }, ` ×${figure(total)}`),
+        !operation && Number(total) > 1 && h("span", { class: "quiet" }, " ", words.times(Number(total))),
       ),
-      h("p", {}, own.parts?.total && `${own.parts.failed ?? 0} of ${own.parts.total} failed. `, sample.userMessage),
+      h(
+        "p",
+        {},
+        own.parts?.total && `${words.partsFailed(own.parts.failed ?? 0, own.parts.total)} `,
+        part.messageOf(condition, note.userMessage),
+      ),
       h(
         "div",
         { class: "actions" },
-        actions.map((action) => actionView(action, (click) => choose(click, action))),
+        choices.offered(condition, "view_details", "dismiss").map((action) => choices.button(place, [note], action)),
         h(
           "details",
           {},
-          h("summary", {}, "Details"),
+          h("summary", {}, words.details),
           [own.message, own.detail].map((text) => text && h("pre", { tabindex: 0 }, text)),
-          factsView(own, ["Last seen", new Date(lastSeen).toLocaleString()]),
+          factsView(words, own, note.time),
         ),
       ),
-      problem,
+      choices.feedback(place),
     ),
     h(
       "button",
       {
         type: "button",
         class: "button bare",
-        "aria-label": `Dismiss ${titleOf(condition)}`,
-        onclick: (/** @type {Event} */ click) => choose(click, DISMISS),
+        "aria-label": words.dismissNote(title),
+        onclick: (/** @type {MouseEvent} */ click) => choices.choose(click, place, [note], DISMISS),
       },
       icon("close"),
     ),

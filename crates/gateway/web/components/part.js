@@ -1,16 +1,24 @@
-// What the elements have in common: their attributes, the shared feed, drawing and acting.
+// What the elements have in common: their attributes, the shared feed, drawing and the focus.
 
 import parts from "./parts.css" with { type: "css" };
 import theme from "./theme.css" with { type: "css" };
-import { sendAction } from "./actions.js";
-import { h, nextFrame, patch } from "./dom.js";
+import { Choices } from "./choices.js";
+import { focused, h, nextFrame, patch } from "./dom.js";
 import { Feed } from "./feed.js";
-import { Refusal, excuse } from "./link.js";
-import { short, within } from "./words.js";
+import { reportRefusal } from "./refusal.js";
+import { moveFocusTo } from "./sight.js";
+import { ENGLISH } from "./strings.js";
 
-/** @import { Action, Child, Condition, FeedEvent, Source } from "./types.js" */
+/** @import { Child, Condition, FeedEvent, Source, Strings } from "./types.js" */
 
-const PROBLEM_MS = 8_000;
+/** How long "retrying now" is taken to be true. */
+export const NOW_MS = 2_000;
+
+/** Only the gateway's own copy of this module knows where the gateway is. A bundled one has another name. */
+const OWN_GATEWAY = /^(https?:[^?#]*)\/faultgate\.js([?#]|$)/.exec(import.meta.url)?.[1] ?? "";
+
+/** A server that renders pages has no DOM, but must be able to import this. */
+const BaseElement = globalThis.HTMLElement ?? Object;
 
 /** @type {(host: Element) => ShadowRoot} */
 export function styledRoot(host) {
@@ -25,7 +33,7 @@ export function styledRoot(host) {
  */
 export const announcer = (text, role = "status") => h("p", { class: "unseen", role }, text);
 
-export class Part extends HTMLElement {
+export class Part extends BaseElement {
   static observedAttributes = [
     "gateway",
     "lane",
@@ -36,23 +44,37 @@ export class Part extends HTMLElement {
     "min-loudness",
     "for",
     "notify",
+    "handles",
   ];
 
   root = styledRoot(this);
+  choices = new Choices(this);
+  /** The page's `strings`, completed with the English ones. */
+  words = ENGLISH;
   /** @type {Feed | undefined} */
   feed;
   /** @type {string | undefined} */
   #token;
-  /** @type {{id: string, text: string} | undefined} */
-  #problem;
+  /** @type {Partial<Strings> | undefined} */
+  #strings;
   #timer = 0;
-  #refused = false;
+  /** @type {symbol | undefined} */
+  #epoch;
+  /** @type {unknown} */
+  #reported;
+  /** @type {Element | undefined} */
+  #cameFrom;
 
   constructor() {
     super();
-    // A token set before this module loaded is a plain property, which would hide the accessor.
-    const early = Object.getOwnPropertyDescriptor(this, "token");
-    if (early && Reflect.deleteProperty(this, "token")) this.token = early.value;
+    for (const name of ["token", "strings"]) {
+      // One that was set before this module loaded is a plain property, which would hide the accessor.
+      const early = Object.getOwnPropertyDescriptor(this, name);
+      if (early && Reflect.deleteProperty(this, name)) Reflect.set(this, name, early.value);
+    }
+    this.addEventListener("focusin", ({ relatedTarget }) => {
+      if (relatedTarget instanceof Element) this.#cameFrom = relatedTarget;
+    });
   }
 
   /** As a property, the token stays out of the markup. */
@@ -63,6 +85,17 @@ export class Part extends HTMLElement {
   set token(token) {
     this.#token = token;
     this.#rejoin();
+  }
+
+  get strings() {
+    return this.#strings;
+  }
+
+  set strings(strings) {
+    this.#strings = strings;
+    const given = Object.entries(strings ?? {}).filter(([, value]) => value !== undefined);
+    this.words = { ...ENGLISH, ...Object.fromEntries(given) };
+    this.redraw();
   }
 
   connectedCallback() {
@@ -82,8 +115,9 @@ export class Part extends HTMLElement {
    * @returns {Source}
    */
   source() {
+    const gateway = this.getAttribute("gateway") || OWN_GATEWAY;
     return {
-      gateway: this.getAttribute("gateway") || import.meta.url.replace(/[^/]*$/, ""),
+      gateway: gateway && gateway.replace(/\/*$/, "/"),
       token: this.token,
       lane: this.getAttribute("lane") ?? "",
       service: this.getAttribute("service") ?? "",
@@ -102,15 +136,23 @@ export class Part extends HTMLElement {
         this.feed?.leave(this.#listener);
         this.feed = undefined;
       }
-      this.redraw();
+      this.#listener();
     });
   }
 
   /** @param {FeedEvent} [event] */
   #listener = (event) => {
-    const refusal = this.feed?.refusal;
-    if (refusal && !this.#refused) this.#fire("refused", { status: refusal.status, message: refusal.message });
-    this.#refused = Boolean(refusal);
+    const { feed } = this;
+    if (feed?.epoch !== this.#epoch) {
+      this.#epoch = feed?.epoch;
+      this.choices.forget();
+      this.forget();
+    }
+    if (feed?.refusal && feed.refusal !== this.#reported) {
+      this.#reported = feed.refusal;
+      if (!feed.source.gateway) console.error(`${this.localName}: ${feed.refusal.message}`);
+      reportRefusal(this, feed.source.token, feed.refusal);
+    }
     this.hear(event);
   };
 
@@ -119,10 +161,28 @@ export class Part extends HTMLElement {
     this.redraw();
   }
 
+  /** Drops what it has kept of an earlier scope or user. */
+  forget() {}
+
   /** Each element has its own. There is no feed once it has left the page. */
   draw() {}
 
-  #draw = () => this.draw();
+  /** If the control with the focus goes, a keyboard user would be sent back to the top of the page. */
+  #draw = () => {
+    const control = focused();
+    const heirs = control ? this.heirsOf(control) : [];
+    this.draw();
+    if (control && !control.isConnected && focused() === document.body) heirs.some(moveFocusTo);
+  };
+
+  /**
+   * Where the focus goes if `control` is removed, the best place first.
+   * @param {Element} control
+   * @returns {(Element | null | undefined)[]}
+   */
+  heirsOf(control) {
+    return [control.closest(".panel"), this.#cameFrom, this.root.firstElementChild];
+  }
 
   /**
    * Draws in the next frame, or after `delay`. The latest delay replaces any other.
@@ -135,62 +195,41 @@ export class Part extends HTMLElement {
   };
 
   /**
+   * The milliseconds until `time`, or NaN if there is none.
+   * @param {string} [time]
+   */
+  timeTo(time = "") {
+    return Date.parse(time) - (this.feed?.now ?? NaN);
+  }
+
+  /**
+   * "Resets in 4 s", or nothing once `time` has come.
+   * @type {(phrase: (duration: string) => string, time: string | undefined) => string}
+   */
+  countdownTo(phrase, time) {
+    const left = this.timeTo(time);
+    return left > 0 ? phrase(this.words.duration(left)) : "";
+  }
+
+  /**
    * Draws again when a countdown to one of `times` next changes.
    * @param {(string | undefined)[]} times
    */
   countTo(...times) {
-    const left = times.map((time) => Date.parse(time ?? "") - (this.feed?.now ?? NaN)).find((ms) => ms > -11_000);
+    const left = times.map((time) => this.timeTo(time)).find((ms) => ms > -NOW_MS);
     if (left !== undefined) this.redraw(left > 0 ? (left % 1000) + 1 : 1000);
+  }
+
+  /**
+   * What the producer wrote for the user, in the page's words.
+   * @type {(condition: Condition, userMessage?: string) => string}
+   */
+  messageOf(condition, userMessage = condition.sample?.userMessage) {
+    return this.words.message(condition, userMessage ?? "");
   }
 
   /** @param {Child[]} children */
   show(...children) {
     patch(this.root, children);
-  }
-
-  /**
-   * Tells the page of a choice, and then the gateway, unless the page cancels the event.
-   * @param {Event} click
-   * @param {Condition} condition
-   * @param {Action} action
-   * @param {string[]} [correlationIds]
-   * @returns {boolean} Whether it went ahead.
-   */
-  act(click, condition, action, correlationIds = []) {
-    const detail = { kind: short(action.kind), action, condition, correlationIds, value: "" };
-    if (!this.feed || !this.#fire("action", detail)) {
-      click.preventDefault();
-      return false;
-    }
-    const { source } = this.feed;
-    // Dismissing ends a condition for everyone, which is not for one of the scopes under it to decide.
-    if (detail.kind === "dismiss" && !within(source.scope ?? "", condition.scope)) return true;
-    sendAction(source, condition, action, { correlationIds, value: detail.value }).catch((error) => {
-      // A link has done its work, and a condition that has just ended needs none.
-      if (action.url || (error instanceof Refusal && error.status === 404)) return;
-      const problem = (this.#problem = { id: condition.id, text: `Not sent: ${excuse(error)}.` });
-      setTimeout(() => {
-        if (this.#problem === problem) this.#problem = undefined;
-        this.redraw();
-      }, PROBLEM_MS);
-      this.redraw();
-    });
-    return true;
-  }
-
-  /**
-   * Why the last action on one of `conditions` failed, if it did.
-   * @param {Condition[]} conditions
-   * @returns {Child}
-   */
-  problemWith(...conditions) {
-    const failed = conditions.some(({ id }) => id === this.#problem?.id);
-    return failed && h("p", { class: "problem", role: "alert" }, this.#problem?.text);
-  }
-
-  /** @type {(name: string, detail: object) => boolean} */
-  #fire(name, detail) {
-    const init = { detail, bubbles: true, composed: true, cancelable: true };
-    return this.dispatchEvent(new CustomEvent(`faultgate-${name}`, init));
   }
 }

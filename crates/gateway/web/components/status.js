@@ -1,13 +1,14 @@
 // The status pill, and browser notifications for whoever asks for them.
 
 import { h, icon, withStorage } from "./dom.js";
-import { excuse } from "./link.js";
 import { Part } from "./part.js";
-import { countdown, dotted, originOf, short, titleOf } from "./words.js";
+import { moveFocusTo } from "./sight.js";
+import { dotted, originOf, short } from "./words.js";
 
-/** @import { FeedEvent } from "./types.js" */
+/** @import { Condition, FeedEvent } from "./types.js" */
 
 const CHOICE_KEY = "faultgate.notify";
+const LEVELS = /** @type {const} */ (["ok", "degraded", "recovering", "throttled", "paused", "blocked"]);
 
 export class StatusPill extends Part {
   /** @type {Set<string>} */
@@ -40,13 +41,13 @@ export class StatusPill extends Part {
     loud.forEach(({ id }) => this.#notified.add(id));
     if (loud.length && this.#notifies) {
       const body = dotted(
-        loud[0].sample?.userMessage,
+        this.messageOf(loud[0]),
         originOf(loud[0]),
-        loud.length > 1 && `and ${loud.length - 1} more`,
+        loud.length > 1 && this.words.more(loud.length - 1),
       );
       try {
         // With one tag, a storm or a second tab replaces the notification instead of adding to a pile.
-        new Notification(titleOf(loud[0]), { body, tag: `faultgate ${loud[0].service} ${loud[0].code}` });
+        new Notification(this.words.title(loud[0]), { body, tag: `faultgate ${loud[0].service} ${loud[0].code}` });
       } catch {
         // Phones allow notifications only from a service worker.
         this.#optedIn = false;
@@ -56,36 +57,53 @@ export class StatusPill extends Part {
   }
 
   draw() {
-    const { status, stale = false, health, error, refusal, standing, now = 0 } = this.feed ?? {};
-    const level = status ? short(status.level) : "unknown";
-    const cause = standing?.get(status?.conditionId ?? "");
-    const label =
-      { ok: "OK", unknown: stale ? "Unknown" : "Connecting" }[level] ?? level[0].toUpperCase() + level.slice(1);
-    const mark = refusal ? "no access" : stale ? "stale" : health?.behind && "behind";
-    const why = error ? excuse(error) : health?.troubles?.[0]?.message;
-    const resumes = countdown("resumes", status?.resumeAt, now);
-    this.dataset.status = level;
+    const { words } = this;
+    const { status, stale = false, health, refusal, current, isLost, unseenNote } = this.feed ?? {};
+    const cause = current?.find(({ id }) => id === status?.conditionId);
+    const isOutdated = isLost || (stale && status?.conditionId && !cause);
+    const level = isOutdated ? undefined : LEVELS.find((one) => one === short(status?.level));
+    const label = words[level ?? (stale ? "unknown" : "connecting")];
+    const mark = refusal ? words.noAccess : stale ? words.stale : health?.behind && words.behind;
+    // The work behind a flapping outage may have resumed long ago.
+    const resumeAt = level && (level === "blocked" || !cause?.flapping) ? status?.resumeAt : undefined;
+    const resumes = this.countdownTo(words.resumesIn, resumeAt);
+    this.dataset.status = level ?? "unknown";
     this.toggleAttribute("data-stale", stale);
     this.show(
       h(
         "span",
         {
-          class: `pill ${level}${stale ? " stale" : ""}`,
+          class: `pill ${level ?? "unknown"}${stale ? " stale" : ""}`,
           part: "pill",
-          title: why || (cause && dotted(titleOf(cause), originOf(cause))),
+          title: mark ? words.outOfDate : cause && dotted(words.title(cause), originOf(cause)),
         },
-        h(
-          "span",
-          { role: "status" },
-          h("strong", {}, label),
-          cause && h("span", { class: "cause" }, titleOf(cause)),
-          mark && h("span", { class: "mark" }, mark),
-        ),
+        h("span", { role: "status" }, this.#headline(label, cause), mark && h("span", { class: "mark" }, mark)),
         resumes && h("span", { class: "timer", role: "timer" }, resumes),
       ),
+      unseenNote && this.#wayTo(unseenNote),
       this.#canNotify && this.#bell(),
     );
-    this.countTo(status?.resumeAt);
+    this.countTo(resumeAt);
+  }
+
+  /**
+   * A title such as "Paused after repeated failures" needs no label before it.
+   * @param {string} label
+   * @param {Condition} [cause]
+   */
+  #headline(label, cause) {
+    const title = cause ? this.words.title(cause) : "";
+    if (title.toLowerCase().startsWith(label.toLowerCase())) return h("strong", { class: "cause" }, title);
+    return [h("strong", {}, label), title && h("span", { class: "cause" }, title)];
+  }
+
+  /** @param {Element} note */
+  #wayTo(note) {
+    const onclick = () => {
+      note.scrollIntoView({ block: "nearest" });
+      moveFocusTo(note);
+    };
+    return h("button", { type: "button", class: "button", part: "action", onclick }, this.words.showNote);
   }
 
   #bell() {
@@ -95,8 +113,8 @@ export class StatusPill extends Part {
       withStorage(() => localStorage.setItem(CHOICE_KEY, this.#optedIn ? "on" : "off"));
       this.redraw();
     };
-    const title = denied ? "The browser blocks notifications from this site" : "Notify me of blocks and long outages";
-    const state = { "aria-label": "Notifications", "aria-pressed": String(this.#notifies), disabled: denied };
+    const title = denied ? this.words.notificationsDenied : this.words.notifyMe;
+    const state = { "aria-label": this.words.notifications, "aria-pressed": String(this.#notifies), disabled: denied };
     return h("button", { type: "button", class: "button bare", title, onclick, ...state }, icon("bell"));
   }
 }

@@ -1,3 +1,104 @@
+// What a page sees of the elements, then the API's messages, and last the types that only these scripts use.
+
+/** Any of the four elements. */
+export interface FaultgateElement extends HTMLElement {
+  /** A JWT from your backend. An empty one signs out. */
+  token: string;
+  /** Replaces any of the words that it shows. */
+  strings: Partial<Strings> | undefined;
+}
+
+/** The `detail` of `faultgate-action`. */
+export interface ActionDetail {
+  /** The action's kind by its short name, such as `retry`. */
+  kind: string;
+  action: Action;
+  condition: Condition;
+  correlationIds: string[];
+  /** Set it to relay what the user picked. */
+  value: string;
+}
+
+/** The `detail` of `faultgate-refused`. */
+export interface RefusedDetail {
+  /** The HTTP status. 401 asks for a fresh token. */
+  status: number;
+  /** For developers. */
+  message: string;
+}
+
+export interface FaultgateEventMap {
+  "faultgate-action": CustomEvent<ActionDetail>;
+  "faultgate-refused": CustomEvent<RefusedDetail>;
+}
+
+/** Every word that the elements show. A `duration` is the text that `duration()` gave. */
+export interface Strings {
+  /** These three come from the producer or the catalog. Translate them by `condition.code` and `action.kind`. */
+  title: (condition: Condition) => string;
+  message: (condition: Condition, userMessage: string) => string;
+  action: (action: Action) => string;
+  duration: (milliseconds: number) => string;
+  time: (date: Date) => string;
+  more: (count: number) => string;
+
+  // The anchor.
+  blocks: string;
+  moreBlocks: (count: number) => string;
+  blockResetsIn: (duration: string) => string;
+
+  // The banner.
+  outages: string;
+  failures: (count: number) => string;
+  retryingIn: (duration: string) => string;
+  retryingNow: string;
+  limitResetsIn: (duration: string) => string;
+  attempt: (attempt: number, most?: number) => string;
+  flapping: string;
+  mayRepeatWork: string;
+  retryAll: string;
+  dismiss: string;
+
+  // Notes.
+  dismissNote: (title: string) => string;
+  times: (count: number) => string;
+  partsFailed: (failed: number, total: number) => string;
+  details: string;
+  lastSeen: string;
+  operation: string;
+  trace: string;
+  httpStatus: string;
+  parts: string;
+
+  // After a click.
+  askToRetry: string;
+  retryAnyway: string;
+  cancel: string;
+  retryRequested: string;
+  notSent: string;
+  notAllowed: string;
+  sessionExpired: string;
+
+  // The status.
+  ok: string;
+  degraded: string;
+  recovering: string;
+  throttled: string;
+  paused: string;
+  blocked: string;
+  connecting: string;
+  unknown: string;
+  resumesIn: (duration: string) => string;
+  stale: string;
+  behind: string;
+  noAccess: string;
+  outOfDate: string;
+  showNote: string;
+  notifications: string;
+  notifyMe: string;
+  notificationsDenied: string;
+}
+
 // The API's messages in proto3 JSON, as far as these pages read them. Counts are strings, and zeros are left out.
 
 export interface Action {
@@ -20,10 +121,17 @@ export interface Failure {
   httpStatus?: number;
   attributes?: Record<string, string>;
   warning?: boolean;
+  retryable?: boolean;
   fallback?: { component?: string; name?: string };
   parts?: { failed?: number; total?: number; names?: string[] };
   partialOutput?: boolean;
   mayStillBeRunning?: boolean;
+}
+
+export interface FailedOperation {
+  correlationId: string;
+  userMessage?: string;
+  failedAt?: string;
 }
 
 export interface Condition {
@@ -47,6 +155,8 @@ export interface Condition {
   resetAt?: string;
   attempt?: number;
   maxAttempts?: number;
+  autoRetry?: boolean;
+  operations?: FailedOperation[];
   status?: string;
   folded?: boolean;
   flapping?: boolean;
@@ -140,6 +250,36 @@ export interface Report {
   why?: { category: string; code: string; kind: string; tier: string; title?: string; likelyCause?: string };
   pastIssues?: { code: string; message?: string; count?: string; lastSeen: string; fix?: Suggestion }[];
   suggestions?: Suggestion[];
+}
+
+export interface Caller {
+  rights?: string[];
+  scope?: string;
+}
+
+// Only these scripts use the rest.
+
+/** A condition that does not stand. `failed` is its `operations`, or else those that the page has seen. */
+export type Recent = Condition & { failed: FailedOperation[] };
+
+/** What a choice is about. */
+export interface Subject {
+  condition: Condition;
+  operation?: string;
+  /** The name under which it is hidden once dismissed. A later failure has another. */
+  mark?: string;
+  /** Dismissing it only hides it in this tab. */
+  staysLocal?: boolean;
+}
+
+export interface Note extends Subject {
+  /** Names it for as long as it shows. */
+  place: string;
+  mark: string;
+  /** The page's element that it belongs to, if any. */
+  target?: Element;
+  userMessage: string;
+  time: string;
 }
 
 /** Which feed to read, and as whom. */

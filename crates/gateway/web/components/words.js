@@ -50,20 +50,6 @@ export function countdown(verb, at, now) {
 }
 
 /**
- * "5 failures · retrying in 4 s · attempt 2 of 5". A total that the token may not see is left out.
- * @type {(condition: Condition, now: number, total?: number) => string}
- */
-export function progress({ retryAt, resetAt, attempt, maxAttempts, sample, ...rest }, now, total) {
-  total ??= Number(rest.total ?? 0);
-  return dotted(
-    total && counted(total, "failure"),
-    countdown("retrying", retryAt, now) || countdown("resets", resetAt, now),
-    attempt && `attempt ${attempt}${maxAttempts ? ` of ${maxAttempts}` : ""}`,
-    (sample?.partialOutput || sample?.mayStillBeRunning) && "a retry may repeat work",
-  );
-}
-
-/**
  * Whether `inner` is the scope `outer` or lies below it.
  * @type {(outer?: string, inner?: string) => boolean}
  */

@@ -226,7 +226,7 @@ describe("the components before their users", { concurrency: 3 }, () => {
     await gateway.fail(
       { scope, code: "QUOTA_EXHAUSTED", actions: [{ kind: "upgrade_plan", label }, "contact_support"] },
       { scope, code: "AUTH_FAILED" },
-      outage({ scope }),
+      outage({ scope, userMessage: "A long message, which takes several lines of a small screen. ".repeat(3) }),
     );
     await becomes(codesIn(page, "body"), ["AUTH_FAILED", "CONNECTION_REFUSED", "QUOTA_EXHAUSTED"]);
     assert(await isInView(field)());

@@ -12,6 +12,7 @@ const newId = () => Math.random().toString(36).slice(2, 8);
 const chat = JSON.parse(sessionStorage.getItem("chat") ?? "null") ?? { scope: `demo/${newId()}`, messages: [] };
 const producer = new Producer(chat.scope);
 const list = /** @type {HTMLElement} */ (document.getElementById("messages"));
+const pane = /** @type {HTMLElement} */ (list.parentElement);
 const composer = /** @type {HTMLFormElement} */ (document.getElementById("composer"));
 const field = /** @type {HTMLInputElement} */ (composer.elements.namedItem("text"));
 const problem = /** @type {HTMLElement} */ (document.getElementById("problem"));
@@ -33,7 +34,7 @@ function say(from, text) {
   chat.messages = [...chat.messages, message].slice(-MESSAGES_MAX);
   save();
   showMessage(message);
-  list.parentElement?.scrollTo(0, list.parentElement.scrollHeight);
+  pane.scrollTo(0, pane.scrollHeight);
   return message.id;
 }
 
@@ -50,7 +51,14 @@ async function attend(work) {
 for (const element of document.querySelectorAll("[service]")) element.setAttribute("scope", chat.scope);
 chat.messages.forEach(showMessage);
 if (chat.messages.length === 0) say("bot", "Hello. Ask me anything, or press a button to make something fail.");
-list.parentElement?.scrollTo(0, list.parentElement.scrollHeight);
+pane.scrollTo(0, pane.scrollHeight);
+
+// A block or a banner takes its room from the top of the conversation, so that the latest messages stay in view.
+let paneHeight = pane.clientHeight;
+new ResizeObserver(() => {
+  pane.scrollBy(0, Math.max(0, paneHeight - pane.clientHeight));
+  paneHeight = pane.clientHeight;
+}).observe(pane);
 
 field.value = chat.draft ?? "";
 field.addEventListener("input", () => {

@@ -80,7 +80,7 @@ export class StatusPill extends Part {
         h("span", { role: "status" }, this.#headline(label, cause), mark && h("span", { class: "mark" }, mark)),
         resumes && h("span", { class: "timer", role: "timer" }, resumes),
       ),
-      unseenNote && this.#wayTo(unseenNote),
+      unseenNote?.isConnected && this.#wayTo(unseenNote),
       this.#canNotify && this.#bell(),
     );
     this.countTo(resumeAt);
@@ -103,7 +103,9 @@ export class StatusPill extends Part {
       note.scrollIntoView({ block: "nearest" });
       moveFocusTo(note);
     };
-    return h("button", { type: "button", class: "button", part: "action", onclick }, this.words.showNote);
+    const label = this.words.showNote;
+    const props = { type: "button", class: "button way", part: "action", "aria-label": label, onclick };
+    return h("button", props, icon("alert"), h("span", {}, label));
   }
 
   #bell() {

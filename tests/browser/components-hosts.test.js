@@ -37,7 +37,8 @@ async function hostWithClock(gateway, options) {
   return page;
 }
 
-describe("the components in an application", { concurrency: 3 }, () => {
+// Firefox fails to open pages side by side.
+describe("the components in an application", { concurrency: process.env.FIREFOX ? 1 : 3 }, () => {
   test("twenty tabs over plain HTTP all load, hear of failures and can act", async (t) => {
     const gateway = await stack(t, { config: "public_url = 'http://chat.test'" });
     // The sample chat comes from the gateway, so its own requests share the six connections.

@@ -36,7 +36,8 @@ const isInView = (locator) => () =>
     return element.contains(shownAt(top + 2)) && element.contains(shownAt(bottom - 2));
   });
 
-describe("the components before their users", { concurrency: 3 }, () => {
+// Firefox fails to open pages side by side.
+describe("the components before their users", { concurrency: process.env.FIREFOX ? 1 : 3 }, () => {
   test("each of 15 messages has its own note, which survives a reload and ends alone", async (t) => {
     const gateway = await stack(t, { tokens: true });
     const page = await gateway.host({ more: tokenFor(gateway, "acme", "subscribe", "act") });

@@ -11,7 +11,8 @@ const outage = (correlationId, attempt = 2) => ({
   retry: { attempt, maxAttempts: 5, after: 50 },
 });
 
-describe("the components", { concurrency: 3 }, () => {
+// Firefox fails to open pages side by side.
+describe("the components", { concurrency: process.env.FIREFOX ? 1 : 3 }, () => {
   test("tier A holds the form, survives a reload and a reconnect, and never offers retry", async (t) => {
     const gateway = await stack(t);
     const page = await gateway.host();

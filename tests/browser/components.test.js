@@ -197,9 +197,9 @@ describe("the components", { concurrency: process.env.FIREFOX ? 1 : 3 }, () => {
 
   test("markup and javascript: URLs in a failure stay text", async (t) => {
     const gateway = await stack(t);
-    const markup = `<img src=x onerror="window.hit=1"><b>bold</b>`;
+    const markup = `<img src=x onerror="window.injected=1"><u>underlined</u>`;
     const actions = [
-      { kind: "custom", id: "bad", label: markup, url: "javascript:window.hit=1" },
+      { kind: "custom", id: "bad", label: markup, url: "javascript:window.injected=1" },
       { kind: "custom", id: "good", label: "Help", url: "https://example.com/help" },
     ];
     const words = {
@@ -215,11 +215,15 @@ describe("the components", { concurrency: process.env.FIREFOX ? 1 : 3 }, () => {
       await becomes(async () => (await textOf(pages[0], `faultgate-${zone} strong`)()).includes(markup), true);
     }
     await pages[0].locator("faultgate-timeline [data-action]").first().click();
-    await pages[1].locator(".now .opener").first().click();
-    await becomes(async () => (await textOf(pages[1], "#report pre")()).includes(markup), true);
+    const [{ id, incidentId }] = (await gateway.get("conditions")).conditions;
+    pages.push(await gateway.open(`/?incident=${incidentId}`), await gateway.open(`/?report=${id}`));
+    for (const page of pages.slice(1)) {
+      await becomes(async () => (await textOf(page, "main")()).includes(markup), true);
+    }
+    await becomes(async () => (await textOf(pages[3], "pre.stack")()).includes(markup), true);
     for (const page of pages) {
-      assert.equal(await page.locator("b, [onerror], [href^=javascript]").count(), 0);
-      assert.equal(await page.evaluate(() => window.hit), undefined);
+      assert.equal(await page.locator("u, [onerror], [href^=javascript]").count(), 0);
+      assert.equal(await page.evaluate(() => window.injected), undefined);
     }
     assert.equal(await pages[0].locator("faultgate-timeline a").getAttribute("href"), "https://example.com/help");
   });

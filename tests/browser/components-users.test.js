@@ -69,6 +69,34 @@ describe("the components before their users", { concurrency: process.env.FIREFOX
     await becomes(notesOf(page), notesLeft("op3", "op14"));
   });
 
+  test("a note without words of its own has the catalog's, and one without a message is listed", async (t) => {
+    const gateway = await stack(t);
+    const page = await gateway.host();
+    await gateway.fail(failureOf("absent"));
+    await becomes(textOf(page, "faultgate-timeline .note"), /About absent/);
+    await gateway.fail({ code: "TOOL_FAILED", correlationId: "m1" });
+    await becomes(notesOf(page), ["m1: A tool could not finish its job."]);
+    assert.match(await textOf(page, "faultgate-timeline .note")(), /About absent/);
+    await page.locator("faultgate-timeline .note > button").click();
+    await becomes(textOf(page, "faultgate-timeline .note"), "");
+    assert.equal(await page.locator("li .note").count(), 1);
+  });
+
+  test("a mistake in one element's strings does not stop the others", async (t) => {
+    const gateway = await stack(t);
+    const page = await gateway.host();
+    await page.locator("faultgate-banner").evaluate((banner) => {
+      addEventListener("error", (event) => ((window.reported = event.error.name), event.preventDefault()));
+      banner.strings = { title: (condition) => condition.missing.title };
+    });
+    await gateway.fail(outage(), { code: "AUTH_FAILED" });
+    await becomes(codesIn(page, "faultgate-anchor"), ["AUTH_FAILED"]);
+    await gateway.end("recovered", { code: "AUTH_FAILED" });
+    await becomes(() => page.locator("faultgate-status").getAttribute("data-status"), "recovering");
+    assert(await page.isEnabled("#text"));
+    assert.equal(await page.evaluate(() => window.reported), "TypeError");
+  });
+
   test("the banner names a title once, shows the producer's words and links, and promises no retry that is over", async (t) => {
     const gateway = await stack(t);
     const page = await gateway.host();

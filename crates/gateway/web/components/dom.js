@@ -76,7 +76,14 @@ export function nextFrame(draw) {
     requestAnimationFrame(() => {
       const draws = [...due];
       due.clear();
-      draws.forEach((one) => one());
+      for (const one of draws) {
+        try {
+          one();
+        } catch (error) {
+          // A mistake in one element's `strings` must not keep the anchor from giving the form back.
+          reportError(error);
+        }
+      }
     });
   }
   due.add(draw);

@@ -93,10 +93,12 @@ export class Timeline extends Part {
         const target = targets.get(failed.correlationId);
         if (!target || (used.size >= NOTES_MAX && !used.has(target))) continue;
         used.add(target);
-        notes.push(noteBeside(target, condition, failed));
+        notes.push({ ...operationNote(condition, failed), target });
         isPlaced = true;
       }
+      const stray = condition.operations?.findLast(({ correlationId }) => !targets.has(correlationId));
       if (!isPlaced) notes.push(looseNote(condition));
+      else if (stray) notes.push(operationNote(condition, stray));
     }
     return notes.filter(({ mark }) => !isHidden(mark)).reverse();
   }
@@ -143,12 +145,20 @@ export class Timeline extends Part {
   }
 }
 
-/** @type {(target: Element, condition: Recent, failed: FailedOperation) => Note} */
-function noteBeside(target, condition, { correlationId, userMessage = "", failedAt }) {
+/**
+ * The catalog's message. The sample has it if its own operation came with none.
+ * @type {(condition: Recent) => string}
+ */
+function defaultMessage({ operations, sample = {} }) {
+  const sampled = operations?.find(({ correlationId }) => correlationId === sample.correlationId);
+  return sampled && !sampled.userMessage ? (sample.userMessage ?? "") : "";
+}
+
+/** @type {(condition: Recent, failed: FailedOperation) => Note} */
+function operationNote(condition, { correlationId, userMessage = defaultMessage(condition), failedAt }) {
   const place = `${condition.id} ${correlationId}`;
   return {
     condition,
-    target,
     place,
     operation: correlationId,
     userMessage,

@@ -55,8 +55,10 @@ describe("the components before their users", { concurrency: process.env.FIREFOX
     assert.equal(await focusOf(page)(), "op3");
     await page.locator("[data-correlation-id=op14] [data-action=retry]").press("Enter");
     await becomes(textOf(page, "li .feedback"), "Retry requested.");
+    // Firefox does not show Playwright a request's body, but the gateway answers with what it relayed.
+    const answers = await Promise.all(relaysOf(page).map(async (request) => (await request.response()).json()));
     assert.deepEqual(
-      relaysOf(page).map((request) => request.postDataJSON().correlationIds),
+      answers.map(({ action }) => action.correlationIds),
       [["op14"]],
     );
     await gateway.end("recovered", { correlationIds: ["op14"] });
@@ -95,6 +97,18 @@ describe("the components before their users", { concurrency: process.env.FIREFOX
     await becomes(() => page.locator("faultgate-status").getAttribute("data-status"), "recovering");
     assert(await page.isEnabled("#text"));
     assert.equal(await page.evaluate(() => window.reported), "TypeError");
+  });
+
+  test("Retry asks first on the message whose work may still be running, whatever failed after it", async (t) => {
+    const gateway = await stack(t, { tokens: true });
+    const page = await gateway.host({ more: tokenFor(gateway, "acme", "subscribe", "act") });
+    await addMessages(page, ["op1", "op2"]);
+    await gateway.fail({ ...failureOf("op1"), mayStillBeRunning: true }, failureOf("op2"));
+    await page.locator("[data-correlation-id=op1] [data-action=retry]").press("Enter");
+    await button(page, "Retry anyway").waitFor();
+    assert.equal(relaysOf(page).length, 0);
+    await page.locator("[data-correlation-id=op2] [data-action=retry]").press("Enter");
+    await becomes(textOf(page, "[data-correlation-id=op2] .feedback"), "Retry requested.");
   });
 
   test("the banner names a title once, shows the producer's words and links, and promises no retry that is over", async (t) => {

@@ -94,7 +94,10 @@ describe("what the console says", { concurrency: 3 }, () => {
     const page = await gateway.open("/", { token: gateway.token("--can", "subscribe,act", "--scope", "acme") });
     await page.locator("#now button").click();
     await press(page, "Dismiss for everyone");
-    await becomes(textOf(page, "#dismissal .problem"), /^Not dismissed: .*affects others too, so only an operator can dismiss it/);
+    await becomes(
+      textOf(page, "#dismissal .problem"),
+      /^Not dismissed: .*affects others too, so only an operator can dismiss it/,
+    );
   });
 
   test("a tenant is not told that nothing has failed, or that a lane has no owner", async (t) => {

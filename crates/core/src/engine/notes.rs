@@ -10,7 +10,10 @@ use std::{
 
 use faultgate_proto::journal::Note;
 
-use crate::{Millis, model::names::ConditionNumber};
+use crate::{
+    Millis,
+    model::{names::ConditionNumber, text},
+};
 
 /// A condition keeps the notes of this many operations.
 pub(super) const NOTES_MAX: usize = 50;
@@ -20,6 +23,14 @@ const CALM_BATCH_MAX: usize = 20;
 const WAITING_BYTES: usize = 1 << 20;
 /// A longer message is left out, since cutting it before it is redacted could bare part of a secret.
 const RAW_MESSAGE_BYTES_MAX: usize = 4096;
+
+/// What a note takes from its failure.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct NewNote<'a> {
+    pub correlation_id: &'a str,
+    pub user_message: &'a str,
+    pub unsafe_to_retry: bool,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Notes {
@@ -33,14 +44,7 @@ pub(super) struct Notes {
 }
 
 impl Notes {
-    pub(super) fn add(
-        &mut self,
-        number: ConditionNumber,
-        operation: u64,
-        correlation_id: &str,
-        user_message: &str,
-        now: Millis,
-    ) {
+    pub(super) fn add(&mut self, number: ConditionNumber, operation: u64, new: NewNote<'_>, now: Millis) {
         let waiting = self.waiting.entry(number).or_default();
         let is_full = waiting.len() >= NOTES_MAX || self.waiting_bytes >= WAITING_BYTES;
         let own = waiting.iter().position(|note| note.operation == operation);
@@ -54,10 +58,13 @@ impl Notes {
         let mut note = replaced.unwrap_or_default();
         note.operation = operation;
         note.failed_at = now;
-        correlation_id.clone_into(&mut note.correlation_id);
+        note.unsafe_to_retry = new.unsafe_to_retry;
+        text::name(new.correlation_id)
+            .as_ref()
+            .clone_into(&mut note.correlation_id);
         note.user_message.clear();
-        if user_message.len() <= RAW_MESSAGE_BYTES_MAX {
-            note.user_message.push_str(user_message);
+        if new.user_message.len() <= RAW_MESSAGE_BYTES_MAX {
+            note.user_message.push_str(new.user_message);
         }
         self.waiting_bytes += bytes(&note);
         waiting.push_back(note);

@@ -42,6 +42,12 @@ impl Entry {
         let mut sample = Failure::decode(&description.sample[..]).unwrap_or_default();
         sample.scope.clone_from(&description.scope);
         let timing = description.timing.unwrap_or_default();
+        let default_message = match description.default_user_message.as_str() {
+            "" => sample.user_message.as_str(),
+            message => message,
+        };
+        let notes = description.notes.iter();
+        let operations = notes.map(|note| view_of_note(note, default_message)).collect();
         Condition {
             id: id(description.number, salt),
             service: description.service.clone(),
@@ -70,7 +76,7 @@ impl Entry {
             status: description.status,
             folded: description.folded,
             flapping: description.flapping,
-            operations: description.notes.iter().map(view_of_note).collect(),
+            operations,
             ended_at: None,
             end_reason: 0,
             dismissed_by: String::new(),
@@ -82,11 +88,16 @@ impl Entry {
     }
 }
 
-fn view_of_note(note: &Note) -> FailedOperation {
+fn view_of_note(note: &Note, default_message: &str) -> FailedOperation {
+    let user_message = match note.user_message.as_str() {
+        "" => default_message,
+        own => own,
+    };
     FailedOperation {
         correlation_id: note.correlation_id.clone(),
-        user_message: note.user_message.clone(),
+        user_message: user_message.into(),
         failed_at: timestamp(note.failed_at),
+        unsafe_to_retry: note.unsafe_to_retry,
     }
 }
 
@@ -105,7 +116,8 @@ pub(crate) fn bytes(description: &Description) -> usize {
         .map(String::len)
         .iter()
         .sum();
-    768 + 3 * key + description.stage.len() + description.sample.len() + note_bytes(description)
+    let shown = description.stage.len() + description.sample.len() + description.default_user_message.len();
+    768 + 3 * key + shown + note_bytes(description)
 }
 
 /// The part of that which its notes take.

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { call } from "./link.js";
 import { short } from "./words.js";
 
-/** @import { Action, Condition, Source, View } from "./types.js" */
+/** @import { Action, Condition, Subject, Source, View } from "./types.js" */
 
 /** @type {Action} */
 export const RETRY_ALL = { id: "retry", kind: "ACTION_KIND_RETRY", label: "Retry all" };
@@ -29,6 +29,15 @@ export function mayRepeatWork({ sample = {}, autoRetry, attempt = 0, maxAttempts
   if (sample.partialOutput || sample.mayStillBeRunning) return true;
   const seesDetails = Boolean(sample.message);
   return !seesDetails && Boolean(sample.retryable) && !autoRetry && attempt < maxAttempts;
+}
+
+/**
+ * The same for what a button is about. An operation with a note of its own is judged by that.
+ * @type {(subject: Subject) => boolean}
+ */
+export function retryNeedsAsking({ condition, operation }) {
+  const own = condition.operations?.find(({ correlationId }) => correlationId === operation);
+  return own ? Boolean(own.unsafeToRetry) : mayRepeatWork(condition);
 }
 
 /** @type {(action: Action, label: string, onclick: (click: MouseEvent) => void, primary?: boolean) => View} */

@@ -1,6 +1,6 @@
 // What an element offers, and what becomes of a click: a question, an event for the page, a call, and word of how it went.
 
-import { actionView, isLink, isRetry, mayRepeatWork, sendAction } from "./actions.js";
+import { actionView, isLink, isRetry, retryNeedsAsking, sendAction } from "./actions.js";
 import { h } from "./dom.js";
 import { hide } from "./hidden.js";
 import { Refusal } from "./link.js";
@@ -68,7 +68,7 @@ export class Choices {
       return;
     }
     const goAhead = () => this.#carryOut(click, place, subjects, action);
-    const mustAsk = isRetry(action) && !isLink(action) && subjects.some(({ condition }) => mayRepeatWork(condition));
+    const mustAsk = isRetry(action) && !isLink(action) && subjects.some(retryNeedsAsking);
     if (mustAsk) this.#set(place, { says: "askToRetry", confirm: goAhead });
     else goAhead();
   }

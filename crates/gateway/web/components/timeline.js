@@ -145,17 +145,8 @@ export class Timeline extends Part {
   }
 }
 
-/**
- * The catalog's message. The sample has it if its own operation came with none.
- * @type {(condition: Recent) => string}
- */
-function defaultMessage({ operations, sample = {} }) {
-  const sampled = operations?.find(({ correlationId }) => correlationId === sample.correlationId);
-  return sampled && !sampled.userMessage ? (sample.userMessage ?? "") : "";
-}
-
 /** @type {(condition: Recent, failed: FailedOperation) => Note} */
-function operationNote(condition, { correlationId, userMessage = defaultMessage(condition), failedAt }) {
+function operationNote(condition, { correlationId, userMessage = "", failedAt }) {
   const place = `${condition.id} ${correlationId}`;
   return {
     condition,

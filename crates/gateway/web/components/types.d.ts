@@ -131,6 +131,7 @@ export interface Failure {
 export interface FailedOperation {
   correlationId: string;
   userMessage?: string;
+  unsafeToRetry?: boolean;
   failedAt?: string;
 }
 

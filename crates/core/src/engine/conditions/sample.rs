@@ -1,9 +1,10 @@
 //! Builds what is shown of a condition. Only here is a failure fully decoded and redacted.
 
-use bytes::Bytes;
+use std::mem::take;
+
 use faultgate_proto::{
     Named,
-    journal::Description,
+    journal::{ConditionKind, Description},
     v1::{Action, ActionKind, Failure, Tier},
 };
 use prost::Message;
@@ -22,6 +23,7 @@ pub(crate) fn describe(policy: &Policy, key: &Key<'_>, failure: Failure, verdict
         .work
         .as_ref()
         .map(|work| policy.triage.safe_name(&work.stage, text::name).into_owned());
+    let (sample, default_user_message) = complete(policy, key, failure, verdict);
     Description {
         service: key.service.into(),
         scope: key.scope.as_str().into(),
@@ -38,7 +40,8 @@ pub(crate) fn describe(policy: &Policy, key: &Key<'_>, failure: Failure, verdict
         knows_dependency: true,
         announced: true,
         stage: stage.unwrap_or_default(),
-        sample: encode(policy, key, failure, verdict),
+        sample: sample.encode_to_vec().into(),
+        default_user_message,
         ..Description::default()
     }
 }
@@ -50,6 +53,7 @@ pub(crate) fn replace(policy: &Policy, old: &mut Description, raw: &[u8], room: 
     if description_bytes(&new).saturating_sub(description_bytes(old)) <= room {
         old.stage = new.stage;
         old.sample = new.sample;
+        old.default_user_message = new.default_user_message;
     }
 }
 
@@ -80,7 +84,8 @@ pub(crate) fn stage_hash(stage: &str, salt: u64) -> u64 {
     }
 }
 
-fn encode(policy: &Policy, key: &Key<'_>, failure: Failure, verdict: &Verdict<'_>) -> Bytes {
+/// Also returns the catalog's user message, if the failure has its own and notes may need the catalog's.
+fn complete(policy: &Policy, key: &Key<'_>, failure: Failure, verdict: &Verdict<'_>) -> (Failure, String) {
     let mut sample = Failure {
         service: key.service.into(),
         // The condition has it, and a folded one's changes.
@@ -97,7 +102,15 @@ fn encode(policy: &Policy, key: &Key<'_>, failure: Failure, verdict: &Verdict<'_
     };
     let offered = |action: &Action| key.tier != Tier::A || action.kind() != ActionKind::Retry;
     sample.actions.retain(offered);
+    let own_message = take(&mut sample.user_message);
     policy.triage.complete(&mut sample);
+    let mut default_message = String::new();
+    if !own_message.is_empty() {
+        if key.kind == ConditionKind::Passing {
+            default_message = take(&mut sample.user_message);
+        }
+        sample.user_message = own_message;
+    }
     policy.triage.sanitize(&mut sample);
     sample.actions.retain(offered);
     sample.actions.sort_by_key(|action| !action.primary);
@@ -110,5 +123,5 @@ fn encode(policy: &Policy, key: &Key<'_>, failure: Failure, verdict: &Verdict<'_
             action.id = action.kind().name();
         }
     }
-    sample.encode_to_vec().into()
+    (sample, default_message)
 }

@@ -15,6 +15,7 @@ use crate::{
         Disposition, Engine,
         admission::Allowance,
         conditions::{Key, OTHER_DEPENDENCY, Occurrence, lifecycle, sample, timing},
+        notes::NewNote,
         operations::Identity,
     },
     ingest::{self, FailureView},
@@ -290,7 +291,12 @@ impl Engine {
             self.schedule_repeat(number);
         }
         if !is_folded {
-            self.add_note(number, &failure.key, view.correlation_id, view.user_message);
+            let note = NewNote {
+                correlation_id: view.correlation_id,
+                user_message: view.user_message,
+                unsafe_to_retry: view.partial_output || view.may_still_be_running,
+            };
+            self.add_note(number, &failure.key, note);
         }
         if failure.key.names_a_dependency() {
             self.update_hold(number);

@@ -11,6 +11,7 @@ use crate::{
         Engine,
         admission::Allowance,
         conditions::{Key, sample},
+        notes::NewNote,
         operations::{Attempt, Identity, Places},
         reach::Reach,
     },
@@ -78,7 +79,11 @@ impl Engine {
             let identity = Identity::of(&key, id, 0, self.summary.salt);
             // An outcome has no words for the user, so it must not replace those of a last attempt.
             if !self.notes_of(number).any(|note| note.operation == identity.id) {
-                self.add_note(number, &key, id, "");
+                let note = NewNote {
+                    correlation_id: id,
+                    ..NewNote::default()
+                };
+                self.add_note(number, &key, note);
             }
             // Remembered as counted, in case it is later said to have recovered.
             let attempt = Attempt {

@@ -10,11 +10,11 @@ use crate::{
         Engine,
         admission::Budget,
         conditions::{Key, sample},
-        notes::NOTES_MAX,
+        notes::{NOTES_MAX, NewNote},
         operations::Identity,
         reach::Reach,
     },
-    model::{names::ConditionNumber, text},
+    model::names::ConditionNumber,
 };
 
 /// Whether an outcome ends the notes of its operations. After any other, the work has still failed.
@@ -24,18 +24,12 @@ pub(super) fn ends_notes(outcome: OutcomeKind) -> bool {
 
 impl Engine {
     /// Gives an operation a note in the condition `number`, in place of any that it had there.
-    pub(super) fn add_note(&mut self, number: ConditionNumber, key: &Key<'_>, correlation_id: &str, message: &str) {
-        if key.kind != ConditionKind::Passing || key.scope.as_str().is_empty() || correlation_id.is_empty() {
+    pub(super) fn add_note(&mut self, number: ConditionNumber, key: &Key<'_>, note: NewNote<'_>) {
+        if key.kind != ConditionKind::Passing || key.scope.as_str().is_empty() || note.correlation_id.is_empty() {
             return;
         }
-        let operation = Identity::id_of(key.service, correlation_id, self.summary.salt);
-        self.notes.add(
-            number,
-            operation,
-            &text::name(correlation_id),
-            message,
-            self.summary.time,
-        );
+        let operation = Identity::id_of(key.service, note.correlation_id, self.summary.salt);
+        self.notes.add(number, operation, note, self.summary.time);
     }
 
     /// The notes of a condition, stored or waiting.

@@ -52,7 +52,10 @@ fn a_second_failure_replaces_its_note_and_a_give_up_does_not() {
     let mut run = Scenario::new();
     run.send_all([says("a", "First"), says("b", "")]).settle();
     run.send(says("a", "Second")).settle();
-    assert_eq!(notes(&run.latest()), ["b: ", "a: Second"]);
+    assert_eq!(
+        notes(&run.latest()),
+        ["b: Something went wrong on our side.", "a: Second"]
+    );
 
     let last_attempt = Failure {
         user_message: "No luck".into(),
@@ -60,7 +63,31 @@ fn a_second_failure_replaces_its_note_and_a_give_up_does_not() {
     };
     run.send_all([last_attempt, outage(CHAT).op("c"), outage(CHAT).op("d")]);
     run.send_all(["c", "d"].map(|id| outcome(GaveUp, CHAT).op(id))).settle();
-    assert_eq!(notes(&stored(&run)[1]), ["c: No luck", "d: "]);
+    assert_eq!(
+        notes(&stored(&run)[1]),
+        ["c: No luck", "d: A service could not be reached. Try again shortly."]
+    );
+}
+
+#[test]
+fn a_note_keeps_its_own_warning_against_a_retry() {
+    let mut run = Scenario::new();
+    let running = Failure {
+        may_still_be_running: true,
+        ..says("a", "A")
+    };
+    let half_done = Failure {
+        partial_output: true,
+        ..says("b", "B")
+    };
+    run.send_all([running, half_done, says("c", "C")]).settle();
+    let warnings: Vec<_> = run
+        .latest()
+        .operations
+        .iter()
+        .map(|note| note.unsafe_to_retry)
+        .collect();
+    assert_eq!(warnings, [true, true, false]);
 }
 
 #[test]
@@ -174,7 +201,7 @@ fn a_storm_stores_its_latest_fifty_notes_with_each_notice_and_no_others() {
     run.send(says("first", "")).wait(100);
     for tenth in 0..5 {
         run.send_all((0..100).map(|n| says(tenth * 100 + n, "No"))).wait(100);
-        assert_eq!(notes(&stored(&run)[0]), ["first: "]);
+        assert_eq!(notes(&stored(&run)[0]), ["first: Something went wrong on our side."]);
     }
     let latest: Vec<_> = (450..500).map(|n| format!("{n}: No")).collect();
     assert_eq!(notes(&run.settle().latest()), latest);

@@ -54,7 +54,7 @@ fn a_second_failure_replaces_its_note_and_a_give_up_does_not() {
     run.send(says("a", "Second")).settle();
     assert_eq!(
         notes(&run.latest()),
-        ["b: Something went wrong on our side.", "a: Second"]
+        ["b: The request could not be handled as it is.", "a: Second"]
     );
 
     let last_attempt = Failure {
@@ -201,7 +201,10 @@ fn a_storm_stores_its_latest_fifty_notes_with_each_notice_and_no_others() {
     run.send(says("first", "")).wait(100);
     for tenth in 0..5 {
         run.send_all((0..100).map(|n| says(tenth * 100 + n, "No"))).wait(100);
-        assert_eq!(notes(&stored(&run)[0]), ["first: Something went wrong on our side."]);
+        assert_eq!(
+            notes(&stored(&run)[0]),
+            ["first: The request could not be handled as it is."]
+        );
     }
     let latest: Vec<_> = (450..500).map(|n| format!("{n}: No")).collect();
     assert_eq!(notes(&run.settle().latest()), latest);

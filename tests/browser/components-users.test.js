@@ -25,7 +25,9 @@ const notesOf = (page) => () =>
   page
     .locator("li .note .text > p:nth-child(2)")
     .evaluateAll((all) =>
-      all.map((text) => `${text.getRootNode().host.parentElement.dataset.correlationId}: ${text.textContent}`),
+      all
+        .filter((text) => text.isConnected)
+        .map((text) => `${text.getRootNode().host.parentElement.dataset.correlationId}: ${text.textContent}`),
     );
 
 /** Whether nothing covers or clips the element's upper or lower edge. */

@@ -21,7 +21,10 @@ async function request({ gateway, token, lane }, path, query, init) {
   if (!gateway) throw new Refusal(400, "set the attribute `gateway` to the gateway's URL; this copy cannot know it");
   if (/[^ -~]/.test(token)) throw new Refusal(401, "the token has characters that no token has; copy it again");
   const url = `${gateway.replace(/\/+$/, "")}/v1/${path}?${new URLSearchParams({ lane, ...query })}`;
-  const response = await fetch(url, { ...init, headers: token ? { authorization: `Bearer ${token}` } : {} });
+  /** @type {HeadersInit} */
+  const headers = token ? { authorization: `Bearer ${token}` } : {};
+  // A browser that may cache a response makes a second request for its URL wait for it, and a stream never ends.
+  const response = await fetch(url, { ...init, headers, cache: "no-store" });
   if (response.ok) return response;
   const { message } = await response.json().catch(() => ({}));
   throw new Refusal(response.status, message ?? `the gateway answered ${response.status}`);

@@ -9,6 +9,7 @@ DEBUG := $(abspath $(TARGET_DIR))/debug/faultgate
 
 # Starts a recipe that needs nats-server. Set NATS_SERVER to choose one yourself.
 WITH_NATS = NATS_SERVER="$${NATS_SERVER:-$$($(TOOL) nats-server)}" && export NATS_SERVER
+WITH_NEWEST_ALERTMANAGER = ALERTMANAGER="$${ALERTMANAGER:-$$($(TOOL) newest-alertmanager)}" && export ALERTMANAGER
 WITH_ALERTMANAGER = ALERTMANAGER="$${ALERTMANAGER:-$$($(TOOL) prometheus-alertmanager)}" && export ALERTMANAGER
 
 # With both features at once, so that `test-metrics` and `chaos-short` share one build.
@@ -120,7 +121,7 @@ bench: ## Measure the release binary and the guard beside references; ROWS="stor
 
 bench-gateway:
 	$(CARGO) build --workspace --locked --release --features faultgate-tests/bench --bin faultgate --bin faultgate-bench
-	$(WITH_NATS) && $(WITH_ALERTMANAGER) && \
+	$(WITH_NATS) && $(WITH_NEWEST_ALERTMANAGER) && \
 		GATEWAY_UNDER_TEST="$${GATEWAY_UNDER_TEST:-$(abspath $(TARGET_DIR))/release/faultgate}" \
 		"$(TARGET_DIR)/release/faultgate-bench" $(GATEWAY_ROWS)
 

@@ -51,6 +51,18 @@ pub(crate) async fn measure(workload: Workload) -> f64 {
     median(rounds)
 }
 
+/// Such as `0.33.1`.
+pub(crate) fn version() -> String {
+    let output = program().arg("--version").output().unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    // It starts with "alertmanager, version 0.33.1".
+    text.split(' ').nth(2).unwrap().into()
+}
+
+fn program() -> Command {
+    Command::new(std::env::var_os("ALERTMANAGER").unwrap_or("prometheus-alertmanager".into()))
+}
+
 /// What identifies a condition is in labels, so Alertmanager holds one alert for each.
 fn alert(service: &str, failure: &Failure) -> Value {
     json!({
@@ -69,7 +81,7 @@ impl Alertmanager {
         let store = TempDir::new().unwrap();
         let config = store.path().join("alertmanager.yml");
         std::fs::write(&config, CONFIG).unwrap();
-        let mut command = Command::new(std::env::var_os("ALERTMANAGER").unwrap_or("prometheus-alertmanager".into()));
+        let mut command = program();
         command.args([
             "--web.listen-address=127.0.0.1:0",
             "--cluster.listen-address=",

@@ -5,6 +5,8 @@
 mod alertmanager;
 mod backlog;
 mod harness;
+mod live;
+mod probes;
 mod producer;
 mod reference;
 mod rows;

@@ -3,15 +3,13 @@
 use super::storms::{SINGLY, STORM};
 use crate::{
     harness::*,
+    live::Live,
+    probes::{self, Timings},
     producer,
-    subscriber::{Subscriber, check_totals},
     table::{Target, figure, line, median, percentile},
-    workload::{Message, PROBE, Workload},
+    workload::{Message, Workload},
 };
 
-const PROBES: u32 = 400;
-/// No divisor of the batch window, so that probes fall all over it.
-const PROBE_SPACING: Duration = Duration::from_millis(7);
 /// Enough to keep each code under the rate limit.
 const PROBE_CODES: u32 = 25;
 
@@ -33,29 +31,46 @@ pub(super) async fn measure() {
         ),
     ] {
         let full = full_load(storm).await;
-        let batches = full / 2.0 * (PROBE_SPACING * PROBES).as_secs_f64() / storm.batch as f64;
+        let batches = full / 2.0 * probes::SPAN.as_secs_f64() / storm.batch as f64;
         let storm = Workload {
             records: batches.ceil() as usize * storm.batch,
             ..storm
         };
         let messages = storm.messages();
         // Apart, because a tier A closes the window early for the others too.
-        for (tier, probe, limit) in [
-            ("tier A", tier_a as fn(u32) -> Failure, 10.0),
-            ("other tiers", other, 110.0),
-        ] {
-            let (millis, acks, rate) = probe_during(&messages, storm.records, probe).await;
-            let middle = figure(median(millis.iter().copied()));
-            let ack = figure(percentile(acks, 99));
-            let measured = format!("median {middle} ms at {rate:.0} of {full:.0} records/s; NATS's ack, p99, {ack} ms");
-            let work = format!("Publish to subscriber, p99, {tier}, {name}");
-            line(&work, &measured, percentile(millis, 99), " ms", Target::AtMost(limit));
-        }
+        let tier_a = probes::during(&messages, storm.records, probes::tier_a).await;
+        let others = probes::during(&messages, storm.records, other).await;
+        report_tier_a(name, full, tier_a);
+        line(
+            &format!("Publish to subscriber, p99, other tiers, {name}"),
+            &load(&others, full),
+            percentile(others.arrivals, 99),
+            " ms",
+            Target::AtMost(110.0),
+        );
     }
 }
 
-fn tier_a(number: u32) -> Failure {
-    block(&format!("probe-{number}"))
+/// No notice can come before NATS has stored its input and then its frame, so the target is for the rest.
+fn report_tier_a(name: &str, full: f64, timings: Timings) {
+    let load = load(&timings, full);
+    let (arrival, acks) = (percentile(timings.arrivals, 99), percentile(timings.two_acks, 99));
+    line(
+        &format!("Publish to subscriber, p99, tier A, {name}: above NATS's two acks"),
+        &format!(
+            "p99 {} ms, and {} ms for the acks; {load}",
+            figure(arrival),
+            figure(acks)
+        ),
+        arrival - acks,
+        " ms",
+        Target::AtMost(10.0),
+    );
+}
+
+fn load(timings: &Timings, full: f64) -> String {
+    let middle = figure(median(timings.arrivals.iter().copied()));
+    format!("median {middle} ms at {:.0} of {full:.0} records/s", timings.rate)
 }
 
 fn other(number: u32) -> Failure {
@@ -68,47 +83,11 @@ fn other(number: u32) -> Failure {
 
 /// Records a second from a producer that sends as fast as they are stored, through to the subscriber.
 async fn full_load(storm: Workload) -> f64 {
-    let (nats, messages) = (Nats::start().await, storm.messages());
-    let gateway = serve(&nats).await;
-    let subscriber = Subscriber::on(&gateway).await;
+    let (live, messages) = (Live::start().await, storm.messages());
     let started = Instant::now();
-    producer::publish(&nats.client, &messages, Duration::ZERO).await;
-    producer::store(&nats.client, Message::marker("end")).await;
-    let time = subscriber.arrival("end").await - started;
-    subscriber.counts(storm.records + 1).await;
+    producer::publish(&live.nats.client, &messages, Duration::ZERO).await;
+    producer::store(&live.nats.client, Message::marker("end")).await;
+    let time = live.subscriber.arrival("end").await - started;
+    live.subscriber.counts(storm.records + 1).await;
     storm.records as f64 / time.as_secs_f64()
-}
-
-/// Each probe's milliseconds to the subscriber and to the input stream's ack, and the storm's records a second.
-async fn probe_during(storm: &[Message], records: usize, probe: fn(u32) -> Failure) -> (Vec<f64>, Vec<f64>, f64) {
-    let nats = Nats::start().await;
-    let gateway = serve(&nats).await;
-    let subscriber = Subscriber::on(&gateway).await;
-    // Probes have their own connection and wait for nothing, so a stall delays all that fall into it.
-    let client = async_nats::connect(&nats.url).await.unwrap();
-    let probing = tokio::spawn(async move {
-        let (mut ticks, mut sent) = (tokio::time::interval(PROBE_SPACING), Vec::new());
-        for failure in (0..PROBES).map(probe) {
-            ticks.tick().await;
-            let (client, scope, started) = (client.clone(), failure.scope.clone(), Instant::now());
-            let acked = tokio::spawn(async move {
-                producer::store(&client, Message::new(PROBE, [failure])).await;
-                started.elapsed()
-            });
-            sent.push((scope, started, acked));
-        }
-        sent
-    });
-    let started = Instant::now();
-    producer::publish(&nats.client, storm, PROBE_SPACING * PROBES / storm.len() as u32).await;
-    let rate = records as f64 / started.elapsed().as_secs_f64();
-
-    let (mut millis, mut acks) = (Vec::new(), Vec::new());
-    for (scope, sent, acked) in probing.await.unwrap() {
-        acks.push(acked.await.unwrap().as_secs_f64() * 1e3);
-        millis.push((subscriber.arrival(&scope).await - sent).as_secs_f64() * 1e3);
-    }
-    subscriber.counts(records + PROBES as usize).await;
-    check_totals(&gateway, records + PROBES as usize).await;
-    (millis, acks, rate)
 }

@@ -3,7 +3,9 @@
 use crate::{
     alertmanager,
     backlog::{Comparison, compare},
-    table::{Target, line, micros},
+    live::{Live, Spent},
+    producer,
+    table::{ROUNDS, Target, line, median, micros},
     workload::{STANDARD, Shape, Workload},
 };
 
@@ -17,27 +19,47 @@ pub(super) const SINGLY: Workload = Workload {
     batch: 1,
     ..STORM
 };
+const FOR_ALERTMANAGER: Workload = Workload {
+    records: 20_000,
+    ..STORM
+};
 
 pub(super) async fn batched(storm: Comparison) {
     against_naive("Storm, batches of 100", storm, Target::AtMost(1.0));
-    against_alertmanager(
-        "Storm, batches of 100",
-        storm,
-        Workload {
-            records: 20_000,
-            ..STORM
-        },
-        Target::AtLeast(50.0),
-    )
-    .await;
+    let cpu = (storm.gateway.cpu, storm.server_cpu);
+    against_alertmanager("Storm, batches of 100", cpu, FOR_ALERTMANAGER, Target::AtLeast(50.0)).await;
     let measured = format!(
         "peak RSS at {:.0} records/s of {:.0} bytes",
         storm.gateway.rate, storm.record_bytes
     );
     line(
-        "Memory in the storm",
+        "Memory in the storm, from a backlog",
         &measured,
         storm.peak_rss,
+        " MiB",
+        Target::AtMost(32.0),
+    );
+}
+
+/// The producer awaits each acknowledgement, as Alertmanager's awaits each answer.
+pub(super) async fn live() {
+    let (messages, mut rounds) = (STORM.messages(), Vec::new());
+    for _ in 0..ROUNDS {
+        let live = Live::start().await;
+        let sending = async {
+            for message in &messages {
+                producer::store(&live.nats.client, message.clone()).await;
+            }
+        };
+        rounds.push(live.spent_on(STORM.records, sending).await);
+    }
+    let middle = |of: fn(&Spent) -> f64| median(rounds.iter().map(of));
+    let cpu = (middle(|round| round.cpu), middle(|round| round.server_cpu));
+    against_alertmanager("Live storm", cpu, FOR_ALERTMANAGER, Target::AtLeast(50.0)).await;
+    line(
+        "Memory in the live storm",
+        &format!("peak RSS at {:.0} records/s", middle(|round| round.rate)),
+        middle(|round| round.peak_rss),
         " MiB",
         Target::AtMost(32.0),
     );
@@ -57,7 +79,7 @@ pub(super) async fn single() {
     against_naive(work, storm, Target::None);
     against_alertmanager(
         work,
-        storm,
+        (storm.gateway.cpu, storm.server_cpu),
         Workload {
             records: 2000,
             ..SINGLY
@@ -74,7 +96,7 @@ pub(super) async fn raw_text() {
         ..STORM
     })
     .await;
-    against_naive("Raw text", storm, Target::AtMost(6.0));
+    against_naive("Raw text", storm, Target::AtMost(4.0));
 }
 
 pub(super) async fn new_scopes() {
@@ -93,16 +115,16 @@ pub(super) async fn scale(storm: Comparison) {
         ..STORM
     })
     .await;
-    growth("records", ("100,000", shorter), ("1,000,000", storm));
+    growth("records", ("100,000", shorter), ("1,000,000", storm), 1.5);
     let wider = compare(Workload {
         shape: Shape::Storm { conditions: 2000 },
         ..STORM
     })
     .await;
-    growth("conditions", ("200", storm), ("2,000", wider));
+    growth("conditions", ("200", storm), ("2,000", wider), 1.3);
 }
 
-fn growth(what: &str, (few, small): (&str, Comparison), (many, large): (&str, Comparison)) {
+fn growth(what: &str, (few, small): (&str, Comparison), (many, large): (&str, Comparison), limit: f64) {
     let (small, large) = (small.gateway.cpu, large.gateway.cpu);
     let measured = format!(
         "CPU per record: {} with {few}, {} with {many}",
@@ -114,7 +136,7 @@ fn growth(what: &str, (few, small): (&str, Comparison), (many, large): (&str, Co
         &measured,
         large / small,
         "×",
-        Target::AtMost(1.5),
+        Target::AtMost(limit),
     );
 }
 
@@ -130,9 +152,14 @@ pub(super) fn against_naive(work: &str, storm: Comparison, target: Target) {
     );
 }
 
-async fn against_alertmanager(work: &str, storm: Comparison, workload: Workload, target: Target) {
-    let (theirs, ours) = (alertmanager::measure(workload).await, storm.gateway.cpu);
-    let measured = format!("CPU per record: Alertmanager {}", micros(theirs));
+/// `ours` and `server` are the seconds for each record of the gateway and of nats-server.
+async fn against_alertmanager(work: &str, (ours, server): (f64, f64), workload: Workload, target: Target) {
+    let (theirs, version) = (alertmanager::measure(workload).await, alertmanager::version());
+    let measured = format!(
+        "CPU per record: gateway {}, Alertmanager {version} {}",
+        micros(ours),
+        micros(theirs)
+    );
     line(
         &format!("{work}: records per CPU-second over Alertmanager's"),
         &measured,
@@ -140,11 +167,11 @@ async fn against_alertmanager(work: &str, storm: Comparison, workload: Workload,
         "×",
         target,
     );
-    let measured = format!("CPU per record: nats-server {}", micros(storm.server_cpu));
+    let measured = format!("CPU per record: nats-server {}", micros(server));
     line(
         "The same with nats-server's CPU counted",
         &measured,
-        theirs / (ours + storm.server_cpu),
+        theirs / (ours + server),
         "×",
         Target::None,
     );

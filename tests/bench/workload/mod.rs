@@ -1,15 +1,23 @@
 //! The failures that are sent. A workload is the same in every run.
 
+mod minified;
+pub(crate) mod traces;
+
 use async_nats::Subject;
 use bytes::Bytes;
 use fastrand::Rng;
 use prost::Message as _;
 
+use self::traces::{BUG, Exception, KINDS, Language, Variety};
 use crate::harness::*;
 
 /// The service of the records whose arrival is timed.
 pub(crate) const PROBE: &str = "probe";
 const SCOPES: usize = 4;
+/// The bytes of a Java trace through a web framework.
+pub(crate) const USUAL: usize = 6400;
+/// The bytes of the longest texts.
+pub(crate) const HUGE: usize = 64_000;
 pub(crate) const FLEET_SERVICES: usize = 200;
 pub(crate) const FLEET_DEPENDENCIES: usize = 20;
 const DEPENDENCIES_PER_SERVICE: usize = 3;
@@ -36,6 +44,16 @@ pub(crate) enum Shape {
     NewScopes,
     /// Tier B alone, from 200 services that each fail on three of 20 dependencies.
     Fleet,
+    /// Raw text that is a Java trace of so many bytes.
+    JavaText(usize, Variety),
+    /// Raw text that quotes a `HUGE` line of JSON.
+    MinifiedJson,
+    /// Raw text that quotes a `HUGE` line of JavaScript.
+    MinifiedJavaScript,
+    /// One tier C bug with a Python trace of 1.5 KB, and no scope comes twice.
+    TracesInNewScopes,
+    /// Typed failures of each tier in turn, and no service comes twice.
+    NewServices,
 }
 
 pub(crate) const STANDARD: Shape = Shape::Storm { conditions: 200 };
@@ -94,45 +112,70 @@ impl Shape {
     fn services(self) -> usize {
         match self {
             Self::Storm { conditions } => conditions / CODES.len() / SCOPES,
-            Self::RawText | Self::NewScopes => STANDARD.services(),
             Self::Fleet => FLEET_SERVICES,
+            Self::NewServices => usize::MAX,
+            _ => STANDARD.services(),
         }
     }
 
     fn failure(self, service: usize, number: usize, random: &mut Rng) -> Failure {
         let scope = match self {
-            Self::NewScopes => format!("acme/session-{number}"),
+            Self::NewScopes | Self::TracesInNewScopes => format!("acme/session-{number}"),
             _ => format!("acme/region-{}", random.usize(..SCOPES)),
         };
-        let failure = Failure {
+        Failure {
             scope,
             correlation_id: format!("{:032x}", random.u128(..)),
-            ..Failure::default()
-        };
-        if let Self::RawText = self {
-            return Failure {
-                message: raw_text(number, random),
-                ..failure
-            };
+            ..self.error(service, number, random)
         }
-        let ((code, category), dependency) = if let Self::Fleet = self {
-            let database = (service + random.usize(..DEPENDENCIES_PER_SERVICE)) % FLEET_DEPENDENCIES;
-            (CODES[0], format!("db-{database}:5432"))
-        } else {
-            (CODES[random.usize(..CODES.len())], String::new())
-        };
-        let (host, millis) = (random.u8(..), random.u32(100..30_000));
-        Failure {
-            code: code.into(),
-            dependency,
-            category: category.into(),
-            severity: Severity::Medium.into(),
-            retryable: Some(matches!(category, Category::Network | Category::System)),
-            message: format!(
-                "request {number} to 10.0.3.{host}:8443 failed after {millis} ms: the upstream gave no usable answer in time"
-            ),
-            ..failure
+    }
+
+    /// The part of a failure that says what went wrong.
+    fn error(self, service: usize, number: usize, random: &mut Rng) -> Failure {
+        match self {
+            Self::Storm { .. } | Self::NewScopes => typed(CODES[random.usize(..CODES.len())], number, random),
+            Self::Fleet => {
+                let database = (service + random.usize(..DEPENDENCIES_PER_SERVICE)) % FLEET_DEPENDENCIES;
+                Failure {
+                    dependency: format!("db-{database}:5432"),
+                    ..typed(CODES[0], number, random)
+                }
+            }
+            Self::RawText => untyped(raw_text(number, random)),
+            Self::JavaText(bytes, variety) => {
+                untyped(Exception::new(Language::Java, random.usize(..KINDS), variety, bytes, random).text())
+            }
+            Self::MinifiedJson => untyped(minified::json(HUGE, random)),
+            Self::MinifiedJavaScript => untyped(minified::javascript(HUGE, random)),
+            Self::TracesInNewScopes => Failure {
+                code: "INVOICE_FAILED".into(),
+                category: Category::Application.into(),
+                retryable: Some(false),
+                ..Exception::new(Language::Python, BUG, Variety::Repeating, 1500, random).failure()
+            },
+            Self::NewServices => [block, outage, mistake][number % 3](""),
         }
+    }
+}
+
+fn typed((code, category): (&str, Category), number: usize, random: &mut Rng) -> Failure {
+    let (host, millis) = (random.u8(..), random.u32(100..30_000));
+    Failure {
+        code: code.into(),
+        category: category.into(),
+        severity: Severity::Medium.into(),
+        retryable: Some(matches!(category, Category::Network | Category::System)),
+        message: format!(
+            "request {number} to 10.0.3.{host}:8443 failed after {millis} ms: the upstream gave no usable answer in time"
+        ),
+        ..Failure::default()
+    }
+}
+
+fn untyped(message: String) -> Failure {
+    Failure {
+        message,
+        ..Failure::default()
     }
 }
 

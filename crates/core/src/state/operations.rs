@@ -98,10 +98,23 @@ impl OperationTable {
 
     /// The same without knowing its group, so it looks in each group of its condition and scope.
     pub(crate) fn find(&self, key: OperationKey) -> Option<Tracked> {
-        let condition = ConditionNumber(key.condition);
-        self.groups_from(condition, key.scope)
-            .take_while(|group| group.scope == key.scope)
-            .find_map(|group| self.get(group, key.id))
+        self.in_each_group(key).flatten().next()
+    }
+
+    /// For each group of the condition and scope in `key`, the operation if that group has it.
+    pub(crate) fn in_each_group(&self, key: OperationKey) -> impl Iterator<Item = Option<Tracked>> + '_ {
+        let first = GroupKey {
+            condition: ConditionNumber(key.condition),
+            scope: key.scope,
+            ..GroupKey::default()
+        };
+        let groups = self.groups.range(first..);
+        groups
+            .take_while(move |(group, _)| group.condition == first.condition && group.scope == first.scope)
+            .map(move |(&group, members)| {
+                work::step();
+                Some(self.unpack(group, key.id, members.times_by_id.get(key.id)?))
+            })
     }
 
     pub(crate) fn has_id_within(&self, group: GroupKey, ids: RangeInclusive<u64>) -> bool {
@@ -119,7 +132,12 @@ impl OperationTable {
     }
 
     pub(crate) fn groups_of(&self, condition: ConditionNumber) -> impl Iterator<Item = GroupKey> + '_ {
-        self.groups_from(condition, 0)
+        let first = GroupKey {
+            condition,
+            ..GroupKey::default()
+        };
+        let keys = self.groups_starting_at(first);
+        keys.take_while(move |key| key.condition == condition)
     }
 
     pub(crate) fn own_scope(&self, group: GroupKey) -> Option<&str> {
@@ -198,8 +216,10 @@ impl OperationTable {
     /// Adds to a frame what has become of these ids of a group.
     pub(crate) fn write_changes(&self, group: GroupKey, ids: &[u64], frame: &mut Frame) {
         let mut written = self.empty_group(group);
+        let members = self.groups.get(&group).map(|members| &members.times_by_id);
         for &id in ids {
-            match self.get(group, id) {
+            let times = members.and_then(|members| members.get(id));
+            match times.map(|times| self.unpack(group, id, times)) {
                 Some(operation) => stored::push(&mut written, id, operation.first_failed, operation.active_until),
                 None => written.dropped.push(id),
             }
@@ -244,16 +264,6 @@ impl OperationTable {
             };
             self.insert(operation, own_scope_of(written));
         }
-    }
-
-    fn groups_from(&self, condition: ConditionNumber, scope: u64) -> impl Iterator<Item = GroupKey> + '_ {
-        let first = GroupKey {
-            condition,
-            scope,
-            ..GroupKey::default()
-        };
-        let keys = self.groups_starting_at(first);
-        keys.take_while(move |key| key.condition == condition)
     }
 
     fn unpack(&self, group: GroupKey, id: u64, times: u64) -> Tracked {

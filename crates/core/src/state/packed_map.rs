@@ -1,4 +1,7 @@
 //! A sorted map that takes little more memory than its entries. A `BTreeMap` or a hash map takes up to twice as much.
+//!
+//! Its keys are hashes, which are spread evenly. So a key's size tells about where it is, and a search that starts
+//! there reads little memory. Other keys only take longer.
 
 /// A full block is split in two. This bounds what one insertion moves.
 const BLOCK_MAX: usize = 128;
@@ -18,12 +21,6 @@ struct Block<V> {
     entries: Vec<(u64, V)>,
 }
 
-impl<V> Block<V> {
-    fn search(&self, key: u64) -> Result<usize, usize> {
-        self.entries.binary_search_by_key(&key, |entry| entry.0)
-    }
-}
-
 impl<V: Copy + PartialEq> PartialEq for PackedMap<V> {
     fn eq(&self, other: &Self) -> bool {
         self.starting_at(0).eq(other.starting_at(0))
@@ -36,31 +33,30 @@ impl<V: Copy> PackedMap<V> {
     }
 
     pub(crate) fn get(&self, key: u64) -> Option<V> {
-        let block = self.blocks.get(self.block_of(key))?;
-        Some(block.entries[block.search(key).ok()?].1)
+        let (place, position) = self.locate(key);
+        let &(found, value) = self.blocks.get(place)?.entries.get(position)?;
+        (found == key).then_some(value)
     }
 
     /// The entries from `key` on, in order.
     pub(crate) fn starting_at(&self, key: u64) -> impl Iterator<Item = (u64, V)> + '_ {
-        let blocks = &self.blocks[self.block_of(key)..];
-        let skipped = blocks
-            .first()
-            .map_or(0, |block| block.entries.partition_point(|entry| entry.0 < key));
-        blocks.iter().flat_map(|block| &block.entries).skip(skipped).copied()
+        let (place, position) = self.locate(key);
+        let first = self.blocks.get(place).map(|block| &block.entries[position..]);
+        let later = self.blocks.iter().skip(place + 1).flat_map(|block| &block.entries);
+        first.into_iter().flatten().chain(later).copied()
     }
 
     /// Returns the value that it replaces.
     pub(crate) fn insert(&mut self, key: u64, value: V) -> Option<V> {
-        let place = self.block_of(key);
+        let (place, position) = self.locate(key);
         let Some(block) = self.blocks.get_mut(place) else {
             let entries = vec![(key, value)];
             self.blocks = vec![Block { from: 0, entries }];
             return None;
         };
-        let position = match block.search(key) {
-            Ok(found) => return Some(std::mem::replace(&mut block.entries[found].1, value)),
-            Err(position) => position,
-        };
+        if let Some(entry) = block.entries.get_mut(position).filter(|entry| entry.0 == key) {
+            return Some(std::mem::replace(&mut entry.1, value));
+        }
         if block.entries.len() == block.entries.capacity() {
             block.entries.reserve_exact(SPARE.min(block.entries.len()));
         }
@@ -75,9 +71,9 @@ impl<V: Copy> PackedMap<V> {
     }
 
     pub(crate) fn remove(&mut self, key: u64) -> Option<V> {
-        let place = self.block_of(key);
+        let (place, position) = self.locate(key);
         let block = self.blocks.get_mut(place)?;
-        let position = block.search(key).ok()?;
+        block.entries.get(position).filter(|entry| entry.0 == key)?;
         let (_, value) = block.entries.remove(position);
         if block.entries.is_empty() {
             self.blocks.remove(place);
@@ -87,10 +83,43 @@ impl<V: Copy> PackedMap<V> {
         Some(value)
     }
 
-    fn block_of(&self, key: u64) -> usize {
-        let later = self.blocks.get(1..).unwrap_or_default();
-        later.partition_point(|block| block.from <= key)
+    /// The block that `key` belongs in, and how many lower keys that has.
+    fn locate(&self, key: u64) -> (usize, usize) {
+        let Some((_, later)) = self.blocks.split_first() else {
+            return (0, 0);
+        };
+        let place = count_leading(later, share(key, 0, u64::MAX), |block| block.from <= key);
+        let block = &self.blocks[place];
+        let until = later.get(place).map_or(u64::MAX, |next| next.from);
+        let position = count_leading(&block.entries, share(key, block.from, until), |entry| entry.0 < key);
+        (place, position)
     }
+}
+
+/// How far `key` is on the way from `from` to `until`, between 0 and 1.
+fn share(key: u64, from: u64, until: u64) -> f32 {
+    // The upper halves are exact enough, and quicker to convert.
+    let distance = |to: u64| (to.saturating_sub(from) >> 32) as f32;
+    distance(key) / (distance(until) + 1.0)
+}
+
+/// What `partition_point` gives, found in growing steps from a guess at the `share` of `items` that lead.
+fn count_leading<T>(items: &[T], share: f32, leads: impl Fn(&T) -> bool) -> usize {
+    let guess = ((items.len() as f32 * share) as usize).min(items.len());
+    let mut low = guess;
+    let mut high = guess;
+    let mut step = 4;
+    while low > 0 && !leads(&items[low - 1]) {
+        high = low - 1;
+        low = low.saturating_sub(step);
+        step *= 2;
+    }
+    while high < items.len() && leads(&items[high]) {
+        low = high + 1;
+        high = (high + step).min(items.len());
+        step *= 2;
+    }
+    low + items[low..high].partition_point(leads)
 }
 
 #[cfg(test)]
@@ -105,23 +134,26 @@ mod tests {
 
     #[test]
     fn it_agrees_with_a_plain_map_while_it_fills_and_empties() {
-        let mut packed = PackedMap::default();
-        let mut plain = BTreeMap::new();
-        for round in 0..3 {
-            for n in round * 3000..(round + 1) * 3000 {
-                let key = random(n) % 2000;
-                assert_eq!(packed.insert(key, n), plain.insert(key, n));
+        let spreads: [fn(u64) -> u64; 4] = [random, |n| n, |n| u64::MAX - n, |n| (n % 3) << 62 | n];
+        for spread in spreads {
+            let mut packed = PackedMap::default();
+            let mut plain = BTreeMap::new();
+            for round in 0..3 {
+                for n in round * 3000..(round + 1) * 3000 {
+                    let key = spread(random(n) % 2000);
+                    assert_eq!(packed.insert(key, n), plain.insert(key, n));
+                }
+                for key in (0..1000 * round).map(spread) {
+                    assert_eq!(packed.remove(key), plain.remove(&key));
+                }
+                for key in (0..2000).step_by(37).map(spread) {
+                    assert_eq!(packed.get(key), plain.get(&key).copied());
+                    let expected = plain.range(key..).map(|(&key, &value)| (key, value));
+                    assert!(packed.starting_at(key).eq(expected));
+                }
             }
-            for key in 0..1000 * round {
-                assert_eq!(packed.remove(key), plain.remove(&key));
-            }
-            for key in (0..2000).step_by(37) {
-                assert_eq!(packed.get(key), plain.get(&key).copied());
-                let expected = plain.range(key..).map(|(&key, &value)| (key, value));
-                assert!(packed.starting_at(key).eq(expected));
-            }
+            assert!(packed.is_empty());
         }
-        assert!(packed.is_empty());
     }
 
     #[test]

@@ -94,6 +94,15 @@ impl Budget {
         self.operations_fit_in(half) && self.unawaited_fit_in(half) && self.used() < half
     }
 
+    /// Whether the operations that await an outcome leave only the last eighth of the places.
+    pub(crate) fn is_nearly_full_of_awaited(&self) -> bool {
+        self.operation_count - self.unawaited_count >= self.limit / BYTES_FOR_AN_OPERATION / 8 * 7
+    }
+
+    pub(crate) fn has_few_operations(&self) -> bool {
+        self.operations_fit_in(self.limit / 4)
+    }
+
     /// Whether shedding would free enough to be worth it. The last operation of each condition is never shed.
     pub(crate) fn has_spare_operations(&self, conditions: usize) -> bool {
         let bytes_each = self.operations / self.operation_count.max(1);

@@ -120,6 +120,11 @@ impl Index {
         self.counts.get(&condition).copied().unwrap_or_default()
     }
 
+    /// How many conditions have operations.
+    pub(super) fn conditions(&self) -> usize {
+        self.counts.len()
+    }
+
     pub(super) fn group(&self, key: GroupKey) -> Option<&Group> {
         self.groups.get(self.numbers.get(&key)?)
     }

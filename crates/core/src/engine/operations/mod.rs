@@ -11,7 +11,7 @@ mod search;
 mod tests;
 mod upkeep;
 
-use std::{collections::BTreeMap, mem::take};
+use std::mem::take;
 
 use faultgate_proto::{
     journal::{Description, Frame, OperationKey},
@@ -45,7 +45,7 @@ pub(super) struct Operations {
     table: OperationTable,
     index: Index,
     /// The ids that have joined a group, changed in it or left it since the last frame.
-    changed: BTreeMap<GroupKey, Vec<u64>>,
+    changed: foldhash::HashMap<GroupKey, Vec<u64>>,
     /// When to look for operations that have gone quiet.
     sweep_at: Option<Millis>,
     /// How many more operations must be stored before shedding is tried again, after it has freed next to nothing.
@@ -66,7 +66,7 @@ impl Operations {
         let mut operations = Self {
             table,
             index: Index::default(),
-            changed: BTreeMap::new(),
+            changed: Default::default(),
             sweep_at: (!groups.is_empty()).then(|| next_sweep(now)),
             stores_until_shed: 0,
         };
@@ -122,8 +122,9 @@ impl Operations {
         self.table.bytes()
     }
 
-    pub(super) fn is_tracked(&self, key: OperationKey) -> bool {
-        self.find(key).is_some()
+    /// Whether a condition has at least half as many as the average of those that have any.
+    pub(super) fn has_its_share(&self, condition: ConditionNumber) -> bool {
+        2 * self.index.counts(condition).all as usize * self.index.conditions() >= self.table.len()
     }
 
     pub(super) fn has_any_in(&self, condition: ConditionNumber) -> bool {
@@ -149,9 +150,15 @@ impl Operations {
     }
 
     /// Notes a failure in the condition `description`, and returns when its operation first failed.
-    pub(super) fn track(&mut self, description: &Description, attempt: &Attempt<'_>, now: Millis) -> Millis {
+    /// `known` is what [`find`](Self::find) gives for it.
+    pub(super) fn track(
+        &mut self,
+        description: &Description,
+        attempt: &Attempt<'_>,
+        known: Option<Tracked>,
+        now: Millis,
+    ) -> Millis {
         let condition = ConditionNumber(description.number);
-        let known = self.find(attempt.identity.in_condition(condition));
         let is_repeated_end = attempt.ends_as.is_some() && attempt.has_correlation_id;
         let mut operation = match known {
             Some(known) if !known.group.settled || is_repeated_end => known,
@@ -280,7 +287,9 @@ impl Operations {
     }
 
     pub(super) fn write_changes(&mut self, frame: &mut Frame) {
-        for (group, mut ids) in take(&mut self.changed) {
+        let mut changed = Vec::from_iter(take(&mut self.changed));
+        changed.sort_unstable_by_key(|&(group, _)| group);
+        for (group, mut ids) in changed {
             ids.sort_unstable();
             ids.dedup();
             self.table.write_changes(group, &ids, frame);

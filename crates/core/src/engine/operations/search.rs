@@ -17,6 +17,9 @@ use crate::{
     state::Tracked,
 };
 
+/// A condition has more groups than this in one scope only if it has many stages. The id is then the quicker way.
+const GROUPS_TRIED_MAX: usize = 4;
+
 /// Whether a search takes the scopes below its own too.
 #[derive(Clone, Copy, PartialEq)]
 enum Depth {
@@ -72,7 +75,14 @@ impl Operations {
         self.parts_within(reach, Shelved::ALL).map(place)
     }
 
-    pub(super) fn find(&self, key: OperationKey) -> Option<Tracked> {
+    /// The operation's row in one condition, if it is tracked there.
+    pub(crate) fn find(&self, key: OperationKey) -> Option<Tracked> {
+        let mut in_each_group = self.table.in_each_group(key);
+        for _ in 0..GROUPS_TRIED_MAX {
+            if let Some(row) = in_each_group.next()? {
+                return Some(row);
+            }
+        }
         let Some(groups) = self.index.with_id(key.id) else {
             return self.table.find(key);
         };

@@ -32,7 +32,7 @@ fn failing_twice() -> (Operations, Conditions, Named) {
             active_until: number,
         };
         let condition = conditions.open_bare(number, &key);
-        operations.track(&conditions.get(condition).unwrap().description, &attempt, number);
+        operations.track(&conditions.get(condition).unwrap().description, &attempt, None, number);
     }
     (operations, conditions, Named::of(&outage, identity))
 }

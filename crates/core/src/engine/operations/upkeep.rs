@@ -113,7 +113,7 @@ impl Operations {
         operations.filter(|operation| sample.has(operation.id)).count()
     }
 
-    /// Of the operations that `may_go`, drops the older half in each condition that has its share of them or more.
+    /// Of the operations that `may_go`, drops the older half in each condition that has half the average of them or more.
     fn drop_older_halves(
         &mut self,
         may_go: impl Fn(&Group, u64) -> bool,
@@ -125,8 +125,8 @@ impl Operations {
             .map(|keys| (keys, self.candidates(keys, &may_go).count()))
             .filter(|&(_, size)| size > 0)
             .collect();
-        let share = sizes.iter().map(|(_, size)| size).sum::<usize>() / sizes.len().max(1);
-        for (keys, size) in sizes.into_iter().filter(|&(_, size)| size >= share) {
+        let average = sizes.iter().map(|(_, size)| size).sum::<usize>() / sizes.len().max(1);
+        for (keys, size) in sizes.into_iter().filter(|&(_, size)| 2 * size >= average) {
             let mut candidates = Vec::with_capacity(size);
             candidates.extend(self.candidates(keys, &may_go));
             let (older, ..) = candidates.select_nth_unstable(size / 2);

@@ -27,12 +27,11 @@ impl Engine {
     pub(super) fn handle_attempt(&mut self, failure: &Judged<'_>, disposition: Disposition) {
         let attempt = self.attempt_of(failure);
         let condition = disposition.condition();
-        let was_tracked =
-            condition.is_some_and(|number| self.operations.is_tracked(attempt.identity.in_condition(number)));
-        let first_failed = condition.and_then(|number| self.track(number, &attempt));
+        let tracking = condition.map(|number| self.track(number, &attempt)).unwrap_or_default();
+        let first_failed = tracking.first_failed;
 
         if failure.is_infrastructure() && failure.may_page() {
-            let is_new = !was_tracked || !attempt.has_correlation_id;
+            let is_new = !tracking.was_known || !attempt.has_correlation_id;
             self.watch_for_outage(failure, &attempt, is_new, disposition);
             if let Some((number, first_failed)) = condition.zip(first_failed)
                 && attempt.retrying

@@ -1,6 +1,6 @@
 //! The state is kept within its budget, by evicting conditions and shedding operations.
 
-use faultgate_proto::v1::EndReason;
+use faultgate_proto::{journal::ConditionKind, v1::EndReason};
 
 use crate::{
     Millis,
@@ -11,7 +11,16 @@ use crate::{
         operations::{Attempt, Sample, awaits_outcome},
     },
     model::{names::ConditionNumber, tally::Counter},
+    state::Entry,
 };
+
+/// What came of trying to track an operation.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tracking {
+    pub was_known: bool,
+    /// `None` if there was no room for it.
+    pub first_failed: Option<Millis>,
+}
 
 impl Engine {
     pub(in crate::engine) fn budget(&self) -> Budget {
@@ -57,20 +66,25 @@ impl Engine {
         }
     }
 
-    /// Tracks an operation in a condition, room permitting, and then returns when it first failed.
-    pub(super) fn track(&mut self, number: ConditionNumber, attempt: &Attempt<'_>) -> Option<Millis> {
-        let is_known = self.operations.is_tracked(attempt.identity.in_condition(number));
-        if !is_known && !self.find_room_for_operation(number, attempt) {
+    /// Tracks an operation in a condition, room permitting.
+    pub(super) fn track(&mut self, number: ConditionNumber, attempt: &Attempt<'_>) -> Tracking {
+        let known = self.operations.find(attempt.identity.in_condition(number));
+        let was_known = known.is_some();
+        if !was_known && !self.find_room_for_operation(number, attempt) {
             self.outbox.count_untracked(1);
             // A last attempt is over at once, so it never counts as failing.
             if attempt.leaves_it_failing() {
                 self.conditions.add_untracked(number, attempt.untracked());
             }
-            return None;
+            return Tracking::default();
         }
-        self.correct_untracked(number, attempt, is_known);
-        let entry = self.conditions.get(number)?;
-        Some(self.operations.track(&entry.description, attempt, self.summary.time))
+        self.correct_untracked(number, attempt, was_known);
+        let now = self.now();
+        let entry = self.conditions.get(number);
+        Tracking {
+            was_known,
+            first_failed: entry.map(|entry| self.operations.track(&entry.description, attempt, known, now)),
+        }
     }
 
     /// Says that something was evicted or refused, which the gateway reports as a trouble.
@@ -79,11 +93,17 @@ impl Engine {
     }
 
     fn find_room_for_operation(&mut self, number: ConditionNumber, attempt: &Attempt<'_>) -> bool {
-        let kind = self.conditions.get(number).map(|entry| entry.description.kind());
-        let is_awaited = kind.is_some_and(|kind| awaits_outcome(kind, attempt.retrying));
+        let Some(entry) = self.conditions.get(number) else {
+            return false;
+        };
+        let budget = self.budget();
+        if self.is_left_to_the_sample(entry, attempt, budget) {
+            return false;
+        }
+        let is_awaited = awaits_outcome(entry.description.kind(), attempt.retrying);
         match self
             .admission
-            .admit_operation(&self.conditions, self.budget(), is_awaited, self.summary.time)
+            .admit_operation(&self.conditions, budget, is_awaited, self.summary.time)
         {
             OperationDecision::Track => true,
             OperationDecision::ShedThenTrack => {
@@ -99,6 +119,21 @@ impl Engine {
             // A condition's first operation always fits, so that an outcome can end it.
             OperationDecision::NoRoom => !self.operations.has_any_in(number),
         }
+    }
+
+    /// Whether an operation is outside the sample of an outage that has all the room that it may take.
+    fn is_left_to_the_sample(&self, entry: &Entry, attempt: &Attempt<'_>, budget: Budget) -> bool {
+        let is_crowded = match entry.progress.untracked {
+            // The rest is for the samples, and for conditions that have few.
+            None => budget.is_nearly_full_of_awaited(),
+            // Its count is an estimate already. If it filled the table again, a long storm would store and shed
+            // every operation.
+            Some(_) => !budget.has_few_operations(),
+        };
+        is_crowded
+            && entry.description.kind() == ConditionKind::Outage
+            && !Sample(self.summary.sample_halvings).has(attempt.identity.id)
+            && self.operations.has_its_share(entry.number())
     }
 
     /// Whether others make way at once for an operation that awaits an outcome: it is in the sample, or they await none.

@@ -22,7 +22,7 @@ pub(crate) struct Timings {
     pub arrivals: Vec<f64>,
     /// Each probe's milliseconds to be stored in the input stream and then in another, as its frame must be.
     pub two_acks: Vec<f64>,
-    /// The records a second that were sent.
+    /// The storm's records a second.
     pub rate: f64,
 }
 
@@ -53,7 +53,8 @@ pub(crate) async fn during(storm: &[Message], records: usize, probe: fn(u32) -> 
         sent
     });
     let sending = producer::publish(&live.nats.client, storm, SPAN / storm.len() as u32);
-    let rate = live.spent_on(records + PROBES as usize, sending).await.rate;
+    let with_probes = records + PROBES as usize;
+    let rate = live.spent_on(with_probes, sending).await.rate * records as f64 / with_probes as f64;
 
     let (mut arrivals, mut two_acks) = (Vec::new(), Vec::new());
     for (scope, sent, acked) in probing.await.unwrap() {

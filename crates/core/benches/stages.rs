@@ -1,11 +1,13 @@
 //! Nanoseconds a record for each stage, without NATS. Run it with `make bench-stages`; an argument
 //! picks the rows whose name contains it.
 
+mod inputs;
+
 use std::{hint::black_box, sync::Arc, time::Instant};
 
 use faultgate_core::{
     engine::Engine,
-    ingest::{self, Item},
+    ingest::{self, Item, otlp, sentry},
     state::State,
     triage::{Evidence, Policy, SettingsError},
 };
@@ -13,9 +15,15 @@ use faultgate_proto::{
     journal::Position,
     v1::{Category, Failure, Record, RecordBatch, Severity, record::Kind},
 };
+use opentelemetry_proto::tonic::{
+    collector::logs::v1::ExportLogsServiceRequest,
+    common::v1::{AnyValue, KeyValue, any_value::Value},
+    logs::v1::{LogRecord, ResourceLogs, ScopeLogs, SeverityNumber},
+};
 use prost::Message;
 
 const BATCH: usize = 100;
+const BATCH_BYTES_MAX: usize = 700_000;
 const PROTOBUF: Option<&str> = Some("application/protobuf");
 
 /// About 180 bytes, in one of 200 conditions.
@@ -75,28 +83,133 @@ fn new_scope(n: usize) -> Failure {
     }
 }
 
-/// Prints the median of five runs. `start` makes what reads the batches of one run.
-fn row<Reader: FnMut(&[u8])>(name: &str, records: usize, failure: fn(usize) -> Failure, start: impl Fn() -> Reader) {
-    if std::env::args()
+/// Makes a text of about so many bytes from a subject and a number.
+type Text = fn(&str, usize, usize) -> String;
+
+/// Raw text whose words differ each time.
+fn differing(text: Text, bytes: usize) -> impl Fn(usize) -> Failure {
+    move |n| Failure {
+        message: text(&inputs::subject(n), n, bytes),
+        ..raw(n)
+    }
+}
+
+/// Raw text that repeats with other numbers.
+fn repeating(text: Text, bytes: usize) -> impl Fn(usize) -> Failure {
+    move |n| Failure {
+        message: text("total", n, bytes),
+        ..raw(n)
+    }
+}
+
+/// An exception as a client reports it, with its trace in `detail`.
+fn exception(n: usize, bytes: usize) -> Failure {
+    Failure {
+        error_type: "IllegalStateException".into(),
+        message: format!("the total of order {n} cannot be settled"),
+        detail: inputs::java("total", n, bytes),
+        ..raw(n)
+    }
+}
+
+fn tier_c_in_new_scope(n: usize) -> Failure {
+    Failure {
+        scope: new_scope(n).scope,
+        code: "ORDER_UNSETTLED".into(),
+        category: Category::Application.into(),
+        severity: Severity::Medium.into(),
+        retryable: Some(false),
+        ..exception(n, 1500)
+    }
+}
+
+/// A Java, a Python and a Node trace in turn.
+fn mixed_trace(n: usize) -> String {
+    let (text, bytes): (Text, usize) = match n % 3 {
+        0 => (inputs::java, 6400),
+        1 => (inputs::python, 2500),
+        _ => (inputs::node, 1000),
+    };
+    text("total", n, bytes)
+}
+
+fn otlp_export(n: usize) -> Vec<u8> {
+    let attribute = |key: &str, text: String| KeyValue {
+        key: key.into(),
+        value: Some(AnyValue {
+            value: Some(Value::StringValue(text)),
+        }),
+        ..KeyValue::default()
+    };
+    let record = LogRecord {
+        severity_number: SeverityNumber::Error.into(),
+        attributes: vec![
+            attribute("exception.type", "IllegalStateException".into()),
+            attribute("exception.message", format!("order {n} cannot be settled")),
+            attribute("exception.stacktrace", mixed_trace(n)),
+        ],
+        ..LogRecord::default()
+    };
+    let scope = ScopeLogs {
+        log_records: vec![record],
+        ..ScopeLogs::default()
+    };
+    let resource_logs = vec![ResourceLogs {
+        scope_logs: vec![scope],
+        ..ResourceLogs::default()
+    }];
+    ExportLogsServiceRequest { resource_logs }.encode_to_vec()
+}
+
+fn is_wanted(name: &str) -> bool {
+    std::env::args()
         .skip(1)
-        .any(|wanted| wanted != "--bench" && !name.contains(&wanted))
-    {
+        .all(|wanted| wanted == "--bench" || name.contains(&wanted))
+}
+
+/// A row for batches of failures. `start` makes what reads the batches of one run.
+fn row<Reader: FnMut(&[u8])>(
+    name: &str,
+    records: usize,
+    failure: impl Fn(usize) -> Failure,
+    start: impl Fn() -> Reader,
+) {
+    if !is_wanted(name) {
         return;
     }
     let record = |n| Record {
         kind: Some(Kind::Failure(failure(n))),
         ..Record::default()
     };
+    let size = BATCH.min(BATCH_BYTES_MAX / record(0).encoded_len());
     let batch = |first| {
         RecordBatch {
-            records: (first..first + BATCH).map(record).collect(),
+            records: (first..records.min(first + size)).map(record).collect(),
         }
         .encode_to_vec()
     };
-    let batches: Vec<_> = (0..records).step_by(BATCH).map(batch).collect();
-    let mut runs = [0; 5].map(|_| timed(&batches, start()) / records as u128);
+    let batches: Vec<_> = (0..records).step_by(size).map(batch).collect();
+    print_median(name, records, &batches, start);
+}
+
+/// A row for requests of one failure each, from their body to the record for the input stream.
+fn way_in(name: &str, policy: &Policy, body: impl Fn(usize) -> Vec<u8>, read: impl Fn(&[u8]) -> Option<Record>) {
+    if !is_wanted(name) {
+        return;
+    }
+    let bodies: Vec<_> = (0..1500).map(body).collect();
+    let prepare = |body: &[u8]| {
+        let record = read(body).expect("the body holds a failure");
+        drop(black_box(ingest::prepare(record, &policy.triage)));
+    };
+    print_median(name, bodies.len(), &bodies, || &prepare);
+}
+
+/// Prints the median of five runs.
+fn print_median<Reader: FnMut(&[u8])>(name: &str, records: usize, batches: &[Vec<u8>], start: impl Fn() -> Reader) {
+    let mut runs = [0; 5].map(|_| timed(batches, start()) / records as u128);
     runs.sort_unstable();
-    println!("{name:<28} {:>6} ns", runs[2]);
+    println!("{name:<40} {:>7} ns", runs[2]);
 }
 
 #[inline(never)]
@@ -163,5 +276,53 @@ fn main() -> Result<(), SettingsError> {
     row("engine, standard storm", 500_000, typed, || engine(policy));
     row("engine, raw text", 20_000, raw, || engine(policy));
     row("engine, a new scope each", 200_000, new_scope, || engine(policy));
+    long_texts(policy);
+    ways_in(policy);
     Ok(())
+}
+
+fn long_texts(policy: &Arc<Policy>) {
+    use inputs::{java, minified_json, minified_script, node, python};
+    let start = || engine(policy);
+    row("long, Java 6.4 KB, repeating", 2000, repeating(java, 6400), start);
+    row("long, Java 6.4 KB, all differ", 2000, differing(java, 6400), start);
+    row("long, Java 6.4 KB in detail", 2000, |n| exception(n, 6400), start);
+    row("long, Python 6.4 KB, all differ", 2000, differing(python, 6400), start);
+    row("long, Node 6.4 KB, all differ", 2000, differing(node, 6400), start);
+    row("long, Java 64 KB", 200, differing(java, 64_000), start);
+    row(
+        "long, minified JSON 64 KB",
+        200,
+        differing(minified_json, 64_000),
+        start,
+    );
+    row(
+        "long, minified script 64 KB",
+        200,
+        differing(minified_script, 64_000),
+        start,
+    );
+    row(
+        "long, tier C 1.5 KB, a new scope each",
+        3000,
+        tier_c_in_new_scope,
+        start,
+    );
+}
+
+fn ways_in(policy: &Policy) {
+    let posted = |content_type| move |body: &[u8]| ingest::records(body, Some(content_type)).ok()?.pop();
+    let json = |n| {
+        let failure = serde_json::json!({"service": "checkout", "message": "not settled", "detail": mixed_trace(n)});
+        failure.to_string().into_bytes()
+    };
+    let exported = |body: &[u8]| {
+        let mut failures = otlp::read(body, otlp::Signal::Logs, otlp::Encoding::Protobuf).ok()?;
+        failures.plain.pop()
+    };
+    let enveloped = |body: &[u8]| sentry::read(body, &policy.triage).ok()?.record;
+    way_in("way in, text", policy, |n| mixed_trace(n).into(), posted("text/plain"));
+    way_in("way in, JSON", policy, json, posted("application/json"));
+    way_in("way in, OTLP", policy, otlp_export, exported);
+    way_in("way in, Sentry", policy, inputs::sentry_envelope, enveloped);
 }

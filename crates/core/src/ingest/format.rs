@@ -8,6 +8,7 @@ use super::{
     text::{Decoded, decode},
     wire::{self, Fields, Value},
 };
+use crate::model::controls;
 
 pub(super) enum Format<'a> {
     Protobuf,
@@ -84,7 +85,8 @@ fn looks_like_json(text: &str) -> bool {
 
 /// It has a NUL, or more than a tenth of it is noise.
 fn is_binary(text: &str) -> bool {
-    text.contains('\0') || text.matches(is_noise).count() * 10 > text.chars().count()
+    let has_much_noise = || text.matches(is_noise).count() * 10 > text.chars().count();
+    !controls::are_absent(text) && (text.contains('\0') || has_much_noise())
 }
 
 fn is_noise(c: char) -> bool {

@@ -1,5 +1,7 @@
 //! Finds the records in JSON or plain text, and rewrites them as an encoded `RecordBatch`.
 
+use std::borrow::Cow;
+
 use faultgate_proto::{Named, v1::Flaw};
 use serde_json::value::RawValue;
 
@@ -31,7 +33,11 @@ pub(super) fn from_text(decoded: &Decoded<'_>) -> Result<Vec<u8>, TooLarge> {
         lossy: decoded.lossy,
         ..Batch::default()
     };
-    batch.text(&decoded.text().replace("\r\n", "\n"), &Inherited::default())?;
+    let mut text = Cow::Borrowed(decoded.text());
+    if text.contains('\r') {
+        text = text.replace("\r\n", "\n").into();
+    }
+    batch.text(&text, &Inherited::default())?;
     Ok(batch.bytes)
 }
 

@@ -9,7 +9,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::non_finite;
+use super::{non_finite, text};
 
 /// The source text of one well-formed value.
 #[derive(Clone, Copy)]
@@ -161,6 +161,6 @@ impl Visitor<'_> for LossyString {
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-        Ok(String::from_utf8_lossy(bytes).into_owned())
+        Ok(text::lossy(bytes).into_owned())
     }
 }

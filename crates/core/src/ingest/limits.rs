@@ -60,6 +60,13 @@ pub(super) fn check_batch(batch: &[u8]) -> Result<(), TooLarge> {
 }
 
 pub(super) fn check_nesting(json: &str) -> Result<(), TooLarge> {
+    // A record with a long trace has too few brackets to be worth reading byte by byte.
+    if memchr::memchr2_iter(b'[', b'{', json.as_bytes())
+        .nth(JSON_DEPTH_MAX)
+        .is_none()
+    {
+        return Ok(());
+    }
     let mut depth = 0_usize;
     let mut quoted = false;
     let mut bytes = json.bytes();

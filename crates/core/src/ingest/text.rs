@@ -24,6 +24,11 @@ pub fn text(payload: &[u8]) -> Option<String> {
     (!decoded.lossy).then(|| decoded.text.trim_start_matches('\u{feff}').into())
 }
 
+/// UTF-8 with U+FFFD for what is broken. It checks valid text many times faster than `String::from_utf8_lossy` does.
+pub(super) fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    UTF_8.decode_without_bom_handling(bytes).0
+}
+
 /// A byte order mark decides the encoding.
 pub(super) fn decode(payload: &[u8]) -> Decoded<'_> {
     let (text, _, lossy) = encoding_without_a_mark(payload).decode(payload);

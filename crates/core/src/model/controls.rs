@@ -17,31 +17,52 @@ const STRIPPED: &str = r"(?x)
     | [\u200b\u202a-\u202e\u2066-\u2069\ufeff]  # An invisible character that hides or reorders text.
 ";
 
-static STRIPPER: LazyLock<Regex> = LazyLock::new(|| Regex::new(STRIPPED).expect("the pattern is valid"));
+/// Matches only at the start of a text.
+static STRIPPER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!("^(?:{STRIPPED})")).expect("the pattern is valid"));
 
 /// `text` without terminal codes and control characters. Tabs stay, and every line ends in `\n`.
 pub fn strip(text: &str) -> Cow<'_, str> {
-    // The check does not stop early, so that it vectorises.
-    let is_plain_ascii = text
-        .bytes()
-        .fold(true, |all, byte| all & matches!(byte, b' '..=b'~' | b'\n' | b'\t'));
-    if is_plain_ascii {
-        return text.into();
-    }
     let mut stripped = String::new();
     let mut copied_to = 0;
-    for found in STRIPPER.find_iter(text) {
-        stripped.push_str(&text[copied_to..found.start()]);
+    let mut at = 0;
+    while let Some(distance) = find_suspect(&text.as_bytes()[at..]) {
+        let start = at + distance;
+        let Some(found) = STRIPPER.find(&text[start..]) else {
+            at = start + 1;
+            continue;
+        };
+        stripped.push_str(&text[copied_to..start]);
         if found.as_str().starts_with('\r') {
             stripped.push('\n');
         }
-        copied_to = found.end();
+        at = start + found.end();
+        copied_to = at;
     }
     if copied_to == 0 {
         return text.into();
     }
     stripped.push_str(&text[copied_to..]);
     stripped.into()
+}
+
+/// A quick look that is true of nearly all text, and never of text with a control character other than a tab or a line
+/// feed, or with U+FFFD.
+pub fn are_absent(text: &str) -> bool {
+    find_suspect(text.as_bytes()).is_none()
+}
+
+/// The first byte with which something in [`STRIPPED`] may start.
+fn find_suspect(bytes: &[u8]) -> Option<usize> {
+    const BLOCK_BYTES: usize = 64;
+    let is_suspect = |&byte: &u8| {
+        let is_control = (byte < b' ') & (byte != b'\n') & (byte != b'\t');
+        is_control | (byte == 0x7f) | (byte == 0xc2) | (byte == 0xe2) | (byte == 0xef)
+    };
+    // The check of a block does not stop early, so that it vectorises.
+    let has_suspect = |block: &[u8]| block.iter().fold(false, |any, byte| any | is_suspect(byte));
+    let start = bytes.chunks(BLOCK_BYTES).position(has_suspect)? * BLOCK_BYTES;
+    Some(start + bytes[start..].iter().position(is_suspect)?)
 }
 
 /// `name` with `_` in place of each control character.
@@ -104,6 +125,39 @@ mod tests {
             assert_eq!(strip(text), stripped, "{text:?}");
         }
         assert!(matches!(strip("café\n"), Cow::Borrowed(_)));
+    }
+
+    #[test]
+    fn stripping_takes_out_all_that_the_pattern_finds() {
+        let pattern = Regex::new(STRIPPED).unwrap();
+        let line_end = |found: &regex::Captures<'_>| if found[0].starts_with('\r') { "\n" } else { "" };
+        let every_character = String::from_iter('\0'..='\u{10000}');
+        let signs: Vec<_> = "\x1b\x1b[]0;m\r\n\t\0\x7f\u{85}\u{a0}é…\u{202e}\u{feff}"
+            .chars()
+            .collect();
+        let drawn = (0..500).map(|seed| {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let piece = |_| {
+                format!(
+                    "{}{}",
+                    "a".repeat(rng.usize(..4).pow(4)),
+                    signs[rng.usize(..signs.len())]
+                )
+            };
+            (0..20).map(piece).collect()
+        });
+        for text in drawn.chain([every_character]) {
+            assert_eq!(strip(&text), pattern.replace_all(&text, line_end), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn the_quick_look_misses_no_control_character() {
+        let controls = ('\0'..='\u{ff}').filter(|c| c.is_control() && !matches!(c, '\t' | '\n'));
+        for control in controls.chain([char::REPLACEMENT_CHARACTER]) {
+            assert!(!are_absent(&format!("{}{control}", "a".repeat(100))), "{control:?}");
+        }
+        assert!(are_absent("café\n\tau lait"));
     }
 
     #[test]

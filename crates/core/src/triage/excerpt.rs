@@ -63,7 +63,7 @@ fn causes_from_root(trace: &str) -> Vec<Range<usize>> {
     let mut is_under_heading = false;
     let mut follows_cause = false;
     let mut start = 0;
-    for (whole, (role, line)) in trace.split_inclusive('\n').zip(lines::roles(trace)) {
+    for (whole, (role, line)) in lines::whole(trace).zip(lines::roles(trace)) {
         let place = start..start + whole.len();
         start = place.end;
         is_under_heading &= !line.is_empty() && whole.starts_with([' ', '\t']);

@@ -12,9 +12,19 @@ pub(crate) enum Role {
     Noise,
 }
 
+/// Each line of `text` with its line feed. The standard library looks for those more slowly.
+pub(super) fn whole(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let end = memchr::memchr(b'\n', text.as_bytes()).map_or(text.len(), |at| at + 1);
+        let (line, rest) = text.split_at(end);
+        text = rest;
+        Some(line).filter(|line| !line.is_empty())
+    })
+}
+
 /// Each line of `text`, trimmed, with its role.
 pub(crate) fn roles(text: &str) -> impl Iterator<Item = (Role, &str)> {
-    let mut lines = text.lines().peekable();
+    let mut lines = whole(text).peekable();
     let mut python_indent = None;
     let mut in_pytest_source = false;
     std::iter::from_fn(move || {
@@ -42,7 +52,10 @@ pub(crate) fn roles(text: &str) -> impl Iterator<Item = (Role, &str)> {
 
 /// A trace that was flattened onto one line has its message there too.
 fn has_sequel(line: &str) -> bool {
-    line.contains("Error: ") || line.contains("Exception: ")
+    memchr::memchr_iter(b':', line.as_bytes()).any(|colon| {
+        let (name, rest) = line.split_at(colon);
+        rest.starts_with(": ") && (name.ends_with("Error") || name.ends_with("Exception"))
+    })
 }
 
 fn is_frame(line: &str, indent: usize, next: &str) -> bool {
@@ -71,7 +84,7 @@ fn is_go_location(line: &str) -> bool {
 }
 
 fn is_source(line: &str, indent: usize, next: &str) -> bool {
-    let is_pointer = |line: &str| line.contains('^') && line.bytes().all(|b| matches!(b, b'^' | b'~' | b' '));
+    let is_pointer = |line: &str| line.bytes().all(|b| matches!(b, b'^' | b'~' | b' ')) && line.contains('^');
     let listed = line.trim_start_matches(['>', ' ']);
     let after_number = listed.trim_start_matches(|c: char| c.is_ascii_digit());
     line.is_empty()

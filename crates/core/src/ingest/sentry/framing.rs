@@ -1,7 +1,10 @@
 //! Splits an envelope into its lines and items.
 
 use super::envelope::Refused;
-use crate::ingest::json_value::{Json, Object};
+use crate::ingest::{
+    json_value::{Json, Object},
+    text,
+};
 
 const WRONG_LENGTH: Refused = Refused::Malformed("an item's length is not that of its payload");
 
@@ -39,7 +42,7 @@ pub(super) fn with_object<T>(
     otherwise: &'static str,
     read: impl FnOnce(&Object<'_>) -> T,
 ) -> Result<T, Refused> {
-    let json = String::from_utf8_lossy(json);
+    let json = text::lossy(json);
     let object = Json::parse(&json).and_then(Json::object);
     Ok(read(&object.ok_or(Refused::Malformed(otherwise))?))
 }

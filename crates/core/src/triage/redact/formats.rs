@@ -10,7 +10,7 @@ use crate::triage::words::among;
 
 /// How vendors' keys begin, and the least length of a whole one.
 #[rustfmt::skip]
-const KEY_PREFIXES: &[(&str, usize)] = &[
+pub(super) const KEY_PREFIXES: &[(&str, usize)] = &[
     ("sk-", 16), ("sk_", 16), ("rk_live_", 16), ("rk_test_", 16), ("whsec_", 20), ("gsk_", 24), ("xai-", 24),
     ("pplx-", 24), ("hf_", 24), ("r8_", 24), ("nvapi-", 24), ("AIza", 30), ("GOCSPX-", 24), ("ghp_", 20), ("gho_", 20),
     ("ghu_", 20), ("ghs_", 20), ("ghr_", 20), ("github_pat_", 30), ("glpat-", 20), ("glsa_", 24), ("xoxb-", 16),

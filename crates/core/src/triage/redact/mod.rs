@@ -2,6 +2,7 @@
 //!
 //! `formats`, `personal` and `urls` know the secrets that show by their shape. `pairs` knows those that show by their
 //! name: it asks `names` what a name tells, `notation` where its value is, and `verdict` whether that is a secret.
+//! `suspects` skips the words in which none of them could find one.
 
 mod commands;
 mod cues;
@@ -14,6 +15,9 @@ mod notation;
 mod pairs;
 mod personal;
 mod scan;
+mod suspects;
+#[cfg(test)]
+mod tests;
 mod urls;
 mod verdict;
 
@@ -21,7 +25,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use self::cues::Cues;
-use self::scan::{is_word, run_end};
+use self::suspects::Suspects;
 use super::{
     error::SettingsError,
     mask::{MASK_PREFIX, RULE_NAME_BYTES_MAX, is_hidden, is_rule_name, mask_length},
@@ -148,25 +152,33 @@ impl Redactor {
 
     /// In order of their start. The user's may overlap others.
     fn secrets(&self, text: &str) -> Vec<(Range<usize>, &str)> {
+        let mut suspects = Suspects::new(text);
+        self.secrets_among(text, |at| suspects.first_from(at))
+    }
+
+    /// The same, given what finds the next word to look at from a place in `text`.
+    fn secrets_among(
+        &self,
+        text: &str,
+        mut word_from: impl FnMut(usize) -> Option<Range<usize>>,
+    ) -> Vec<(Range<usize>, &str)> {
         let mut secrets = Vec::new();
         let mut at = 0;
         let mut unmasked = 0;
-        while let Some(&byte) = text.as_bytes().get(at) {
-            if byte == b'['
-                && let Some(length) = mask_length(&text[at..])
+        while let Some(word) = word_from(at) {
+            if text.as_bytes()[at..word.start].ends_with(b"[")
+                && let bracket = word.start - 1
+                && let Some(length) = mask_length(&text[bracket..])
             {
-                self.find_custom(text, unmasked..at, &mut secrets);
-                at += length;
+                self.find_custom(text, unmasked..bracket, &mut secrets);
+                at = bracket + length;
                 unmasked = at;
-            } else if is_word(byte) {
-                let word = at..run_end(text, at, is_word);
+            } else {
                 let found = self
                     .detect(text, word.clone())
                     .or_else(|| self.detect(text, unescaped(text, &word)?));
                 at = found.as_ref().map_or(word.end, |(range, _)| range.end.max(word.end));
                 secrets.extend(found);
-            } else {
-                at += 1;
             }
         }
         self.find_custom(text, unmasked..text.len(), &mut secrets);
@@ -210,10 +222,9 @@ fn add_repeats(text: &str, secrets: &mut Vec<(Range<usize>, &str)>) {
         // A weak password may also be the name of the user, the host or the database.
         let is_distinct = secret.contains(char::is_uppercase) || secret.len() >= 16;
         if is_distinct && looks::is_random(secret, 8) {
-            let repeats = text
-                .match_indices(secret)
-                .filter(|&(at, _)| at != range.start && !text[at + secret.len()..].starts_with(char::is_alphanumeric));
-            secrets.extend(repeats.map(|(at, _)| (at..at + secret.len(), rule)));
+            let repeats = memchr::memmem::find_iter(text.as_bytes(), secret)
+                .filter(|&at| at != range.start && !text[at + secret.len()..].starts_with(char::is_alphanumeric));
+            secrets.extend(repeats.map(|at| (at..at + secret.len(), rule)));
         }
     }
     secrets.sort_by_key(|(range, _)| range.start);

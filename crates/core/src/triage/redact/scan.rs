@@ -1,7 +1,70 @@
 //! Finds where words end.
 
+use std::ops::Range;
+
+const BLOCK_BYTES: usize = 64;
+
+/// It has no branch, so that a loop over it vectorises.
+#[inline]
 pub(super) fn is_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-'
+    byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'-')
+}
+
+/// The first word from `start` on that is `wanted`.
+///
+/// It reads a block at a time, since a loop over each word's bytes would be mispredicted at the end of each.
+#[inline]
+pub(super) fn find_word(
+    text: &str,
+    start: usize,
+    mut wanted: impl FnMut(Range<usize>) -> bool,
+) -> Option<Range<usize>> {
+    let bytes = text.as_bytes();
+    let mut block = start;
+    while block < bytes.len() {
+        let bits = word_bits(&bytes[block..]);
+        let mut starts = bits & !(bits << 1);
+        let mut ends = !bits & (bits << 1);
+        let place = |bits: u64| block + bits.trailing_zeros() as usize;
+        while ends != 0 {
+            let word = place(starts)..place(ends);
+            if wanted(word.clone()) {
+                return Some(word);
+            }
+            starts &= starts - 1;
+            ends &= ends - 1;
+        }
+        // The next block starts with the word that this one cuts, unless that fills a whole block.
+        if starts == 1 {
+            let word = block..run_end(text, block, is_word);
+            if wanted(word.clone()) {
+                return Some(word);
+            }
+            block = word.end;
+        } else {
+            block = place(starts);
+        }
+    }
+    None
+}
+
+/// For each of the first bytes a bit, which is set if it is part of a word.
+#[inline]
+fn word_bits(bytes: &[u8]) -> u64 {
+    // Multiplying by it moves the lowest bits of eight bytes into the top byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let mut flags = [0; BLOCK_BYTES];
+    match bytes.first_chunk() {
+        Some(block) => flags = *block,
+        None => flags[..bytes.len()].copy_from_slice(bytes),
+    }
+    for flag in &mut flags {
+        *flag = u8::from(is_word(*flag));
+    }
+    let eights = flags.as_chunks().0.iter().rev();
+    eights.fold(0, |bits, &eight| {
+        (bits << 8) | (u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56)
+    })
 }
 
 /// The end of the run of `allowed` bytes from `start`.

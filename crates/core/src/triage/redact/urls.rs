@@ -12,7 +12,7 @@ const PATH_BYTES_MAX: usize = 512;
 /// What stands before Oracle's `user/password@database`.
 pub(super) const ORACLE_CLIENTS: &str = "thin oci sqlplus expdp impdp";
 /// The parts of a host or path after which a random segment is a secret.
-const SECRET_PATHS: &str = "hook hooks webhook webhooks webhookb2 incomingwebhook token tokens key apikey reset \
+pub(super) const SECRET_PATHS: &str = "hook hooks webhook webhooks webhookb2 incomingwebhook token tokens key apikey reset \
     reset-password password-reset infura alchemy hc-ping";
 
 pub(super) fn url_password(text: &str, word: Range<usize>) -> Option<Range<usize>> {

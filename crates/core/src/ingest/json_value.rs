@@ -103,6 +103,13 @@ pub(super) struct Object<'a> {
 }
 
 impl<'a> Object<'a> {
+    /// `None` unless `text` is one well-formed object.
+    pub(super) fn parse(text: &'a str) -> Option<Self> {
+        let mut reader = serde_json::Deserializer::from_str(text);
+        let object = reader.deserialize_map(Members).ok()?;
+        reader.end().ok().map(|()| object)
+    }
+
     /// The last member whose key is `name`, but for case and separators.
     pub(super) fn get(&self, name: &str) -> Option<Json<'a>> {
         self.members

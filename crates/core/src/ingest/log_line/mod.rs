@@ -13,7 +13,7 @@ use faultgate_proto::v1::Failure;
 
 use self::{error::LoggedError, names::Role};
 use super::{
-    json_value::{Json, Object, is_named},
+    json_value::{Object, is_named},
     schema,
 };
 
@@ -71,7 +71,7 @@ impl LogLine {
             line.is_from_logger = true;
             json = &text[start + 1..];
         }
-        let object = Json::parse(json)?.object()?;
+        let object = Object::parse(json)?;
         line.add_members(&object, true);
         // Anything else may be a response body that a failure quotes.
         let is_logged = line.is_from_logger || !is_bare_failure(&object);

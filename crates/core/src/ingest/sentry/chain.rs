@@ -1,6 +1,6 @@
 //! An event's exceptions: the outermost, and its causes or the members of its group.
 
-use std::{borrow::Cow, collections::BTreeSet, fmt::Write};
+use std::{borrow::Cow, cell::OnceCell, collections::BTreeSet, fmt::Write};
 
 use super::fields::{first_of, hash, object, string};
 use crate::{
@@ -26,6 +26,8 @@ pub(super) struct Exception<'a> {
     pub(super) kind: Cow<'a, str>,
     pub(super) value: Cow<'a, str>,
     fields: Object<'a>,
+    /// Read once, since the frames are most of an event.
+    stack: OnceCell<Vec<Json<'a>>>,
 }
 
 impl<'a> Chain<'a> {
@@ -109,12 +111,13 @@ impl<'a> Exception<'a> {
             kind: string(&fields, "type"),
             value: string(&fields, "value"),
             fields,
+            stack: OnceCell::new(),
         }
     }
 
     /// Innermost first.
     pub(super) fn frames(&self) -> impl Iterator<Item = Object<'a>> + use<'a> {
-        frames(&self.fields)
+        innermost_first(self.stack.get_or_init(|| stack(&self.fields)).clone())
     }
 
     fn is_group(&self) -> bool {
@@ -160,7 +163,14 @@ impl<'a> Exception<'a> {
 
 /// The stack of an exception, a thread or an event, innermost first.
 pub(super) fn frames<'a>(owner: &Object<'a>) -> impl Iterator<Item = Object<'a>> + use<'a> {
+    innermost_first(stack(owner))
+}
+
+fn stack<'a>(owner: &Object<'a>) -> Vec<Json<'a>> {
     let frames = object(owner, "stacktrace").and_then(|stack| stack.get("frames"));
-    let frames = frames.map(Json::elements).unwrap_or_default();
-    frames.into_iter().rev().filter_map(Json::object)
+    frames.map(Json::elements).unwrap_or_default()
+}
+
+fn innermost_first(stack: Vec<Json<'_>>) -> impl Iterator<Item = Object<'_>> {
+    stack.into_iter().rev().filter_map(Json::object)
 }

@@ -43,6 +43,6 @@ pub(super) fn with_object<T>(
     read: impl FnOnce(&Object<'_>) -> T,
 ) -> Result<T, Refused> {
     let json = text::lossy(json);
-    let object = Json::parse(&json).and_then(Json::object);
+    let object = Object::parse(&json);
     Ok(read(&object.ok_or(Refused::Malformed(otherwise))?))
 }

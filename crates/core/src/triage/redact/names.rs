@@ -81,6 +81,12 @@ pub(super) fn may_tell(word: &[u8]) -> bool {
     }
 }
 
+/// Whether `word` is a name that tells of a secret.
+#[inline(always)]
+pub(super) fn tells(text: &str, word: Range<usize>) -> bool {
+    may_tell(&text.as_bytes()[word.clone()]) && name_at(text, word).is_some()
+}
+
 /// What the name at `word` tells. The word before it may belong to it, as in "API key".
 pub(super) fn name_at(text: &str, word: Range<usize>) -> Option<Name> {
     let (mut rest, mut last) = split_last(&text[word.clone()]);

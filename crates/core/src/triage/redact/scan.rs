@@ -10,46 +10,56 @@ pub(super) fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'-')
 }
 
-/// The first word from `start` on that is `wanted`.
-///
-/// It reads a block at a time, since a loop over each word's bytes would be mispredicted at the end of each.
-#[inline]
-pub(super) fn find_word(
-    text: &str,
-    start: usize,
-    mut wanted: impl FnMut(Range<usize>) -> bool,
-) -> Option<Range<usize>> {
-    let bytes = text.as_bytes();
-    let mut block = start;
-    while block < bytes.len() {
-        let bits = word_bits(&bytes[block..]);
-        let mut starts = bits & !(bits << 1);
-        let mut ends = !bits & (bits << 1);
-        let place = |bits: u64| block + bits.trailing_zeros() as usize;
-        while ends != 0 {
-            let word = place(starts)..place(ends);
-            if wanted(word.clone()) {
-                return Some(word);
-            }
-            starts &= starts - 1;
-            ends &= ends - 1;
-        }
-        // The next block starts with the word that this one cuts, unless that fills a whole block.
-        if starts == 1 {
-            let word = block..run_end(text, block, is_word);
-            if wanted(word.clone()) {
-                return Some(word);
-            }
-            block = word.end;
-        } else {
-            block = place(starts);
+/// The words of a text. It reads a block at a time, since a loop over each word's bytes is mispredicted at the end of each.
+pub(super) struct Words<'a> {
+    bytes: &'a [u8],
+    /// Where the block in hand starts.
+    block: usize,
+    /// A bit for each place in the block where a word starts or ends, until that has been given out.
+    edges: u64,
+    /// Whether the block ends inside a word, as the lowest bit.
+    carry: u64,
+}
+
+impl<'a> Words<'a> {
+    /// Those from `start` on.
+    #[inline]
+    pub(super) fn new(text: &'a str, start: usize) -> Self {
+        let bytes = text.as_bytes();
+        let bits = word_bits(&bytes[start..]);
+        Self {
+            bytes,
+            block: start,
+            edges: bits ^ (bits << 1),
+            carry: bits >> 63,
         }
     }
-    None
+
+    #[inline(always)]
+    fn next_edge(&mut self) -> Option<usize> {
+        while self.edges == 0 {
+            self.block += BLOCK_BYTES;
+            let bits = word_bits(self.bytes.get(self.block..)?);
+            self.edges = bits ^ ((bits << 1) | self.carry);
+            self.carry = bits >> 63;
+        }
+        let edge = self.block + self.edges.trailing_zeros() as usize;
+        self.edges &= self.edges - 1;
+        Some(edge)
+    }
+}
+
+impl Iterator for Words<'_> {
+    type Item = Range<usize>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Range<usize>> {
+        Some(self.next_edge()?..self.next_edge()?)
+    }
 }
 
 /// For each of the first bytes a bit, which is set if it is part of a word.
-#[inline]
+#[inline(never)]
 fn word_bits(bytes: &[u8]) -> u64 {
     // Multiplying by it moves the lowest bits of eight bytes into the top byte.
     const GATHER: u64 = 0x0102_0408_1020_4080;

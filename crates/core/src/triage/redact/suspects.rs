@@ -8,7 +8,7 @@ use std::{ops::Range, sync::LazyLock};
 use super::{
     formats::KEY_PREFIXES,
     names,
-    scan::{find_word, is_word},
+    scan::{Words, is_word, run_end},
     urls::SECRET_PATHS,
 };
 
@@ -111,20 +111,18 @@ impl Table {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn has_sign(&self, bytes: &[u8], word: &Range<usize>) -> bool {
-        let byte = |at: usize| bytes.get(at).copied().unwrap_or(b' ');
-        let places = [
-            byte(word.start.wrapping_sub(1)),
-            byte(word.start),
-            byte(word.start + 1),
-            byte(word.start + 2),
-            byte(word.end - 1),
-            byte(word.end),
-            word.len().min(LONGEST) as u8,
-        ];
-        let allowed = self.0.iter().zip(places).map(|(row, value)| row[usize::from(value)]);
-        allowed.fold(u64::MAX, |signs, allowed| signs & allowed) != 0
+        let byte = |at: usize| usize::from(bytes.get(at).copied().unwrap_or(b' '));
+        let [before, first, second, third, last, after, length] = &self.0;
+        let signs = before[byte(word.start.wrapping_sub(1))]
+            & first[byte(word.start)]
+            & second[byte(word.start + 1)]
+            & third[byte(word.start + 2)]
+            & last[byte(word.end - 1)]
+            & after[byte(word.end)]
+            & length[(word.end - word.start).min(LONGEST)];
+        signs != 0
     }
 }
 
@@ -144,13 +142,15 @@ impl<'a> Suspects<'a> {
         let text = self.text;
         let bytes = text.as_bytes();
         let table = &*TABLE;
-        // A secret may have ended inside a word.
-        let is_rest_of_word = bytes[..at].last().copied().is_some_and(is_word);
-        find_word(text, at, |word| {
-            table.has_sign(bytes, &word)
-                || (is_rest_of_word && word.start == at)
-                || self.leads_to_address(word.end)
-                || (names::may_tell(&bytes[word.clone()]) && names::name_at(text, word).is_some())
+        // A secret may have ended inside a word, whose rest then counts as one.
+        if let [.., last] = bytes[..at]
+            && is_word(last)
+            && bytes.get(at).copied().is_some_and(is_word)
+        {
+            return Some(at..run_end(text, at, is_word));
+        }
+        Words::new(text, at).find(|word| {
+            table.has_sign(bytes, word) || self.leads_to_address(word.end) || names::tells(text, word.clone())
         })
     }
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, ops::Range};
 use super::{
     DETECTORS, Redactor,
     formats::KEY_PREFIXES,
-    scan::{find_word, is_word, run_end},
+    scan::{Words, is_word, run_end},
     urls::{ORACLE_CLIENTS, SECRET_PATHS},
 };
 
@@ -104,13 +104,7 @@ fn words_are_found_whole_across_blocks() {
         let mut rng = fastrand::Rng::with_seed(seed);
         let run = |_| ["a", "-", " ", "é"][rng.usize(..4)].repeat([1, 2, 7, 63, 64, 65][rng.usize(..6)]);
         let text: String = (0..8).map(run).collect();
-        let mut found = Vec::new();
-        let keep = |word| {
-            found.push(word);
-            false
-        };
-        assert_eq!(find_word(&text, 0, keep), None);
         let words = std::iter::successors(every_word(&text, 0), |word| every_word(&text, word.end));
-        assert_eq!(found, words.collect::<Vec<_>>(), "{text}");
+        assert!(Words::new(&text, 0).eq(words), "{text}");
     }
 }

@@ -43,7 +43,7 @@ use std::{mem::take, sync::Arc};
 
 use faultgate_proto::{
     journal::{Audience, Control, Frame, Position, Summary, control::Command, feed_item},
-    v1::{Flaw, Gap, NoticeKind, Tier, Totals},
+    v1::{Flaw, Gap, NoticeKind, Totals},
 };
 use prost::Message;
 
@@ -66,7 +66,7 @@ use crate::{
     ingest::{Item, Unread},
     model::{
         names::ConditionNumber,
-        tally::{Counter, Tally},
+        tally::{Counter, StandingChanges, Tally},
         text,
     },
     state::{self, State, counts::minute_of},
@@ -391,14 +391,9 @@ impl Engine {
         &self.summary
     }
 
-    /// How many conditions stand, by service and tier.
-    pub fn standing(&self) -> impl Iterator<Item = (&str, Tier, usize)> {
-        self.conditions.standing()
-    }
-
-    /// How many conditions stand at `notify`, by service and tier.
-    pub fn notifying(&self) -> impl Iterator<Item = (&str, Tier, usize)> {
-        self.conditions.notifying()
+    /// How what stands has changed since the last call. The first call gives all that stands.
+    pub fn take_standing_changes(&mut self) -> StandingChanges {
+        self.conditions.take_standing_changes()
     }
 
     /// Forgets remembered verdicts if they take more than `bytes_max`, which changes no result. Returns what they take.

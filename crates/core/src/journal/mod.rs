@@ -10,7 +10,7 @@ use bytes::{Bytes, BytesMut};
 use faultgate_proto::journal::{Chunk, Frame, FrameId, Lease};
 use prost::Message;
 
-use crate::state::operation_groups;
+use crate::state::{State, operation_groups};
 
 /// The newest format that this build knows. It begins lanes in this format, and raises older ones to it.
 pub const FORMAT: u32 = 2;
@@ -33,11 +33,32 @@ pub fn lane_format(lease: &Lease) -> u32 {
 /// They are marked with the format that the frame's lease names.
 pub fn chunks(id: FrameId, writer: u64, frame: &Frame, bytes: usize) -> impl Iterator<Item = Bytes> + use<> {
     let format = frame.lease.as_ref().map_or(FORMAT, lane_format);
-    let body = if format == FIRST_FORMAT && !frame.operation_groups.is_empty() {
-        Bytes::from(operation_groups::ungrouped(frame.clone()).encode_to_vec())
+    cut(id, writer, format, encode(frame, format).into(), bytes)
+}
+
+/// The same for a checkpoint of `state`. `heading` has its lease and its sequence, and no rows.
+pub fn checkpoint_chunks(
+    id: FrameId,
+    writer: u64,
+    heading: &Frame,
+    state: &State,
+    bytes: usize,
+) -> impl Iterator<Item = Bytes> + use<> {
+    let format = heading.lease.as_ref().map_or(FORMAT, lane_format);
+    let mut body = heading.encode_to_vec();
+    state.checkpoint_in_pieces(|piece| body.extend(encode(&piece, format)));
+    cut(id, writer, format, body.into(), bytes)
+}
+
+fn encode(frame: &Frame, format: u32) -> Vec<u8> {
+    if format == FIRST_FORMAT && !frame.operation_groups.is_empty() {
+        operation_groups::ungrouped(frame.clone()).encode_to_vec()
     } else {
-        Bytes::from(frame.encode_to_vec())
-    };
+        frame.encode_to_vec()
+    }
+}
+
+fn cut(id: FrameId, writer: u64, format: u32, body: Bytes, bytes: usize) -> impl Iterator<Item = Bytes> {
     let count = body.len().div_ceil(bytes).max(1);
     (0..count).map(move |index| {
         let body = body.slice(index * bytes..body.len().min((index + 1) * bytes));

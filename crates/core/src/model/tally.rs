@@ -13,6 +13,26 @@ pub struct Tally {
     pub recoveries: BTreeMap<(String, Category), Vec<u64>>,
 }
 
+/// By how much the conditions of each service and tier have grown or shrunk.
+pub type StandingChanges = BTreeMap<(String, Tier), Standing>;
+
+/// A number of conditions, or a change in it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Standing {
+    /// Those that stand.
+    pub conditions: i64,
+    /// Those that stand at `notify`.
+    pub notifying: i64,
+}
+
+impl Standing {
+    /// Applies a change.
+    pub fn add(&mut self, change: Self) {
+        self.conditions += change.conditions;
+        self.notifying += change.notifying;
+    }
+}
+
 /// A counter and its labels.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[allow(missing_docs, reason = "the fields are label values")]

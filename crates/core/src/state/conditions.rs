@@ -1,14 +1,8 @@
 //! The table of conditions, and the status that they give each scope.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
-use faultgate_proto::{
-    journal::{Description, Frame, Progress},
-    v1::Tier,
-};
+use faultgate_proto::journal::{Description, Frame, Progress};
 
 use super::{
     by_dependency::DependencyIndex,
@@ -30,12 +24,11 @@ pub(crate) struct ConditionTable {
     bytes: usize,
     worst: WorstIndex,
     pub(super) by_dependency: DependencyIndex,
-    standing: BTreeMap<(String, Tier), usize>,
 }
 
 impl PartialEq for ConditionTable {
     fn eq(&self, other: &Self) -> bool {
-        self.entries == other.entries && self.standing == other.standing && self.bytes == other.bytes
+        self.entries == other.entries && self.bytes == other.bytes
     }
 }
 
@@ -67,13 +60,6 @@ impl ConditionTable {
     pub(crate) fn of_incident(&self, incident: u64) -> impl Iterator<Item = &Entry> {
         let keys = (incident, ConditionNumber(0))..=(incident, ConditionNumber(u64::MAX));
         self.by_incident.range(keys).filter_map(|&(_, number)| self.get(number))
-    }
-
-    /// How many conditions stand, by service and tier.
-    pub(crate) fn standing(&self) -> impl Iterator<Item = (&str, Tier, usize)> {
-        self.standing
-            .iter()
-            .map(|((service, tier), &count)| (service.as_str(), *tier, count))
     }
 
     /// The worst that stands at or above `scope`, or anywhere without one. An empty list stands for any.
@@ -108,10 +94,6 @@ impl ConditionTable {
         if entry.standing() {
             self.worst.insert(&entry.description);
             self.by_dependency.insert(&entry.description);
-            *self
-                .standing
-                .entry((entry.description.service.clone(), entry.description.tier()))
-                .or_default() += 1;
         }
         if entry.description.incident != 0 {
             self.by_incident.insert((entry.description.incident, number));
@@ -129,10 +111,6 @@ impl ConditionTable {
         if entry.standing() {
             self.worst.remove(&entry.description);
             self.by_dependency.remove(&entry.description);
-            let key = (entry.description.service.clone(), entry.description.tier());
-            if let Some(count) = self.standing.remove(&key).filter(|&count| count > 1) {
-                self.standing.insert(key, count - 1);
-            }
         }
         Some(entry)
     }

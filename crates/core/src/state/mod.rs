@@ -11,6 +11,7 @@ mod incidents;
 pub(crate) mod operation_groups;
 mod operations;
 mod packed_map;
+mod pieces;
 mod table;
 mod worst;
 
@@ -180,11 +181,6 @@ impl State {
                 ..Status::default()
             },
         }
-    }
-
-    /// How many conditions stand, by service and tier.
-    pub fn standing(&self) -> impl Iterator<Item = (&str, Tier, usize)> {
-        self.conditions.standing()
     }
 
     /// Whether anything stands on a dependency of `service`.

@@ -9,7 +9,7 @@ use faultgate_core::{
     journal::{self, FORMAT, ownership::STALE_AFTER},
     state::State,
 };
-use faultgate_proto::journal::{Frame, FrameId, Lease};
+use faultgate_proto::journal::{Frame, FrameId, Lease, OutputStep};
 use prost::Message;
 use tokio::time::Instant;
 use tracing::{info, warn};
@@ -87,6 +87,10 @@ impl<'a> Writer<'a> {
         // If the journal was lost while this replica ran, what it remembers lives on.
         let remembered = lane.hub.read(|committed| committed.state.clone());
         let state = remembered.unwrap_or_else(|| State::new(lane.random()));
+        let positions = lane
+            .hub
+            .read(|committed| committed.positions.clone())
+            .unwrap_or_default();
         let start = FrameId {
             generation: lane.random(),
             number: 0,
@@ -97,7 +101,8 @@ impl<'a> Writer<'a> {
             ..Cursor::default()
         };
         self.lease.checkpoint = 0;
-        self.write_checkpoint(state.checkpoint()).await?;
+        let checkpoint = self.cut_checkpoint(&state, positions.checkpoint());
+        self.store_checkpoint(checkpoint).await?;
         let frame = Frame {
             summary: Some(state.summary),
             ..Frame::default()
@@ -109,13 +114,12 @@ impl<'a> Writer<'a> {
             time: state.summary.time,
             items: Vec::new(),
         };
-        let positions = lane.hub.read(|committed| committed.positions.clone());
         let committed = Committed {
             state,
             cursor,
             sequence: self.sequence,
             lease: self.lease.clone(),
-            positions: positions.unwrap_or_default(),
+            positions,
             seen_at: None,
         };
         lane.hub.install(committed, page);
@@ -150,34 +154,43 @@ impl<'a> Writer<'a> {
 
     /// Stores the state as of the last frame, which must have had no feed, and trims the journal.
     /// Frames since the checkpoint before stay, for subscribers that resume.
-    pub(super) async fn write_checkpoint(&mut self, state: Frame) -> Result<(), Fenced> {
-        let layout = &self.lane.bus.layout;
-        let journal = &self.lane.bus.journal;
-        let previous_start = self.lease.checkpoint;
-        let start = self.sequence + 1;
+    pub(super) async fn write_checkpoint(&mut self) -> Result<(), Fenced> {
+        let lane = self.lane;
+        let cut = |committed: &Committed| self.cut_checkpoint(&committed.state, committed.positions.checkpoint());
+        let chunks = lane.hub.read(cut).ok_or(Fenced)?;
+        self.store_checkpoint(chunks).await
+    }
+
+    /// The messages of a checkpoint that is stored next.
+    fn cut_checkpoint(&mut self, state: &State, output_steps: Vec<OutputStep>) -> impl Iterator<Item = Bytes> + use<> {
         let lease = Lease {
-            checkpoint: start,
+            output_steps,
+            ..self.lease_of_next_checkpoint()
+        };
+        let heading = Frame {
+            lease: Some(lease),
+            sequence: self.last.sequence,
+            ..Frame::default()
+        };
+        self.chunk_bytes = chunk_bytes(self.lane);
+        journal::checkpoint_chunks(self.last.frame, self.term, &heading, state, self.chunk_bytes)
+    }
+
+    fn lease_of_next_checkpoint(&self) -> Lease {
+        Lease {
+            checkpoint: self.sequence + 1,
             frames_since: 0,
             bytes_since: 0,
             ..self.lease.clone()
-        };
-        let output_steps = self
-            .lane
-            .hub
-            .read(|committed| committed.positions.checkpoint())
-            .unwrap_or_default();
-        let whole = Lease {
-            output_steps,
-            ..lease.clone()
-        };
-        let checkpoint = Frame {
-            lease: Some(whole),
-            sequence: self.last.sequence,
-            ..state
-        };
-        self.chunk_bytes = chunk_bytes(self.lane);
-        let chunks = journal::chunks(self.last.frame, self.term, &checkpoint, self.chunk_bytes);
-        drop(checkpoint);
+        }
+    }
+
+    async fn store_checkpoint(&mut self, chunks: impl Iterator<Item = Bytes>) -> Result<(), Fenced> {
+        let layout = &self.lane.bus.layout;
+        let journal = &self.lane.bus.journal;
+        let previous_start = self.lease.checkpoint;
+        let lease = self.lease_of_next_checkpoint();
+        let start = lease.checkpoint;
         for chunk in chunks {
             self.append(&layout.checkpoints, chunk).await?;
         }

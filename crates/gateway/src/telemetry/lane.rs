@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use faultgate_core::model::tally::Tally;
+use faultgate_core::model::tally::{StandingChanges, Tally};
 use faultgate_proto::Named;
 use faultgate_proto::v1::{GapReason, NoticeKind, Tier, TroubleKind};
 use parking_lot::Mutex;
@@ -71,19 +71,14 @@ impl LaneMetrics {
         series.age_ratios(now_ms);
     }
 
-    /// Sets how many conditions stand for each service and tier, and how many of them page. Those left out go to zero.
-    pub(crate) fn standing<'a>(
-        &self,
-        standing: impl Iterator<Item = (&'a str, Tier, usize)>,
-        notifying: impl Iterator<Item = (&'a str, Tier, usize)>,
-    ) {
-        let standing: Vec<_> = standing.collect();
-        // Where this gauge has no series, the alert rules take the replica for an earlier release and read the other.
-        // So it is set first, and has a zero for whatever stands without paging.
-        let zeros = standing.iter().map(|&(service, tier, _)| (service, tier, 0));
-        let mut series = self.0.lock();
-        series.set_standing(table::NOTIFY_CONDITIONS, zeros.chain(notifying));
-        series.set_standing(table::CONDITIONS, standing.into_iter());
+    /// Brings the gauges of what stands up to date.
+    pub(crate) fn change_standing(&self, changes: &StandingChanges) {
+        self.0.lock().change_standing(changes);
+    }
+
+    /// Says that the next changes are those of a new engine, which counts from zero.
+    pub(crate) fn forget_standing(&self) {
+        self.0.lock().forget_standing();
     }
 
     /// Says whether this replica owns the lane. One that does not stops reporting what only the owner
@@ -94,8 +89,7 @@ impl LaneMetrics {
         if !owner {
             series.set(table::INPUT_LAG, &[], 0.0);
             series.set(table::STATE_BYTES, &[], 0.0);
-            series.set_standing(table::CONDITIONS, std::iter::empty());
-            series.set_standing(table::NOTIFY_CONDITIONS, std::iter::empty());
+            series.hide_standing();
             series.forget_ratios();
         }
     }

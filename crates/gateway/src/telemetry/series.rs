@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use faultgate_core::model::recovery::{RATED_ENDINGS, RecoveryWindow};
-use faultgate_core::model::tally::{Counter, Ending, Step};
+use faultgate_core::model::tally::{Counter, Ending, Standing, StandingChanges, Step};
 use faultgate_proto::Named;
 use faultgate_proto::v1::{Category, Tier};
 use metrics::{Gauge, Histogram};
@@ -24,6 +24,30 @@ const ROUNDING_SLACK: f64 = 1e-9;
 /// A series' label values, the lane first.
 type Values = Vec<String>;
 
+struct StandingGauges {
+    sum: Standing,
+    conditions: Gauge,
+    notifying: Gauge,
+}
+
+impl StandingGauges {
+    fn new(values: &[String]) -> Self {
+        // Where this gauge has no series, the alert rules take the replica for an earlier release and read the other.
+        // So it is made first, and has a zero for whatever stands without paging.
+        let notifying = table::NOTIFY_CONDITIONS.gauge(values);
+        Self {
+            sum: Standing::default(),
+            conditions: table::CONDITIONS.gauge(values),
+            notifying,
+        }
+    }
+
+    fn show(&self, standing: Standing) {
+        self.notifying.set(standing.notifying as f64);
+        self.conditions.set(standing.conditions as f64);
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Series {
     lane: String,
@@ -31,8 +55,8 @@ pub(super) struct Series {
     /// Counters hold whole numbers, so each has a fraction that waits for the next amount.
     counters: HashMap<(&'static str, Values), (metrics::Counter, f64)>,
     gauges: HashMap<(&'static str, Values), Gauge>,
-    /// For each gauge of standing conditions, every series that it has ever had.
-    standing: HashMap<&'static str, HashMap<Values, Gauge>>,
+    /// By producer and tier: all that have ever had a condition that stands.
+    standing: BTreeMap<(String, Tier), StandingGauges>,
     ratios: HashMap<Values, (Gauge, RecoveryWindow)>,
     recoveries: HashMap<Values, Histogram>,
 }
@@ -173,25 +197,30 @@ impl Series {
         }
     }
 
-    /// Sets a gauge of conditions for each service and tier. The series that `counts` leaves out go to zero.
-    pub(super) fn set_standing<'a>(&mut self, metric: &Metric, counts: impl Iterator<Item = (&'a str, Tier, usize)>) {
-        // This runs for every frame, and a flood has far more services than labels. So only the sums get strings.
-        let mut sums = BTreeMap::<_, usize>::new();
-        for (service, tier, count) in counts {
-            *sums.entry((self.caps.producer(service), tier)).or_default() += count;
+    /// Adds `changes` to the sums of what stands, and shows all sums.
+    pub(super) fn change_standing(&mut self, changes: &StandingChanges) {
+        for ((service, tier), &change) in changes {
+            // A service keeps its label for good, so a condition leaves the same sum that it entered.
+            let producer = self.caps.producer(service);
+            let values = || [self.lane.as_str(), producer, tier_label(*tier)].map(String::from);
+            let gauges = self.standing.entry((producer.into(), *tier));
+            gauges.or_insert_with(|| StandingGauges::new(&values())).sum.add(change);
         }
-        let mut labelled = HashMap::new();
-        for ((producer, tier), count) in sums {
-            labelled.insert(self.values(&[producer, tier_label(tier)]), count);
+        for gauges in self.standing.values() {
+            gauges.show(gauges.sum);
         }
-        let gauges = self.standing.entry(metric.name).or_default();
-        for (values, gauge) in gauges.iter() {
-            gauge.set(labelled.remove(values).unwrap_or(0) as f64);
+    }
+
+    /// Shows zeros until the next change.
+    pub(super) fn hide_standing(&self) {
+        for gauges in self.standing.values() {
+            gauges.show(Standing::default());
         }
-        for (values, count) in labelled {
-            let gauge = metric.gauge(&values);
-            gauge.set(count as f64);
-            gauges.insert(values, gauge);
+    }
+
+    pub(super) fn forget_standing(&mut self) {
+        for gauges in self.standing.values_mut() {
+            gauges.sum = Standing::default();
         }
     }
 

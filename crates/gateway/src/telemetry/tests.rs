@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use faultgate_core::model::tally::{Counter, Ending, Tally};
+use faultgate_core::model::tally::{Counter, Ending, Standing, Tally};
 use faultgate_proto::v1::{Category, Tier};
 use metrics_util::layers::FanoutBuilder;
 use opentelemetry::KeyValue;
@@ -120,11 +120,28 @@ fn the_ratio_covers_fifteen_minutes_and_is_absent_without_a_term() {
     });
 }
 
+fn change(service: &str, tier: Tier, conditions: i64, notifying: i64) -> ((String, Tier), Standing) {
+    ((service.into(), tier), Standing { conditions, notifying })
+}
+
+#[test]
+fn what_stands_shows_again_after_a_stall_and_starts_from_zero_with_a_new_engine() {
+    run(|lane, page| {
+        lane.change_standing(&[change("api", Tier::A, 2, 1)].into());
+        lane.owner(false);
+        lane.change_standing(&[].into());
+        assert_eq!(read(&page, "faultgate_conditions"), [2.0]);
+        lane.forget_standing();
+        lane.change_standing(&[change("api", Tier::A, 3, 0)].into());
+        assert_eq!(read(&page, "faultgate_conditions"), [3.0]);
+        assert_eq!(read(&page, "faultgate_notify_conditions"), [0.0]);
+    });
+}
+
 #[test]
 fn what_no_longer_stands_or_is_no_longer_owned_goes_to_zero() {
     run(|lane, page| {
-        let standing = [("api", Tier::A, 2), ("db", Tier::B, 1)];
-        lane.standing(standing.into_iter(), [("api", Tier::A, 1)].into_iter());
+        lane.change_standing(&[change("api", Tier::A, 2, 1), change("db", Tier::B, 1, 0)].into());
         assert_eq!(
             read(&page, r#"notify_conditions{lane="l",producer="api",tier="A"}"#),
             [1.0]
@@ -133,7 +150,7 @@ fn what_no_longer_stands_or_is_no_longer_owned_goes_to_zero() {
             read(&page, r#"notify_conditions{lane="l",producer="db",tier="B"}"#),
             [0.0]
         );
-        lane.standing([("db", Tier::B, 3)].into_iter(), [("db", Tier::B, 1)].into_iter());
+        lane.change_standing(&[change("api", Tier::A, -2, -1), change("db", Tier::B, 2, 1)].into());
         assert_eq!(read(&page, r#"notify_conditions{lane="l",producer="api""#), [0.0]);
         assert_eq!(read(&page, r#"notify_conditions{lane="l",producer="db""#), [1.0]);
         assert_eq!(

@@ -4,13 +4,16 @@ use std::{collections::BTreeMap, hash::BuildHasher};
 
 use faultgate_proto::{
     journal::{ConditionKind, Description},
-    v1::{Loudness, Tier},
+    v1::Loudness,
 };
 
 use super::{dependencies::Dependencies, key::Key, lifecycle::Awaiting, sample};
 use crate::{
     engine::lookup::{Filing, Finder, Holders, Label, Labels, ScopePath, Shelf},
-    model::names::{Code, ConditionNumber, Scope},
+    model::{
+        names::{Code, ConditionNumber, Scope},
+        tally::{Standing, StandingChanges},
+    },
     state::{Entry, LONE_OPERATION_BYTES, description_bytes, note_bytes},
 };
 
@@ -42,8 +45,8 @@ pub(super) struct Index {
     pub dependencies: Dependencies,
     /// How many conditions of format 1 have yet to learn their dependency.
     pub without_known_dependency: usize,
-    /// How many stand at `notify`, by service and tier.
-    pub notifying: BTreeMap<(String, Tier), usize>,
+    /// Since they were last taken, or since there were no conditions. None is zero.
+    pub standing_changes: StandingChanges,
 }
 
 impl Index {
@@ -61,7 +64,7 @@ impl Index {
             note_bytes: 0,
             dependencies: Dependencies::default(),
             without_known_dependency: 0,
-            notifying: BTreeMap::new(),
+            standing_changes: StandingChanges::new(),
         }
     }
 
@@ -91,9 +94,7 @@ impl Index {
         self.shelve(entry);
         self.dependencies.add(&key, entry.number());
         self.without_known_dependency += usize::from(!entry.description.knows_dependency);
-        if entry.description.loudness() == Loudness::Notify {
-            *self.notifying.entry((key.service.into(), key.tier)).or_default() += 1;
-        }
+        self.count_standing(entry, 1);
         self.block_bytes += block_bytes(&entry.description);
         self.count_notes(&entry.description, 0, note_bytes(&entry.description));
         if let Some(holders) = self.holders_of(&key) {
@@ -113,12 +114,7 @@ impl Index {
         self.unshelve(entry);
         self.dependencies.remove(&key, entry.number());
         self.without_known_dependency -= usize::from(!entry.description.knows_dependency);
-        if entry.description.loudness() == Loudness::Notify {
-            let service_and_tier = (key.service.into(), key.tier);
-            if let Some(count @ 2..) = self.notifying.remove(&service_and_tier) {
-                self.notifying.insert(service_and_tier, count - 1);
-            }
-        }
+        self.count_standing(entry, -1);
         self.block_bytes -= block_bytes(&entry.description);
         self.count_notes(&entry.description, note_bytes(&entry.description), 0);
         if let Some(holders) = self.holders_of(&key) {
@@ -136,6 +132,23 @@ impl Index {
     pub(super) fn resize(&mut self, old: &Description, new: &Description) {
         self.block_bytes = self.block_bytes + block_bytes(new) - block_bytes(old);
         self.count_notes(new, note_bytes(old), note_bytes(new));
+    }
+
+    /// `sign` is 1 for a condition that comes, and -1 for one that goes.
+    fn count_standing(&mut self, entry: &Entry, sign: i64) {
+        if !entry.standing() {
+            return;
+        }
+        let description = &entry.description;
+        let service_and_tier = (description.service.clone(), description.tier());
+        let mut change = self.standing_changes.remove(&service_and_tier).unwrap_or_default();
+        change.conditions += sign;
+        if description.loudness() == Loudness::Notify {
+            change.notifying += sign;
+        }
+        if change != Standing::default() {
+            self.standing_changes.insert(service_and_tier, change);
+        }
     }
 
     /// The notes of a condition took `before` bytes, and now take `after`.

@@ -23,10 +23,7 @@ use std::{
     mem::take,
 };
 
-use faultgate_proto::{
-    journal::{ConditionKind, Description, Frame, Progress, Timing, Untracked},
-    v1::Tier,
-};
+use faultgate_proto::journal::{ConditionKind, Description, Frame, Progress, Timing, Untracked};
 
 pub(super) use self::{
     gathered::Gathered,
@@ -38,7 +35,11 @@ use self::{gathered::Gathering, index::Index};
 use super::{lookup::Holders, timers::Timers};
 use crate::{
     Millis,
-    model::{names::ConditionNumber, settings::Rules, tally::Ending},
+    model::{
+        names::ConditionNumber,
+        settings::Rules,
+        tally::{Ending, StandingChanges},
+    },
     state::{ConditionTable, Entry},
 };
 
@@ -99,16 +100,8 @@ impl Conditions {
         self.table.all()
     }
 
-    pub(super) fn standing(&self) -> impl Iterator<Item = (&str, Tier, usize)> {
-        self.table.standing()
-    }
-
-    /// How many conditions stand at `notify`, by service and tier.
-    pub(super) fn notifying(&self) -> impl Iterator<Item = (&str, Tier, usize)> {
-        self.index
-            .notifying
-            .iter()
-            .map(|((service, tier), &count)| (service.as_str(), *tier, count))
+    pub(super) fn take_standing_changes(&mut self) -> StandingChanges {
+        take(&mut self.index.standing_changes)
     }
 
     /// Whether a new condition may name the dependency of `key`, or must share the one for the rest.

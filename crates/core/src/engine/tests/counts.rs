@@ -4,7 +4,7 @@ use faultgate_proto::journal::Position;
 use prost::Message;
 
 use super::*;
-use crate::{engine::Engine, feed::list_counts, journal::lane_clock};
+use crate::{feed::list_counts, journal::lane_clock};
 
 fn counts(run: &Scenario, services: &[&str], span: Option<Millis>) -> ListCountsResponse {
     let services: Vec<String> = services.iter().map(|&service| service.into()).collect();
@@ -86,7 +86,7 @@ fn a_lane_that_is_set_back_keeps_every_failure_and_none_in_the_future() {
     }
     let frame = lane_clock::set_back(run.replica.checkpoint(), START + 5 * MINUTE + SECOND);
     run.replica.apply(&frame);
-    run.engine = Engine::new(run.replica.clone(), run.policy.clone());
+    run.take_over(run.replica.clone());
     run.send(mistake("acme")).settle();
     let expected = [(0, [0, 0, 1]), (5, [0, 0, 4])];
     assert_eq!(table(&counts(&run, &[], None).minutes), expected);

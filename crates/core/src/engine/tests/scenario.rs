@@ -14,6 +14,7 @@ use crate::{
     engine::Engine,
     feed::{Cursor, Filter, Page, Snapshots},
     journal::{self, Assembler},
+    model::tally::{Standing, StandingChanges},
     state::State,
     triage::{Policy, TriageSettings},
 };
@@ -52,6 +53,8 @@ pub(super) struct Scenario {
     pub pages: Vec<Page>,
     pub policy: Arc<Policy>,
     counters: BTreeMap<Counter, f64>,
+    /// The sum of the engine's changes to what stands.
+    standing_sums: StandingChanges,
     inputs: u64,
     /// The pages that `told` and `timeline` have shown.
     shown: usize,
@@ -77,6 +80,7 @@ impl Scenario {
             policy,
             pages: Vec::new(),
             counters: BTreeMap::new(),
+            standing_sums: StandingChanges::new(),
             inputs: 0,
             shown: 0,
         }
@@ -156,10 +160,53 @@ impl Scenario {
     /// Kills the owner. The next one starts from a checkpoint of the replica, and lacks what was not stored.
     pub(super) fn restart(&mut self) -> &mut Self {
         let mut state = State::default();
-        state.apply(&through_the_journal(&self.replica.checkpoint()));
+        state.apply(&self.stored_checkpoint());
         self.inputs = state.summary.input.map_or(0, |position| position.sequence);
-        self.engine = Engine::new(state, Arc::clone(&self.policy));
+        self.take_over(state);
         self
+    }
+
+    /// Replaces the engine with one that starts from `state`.
+    pub(super) fn take_over(&mut self, state: State) {
+        self.engine = Engine::new(state, Arc::clone(&self.policy));
+        self.standing_sums.clear();
+    }
+
+    /// The checkpoint that an owner writes in pieces, which must read as the whole one.
+    fn stored_checkpoint(&self) -> Frame {
+        let heading = Frame::default();
+        let mut chunks =
+            journal::checkpoint_chunks(FrameId::default(), 1, &heading, &self.replica, journal::CHUNK_BYTES);
+        let mut assembler = Assembler::default();
+        let stored = chunks
+            .find_map(|chunk| assembler.push(1, &chunk).unwrap())
+            .unwrap()
+            .frame;
+        assert!(stored == self.replica.checkpoint(), "the pieces differ from the whole");
+        stored
+    }
+
+    /// The changes to what stands must add up to a count of the replica's conditions.
+    fn check_standing(&mut self) {
+        for (key, change) in self.engine.take_standing_changes() {
+            self.standing_sums.entry(key).or_default().add(change);
+        }
+        self.standing_sums.retain(|_, sum| *sum != Standing::default());
+        let mut counted = StandingChanges::new();
+        for entry in self.replica.entries() {
+            let description = &entry.description;
+            let standing = Standing {
+                conditions: entry.standing().into(),
+                notifying: (description.loudness() == Loudness::Notify).into(),
+            };
+            if standing != Standing::default() {
+                counted
+                    .entry((description.service.clone(), description.tier()))
+                    .or_default()
+                    .add(standing);
+            }
+        }
+        assert_eq!(self.standing_sums, counted);
     }
 
     pub(super) fn commit(&mut self) {
@@ -171,6 +218,7 @@ impl Scenario {
             "the replica differs from the engine"
         );
         assert_eq!(self.replica.bytes(), self.engine.state_bytes());
+        self.check_standing();
         for (counter, amount) in tally.counts {
             *self.counters.entry(counter).or_default() += amount;
         }

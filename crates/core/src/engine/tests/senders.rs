@@ -1,9 +1,9 @@
 //! A numbered message counts once, and none is lost for its number.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
 use super::*;
-use crate::{engine::Engine, journal::lane_clock::set_back, state::State};
+use crate::{journal::lane_clock::set_back, state::State};
 
 /// Whether the engine would read this message of `api`.
 fn is_read(run: &mut Scenario, sender: u128, sequence: u64) -> bool {
@@ -27,7 +27,7 @@ fn change_owner(run: &mut Scenario) {
     assert_eq!(checkpoint.senders, run.engine.checkpoint().senders);
     let mut state = State::default();
     state.apply(&checkpoint);
-    run.engine = Engine::new(state, Arc::clone(&run.policy));
+    run.take_over(state);
 }
 
 #[test]

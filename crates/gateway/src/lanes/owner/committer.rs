@@ -33,8 +33,6 @@ const BACKLOG_AGE: Millis = 3000;
 /// How often the lane's clock is checked against NATS's, and how often while input says that it is slow.
 const CLOCK_CHECK_EVERY: Duration = Duration::from_secs(10);
 const CLOCK_CHECK_IN_DOUBT: Duration = Duration::from_secs(1);
-/// Counting what stands takes a look at every service, so it is done only this often while input waits.
-const STANDING_GAUGES_EVERY: Duration = Duration::from_secs(1);
 
 /// Claims the lane, and sets its clock by the timestamp of the claim.
 pub(super) async fn claim(lane: &Lane, claim: Claim, term: u64) -> Result<Writer<'_>, Fenced> {
@@ -55,6 +53,7 @@ pub(super) async fn claim(lane: &Lane, claim: Claim, term: u64) -> Result<Writer
 /// An engine that goes on from the last stored frame.
 pub(super) fn restore_engine(lane: &Lane) -> Result<Engine, Fenced> {
     let state = lane.hub.read(|committed| committed.state.clone()).ok_or(Fenced)?;
+    lane.metrics.forget_standing();
     Ok(Engine::new(state, Arc::clone(&lane.replica.policy.borrow())))
 }
 
@@ -82,7 +81,6 @@ pub(super) struct Committer<'a> {
     /// When any frame was, including one that only kept the lane.
     written_at: Instant,
     clock_checked_at: Instant,
-    standing_shown_at: Instant,
 }
 
 impl<'a> Committer<'a> {
@@ -97,7 +95,6 @@ impl<'a> Committer<'a> {
             committed_at: now,
             written_at: now,
             clock_checked_at: now,
-            standing_shown_at: now,
         }
     }
 
@@ -140,7 +137,7 @@ impl<'a> Committer<'a> {
         if self.writer.checkpoint_due() {
             // A checkpoint holds no feed, so it follows a frame without one: then no cursor can point between them.
             self.commit_frame(engine).await?;
-            self.writer.write_checkpoint(engine.checkpoint()).await?;
+            self.writer.write_checkpoint().await?;
         }
         Ok(())
     }
@@ -194,13 +191,10 @@ impl<'a> Committer<'a> {
         Ok(())
     }
 
-    pub(super) fn show_gauges(&mut self, engine: &Engine) {
+    pub(super) fn show_gauges(&self, engine: &mut Engine) {
         let metrics = &self.lane.metrics;
         metrics.owner(true);
-        if self.pending == 0 || self.standing_shown_at.elapsed() >= STANDING_GAUGES_EVERY {
-            metrics.standing(engine.standing(), engine.notifying());
-            self.standing_shown_at = Instant::now();
-        }
+        metrics.change_standing(&engine.take_standing_changes());
         metrics.state_bytes(engine.state_bytes());
         metrics.input_lag(self.pending);
     }

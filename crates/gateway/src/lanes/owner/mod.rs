@@ -52,12 +52,12 @@ async fn claim_and_run(lane: &Arc<Lane>, outputs: &dyn StartOutputs, claim: Clai
         Some(Err(Fenced)) => return Ending::Fenced,
         None => return Ending::Stopped,
     };
-    let Ok(engine) = committer::restore_engine(lane) else {
+    let Ok(mut engine) = committer::restore_engine(lane) else {
         return Ending::Fenced;
     };
-    let mut committer = Committer::new(lane, writer, outputs.start(lane));
+    let committer = Committer::new(lane, writer, outputs.start(lane));
     info!(lane = lane.name(), "this gateway now owns the lane");
-    committer.show_gauges(&engine);
+    committer.show_gauges(&mut engine);
 
     let share = &lane.replica.share;
     share.set_owned(lane.name(), true);

@@ -3,7 +3,7 @@
 use faultgate_proto::journal::Frame;
 
 use super::*;
-use crate::{engine::Engine, journal::lane_clock, state::State};
+use crate::{journal::lane_clock, state::State};
 
 impl Scenario {
     /// A new owner starts from the replica's checkpoint, as `change` leaves it.
@@ -12,7 +12,7 @@ impl Scenario {
         change(&mut stored);
         self.replica = State::default();
         self.replica.apply(&stored);
-        self.engine = Engine::new(self.replica.clone(), self.policy.clone());
+        self.take_over(self.replica.clone());
         self.settle()
     }
 

@@ -1,7 +1,7 @@
 //! Dependencies and environments split conditions, narrow outcomes, and are capped.
 
 use super::*;
-use crate::{engine::Engine, state::State};
+use crate::state::State;
 
 fn in_environment(environment: &str, failure: Failure) -> Failure {
     Failure {
@@ -142,7 +142,7 @@ fn a_stored_condition_keeps_its_id_and_adopts_the_dependency_of_its_next_failure
     stored.descriptions[0].knows_dependency = false;
     run.replica = State::default();
     run.replica.apply(&stored);
-    run.engine = Engine::new(run.replica.clone(), run.policy.clone());
+    run.take_over(run.replica.clone());
 
     assert_eq!(run.send(refused("acme")).settle().told(), ["changed B DOWN @acme x1"]);
     assert_eq!((run.latest().id, run.dependencies()), (id, vec![DB.into()]));

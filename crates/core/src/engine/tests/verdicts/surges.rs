@@ -3,7 +3,7 @@
 use prost::Message;
 
 use super::*;
-use crate::{engine::Engine, state::State};
+use crate::state::State;
 
 fn type_error() -> Failure {
     Failure {
@@ -144,7 +144,7 @@ fn upgraded_after(failure: Failure) -> Scenario {
     });
     run.replica = State::default();
     run.replica.apply(&stored);
-    run.engine = Engine::new(run.replica.clone(), run.policy.clone());
+    run.take_over(run.replica.clone());
     run
 }
 

@@ -17,7 +17,8 @@ pub(crate) trait Row: Clone {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Table<R: Row> {
-    rows: BTreeMap<R::Key, R>,
+    /// Boxed, since nearly half of the places in a tree are empty, and each would be as large as a row.
+    rows: BTreeMap<R::Key, Box<R>>,
     changed: foldhash::HashSet<R::Key>,
     bytes: usize,
 }
@@ -42,7 +43,7 @@ impl<R: Row> Table<R> {
     /// A table of those rows of this one that are `wanted`.
     pub(crate) fn filtered(&self, wanted: impl Fn(&R) -> bool) -> Self {
         let mut table = Self::default();
-        for row in self.rows.values().filter(|row| wanted(row)) {
+        for row in self.all().filter(|row| wanted(row)) {
             table.insert(row.clone());
         }
         table
@@ -50,11 +51,11 @@ impl<R: Row> Table<R> {
 
     pub(crate) fn get(&self, key: &R::Key) -> Option<&R> {
         work::step();
-        self.rows.get(key)
+        self.rows.get(key).map(Box::as_ref)
     }
 
     pub(crate) fn range(&self, keys: impl RangeBounds<R::Key>) -> impl Iterator<Item = &R> {
-        self.rows.range(keys).inspect(|_| work::step()).map(|(_, row)| row)
+        self.rows.range(keys).inspect(|_| work::step()).map(|(_, row)| &**row)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -107,21 +108,28 @@ impl<R: Row> Table<R> {
     /// Returns their keys.
     pub(crate) fn trim<W: Ord>(&mut self, budget: usize, worth: impl Fn(&R) -> W) -> Vec<R::Key> {
         let mut dropped = Vec::new();
-        if self.bytes > budget {
-            let mut keys: Vec<_> = self.rows.iter().map(|(key, row)| (worth(row), key.clone())).collect();
-            keys.sort_unstable();
-            for (_, key) in keys {
-                if self.bytes > budget / 8 * 7 {
-                    self.take(&key);
-                    dropped.push(key);
-                }
+        if self.bytes <= budget {
+            return dropped;
+        }
+        let mut rows: Vec<_> = self.all().map(|row| (worth(row), row)).collect();
+        // Rows of equal worth stay in the order of their keys.
+        rows.sort_by(|(one, _), (other, _)| one.cmp(other));
+        let mut bytes_left = self.bytes;
+        for (_, row) in rows {
+            if bytes_left <= budget / 8 * 7 {
+                break;
             }
+            bytes_left -= row.bytes();
+            dropped.push(row.key());
+        }
+        for key in &dropped {
+            self.take(key);
         }
         dropped
     }
 
     pub(crate) fn write_all(&self, checkpoint: &mut Vec<R>) {
-        checkpoint.extend(self.rows.values().cloned());
+        checkpoint.extend(self.all().cloned());
     }
 
     /// Adds to a frame the rows that were written and the keys that were dropped since the last call.
@@ -130,7 +138,7 @@ impl<R: Row> Table<R> {
         keys.sort_unstable();
         for key in keys {
             match self.rows.get(&key) {
-                Some(row) => written.push(row.clone()),
+                Some(row) => written.push(R::clone(row)),
                 None => dropped.push(key),
             }
         }
@@ -145,15 +153,21 @@ impl<R: Row> Table<R> {
         }
     }
 
+    fn all(&self) -> impl Iterator<Item = &R> {
+        self.rows.values().map(Box::as_ref)
+    }
+
     fn insert(&mut self, row: R) {
         work::step();
         self.bytes += row.bytes();
-        self.bytes -= self.rows.insert(row.key(), row).map_or(0, |old| old.bytes());
+        self.bytes -= self.rows.insert(row.key(), Box::new(row)).map_or(0, |old| old.bytes());
     }
 
     fn remove(&mut self, key: &R::Key) -> Option<R> {
         work::step();
-        self.rows.remove(key).inspect(|old| self.bytes -= old.bytes())
+        let old = self.rows.remove(key)?;
+        self.bytes -= old.bytes();
+        Some(*old)
     }
 }
 
@@ -168,7 +182,7 @@ impl Table<HistoryEntry> {
             code: format!("{}\0", key.code),
             ..first.clone()
         };
-        self.rows.range(first..next).map(|(_, row)| row)
+        self.rows.range(first..next).map(|(_, row)| &**row)
     }
 }
 

@@ -45,6 +45,8 @@ pub(super) struct Index {
     pub dependencies: Dependencies,
     /// How many conditions of format 1 have yet to learn their dependency.
     pub without_known_dependency: usize,
+    /// How many outages have untracked operations.
+    pub untracked_outages: usize,
     /// Since they were last taken, or since there were no conditions. None is zero.
     pub standing_changes: StandingChanges,
 }
@@ -64,6 +66,7 @@ impl Index {
             note_bytes: 0,
             dependencies: Dependencies::default(),
             without_known_dependency: 0,
+            untracked_outages: 0,
             standing_changes: StandingChanges::new(),
         }
     }
@@ -163,12 +166,14 @@ impl Index {
     }
 
     pub(super) fn shelve(&mut self, entry: &Entry) {
+        self.untracked_outages += usize::from(is_untracked_outage(entry));
         for filing in self.filings(entry) {
             self.finder.add(&filing, &entry.number());
         }
     }
 
     pub(super) fn unshelve(&mut self, entry: &Entry) {
+        self.untracked_outages -= usize::from(is_untracked_outage(entry));
         for filing in self.filings(entry) {
             self.finder.remove(&filing, &entry.number());
         }
@@ -233,6 +238,10 @@ pub(crate) fn labels(description: &Description, stage: u64) -> Labels {
 /// A fold's scope widens, so it belongs to the whole service.
 fn held_in<'a>(key: &Key<'a>) -> Scope<&'a str> {
     if key.folded { Scope::WHOLE_SERVICE } else { key.scope }
+}
+
+pub(super) fn is_untracked_outage(entry: &Entry) -> bool {
+    entry.progress.untracked.is_some() && entry.description.kind() == ConditionKind::Outage
 }
 
 fn block_bytes(description: &Description) -> usize {

@@ -318,10 +318,16 @@ impl Conditions {
         self.progress_mut(number)?.untracked.as_mut().map(change)
     }
 
-    /// Whether any outage has untracked operations. It looks at every condition.
+    /// Whether any outage has untracked operations.
     pub(super) fn has_untracked_outage(&self) -> bool {
-        let mut untracked = self.table.all().filter(|entry| entry.progress.untracked.is_some());
-        untracked.any(|entry| entry.description.kind() == ConditionKind::Outage)
+        debug_assert_eq!(
+            self.index.untracked_outages,
+            self.table
+                .all()
+                .filter(|entry| index::is_untracked_outage(entry))
+                .count()
+        );
+        self.index.untracked_outages > 0
     }
 
     pub(super) fn take_untracked(&mut self, number: ConditionNumber) -> Option<Untracked> {

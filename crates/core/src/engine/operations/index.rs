@@ -129,6 +129,19 @@ impl Index {
         self.groups.get(self.numbers.get(&key)?)
     }
 
+    /// In no order.
+    pub(super) fn groups(&self) -> impl Iterator<Item = &Group> {
+        self.groups.values()
+    }
+
+    /// The conditions that have more than one operation, oldest first.
+    pub(super) fn conditions_with_several(&self) -> Vec<ConditionNumber> {
+        let with_several = self.counts.iter().filter(|(_, counts)| counts.all > 1);
+        let mut numbers: Vec<_> = with_several.map(|(&number, _)| number).collect();
+        numbers.sort_unstable();
+        numbers
+    }
+
     /// Takes in an operation that `table` has. `description` is that of its condition.
     pub(super) fn add(&mut self, key: GroupKey, id: u64, description: &Description, table: &OperationTable) {
         work::step();

@@ -107,7 +107,7 @@ impl Operations {
     }
 
     fn size_of(&self, sample: Sample) -> usize {
-        let groups = self.table.groups().filter_map(|key| self.index.group(key));
+        let groups = self.index.groups();
         let of_outages = groups.filter(|group| group.state == Shelved::FailingInAnOutage);
         let operations = of_outages.flat_map(|group| self.table.members(group.key));
         operations.filter(|operation| sample.has(operation.id)).count()
@@ -119,7 +119,9 @@ impl Operations {
         may_go: impl Fn(&Group, u64) -> bool,
         untrack: &mut impl FnMut(ConditionNumber, UntrackedOperation),
     ) {
-        let keys: Vec<_> = self.table.groups().collect();
+        // A condition keeps its last operation, and in a flood of conditions most have no other.
+        let conditions = self.index.conditions_with_several().into_iter();
+        let keys: Vec<_> = conditions.flat_map(|number| self.table.groups_of(number)).collect();
         let sizes: Vec<_> = keys
             .chunk_by(|one, other| one.condition == other.condition)
             .map(|keys| (keys, self.candidates(keys, &may_go).count()))

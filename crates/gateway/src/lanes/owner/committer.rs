@@ -26,8 +26,8 @@ use crate::{
     },
 };
 
-/// In a backlog, batches close faster than they could be stored, so a frame takes in this much work.
-const BACKLOG_FRAME: Duration = Duration::from_millis(100);
+/// The most work that a frame takes in while input waits.
+const CATCHING_UP_MAX: Duration = Duration::from_millis(100);
 /// Input older than this is a backlog.
 const BACKLOG_AGE: Millis = 3000;
 /// How often the lane's clock is checked against NATS's, and how often while input says that it is slow.
@@ -100,10 +100,18 @@ impl<'a> Committer<'a> {
 
     /// Whether the engine has work that should be stored now.
     pub(super) fn frame_due(&self, engine: &Engine) -> bool {
-        if engine.frame_full() {
-            return true;
-        }
-        engine.frame_due() && (!self.is_behind(engine) || self.committed_at.elapsed() >= BACKLOG_FRAME)
+        engine.frame_full() || self.closed_batch_due_at(engine).is_some_and(|at| at <= Instant::now())
+    }
+
+    /// When the batches that have closed should be stored, if there are any.
+    ///
+    /// Batches can close faster than NATS stores them, and nothing is read during a write. So an owner that lags
+    /// reads on for as long as it lags, and stores those batches as one frame.
+    pub(super) fn closed_batch_due_at(&self, engine: &Engine) -> Option<Instant> {
+        engine.frame_due().then(|| {
+            let lag = Duration::from_millis(self.lane.clock.now().saturating_sub(engine.now()));
+            self.committed_at + lag.min(CATCHING_UP_MAX)
+        })
     }
 
     /// When a frame must be written even if no batch has closed. `None` while an open batch is about to give one.

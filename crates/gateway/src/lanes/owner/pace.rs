@@ -11,7 +11,7 @@ const LOOK_AFTER_BYTES: usize = 2 << 10;
 /// What a message counts for beyond its payload, so that a few tiny ones lead to a look as well.
 const MESSAGE_BYTES: usize = 128;
 /// How long the owner works before other tasks get the thread.
-const TURN: Duration = Duration::from_millis(10);
+const TURN: Duration = Duration::from_millis(2);
 
 #[cfg(test)]
 thread_local! {
@@ -48,8 +48,13 @@ impl Pace {
         if self.turn_began.elapsed() < TURN {
             return false;
         }
+        self.give_way().await;
+        true
+    }
+
+    /// Lets other tasks run, and begins a new turn.
+    pub(super) async fn give_way(&mut self) {
         tokio::task::yield_now().await;
         self.turn_began = Instant::now();
-        true
     }
 }

@@ -150,7 +150,10 @@ impl<'a> Owner<'a> {
     }
 
     async fn commit(&mut self) -> Result<(), Fenced> {
-        self.committer.commit(&mut self.engine).await
+        self.committer.commit(&mut self.engine).await?;
+        // The subscribers that the frame has woken may be waiting for this very thread.
+        self.pace.give_way().await;
+        Ok(())
     }
 
     /// Ends this replica's term with an error, as nothing more may be written, unless the handover comes too late.
@@ -371,7 +374,12 @@ impl<'a> Owner<'a> {
             Some(due) if self.committer.pending == 0 => Duration::from_millis(due.saturating_sub(lane_now)),
             _ => KEEP_ALIVE,
         };
-        let due = now + wait.min(KEEP_ALIVE);
+        let due = match self.committer.closed_batch_due_at(&self.engine) {
+            // It waits only for messages that are ready, and those go before this timer.
+            Some(_) if self.committer.pending == 0 => now,
+            Some(at) => at.max(now),
+            None => now + wait.min(KEEP_ALIVE),
+        };
         match self.committer.deadline(&self.engine) {
             Some(deadline) => due.min(deadline.max(now)),
             None => due,

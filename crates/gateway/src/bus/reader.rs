@@ -3,7 +3,11 @@
 //! The client library's ordered consumer is not used: it forgets its start position when it is
 //! recreated before the first delivery, and hides a stream that has gone.
 
-use std::time::Duration;
+use std::{
+    pin::Pin,
+    task::{Context, Poll},
+    time::Duration,
+};
 
 use async_nats::{
     Client, HeaderMap,
@@ -15,8 +19,8 @@ use async_nats::{
 };
 use bytes::Bytes;
 use faultgate_core::journal::{FIRST_FORMAT, FORMAT};
-use futures_util::{FutureExt, StreamExt, stream};
-use tokio::{sync::watch, time::timeout};
+use futures_util::{FutureExt, Stream, StreamExt, future::BoxFuture};
+use tokio::time::{Sleep, sleep, timeout};
 use tracing::debug;
 
 use super::{
@@ -45,7 +49,10 @@ struct Consumer {
     messages: pull::Stream,
     delivered: u64,
     pending: u64,
-    outage: watch::Receiver<Option<String>>,
+    /// Completes when the connection drops or returns.
+    outage: BoxFuture<'static, ()>,
+    /// Runs while messages are owed and none is ready.
+    stall: Option<Pin<Box<Sleep>>>,
     client: Client,
     delete_subject: String,
 }
@@ -72,7 +79,7 @@ pub(super) async fn open(
     };
     connection.connected().await?;
     let client = connection.client.clone();
-    let outage = connection.outage();
+    let mut outage = connection.outage();
     let config = pull::Config {
         description: Some(format!("{DESCRIPTION}{FORMAT}")),
         deliver_policy: DeliverPolicy::ByStartSequence {
@@ -115,34 +122,50 @@ pub(super) async fn open(
     let pending = consumer.cached_info().num_pending;
     let name = &consumer.cached_info().name;
     let delete_subject = format!("{api_prefix}.CONSUMER.DELETE.{stream}.{name}");
-    // Boxed, since it is moved for every message.
-    let consumer = Box::new(Consumer {
+    let consumer = Consumer {
         messages,
         delivered: 0,
         pending,
-        outage,
+        outage: async move { _ = outage.changed().await }.boxed(),
+        stall: None,
         client,
         delete_subject,
-    });
-    let messages = stream::unfold(consumer, |mut consumer| async {
-        Some((consumer.next().await?, consumer))
-    });
+    };
     Ok(Reader {
         pending,
-        messages: messages.fuse().boxed(),
+        messages: consumer.fuse().boxed(),
     })
 }
 
+/// Polled by hand, since a future for each message would be built and moved about for every record of a storm.
+impl Stream for Consumer {
+    type Item = Stored;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Stored>> {
+        if let Poll::Ready(delivery) = self.messages.poll_next_unpin(context) {
+            self.stall = None;
+            let message =
+                delivery.and_then(|delivery| delivery.inspect_err(|error| debug!(%error, "a reader ended")).ok());
+            return Poll::Ready(message.and_then(|message| self.accept(message)));
+        }
+        if self.outage.poll_unpin(context).is_ready() || self.has_stalled(context) {
+            return Poll::Ready(None);
+        }
+        Poll::Pending
+    }
+}
+
 impl Consumer {
-    async fn next(&mut self) -> Option<Stored> {
-        let stalled = async { tokio::time::sleep(STALL).await };
-        let delivery = tokio::select! {
-            biased;
-            delivery = self.messages.next() => delivery?,
-            _ = self.outage.changed() => return None,
-            () = stalled, if self.pending > 0 => return None,
-        };
-        let message = delivery.inspect_err(|error| debug!(%error, "a reader ended")).ok()?;
+    fn has_stalled(&mut self, context: &mut Context<'_>) -> bool {
+        if self.pending == 0 {
+            return false;
+        }
+        let stall = self.stall.get_or_insert_with(|| Box::pin(sleep(STALL)));
+        stall.poll_unpin(context).is_ready()
+    }
+
+    /// `None` if the reader must end, because this is not the next message.
+    fn accept(&mut self, message: jetstream::Message) -> Option<Stored> {
         let info = message.info().ok()?;
         // Without acks, what is lost in flight is not sent again; only this count shows it.
         self.delivered += 1;

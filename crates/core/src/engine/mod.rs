@@ -369,6 +369,11 @@ impl Engine {
         (frame, tally)
     }
 
+    /// Saves memory, by sharing the conditions of the last frame with a state that has applied it.
+    pub fn share_conditions_with(&mut self, stored: &State) {
+        self.conditions.share_last_written(&stored.conditions);
+    }
+
     /// The frame that builds the engine's state from nothing.
     pub fn checkpoint(&self) -> Frame {
         let mut checkpoint = Frame {

@@ -16,7 +16,7 @@ use crate::model::{
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ConditionTable {
-    /// Shared with the snapshots under way, and copied if it changes meanwhile.
+    /// Shared between the owner's two states and with the snapshots under way, and copied if it changes meanwhile.
     entries: foldhash::HashMap<ConditionNumber, Arc<Entry>>,
     in_order: BTreeSet<ConditionNumber>,
     /// Those that have an incident, under its number.
@@ -77,6 +77,15 @@ impl ConditionTable {
         self.entries
             .get_mut(&number)
             .map(|entry| &mut Arc::make_mut(entry).progress)
+    }
+
+    /// Keeps one copy of a condition that is the same in `other`, until either changes it.
+    pub(crate) fn share(&mut self, number: ConditionNumber, other: &Self) {
+        if let Some(own) = self.entries.get_mut(&number)
+            && let Some(same) = other.entries.get(&number).filter(|entry| **entry == *own)
+        {
+            *own = Arc::clone(same);
+        }
     }
 
     /// Adds a condition, or replaces its description.

@@ -54,6 +54,8 @@ pub(super) struct Conditions {
     changed_descriptions: BTreeSet<ConditionNumber>,
     /// Those whose progress has changed, each with its failures that the metrics have yet to count.
     changed_progress: HashMap<ConditionNumber, u64, foldhash::fast::RandomState>,
+    /// Those that the last frame had.
+    last_written: Vec<ConditionNumber>,
 }
 
 /// One failure, as its condition counts it.
@@ -83,6 +85,7 @@ impl Conditions {
             timers: Timers::default(),
             changed_descriptions: BTreeSet::new(),
             changed_progress: HashMap::default(),
+            last_written: Vec::new(),
         };
         conditions.reschedule_all(rules);
         conditions
@@ -373,6 +376,15 @@ impl Conditions {
             if let Some(entry) = self.table.get(number) {
                 frame.progress.push(entry.progress.clone());
             }
+        }
+        let described = frame.descriptions.iter().map(|description| description.number);
+        let progressed = frame.progress.iter().map(|progress| progress.number);
+        self.last_written = described.chain(progressed).map(ConditionNumber).collect();
+    }
+
+    pub(super) fn share_last_written(&mut self, stored: &ConditionTable) {
+        for number in take(&mut self.last_written) {
+            self.table.share(number, stored);
         }
     }
 

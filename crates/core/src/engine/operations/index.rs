@@ -107,7 +107,8 @@ pub(super) struct Counts {
 #[derive(Debug, Default)]
 pub(super) struct Index {
     numbers: foldhash::HashMap<GroupKey, GroupNumber>,
-    groups: foldhash::HashMap<GroupNumber, Group>,
+    /// Boxed, since a map whose keys come and go is mostly empty places.
+    groups: foldhash::HashMap<GroupNumber, Box<Group>>,
     finder: Finder<GroupNumber>,
     by_id: PackedMap<()>,
     counts: foldhash::HashMap<ConditionNumber, Counts>,
@@ -126,12 +127,16 @@ impl Index {
     }
 
     pub(super) fn group(&self, key: GroupKey) -> Option<&Group> {
-        self.groups.get(self.numbers.get(&key)?)
+        self.numbered(*self.numbers.get(&key)?)
+    }
+
+    fn numbered(&self, number: GroupNumber) -> Option<&Group> {
+        self.groups.get(&number).map(Box::as_ref)
     }
 
     /// In no order.
     pub(super) fn groups(&self) -> impl Iterator<Item = &Group> {
-        self.groups.values()
+        self.groups.values().map(Box::as_ref)
     }
 
     /// The conditions that have more than one operation, oldest first.
@@ -156,7 +161,7 @@ impl Index {
         let group = self
             .groups
             .entry(number)
-            .or_insert_with(|| Group::empty(key, table.own_scope(key), description));
+            .or_insert_with(|| Group::empty(key, table.own_scope(key), description).into());
         if group.size == 0 {
             self.finder.add(&group.filing, &number);
         }
@@ -215,7 +220,7 @@ impl Index {
         labels: Labels,
     ) -> impl Iterator<Item = &Group> {
         let numbers = self.finder.find(state.shelf(service), scope, labels);
-        numbers.filter_map(|(_, number)| self.groups.get(&number))
+        numbers.filter_map(|(_, number)| self.numbered(number))
     }
 
     /// The groups that may have an operation with this id. `None` if they are too many to look through.
@@ -223,7 +228,7 @@ impl Index {
         work::step();
         let entries = self.by_id.starting_at(id & ID_HALF);
         let of_id = entries.take_while(|(entry, ())| entry & ID_HALF == id & ID_HALF);
-        let groups = of_id.filter_map(|(entry, ())| self.groups.get(&(entry as GroupNumber)));
+        let groups = of_id.filter_map(|(entry, ())| self.numbered(entry as GroupNumber));
         Some(groups.take(GROUPS_OF_AN_ID_MAX + 1).collect::<Vec<_>>()).filter(|all| all.len() <= GROUPS_OF_AN_ID_MAX)
     }
 }

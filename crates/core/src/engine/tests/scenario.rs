@@ -219,6 +219,7 @@ impl Scenario {
         );
         assert_eq!(self.replica.bytes(), self.engine.state_bytes());
         self.check_standing();
+        self.engine.share_conditions_with(&self.replica);
         for (counter, amount) in tally.counts {
             *self.counters.entry(counter).or_default() += amount;
         }

@@ -239,6 +239,8 @@ impl<'a> Committer<'a> {
         // Input that cannot be read is no backlog: more lanes would not help.
         self.writer.lease.behind = self.is_behind(engine) && self.writer.lease.input_trouble.is_empty();
         self.write(frame).await?;
+        lane.hub
+            .read(|committed| engine.share_conditions_with(&committed.state));
         if lane.replica.settings.verify_frames {
             let stored = lane.hub.read(|committed| committed.state.checkpoint());
             assert!(

@@ -6,6 +6,7 @@ use super::{
     catalog::{Entry, UNKNOWN_INBOUND, label},
     compiled::Triage,
     evidence::Evidence,
+    reading::Reading,
 };
 
 impl Triage {
@@ -71,7 +72,8 @@ impl Triage {
 
     /// The entry for what a code outside the catalog turns out to mean.
     fn entry_meant_by(&self, sample: &Failure) -> Option<&Entry> {
-        let basis = self.recognise(&sample.service, &self.texts(&Evidence::of(sample), &sample.code));
+        let evidence = Evidence::of(sample);
+        let basis = self.recognise(&sample.service, &sample.code, &mut Reading::new(self, &evidence, None));
         self.catalog
             .get(&sample.service, basis.code()?)
             .filter(|entry| entry.retryable == sample.retryable)

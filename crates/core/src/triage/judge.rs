@@ -7,9 +7,9 @@ use super::{
     classify,
     compiled::Triage,
     evidence::Evidence,
-    fingerprint,
     kind::Kind,
     matches,
+    reading::Reading,
     texts::Texts,
     verdict::Verdict,
     wait,
@@ -44,12 +44,22 @@ impl Triage {
     /// Runs for every failure, so it allocates nothing for one that is fully typed, unless its code
     /// calls for a fingerprint and it has none.
     pub fn judge<'a>(&'a self, service: &str, evidence: &Evidence<'a>) -> Verdict<'a> {
-        self.decide(service, evidence).0
+        self.judge_reading(service, evidence, &mut Reading::new(self, evidence, None))
+    }
+
+    /// The same, for a caller that has its own `reading` of the evidence.
+    pub(crate) fn judge_reading<'a>(
+        &'a self,
+        service: &str,
+        evidence: &Evidence<'a>,
+        reading: &mut Reading<'_>,
+    ) -> Verdict<'a> {
+        self.decide(service, evidence, reading).0
     }
 
     /// The verdict of [`judge`](Self::judge), and the deciding rule in words.
     pub fn explain<'a>(&'a self, service: &str, evidence: &Evidence<'a>) -> (Verdict<'a>, String) {
-        let (verdict, basis) = self.decide(service, evidence);
+        let (verdict, basis) = self.decide(service, evidence, &mut Reading::new(self, evidence, None));
         let mut reason = match &basis {
             Basis::Producer => "the producer gave the code, category, severity and retryable".to_owned(),
             Basis::Catalog => format!("the catalog has the code {}", verdict.code),
@@ -66,19 +76,23 @@ impl Triage {
     /// The fingerprint of a failure's shape, whatever its code. A [`Verdict`] has it only where the
     /// code says little. The engine gives it to the rest of tier C.
     pub fn fingerprint(&self, evidence: &Evidence<'_>) -> String {
-        fingerprint::of(&self.texts(evidence, ""))
+        Reading::new(self, evidence, None).fingerprint()
     }
 
-    fn decide<'a>(&'a self, service: &str, evidence: &Evidence<'a>) -> (Verdict<'a>, Basis<'a>) {
+    fn decide<'a>(
+        &'a self,
+        service: &str,
+        evidence: &Evidence<'a>,
+        reading: &mut Reading<'_>,
+    ) -> (Verdict<'a>, Basis<'a>) {
         let given = self.safe_name(evidence.code, text::code);
         let listed = self.catalog.get(service, &given);
-        let mut texts = None;
         let basis = if !given.is_empty() && evidence.kind().is_whole() {
             Basis::Producer
         } else if listed.is_some_and(|entry| entry.category.is_some()) {
             Basis::Catalog
         } else {
-            self.recognise(service, texts.insert(self.texts(evidence, &given)))
+            self.recognise(service, &given, reading)
         };
 
         let found = basis.code().or(given.is_empty().then_some(UNKNOWN_INBOUND));
@@ -92,13 +106,13 @@ impl Triage {
             kind = kind.or(inferred.map(Entry::kind));
         }
         let is_denial = found == Some(PERMISSION_DENIED) || given == PERMISSION_DENIED;
-        if is_denial && !matches!(basis, Basis::Producer) {
-            let texts = texts.get_or_insert_with(|| self.texts(evidence, &given));
+        let weighs_denial = is_denial && !matches!(basis, Basis::Producer);
+        if weighs_denial {
             let stated = evidence
                 .kind()
                 .or(listed.filter(|_| given != PERMISSION_DENIED).map(Entry::kind));
             kind.severity = self
-                .severity_of_denial(service, stated, &basis, texts)
+                .severity_of_denial(service, &given, stated, &basis, reading)
                 .or(kind.severity);
         }
         // A logger's `fatal` arrives as a severity with no category. It says that one process ended, not why.
@@ -123,9 +137,8 @@ impl Triage {
         let is_split = own.and_then(|entry| entry.fingerprint);
         let needs_fingerprint = fingerprint.is_empty() && is_split == Some(true);
         let may_split = fingerprint.is_empty() && is_split.is_none();
-        let classified = texts.is_some();
         if needs_fingerprint {
-            fingerprint = fingerprint::of(&texts.unwrap_or_else(|| self.texts(evidence, ""))).into();
+            fingerprint = reading.fingerprint().into();
         }
         let means = |code: &str| given == code || found == Some(code);
         let throttled = retryable && (means(RATE_LIMITED) || evidence.http_status == 429);
@@ -141,7 +154,7 @@ impl Triage {
         } else {
             given
         };
-        let read_text = classified || needs_fingerprint || waits;
+        let read_text = reading.has_begun() || weighs_denial || waits;
         (
             Verdict {
                 code,
@@ -164,20 +177,20 @@ impl Triage {
     fn severity_of_denial(
         &self,
         service: &str,
+        code: &str,
         stated: Kind,
         basis: &Basis<'_>,
-        texts: &Texts<'_>,
+        reading: &mut Reading<'_>,
     ) -> Option<Severity> {
         // With no code or category beside it, a critical severity is only a logger's `fatal`.
-        let is_log_level =
-            stated.severity == Some(Severity::Critical) && stated.category.is_none() && texts.code.is_empty();
+        let is_log_level = stated.severity == Some(Severity::Critical) && stated.category.is_none() && code.is_empty();
         let entry = self.catalog.get(service, PERMISSION_DENIED)?;
         if (stated.severity.is_some() && !is_log_level) || entry.severity_is_configured {
             return None;
         }
         let refuses_account = match basis {
             Basis::Classifier(finding) => finding.always_blocks(),
-            Basis::Catalog => classify::classify(texts).is_some_and(|finding| finding.always_blocks()),
+            Basis::Catalog => reading.classify(code).is_some_and(|finding| finding.always_blocks()),
             // The operator has singled these words out.
             Basis::Match(rule) => return rule.kind.severity.or(Some(Severity::Critical)),
             Basis::Producer | Basis::Nothing => return None,
@@ -208,10 +221,10 @@ impl Triage {
         }
     }
 
-    pub(super) fn recognise(&self, service: &str, texts: &Texts<'_>) -> Basis<'_> {
-        match self.matches.find(service, texts) {
+    pub(super) fn recognise(&self, service: &str, code: &str, reading: &mut Reading<'_>) -> Basis<'_> {
+        match self.matches.find(service, reading.texts()) {
             Some(rule) => Basis::Match(rule),
-            None => classify::classify(texts).map_or(Basis::Nothing, Basis::Classifier),
+            None => reading.classify(code).map_or(Basis::Nothing, Basis::Classifier),
         }
     }
 }

@@ -21,9 +21,11 @@ mod matches;
 mod outline;
 mod plain;
 mod policy;
+mod reading;
 mod redact;
 mod sanitize;
 mod settings;
+mod stencil;
 mod suggestions;
 #[cfg(test)]
 mod tests;
@@ -48,6 +50,7 @@ pub use self::{
 };
 pub(crate) use self::{
     classify::rank,
-    fingerprint::{blank_numbers, has_notation},
+    fingerprint::has_notation,
     lines::{Role, roles},
+    reading::{Reading, Readings},
 };

@@ -2,6 +2,10 @@
 //!
 //! Duration libraries read a whole string. Here the numbers have to be picked out of a sentence.
 
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
 use super::words::among;
 use crate::model::{duration, text};
 
@@ -14,17 +18,23 @@ const CUES: &str =
     "retry retrying retryafter retrydelay again wait reset resets resetting renews refreshes available backoff";
 const FILLERS: &str = "in after for about approximately at least delay of seconds n";
 
+static ANY_CUE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!("(?i-u){}", CUES.replace(' ', "|"))).expect("the pattern is valid"));
+
 /// In milliseconds. Allocates nothing.
 pub(super) fn find(text: &str) -> Option<u64> {
-    let mut words = Words(text::prefix(text, SEARCHED_BYTES_MAX));
-    while let Some(word) = words.next() {
-        if among!(word, CUES)
-            && let Some(millis) = after_cue(word, words).filter(|millis| (1.0..=WAIT_MILLIS_MAX).contains(millis))
-        {
-            return Some(millis.round() as u64);
-        }
-    }
-    None
+    let text = text::prefix(text, SEARCHED_BYTES_MAX);
+    let starts = ANY_CUE.find_iter(text.as_bytes()).map(|cue| cue.start());
+    starts
+        .filter(|&start| !text[..start].ends_with(|c: char| c.is_ascii_alphabetic()))
+        .find_map(|start| at_start(Words(&text[start..])))
+}
+
+/// The wait that `words` give, if the first of them is a cue.
+fn at_start(mut words: Words<'_>) -> Option<u64> {
+    let cue = words.next().filter(|word| among!(word, CUES))?;
+    let millis = after_cue(cue, words).filter(|millis| (1.0..=WAIT_MILLIS_MAX).contains(millis))?;
+    Some(millis.round() as u64)
 }
 
 fn after_cue(cue: &str, mut words: Words<'_>) -> Option<f64> {
@@ -94,6 +104,24 @@ impl<'a> Iterator for Words<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_search_for_cues_finds_what_trying_every_word_does() {
+        let others = "Retry-After RESETS a await é in after 20 1.5 s ms hours".split(' ');
+        let pieces: Vec<_> = CUES.split(' ').chain(others).collect();
+        let mut waits = 0;
+        for seed in 0..3000 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let piece = |_| [pieces[rng.usize(..pieces.len())], ["", " ", ": "][rng.usize(..3)]];
+            let text: String = (0..30).flat_map(piece).collect();
+            let mut words = Words(&text);
+            let mut rests = std::iter::from_fn(|| Some(words).zip(words.next()));
+            let wait = rests.find_map(|(rest, _)| at_start(rest));
+            assert_eq!(find(&text), wait, "{text}");
+            waits += usize::from(wait.is_some());
+        }
+        assert!(waits > 100, "{waits}");
+    }
 
     #[test]
     fn long_waits_are_read_whole() {

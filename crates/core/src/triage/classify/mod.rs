@@ -3,6 +3,7 @@
 //! `tokens` reduces the text to the words that may count as evidence, `rules` finds the phrases of
 //! `rules.txt` and `families/` among them, and the rule with the highest rank decides.
 
+mod blanks;
 mod chunk;
 mod languages;
 mod numbered;
@@ -13,9 +14,12 @@ mod token;
 mod tokens;
 mod whose;
 
-use std::fmt;
+use std::{fmt, sync::LazyLock};
 
-use self::rules::{Hit, ROOT_CAUSE_RANK_MIN, RULES, Rule};
+use regex::bytes::Regex;
+
+use self::rules::{ROOT_CAUSE_RANK_MIN, RULES, Rule};
+pub(super) use self::{blanks::may_read, rules::Hit};
 use self::{token::END_BYTES_MAX, tokens::Tokens};
 use super::lines::{self, Role};
 use super::{plain, texts::Texts, wait};
@@ -33,6 +37,10 @@ const BACKEND: &str = "#backend";
 const PYTHON_CHAIN: &str = "above exception";
 const MODEL_PROVIDERS: &str = "providerauth,openai,anthropic,claude,gemini,generativelanguage,bedrock,mistral,cohere,\
     groq,openrouter,deepseek,litellm,x-api-key,chat/completions,invalid_api_key,incorrect api key provided";
+
+static NAMES_MODEL_PROVIDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!("(?i-u){}", MODEL_PROVIDERS.replace(',', "|"))).expect("the pattern is valid")
+});
 
 /// The rule that decided.
 #[derive(Debug)]
@@ -61,35 +69,69 @@ pub(super) fn is_exhaustion(code: &str, error_type: &str, message: &str) -> bool
         || (code == "QUOTA_EXHAUSTED" && is_browser_quota())
 }
 
+/// One search for the best rule, which is most of the work.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Search {
+    /// In all but the log.
+    Error,
+    /// The same, for an error that asks for a short wait, names a backend, or does both.
+    Soon,
+    Backend,
+    SoonAndBackend,
+    Log,
+}
+
+impl Search {
+    pub(super) fn run(self, texts: &Texts<'_>) -> Option<Hit<'static>> {
+        let mut tokens = Tokens::new(&RULES);
+        if self == Self::Log {
+            read(&mut tokens, &texts.log);
+            tokens.push_codes(&[&texts.log]);
+            return RULES.best(&tokens.list);
+        }
+        tokens.push_status(texts.http_status);
+        tokens.push_name(texts.code);
+        tokens.push_name(&texts.error_type);
+        read(&mut tokens, &texts.message);
+        read(&mut tokens, &texts.detail);
+        tokens.push_codes(&[texts.code, &texts.error_type, &texts.message, &texts.detail]);
+        if matches!(self, Self::Soon | Self::SoonAndBackend) {
+            tokens.push_mark("#soon");
+        }
+        if matches!(self, Self::Backend | Self::SoonAndBackend) {
+            tokens.push_mark(BACKEND);
+        }
+        RULES.best(&tokens.list)
+    }
+}
+
 pub(super) fn classify(texts: &Texts<'_>) -> Option<Finding> {
-    let mut tokens = Tokens::new(&RULES);
-    tokens.push_status(texts.http_status);
-    tokens.push_name(texts.code);
-    tokens.push_name(&texts.error_type);
-    read(&mut tokens, &texts.message);
-    read(&mut tokens, &texts.detail);
-    tokens.push_codes(&[texts.code, &texts.error_type, &texts.message, &texts.detail]);
-    let mut hit = RULES.best(&tokens.list);
-    if hit.as_ref().is_some_and(|hit| hit.rule.code == "QUOTA_EXHAUSTED")
+    classify_with(texts, |search| search.run(texts))
+}
+
+/// The same, for a caller that may know the result of a search without running it.
+pub(super) fn classify_with(
+    texts: &Texts<'_>,
+    mut best: impl FnMut(Search) -> Option<Hit<'static>>,
+) -> Option<Finding> {
+    let mut hit = best(Search::Error);
+    let is_soon = hit.as_ref().is_some_and(|hit| hit.rule.code == "QUOTA_EXHAUSTED")
         && wait::find(&texts.message)
             .or_else(|| wait::find(&texts.detail))
-            .is_some_and(|wait| wait <= SOON_MILLIS_MAX)
-    {
-        tokens.push_mark("#soon");
-        hit = RULES.best(&tokens.list);
+            .is_some_and(|wait| wait <= SOON_MILLIS_MAX);
+    if is_soon {
+        hit = best(Search::Soon);
     }
     if hit.as_ref().is_some_and(|hit| hit.rule.source.contains(BACKEND)) && whose::names_backend(texts) {
-        tokens.push_mark(BACKEND);
-        hit = RULES.best(&tokens.list);
+        hit = best(if is_soon {
+            Search::SoonAndBackend
+        } else {
+            Search::Backend
+        });
     }
     if !texts.log.is_empty() && hit.as_ref().is_none_or(|hit| hit.rule.is_hint()) {
-        let mut tokens = Tokens::new(&RULES);
-        read(&mut tokens, &texts.log);
-        tokens.push_codes(&[&texts.log]);
         // A log tells of much besides the failure, so it takes a root cause there to block anyone.
-        let logged = RULES
-            .best(&tokens.list)
-            .filter(|Hit { rule, .. }| !rule.blocks || rule.rank >= ROOT_CAUSE_RANK_MIN);
+        let logged = best(Search::Log).filter(|Hit { rule, .. }| !rule.blocks || rule.rank >= ROOT_CAUSE_RANK_MIN);
         hit = logged.filter(|hit| !hit.rule.is_hint()).or(hit);
     }
     let hit = hit?;
@@ -141,10 +183,7 @@ fn read(tokens: &mut Tokens, text: &str) {
 fn names_model_provider(texts: &Texts<'_>) -> bool {
     [texts.code, &texts.error_type, &texts.message, &texts.detail]
         .into_iter()
-        .any(|text| {
-            let text = plain::ends(text, END_BYTES_MAX).to_ascii_lowercase();
-            MODEL_PROVIDERS.split(',').any(|provider| text.contains(provider))
-        })
+        .any(|text| NAMES_MODEL_PROVIDER.is_match(plain::ends(text, END_BYTES_MAX).as_bytes()))
 }
 
 impl fmt::Display for Finding {

@@ -130,15 +130,21 @@ fn is_labelled(earlier: &str, label: &str, Chunk { text, gap, .. }: Chunk<'_>) -
     if !gap.is_ascii() && LABELS_IN_OTHER_SCRIPTS.iter().any(|label| gap.contains(label)) {
         return true;
     }
-    let is_class = (ends_with(label, "error") || ends_with(label, "exception")) && !among!(label, status::VALUE_ERRORS);
-    let is_label = is_class
-        || among!(label, LABELS)
-        || among!(label, WINDOWS_LABELS)
-        || among!(label, LABELS_IN_OTHER_LANGUAGES)
+    let is_label = is_always_label(label)
         || (among!(label, "number") && (among!(earlier, "error") || gap.contains([':', '='])))
         || (among!(label, "state") && text.len() == SQLSTATE_LENGTH);
     // `Key (code)=(28000)` is a column's value.
     is_label && gap.len() <= GAP_BYTES_MAX && !gap.contains([',', ';', ')']) && !among!(earlier, OTHER_SUBJECTS)
+}
+
+fn is_always_label(word: &str) -> bool {
+    let is_class = (ends_with(word, "error") || ends_with(word, "exception")) && !among!(word, status::VALUE_ERRORS);
+    is_class || among!(word, LABELS) || among!(word, WINDOWS_LABELS) || among!(word, LABELS_IN_OTHER_LANGUAGES)
+}
+
+/// Whether `word` makes a code of the number after it in any text.
+pub(super) fn may_be_label(word: &str) -> bool {
+    is_always_label(word) || among!(word, "number state")
 }
 
 fn list_of_label(earlier: &str, label: &str, gap: &str) -> List {

@@ -77,6 +77,10 @@ static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the signs are escaped")
 });
 
+pub(super) fn has_sign(text: &[u8]) -> bool {
+    SIGNS.is_match(text)
+}
+
 /// Adds to `marks` those of the products that `text` names.
 pub(super) fn add_named(text: &str, marks: &mut Vec<&'static str>) {
     for found in SIGNS.find_iter(text.as_bytes()) {

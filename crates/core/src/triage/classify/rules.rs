@@ -61,8 +61,8 @@ impl Rule {
 }
 
 /// A rule, and the words of the text that it matched.
-#[derive(Debug)]
-pub(super) struct Hit<'a> {
+#[derive(Clone, Debug)]
+pub(in crate::triage) struct Hit<'a> {
     pub(super) rule: &'a Rule,
     pub(super) words: Vec<Word>,
 }
@@ -218,6 +218,23 @@ impl Rules {
             .iter()
             .find(|&(_, &known)| known == word)
             .and_then(|(spelling, _)| str::from_utf8(spelling).ok())
+    }
+
+    /// Every word of the rules.
+    pub(in crate::triage) fn spellings(&self) -> impl Iterator<Item = (&[u8], Word)> {
+        self.vocabulary.iter().map(|(spelling, &word)| (&**spelling, word))
+    }
+
+    /// The words of each step of each phrase, after those that must come just before, if any must.
+    pub(super) fn steps(&self) -> impl Iterator<Item = (Option<&[Word]>, &[Word])> {
+        let rules = self.rules.iter();
+        let phrases = rules.flat_map(|rule| rule.with.iter().chain(&rule.without).chain([&rule.lead]));
+        phrases.flat_map(|phrase| {
+            phrase.iter().enumerate().map(|(at, step)| {
+                let before = phrase[..at].last().filter(|_| !step.after_gap);
+                (before.map(|before| &before.words[..]), &step.words[..])
+            })
+        })
     }
 
     /// The rule of the highest rank. Among equals it is one that blocks nobody, and then the last.

@@ -9,7 +9,8 @@ mod random;
 
 use std::borrow::Cow;
 
-pub(crate) use self::{notations::has_notation, numbers::blank_numbers};
+pub(crate) use self::notations::has_notation;
+pub(super) use self::numbers::may_read;
 use self::{numbers::CODE_LEADS, random::is_random};
 use super::lines::{self, Role};
 use super::mask::mask_length;

@@ -1,32 +1,9 @@
-//! Blanks the numbers that no shape depends on, far more cheaply than a shape is taken.
+//! Tells the numbers that say which error it is from those that vary between its repeats.
 
-use crate::triage::words::among;
+use crate::triage::{stencil::Blank, words::among};
 
 /// Words whose number says which error it is.
 pub(super) const CODE_LEADS: &str = "errno status code http signal sqlstate";
-/// Too long to pass for a status or an errno.
-const BLANK: &str = "0000";
-
-/// Writes `message` with its numbers blanked. That has the same shape, and is the same text for most repeats of an error.
-pub(crate) fn blank_numbers(message: &str, blanked: &mut String) {
-    let bytes = message.as_bytes();
-    let is_in_word = |b: &u8| b.is_ascii_alphanumeric() || *b == b'_' || !b.is_ascii();
-    let mut copied = 0;
-    let mut end = 0;
-    blanked.clear();
-    while let Some(distance) = bytes[end..].iter().position(u8::is_ascii_digit) {
-        let digit = end + distance;
-        let start = digit - bytes[..digit].iter().rev().take_while(|b| is_in_word(b)).count();
-        end = digit + bytes[digit..].iter().take_while(|b| is_in_word(b)).count();
-        let word = &message[start..end];
-        if is_number(word) && !may_be_code(&message[..start], word) {
-            blanked.push_str(&message[copied..start]);
-            blanked.push_str(BLANK);
-            copied = end;
-        }
-    }
-    blanked.push_str(&message[copied..]);
-}
 
 /// `17`, `250ms` or `a81f`.
 pub(super) fn is_number(word: &str) -> bool {
@@ -37,22 +14,17 @@ pub(super) fn is_number(word: &str) -> bool {
         || (bytes.len() >= 4 && bytes.iter().all(is_hex) && bytes.iter().any(u8::is_ascii_digit))
 }
 
-/// `status: 404`, `ORA-00942`, `error -1234` or `utf-8`.
-fn may_be_code(before: &str, number: &str) -> bool {
-    match before.as_bytes() {
-        [.., b'A'..=b'Z' | b' ', b'-'] | [.., b'u', b't', b'f', b'-'] => true,
-        _ if number.len() > 3 => false,
-        bytes => {
-            let end = bytes
-                .iter()
-                .rposition(u8::is_ascii_alphanumeric)
-                .map_or(0, |last| last + 1);
-            let letters = bytes[..end]
-                .iter()
-                .rev()
-                .take_while(|b| b.is_ascii_alphabetic())
-                .count();
-            among!(&before[end - letters..end], CODE_LEADS)
+/// Whether a shape is likely to have what is in `blank`, as with `status: 404`, `ORA-00942` or `utf-8`.
+pub(in crate::triage) fn may_read(text: &str, Blank { span, is_id }: &Blank) -> bool {
+    match &text.as_bytes()[..span.start] {
+        _ if *is_id => false,
+        [.., b'A'..=b'Z' | b' ' | b'f', b'-'] => true,
+        _ if span.len() > 3 => false,
+        before => {
+            let last = before.iter().rposition(u8::is_ascii_alphanumeric);
+            let end = last.map_or(0, |last| last + 1);
+            let letters = before[..end].iter().rev().take_while(|b| b.is_ascii_alphabetic());
+            among!(&text[end - letters.count()..end], CODE_LEADS)
         }
     }
 }

@@ -153,5 +153,15 @@ pub(super) fn is_host_name(text: &str) -> bool {
 
 #[inline]
 pub(super) fn is_host_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_')
+    /// A look-up is faster than the comparisons.
+    static IS_HOST_BYTE: [bool; 256] = {
+        let mut table = [false; 256];
+        let mut byte = 0u8;
+        while byte.is_ascii() {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_');
+            byte += 1;
+        }
+        table
+    };
+    IS_HOST_BYTE[usize::from(byte)]
 }

@@ -120,10 +120,9 @@ fn is_host(endpoint: &Endpoint<'_>, lead: Lead<'_>, after: &str, strength: Stren
     if endpoint.address.is_some() || host == "localhost" {
         return port.is_some() || strength > Strength::Unmarked;
     }
-    let is_method = port.is_none() && after.starts_with('(');
     // The start of a name such as `münchen.example` would be lost.
     let is_cut = lead.gap.len() == 2 && !lead.gap[0].is_ascii();
-    if is_method || is_cut {
+    if is_cut {
         return false;
     }
     if host.contains('.') {

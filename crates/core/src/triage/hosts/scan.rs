@@ -16,6 +16,7 @@ use super::{
     lead::{Lead, Strength, run_end, word_start},
     links::{self, Url},
     mention::Mention,
+    shape,
 };
 
 const IPV6_BYTES_MAX: usize = 52;
@@ -85,9 +86,13 @@ impl<'a> Scan<'a> {
     /// Considers a word that may be a host's name or an IPv4 address.
     fn word(&mut self, span: Range<usize>) {
         let word = self.text[span.clone()].trim_end_matches('.');
-        let address = word.parse::<Ipv4Addr>().ok().map(IpAddr::V4);
-        if address.is_some() || is_host_name(word) {
-            self.consider(Mention::at(self.text, span.start..span.start + word.len(), address));
+        let span = span.start..span.start + word.len();
+        if word.starts_with(|c: char| c.is_ascii_digit())
+            && let Ok(address) = word.parse::<Ipv4Addr>()
+        {
+            self.consider(Mention::at(self.text, span, Some(address.into())));
+        } else if !shape::is_method_or_file(word, &self.text[span.end..]) && is_host_name(word) {
+            self.consider(Mention::at(self.text, span, None));
         }
     }
 

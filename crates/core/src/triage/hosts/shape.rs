@@ -16,14 +16,20 @@ const PACKAGE_ROOTS: &str = "java javax jdk sun com org net io";
 const NOT_NAMES: &str = "port code status error err errno line pid id uid size count timeout limit length retry \
     attempt failed is was the a an on at to for name not null nil none undefined unknown host server database service";
 
-/// Whether `name` is a host, given the port that was found for it and how clearly the text points at it.
+/// Whether `name` is no host whatever comes before it. This settles nearly every word of a stack trace.
+pub(super) fn is_method_or_file(name: &str, after: &str) -> bool {
+    let last_dot = || name.bytes().rposition(|byte| byte == b'.');
+    (after.starts_with('(') && name != "localhost") || last_dot().is_some_and(|dot| among!(&name[dot + 1..], FILES))
+}
+
+/// Whether `name`, which is no file's, is a host, given the port that was found for it and how clearly the text points at it.
 pub(super) fn is_dotted_host(name: &str, port: Option<u16>, strength: Strength) -> bool {
     let first = name.split('.').next().unwrap_or_default();
     let last = name.rsplit('.').next().unwrap_or_default();
     let has_known_port = port.is_some_and(is_known_port);
     let is_package = among!(first, PACKAGE_ROOTS) && !has_known_port;
     let is_class = has_upper_case(last) && last.bytes().any(|byte| byte.is_ascii_lowercase());
-    if is_package || is_class || among!(last, FILES) {
+    if is_package || is_class {
         return false;
     }
     if strength == Strength::Strong {

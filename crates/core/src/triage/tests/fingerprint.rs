@@ -1,5 +1,5 @@
 use super::{configured, said};
-use crate::triage::{Evidence, blank_numbers};
+use crate::triage::Evidence;
 
 /// The texts of a group are one error, and no two groups are.
 const GROUPS: &[&[&str]] = &[
@@ -137,36 +137,6 @@ fn random_ids_seldom_split_an_error() {
         let strays = (0..1000).filter(|_| of(&format!("{prefix}{}", id())) != usual).count();
         assert!(strays <= strays_max, "{strays} of 1,000 with {length} of {alphabet}");
     }
-}
-
-#[test]
-fn blanking_numbers_keeps_the_shape() {
-    let triage = configured("");
-    let coded = [
-        "status: 404",
-        "status 4040",
-        "error E0308",
-        "error AB-1234",
-        "bad utf-8 in é1 é 2",
-        "field 'a1'",
-    ];
-    let groups = GROUPS
-        .iter()
-        .copied()
-        .flatten()
-        .chain(&coded)
-        .map(|&text| text.to_owned());
-    let mut blanked = String::new();
-    for text in groups.chain(notations().map(|text| text.replace("<N>", "line1").replace("<V>", "a81f-22"))) {
-        blank_numbers(&text, &mut blanked);
-        assert_eq!(
-            triage.fingerprint(&said(&blanked)),
-            triage.fingerprint(&said(&text)),
-            "{text}"
-        );
-    }
-    blank_numbers("job 17 to 10.0.3.4:80 took 25ms (a81f-22)", &mut blanked);
-    assert_eq!(blanked, "job 0000 to 0000.0000.0000.0000:0000 took 0000 (0000-0000)");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod excerpt;
 mod fingerprint;
 mod judge;
 mod notations;
+mod reading;
 mod redact;
 
 use faultgate_proto::v1::{Category, Severity};

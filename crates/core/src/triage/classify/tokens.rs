@@ -99,11 +99,10 @@ impl Tokens {
             self.push(stem);
             self.push(BREAK);
         }
-        if self.codes.is_empty() {
-            return;
-        }
+        // Looking for products reads all of a long trace, so it is done only for a code that may be theirs.
+        let needs_products = self.codes.iter().any(|code| code.list != List::Unknown);
         let mut named = Vec::new();
-        for text in texts.iter().filter(|text| !text.is_empty()) {
+        for text in texts.iter().filter(|text| needs_products && !text.is_empty()) {
             products::add_named(&plain::ends(text, END_BYTES_MAX), &mut named);
         }
         for code in std::mem::take(&mut self.codes) {

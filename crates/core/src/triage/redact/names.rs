@@ -38,8 +38,7 @@ const PUBLIC_KINDS: &str = "pad eos bos unk sep cls mask stop start end next las
     continuation cancellation sync idempotency cache partition primary foreign sort routing row object public dedup \
     unexpected error status";
 
-/// For the last three letters of every telling name, one bit.
-static ENDINGS: [u32; 1024] = endings(&[
+const LISTS: [&str; 7] = [
     PASSWORDS,
     TOKENS,
     KEYS,
@@ -47,23 +46,41 @@ static ENDINGS: [u32; 1024] = endings(&[
     SHORT_NUMBERS,
     LONG_NUMBERS,
     QUALIFIERS,
-]);
+];
 
-const fn endings(lists: &[&str]) -> [u32; 1024] {
+/// For the last three letters of every telling name, one bit.
+static ENDINGS: [u32; 1024] = triples(3..usize::MAX, 0);
+/// The same for the names of three or four letters.
+static SHORT_ENDINGS: [u32; 1024] = triples(3..5, 0);
+/// For the three letters before the last two of every other name, one bit.
+static EARLIER_LETTERS: [u32; 1024] = triples(5..usize::MAX, 2);
+
+/// Marks the three letters before the last `skipped` in each name of one of these lengths.
+const fn triples(lengths: Range<usize>, skipped: usize) -> [u32; 1024] {
     let mut table = [0; 1024];
     let mut list = 0;
-    while list < lists.len() {
-        let bytes = lists[list].as_bytes();
-        let mut end = 3;
+    while list < LISTS.len() {
+        let bytes = LISTS[list].as_bytes();
+        let mut start = 0;
+        let mut end = 0;
         while end <= bytes.len() {
             if end == bytes.len() || bytes[end] == b' ' {
-                table[row(bytes[end - 3], bytes[end - 2])] |= 1 << (bytes[end - 1] & 31);
+                if lengths.start <= end - start && end - start < lengths.end {
+                    let first = end - skipped - 3;
+                    table[row(bytes[first], bytes[first + 1])] |= 1 << (bytes[first + 2] & 31);
+                }
+                start = end + 1;
             }
             end += 1;
         }
         list += 1;
     }
     table
+}
+
+#[inline]
+fn has(table: &[u32; 1024], first: u8, second: u8, third: u8) -> bool {
+    table[row(first, second)] & (1 << (third & 31)) != 0
 }
 
 /// A letter's low five bits are the same in either case.
@@ -76,7 +93,7 @@ const fn row(first: u8, second: u8) -> usize {
 pub(super) fn may_tell(word: &[u8]) -> bool {
     match *word {
         [.., b'p' | b'P', b'w' | b'W'] => true,
-        [.., a, b, c, b'0'..=b'9'] | [.., a, b, c] => ENDINGS[row(a, b)] & (1 << (c & 31)) != 0,
+        [.., a, b, c, b'0'..=b'9'] | [.., a, b, c] => has(&ENDINGS, a, b, c),
         _ => false,
     }
 }
@@ -84,7 +101,20 @@ pub(super) fn may_tell(word: &[u8]) -> bool {
 /// Whether `word` is a name that tells of a secret.
 #[inline(always)]
 pub(super) fn tells(text: &str, word: Range<usize>) -> bool {
-    may_tell(&text.as_bytes()[word.clone()]) && name_at(text, word).is_some()
+    let bytes = &text.as_bytes()[word.clone()];
+    may_tell(bytes) && ends_like_a_name(bytes) && name_at(text, word).is_some()
+}
+
+/// Rules out the words of stack frames that share only three letters with a name, as `Request` does with `digest`.
+#[inline]
+fn ends_like_a_name(word: &[u8]) -> bool {
+    match *word {
+        [.., b'p' | b'P', b'w' | b'W'] => true,
+        [.., a, b, c, d, e] if e.is_ascii_alphabetic() => {
+            has(&SHORT_ENDINGS, c, d, e) || has(&EARLIER_LETTERS, a, b, c)
+        }
+        _ => true,
+    }
 }
 
 /// What the name at `word` tells. The word before it may belong to it, as in "API key".
@@ -137,4 +167,26 @@ pub(super) fn split_last(name: &str) -> (&str, &str) {
 
 pub(super) fn is_secret_attribute(name: &str) -> bool {
     among!(name, "auth") || name_at(name, 0..name.len()).is_some_and(|name| name != Name::Key)
+}
+
+#[test]
+fn the_quick_looks_lose_no_name() {
+    let listed = LISTS.iter().flat_map(|list| list.split(' '));
+    let mut told = 0;
+    for name in listed.chain(["pw", "secretkey", "accesskey", "privatekey"]) {
+        for lead in ["", "my", "my_db_", "password_", "api ", "card "] {
+            for end in ["", "2", "_"] {
+                for text in [
+                    format!("{lead}{name}{end}"),
+                    format!("{lead}{name}{end}").to_uppercase(),
+                ] {
+                    let word = text.find(' ').map_or(0, |space| space + 1)..text.len();
+                    let plainly = may_tell(text[word.clone()].as_bytes()) && name_at(&text, word.clone()).is_some();
+                    assert_eq!(tells(&text, word), plainly, "{text}");
+                    told += usize::from(plainly);
+                }
+            }
+        }
+    }
+    assert!(told > 500, "{told}");
 }

@@ -12,7 +12,8 @@ from grafana_foundation_sdk.models import dashboard as model
 SOURCE = common.DataSourceRef(type_val="prometheus", uid="${datasource}")
 
 ACT, WATCH, GOOD, PLAIN = "red", "orange", "green", "blue"
-# A series of one of these names has the same colour in every panel.
+# A series of one of these names has the same colour in every panel. Red needs a person, orange needs
+# watching, green is healthy, purple was given up, and grey is not in the recovery rate.
 COLOURS = {
     "Tier A": ACT,
     "Tier B": WATCH,

@@ -12,7 +12,7 @@ imagePullSecrets: []
 nats:
   # One or more URLs, separated by commas, without a password.
   url: ""
-  # A Secret that holds the URL, for a user and password or a token.
+  # A Secret that holds the URL, for a user and password or a token. Restart the pods after changing it.
   urlSecret:
     name: ""
     key: url
@@ -144,9 +144,11 @@ service:
   opsPort: 9477
   annotations: {}
 
-# With `auto`, one lane requests 64Mi and is limited to 256Mi. Each further lane adds 10Mi and 64Mi;
-# docs/kubernetes.md has the reasons. There is no CPU limit, because throttling would delay the feed
-# during the storms that it exists for.
+# With `auto`, one lane requests 64Mi and is limited to 256Mi. Each further lane adds 10Mi and 64Mi.
+# A replica has about 100Mi of fixed budgets, for requests, subscribers and caches. A full lane adds 22Mi
+# of state, history and incidents, which its owner holds twice, and its state once more in a checkpoint.
+# With a limit of your own, the request no longer grows. There is no CPU limit, because throttling would
+# delay the feed during the storms that it exists for.
 resources:
   requests: {cpu: 50m, memory: auto}
   limits: {memory: auto}

@@ -1,4 +1,7 @@
 //! NATS goes away, alone or as the leader of a cluster. No gateway is restarted.
+//!
+//! On nats-server 2.9.10 a killed node sometimes fails to report its copy as current again. The test of a killed leader
+//! then times out before its next kill, though the feed flows.
 
 use super::rig::*;
 

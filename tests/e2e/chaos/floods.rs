@@ -96,7 +96,7 @@ async fn a_million_services() {
 #[tokio::test]
 async fn subscribers_that_lag_behind_a_flood_fit_in_memory() {
     const LAGGARDS: usize = 200;
-    /// What docs/guarantees.md says to allow for each.
+    /// What each may add to the gateway's memory.
     const LAGGARD_MIB: f64 = 0.3;
     let nats = Nats::start().await;
     let mut rig = Rig::start(&nats.url, 1, "").await;

@@ -2,6 +2,10 @@
 //!
 //! No replica's wall clock enters into it. `steady` is always a reading of one monotonic clock, which may
 //! start anywhere.
+//!
+//! The engine's time is the timestamp of the message in hand, and runs on by itself only when nothing is left to read.
+//! The owner checks the steady clock against the timestamp of its first frame, and of another every 10 s. If the lane
+//! is ahead of NATS, it writes one frame with every stored time moved back.
 
 use std::{collections::BTreeMap, mem::take};
 

@@ -1,6 +1,10 @@
 //! The journal's format: frames cut into chunks, and the chain that links them.
 //!
 //! Each format is a superset of the one before. `docs/upgrading.md` says how a lane moves to the next.
+//!
+//! Each frame carries its number, a random id of the journal (the generation), and random ids of its own writer and of
+//! the previous frame's (their terms). A replica accepts only a frame that continues the chain that it has, so it
+//! notices a stream that was replaced. It leaves a newer format alone.
 
 pub mod lane_clock;
 pub mod ownership;

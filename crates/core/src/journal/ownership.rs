@@ -1,5 +1,10 @@
 //! When a replica should try to take a lane. A wrong claim is safe, since the fence lets only one
 //! writer through; these rules just keep claims rare and quick.
+//!
+//! A replica claims at once when the owner has released the lane or its connection is gone, and otherwise after a lease
+//! without a frame. So a frame must show that its owner is at work: an owner that is idle, or in the middle of a long
+//! message, writes one that changes no state. An owner that cannot read the input says so in its frames, and then
+//! releases the lane.
 
 use std::time::Duration;
 

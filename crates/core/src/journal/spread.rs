@@ -3,6 +3,10 @@
 //! A replica that could own a lane keeps making its owner an [`Offer`], and gets an [`Answer`]. A lane moves from the
 //! replica that has the most to the one that has the fewest, and only if they differ by two or more. So each move
 //! makes the lanes more even, and moves come to an end. Times are those of any monotonic clock.
+//!
+//! The owner's last frame names the recipient, which claims the lane through the fence as after any release. This needs
+//! no coordinator. Hashing lanes to replicas would need an agreed list of replicas, and would be uneven with few lanes.
+//! The aim is even lanes within 30 s of a replica's arrival or loss, with a pause of at most 1 s in the feed.
 
 use std::{collections::BTreeMap, time::Duration};
 

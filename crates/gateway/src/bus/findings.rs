@@ -1,4 +1,7 @@
 //! How an existing stream differs from the one that a gateway would create, and what that costs.
+//!
+//! Before the streams exist, nothing shows the server's own `max_file_store` or its limit on `duplicate_window`, nor on
+//! nats-server 2.9 what other streams have reserved.
 
 use faultgate_core::ingest::PAYLOAD_BYTES_MAX;
 use serde_json::Value;

@@ -1,4 +1,7 @@
 //! Finds the moment at which a lane's journal can be raised to this build's format.
+//!
+//! The owner lists the journal's consumers. The wait starts again when the lane changes owner, and after a look that
+//! fails. A raised lane stays raised, even if its journal is deleted and a replica begins it again from memory.
 
 use std::{sync::Arc, time::Duration};
 

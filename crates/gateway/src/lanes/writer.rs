@@ -2,6 +2,10 @@
 //!
 //! Each append names the sequence that it expects to follow, and NATS refuses it if another came first. That check
 //! is the fence: it lets only one writer through, whatever the replicas believe.
+//!
+//! Checkpoints go on a subject that running replicas skip. Only once one is complete are the older checkpoint and the
+//! frames before that one deleted. A full journal refuses new messages rather than dropping old ones, since a few
+//! interrupted checkpoints could otherwise push out the only whole one.
 
 use bytes::Bytes;
 use faultgate_core::{

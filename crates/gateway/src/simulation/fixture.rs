@@ -1,4 +1,7 @@
 //! Journals that earlier builds wrote, which this one must open, resume from and take over.
+//!
+//! `tests/fixtures/` has a `journal-format-N.json` for each format, which stays as it is once that format is released.
+//! `FIXTURE_WRITE=1 cargo test --workspace --lib a_journal_written_now_opens` writes that of the current format.
 
 use std::{
     env, fs,

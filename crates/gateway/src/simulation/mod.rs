@@ -1,5 +1,26 @@
 //! Runs real lanes and subscriptions on a virtual clock, under faults that a seed picks, and then
-//! checks the gateway's promises. `docs/simulation.md` has the commands.
+//! checks the gateway's promises.
+//!
+//! A seed picks a short life for one lane, with one to three replicas and two or three subscribers, over the log in
+//! memory. The faults then stop, everything must settle, and the `checkers` go through what was stored and heard.
+//!
+//! `make test` runs 300 seeds, and `make simulate SEEDS=100000` runs more. `make simulate SEED=401` replays one with a
+//! trace of its faults, writes and events. A seed replays exactly on the same source.
+//!
+//! - Traffic has failures of every tier, storms, floods of codes, every other kind of record, dismissals and garbage.
+//!   Input is also evicted, numbered out of order, and sent again under another id.
+//! - In a third of the runs, three guards call a dependency that is down for a while.
+//! - Processes crash before or after any request, vanish, pause past the lease, stop, and have wrong clocks.
+//! - Each replica pretends to own other lanes, so the lane is handed over, and faults strike either side halfway.
+//! - Requests are slow, lost, stored but unanswered, or carried out late. Links close or stall, and the journal fills.
+//! - Subscribers have random filters, pause, and move between replicas by cursor.
+//!
+//! Sizes and spans are shrunk so that a short run reaches them. `tests` fails if the seeds stop reaching a situation
+//! that it lists, and puts in a defect for each checker to catch. A panic, or a task that spins, is reported as
+//! `no_panic`. The tests in `scripted` run one fault at a time on the same clock.
+//!
+//! NATS and its client library, the API's transports, metrics, relayed actions, and streams that are deleted or rolled
+//! back are not simulated.
 
 mod checkers;
 mod faults;

@@ -1,5 +1,8 @@
 //! The loads that come with an outage, one by one and all at once, on a gateway under a real memory cap.
 //! These need an optimised binary and a cgroup, so only `make chaos` runs them.
+//!
+//! Anonymous memory and socket buffers together must stay under the cap. A test makes its cgroup below its own, which
+//! takes root on cgroup v1. On v2, run `make chaos` through `tests/scripts/delegated`.
 
 mod capped;
 mod cgroup;

@@ -2,9 +2,16 @@
 //!
 //! Each detector is a type in a file of its own, with [`Trackers`] for what it remembers, or
 //! `Watched` rows if every failure changes that. It reads a
-//! [`Context`] and returns [`Finding`]s, which the engine carries out. To add one, write that file and
-//! name it in each method of [`Detectors`], so that its state is stored and its timers fire. Then call it
-//! from the step that has what it watches for. `docs/architecture.md` has the whole list.
+//! [`Context`] and returns [`Finding`]s, which the engine carries out.
+//!
+//! To add a detector:
+//!
+//! 1. Write its file, and add a `TrackerKind` for its state to `proto/faultgate/journal/v1/journal.proto`.
+//! 2. Add it to [`Detectors`], `new`, `trackers`, `trackers_mut` and `note_raised`, so that its state is stored. Add it
+//!    to `on_due` and `note_outcome_of_scope` if they apply.
+//! 3. Call it from the step that has what it watches for, and pass its findings to `act_on`, as `steps/give_ups.rs`
+//!    does.
+//! 4. List its code in `triage/codes/infrastructure.toml`.
 
 mod circuit;
 mod circuit_reports;

@@ -1,4 +1,6 @@
 //! Text with placeholders, such as `system:serviceaccount:{namespace}:{account}`.
+//!
+//! A captured value that is used in a grant must begin with a letter or digit, and hold only those and `-_.@`.
 
 use std::collections::BTreeMap;
 

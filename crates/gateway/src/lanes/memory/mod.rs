@@ -1,4 +1,7 @@
 //! The two budgets that all lanes of a process share: one for subscribers, and one for caches.
+//!
+//! So neither grows with the number of subscribers or lanes. An event counts until its connection has written it. The
+//! budgets leave out ended conditions that a snapshot under way still holds, and up to 256 KiB for each socket.
 
 mod budget;
 mod caches;

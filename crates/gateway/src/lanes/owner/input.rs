@@ -1,4 +1,10 @@
 //! Keeps the engine's position in the input stream, and reports the messages that went missing as a gap.
+//!
+//! The position includes its message's timestamp, which tells that message from another with the same sequence in a
+//! stream that was replaced.
+//!
+//! Older servers deliver a header block that starts with a status, such as `NATS/1.0 408`, as it is, and the client
+//! library takes it for the server's own. On an idle lane such a message is counted only once another follows.
 
 use faultgate_core::{engine::Engine, ingest::Unread};
 use faultgate_proto::{

@@ -32,7 +32,7 @@ BENCH_VENV := .tools/bench-venv
 
 .DEFAULT_GOAL := help
 .PHONY: help build demo test test-metrics chaos-short chaos soak interop simulate baseline bench bench-stages lint lint-interop package
-.PHONY: bench-gateway bench-guard lint-bench
+.PHONY: fuzz fuzz-short bench-gateway bench-guard lint-bench
 .PHONY: test-browser test-firefox lint-browser test-install test-upgrade
 
 help: ## List the targets
@@ -53,7 +53,7 @@ test-metrics: ## Check /metrics with promtool
 	$(WITH_NATS) && PROMTOOL="$${PROMTOOL:-$$($(TOOL) promtool)}" && export PROMTOOL && \
 		$(SLOWER_TESTS) promtool
 
-chaos-short: ## Inject each fault into real processes a few times
+chaos-short: ## Inject each fault into real processes a few times, and flood a small state
 	$(WITH_NATS) && $(SLOWER_TESTS) -- chaos:: --skip chaos::floods --skip chaos::loads --skip chaos::soak --test-threads 2 --nocapture
 
 # The loads run one at a time, since each takes the whole machine, and open thousands of connections.
@@ -108,6 +108,12 @@ tests/interop/python/faultgate/v1/gateway_pb2.py: $(VENV)/installed $(wildcard p
 simulate: ## Run SEEDS=n seeds of the simulation, optimised; SEED=n replays one with a trace
 	SIMULATION_SEED="$(SEED)" SIMULATION_SEEDS="$(or $(SEEDS),$(if $(SEED),1,10000))" \
 		$(CARGO) test -p faultgate --locked --profile simulation --lib every_seed_keeps_every_promise -- --nocapture
+
+fuzz: ## Fuzz the readers of input and the engine, for five minutes each
+	CARGO="$(CARGO)" tests/scripts/fuzz 300 release
+
+fuzz-short: ## The same for ten seconds each, without optimising
+	CARGO="$(CARGO)" tests/scripts/fuzz 10 dev
 
 baseline: ## Record the protos as they are now for buf breaking, as at each release
 	buf="$$($(TOOL) buf)" && "$$buf" build proto --exclude-source-info --output $(PROTO_BASELINE)

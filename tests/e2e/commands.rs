@@ -205,13 +205,17 @@ async fn classify_names_the_dependency() {
 }
 
 #[tokio::test]
-async fn the_demo_shows_a_fallback_and_an_outage_that_ends_by_itself() {
+async fn the_demo_shows_an_outage_that_holds_calls_pages_once_and_ends_by_itself() {
     let story = run("demo", &[("PATH", "")], b"").await.output();
     for expected in [
+        "so guards hold them back. (holds calls)",
+        "CONNECTION_REFUSED on orders-db:5432  recovered after 7,000 failures",
+        "10,000 in 3 services",
+        "10,000  orders-db:5432\n  └ 3 services: ",
         "ranking falls back to keywords",
-        "UPSTREAM_TIMEOUT on payments-api  recovered after 10,000 failures",
-        "10,000  payments-api\n  └ checkout: ",
     ] {
         assert!(story.contains(expected), "{expected} in {story}");
     }
+    let pages = |line: &&str| line.contains("orders-db") && line.contains("(notify");
+    assert_eq!(story.lines().filter(pages).count(), 1, "{story}");
 }

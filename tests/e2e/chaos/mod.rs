@@ -12,6 +12,7 @@ mod loads;
 mod owners;
 mod resume;
 mod rig;
+mod short_flood;
 mod soak;
 mod storage;
 #[cfg(feature = "upgrade")]

@@ -157,7 +157,7 @@ impl Fault {
             instance: "demo".into(),
             ok,
             failed,
-            // The demo has no guard, so nobody would probe a circuit and end it.
+            // The made-up traffic has no guard, so nobody would probe a circuit and end it.
             sampled: true,
             ..Calls::default()
         };
@@ -165,6 +165,22 @@ impl Fault {
             kind: Some(Kind::Calls(calls)),
             ..Record::default()
         }
+    }
+}
+
+/// What a guard reports of its calls. `probe_of` names the condition for which one was let through, if any.
+pub(super) fn guarded_calls(dependency: &str, ok: u32, failed: u32, probe_of: &str) -> Record {
+    let calls = Calls {
+        dependency: dependency.into(),
+        instance: "pod-1".into(),
+        ok,
+        failed,
+        condition_id: probe_of.into(),
+        ..Calls::default()
+    };
+    Record {
+        kind: Some(Kind::Calls(calls)),
+        ..Record::default()
     }
 }
 

@@ -57,7 +57,8 @@ impl Servers {
             }
         }
         command.env("FAULTGATE_API_SAMPLE_CHAT", "true");
-        // So that the story need not wait 10 s for an outage to end.
+        // So that the story need not wait 2 min for a page, and 10 s for an outage to end.
+        command.env("FAULTGATE_RULES_NOTIFY_AFTER", "3s");
         command.env("FAULTGATE_RULES_SUCCESS_QUIET", "2s");
         let gateway = self.spawn("the gateway", command).map_err(ServerError::StartGateway)?;
         let (api, ops) = gateway.await_line(listening).await?;

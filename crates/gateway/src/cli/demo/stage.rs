@@ -4,16 +4,15 @@ use std::{fmt::Display, time::Duration};
 
 use faultgate_client::Gateway;
 use faultgate_proto::v1::{
-    GetGatewayRequest, Lane, ListConditionsRequest, NoticeKind, PublishRequest, Record, RecordBatch, SubscribeRequest,
-    SubscribeResponse, record::Kind, subscribe_response::Event,
+    Condition, GetGatewayRequest, Lane, ListConditionsRequest, NoticeKind, ProbeRequest, PublishRequest, Record,
+    RecordBatch, SubscribeRequest, SubscribeResponse, record::Kind, subscribe_response::Event,
 };
 use futures_util::{StreamExt, stream::BoxStream};
 use prost::Message;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
     error::DemoError,
-    records::Fault,
     servers::{Addresses, START_TIMEOUT},
 };
 use crate::cli::{
@@ -37,6 +36,10 @@ pub(super) struct Stage {
     printer: FeedPrinter,
     /// Failures that were published and that the feed has yet to account for.
     unseen: u64,
+    /// The notices of the story so far, since one that is awaited may have come with an earlier one.
+    shown: Vec<(NoticeKind, Condition)>,
+    /// When the feed must have shown the effect of what was last published.
+    step_ends_at: Instant,
 }
 
 impl Stage {
@@ -57,22 +60,14 @@ impl Stage {
             client,
             nats,
             unseen: 0,
+            shown: Vec::new(),
+            step_ends_at: Instant::now() + STEP_TIMEOUT,
         })
-    }
-
-    /// Publishes, and then prints the feed as [`Self::watch`] does.
-    pub(super) async fn step(
-        &mut self,
-        service: &str,
-        records: Vec<Record>,
-        end_of: Option<Fault>,
-    ) -> Result<(), DemoError> {
-        self.publish(service, records).await?;
-        self.watch(end_of).await
     }
 
     /// Sends one batch as it is. A `Reporter` would choose the batches itself, and drop some of a storm.
     pub(super) async fn publish(&mut self, service: &str, records: Vec<Record>) -> Result<(), DemoError> {
+        self.step_ends_at = Instant::now() + STEP_TIMEOUT;
         let is_failure = |record: &&Record| matches!(record.kind, Some(Kind::Failure(_)));
         self.unseen += records.iter().filter(is_failure).count() as u64;
         if let Some(nats) = &self.nats {
@@ -90,17 +85,46 @@ impl Stage {
         Ok(())
     }
 
-    /// Prints the feed until it has accounted for every failure, and has shown the end of `end_of`.
-    async fn watch(&mut self, mut end_of: Option<Fault>) -> Result<(), DemoError> {
-        let watch = async {
-            while self.unseen > 0 || end_of.is_some() {
-                let response = self.print_next().await?;
-                end_of.take_if(|fault| shows_end(&response, fault.code));
+    /// Prints the feed until it has accounted for every failure that was published.
+    pub(super) async fn print_all_failures(&mut self) -> Result<(), DemoError> {
+        while self.unseen > 0 {
+            self.print_next_in_time().await?;
+        }
+        Ok(())
+    }
+
+    /// Prints the feed until it has shown a notice that is `awaited`, and returns the condition of that notice.
+    pub(super) async fn print_until(
+        &mut self,
+        awaited: impl Fn(NoticeKind, &Condition) -> bool,
+    ) -> Result<Condition, DemoError> {
+        loop {
+            if let Some((_, condition)) = self.shown.iter().find(|(kind, condition)| awaited(*kind, condition)) {
+                return Ok(condition.clone());
             }
-            Ok(())
+            self.print_next_in_time().await?;
+        }
+    }
+
+    /// Asks, as a guard would, to make the one call that may pass a hold. Nobody else asks, so it is granted.
+    pub(super) async fn ask_to_probe(&mut self, condition_id: &str) -> Result<(), DemoError> {
+        let request = ProbeRequest {
+            id: condition_id.into(),
+            ..ProbeRequest::default()
         };
-        let watched = timeout(STEP_TIMEOUT, watch).await;
-        watched.map_err(|_| DemoError::StepNotShown)?
+        let answer = self.client.probe(request).await;
+        answer.map_err(|status| self.connection.error(&status))?;
+        Ok(())
+    }
+
+    async fn print_next_in_time(&mut self) -> Result<(), DemoError> {
+        let printed = timeout_at(self.step_ends_at, self.print_next()).await;
+        if let Some(Event::Update(update)) = printed.map_err(|_| DemoError::StepNotShown)??.event {
+            for notice in update.notices {
+                self.shown.push((notice.kind(), notice.condition.unwrap_or_default()));
+            }
+        }
+        Ok(())
     }
 
     pub(super) async fn print_next(&mut self) -> Result<SubscribeResponse, DemoError> {
@@ -139,6 +163,12 @@ impl Stage {
         Ok(self.say(table)?)
     }
 
+    pub(super) async fn print_timeline(&mut self, incident_id: &str) -> Result<(), DemoError> {
+        let timeline = incidents::timeline_of(&self.client, incident_id).await;
+        let timeline = timeline.map_err(|status| self.connection.error(&status))?;
+        Ok(self.say(timeline)?)
+    }
+
     pub(super) fn chapter(&self, title: &str, text: &str) -> Result<(), OutputError> {
         self.say(format_args!("\n{} {text}", paint(BOLD, title)))
     }
@@ -173,17 +203,4 @@ async fn connect_nats(url: &str) -> Result<async_nats::Client, DemoError> {
         url: url.into(),
         source,
     })
-}
-
-/// Whether `response` says that a condition with `code` has ended.
-fn shows_end(response: &SubscribeResponse, code: &str) -> bool {
-    let Some(Event::Update(update)) = &response.event else {
-        return false;
-    };
-    let ends = update
-        .notices
-        .iter()
-        .filter(|notice| notice.kind() == NoticeKind::Ended);
-    ends.filter_map(|notice| notice.condition.as_ref())
-        .any(|ended| ended.code == code)
 }

@@ -2,11 +2,14 @@
 
 use std::env;
 
-use faultgate_proto::v1::OutcomeKind::{Reconnected, Recovered};
+use faultgate_proto::v1::{
+    Condition, Failure, Loudness, NoticeKind,
+    OutcomeKind::{Reconnected, Recovered},
+};
 
 use super::{
     error::DemoError,
-    records::{NO_MODEL, QUOTA, RATE_LIMITED, REFUSED, TIMEOUT, outcome},
+    records::{NO_MODEL, QUOTA, RATE_LIMITED, REFUSED, guarded_calls, outcome, record},
     servers::{Addresses, OPS_ADDRESS_DEFAULT},
     stage::Stage,
 };
@@ -15,9 +18,22 @@ use crate::cli::{
     render::{DIM, paint},
 };
 
+const DATABASE: &str = "orders-db:5432";
+/// The services that need the database, each with its number of failures in hundreds, and the words of its driver.
+const SHOP: [(&str, usize, &str); 3] = [
+    ("checkout", 70, "Error: connect ECONNREFUSED orders-db:5432"),
+    ("billing", 20, "dial tcp orders-db:5432: connect: connection refused"),
+    (
+        "shipping",
+        10,
+        "java.net.ConnectException: Connection refused: orders-db:5432",
+    ),
+];
+
 pub(super) async fn tell(stage: &mut Stage, addresses: &Addresses, stay: bool) -> Result<(), DemoError> {
     introduce(stage, addresses).await?;
-    play_chapters(stage).await?;
+    play_the_outage(stage).await?;
+    play_smaller_failures(stage).await?;
     stage.chapter("The counts,", "as the gateway has them:")?;
     stage.print_totals().await?;
     stage.print_standing(Vec::new()).await?;
@@ -38,55 +54,109 @@ async fn introduce(stage: &mut Stage, addresses: &Addresses) -> Result<(), DemoE
     Ok(())
 }
 
-async fn play_chapters(stage: &mut Stage) -> Result<(), DemoError> {
+async fn play_the_outage(stage: &mut Stage) -> Result<(), DemoError> {
     stage.chapter(
-        "1. A storm.",
-        "The payment provider hangs, and checkout fails 10,000 times.",
+        "1. A database stops.",
+        "Three services fail 10,000 times, each in the words of its own driver.",
     )?;
-    for _ in 0..100 {
-        stage.publish("checkout", vec![TIMEOUT.at(""); 100]).await?;
+    for (service, hundreds, message) in SHOP {
+        let failure = record(Failure {
+            message: message.into(),
+            ..Failure::default()
+        });
+        for _ in 0..hundreds {
+            stage.publish(service, vec![failure.clone(); 100]).await?;
+        }
     }
-    stage.step("checkout", vec![TIMEOUT.calls("", 0, 10_000)], None).await?;
+    stage.print_all_failures().await?;
 
     stage.chapter(
-        "2. A hard block.",
+        "2. The guard holds.",
+        "Checkout's calls keep failing, so all its replicas are told to stop calling.",
+    )?;
+    stage
+        .publish("checkout", vec![guarded_calls(DATABASE, 0, 7000, "")])
+        .await?;
+    let circuit = stage.print_until(holds_calls).await?;
+
+    stage.chapter(
+        "3. One page.",
+        "The outage has lasted, so it turns to notify. That takes 2 min, or 3 s in this demo.",
+    )?;
+    stage.print_until(pages).await?;
+
+    stage.chapter(
+        "4. The database is back.",
+        "One call is let through, and works. Nobody has to say that the outage is over.",
+    )?;
+    stage.ask_to_probe(&circuit.id).await?;
+    stage
+        .publish("checkout", vec![guarded_calls(DATABASE, 1, 0, &circuit.id)])
+        .await?;
+    for (service, ..) in SHOP {
+        stage
+            .publish(service, vec![guarded_calls(DATABASE, 250, 0, "")])
+            .await?;
+    }
+    for (service, ..) in SHOP {
+        stage.print_until(ends(service, REFUSED.code)).await?;
+    }
+
+    stage.chapter("5. Afterwards,", "all of it is one incident:")?;
+    stage.print_timeline(&circuit.incident_id).await
+}
+
+async fn play_smaller_failures(stage: &mut Stage) -> Result<(), DemoError> {
+    stage.chapter(
+        "6. A hard block.",
         "Tenant acme loses its connection, and runs out of quota.",
     )?;
     stage
-        .step("assistant", vec![REFUSED.at("acme"), QUOTA.at("acme")], None)
+        .publish("assistant", vec![REFUSED.at("acme"), QUOTA.at("acme")])
         .await?;
+    stage.print_all_failures().await?;
     stage.say("The connection comes back. That ends tier B, but a person must still add quota:")?;
     stage
-        .step("assistant", vec![outcome(Reconnected, "acme", &[])], Some(REFUSED))
+        .publish("assistant", vec![outcome(Reconnected, "acme", &[])])
         .await?;
+    stage.print_until(ends("assistant", REFUSED.code)).await?;
     stage.print_standing(vec!["assistant".into()]).await?;
 
     stage.chapter(
-        "3. A fallback.",
+        "7. A fallback.",
         "Search loses its ranking model, and serves the request by keywords.",
     )?;
     stage
-        .step("search", vec![NO_MODEL.fallback("", "ranking", "keywords")], None)
+        .publish("search", vec![NO_MODEL.fallback("", "ranking", "keywords")])
         .await?;
+    stage.print_all_failures().await?;
 
     stage.chapter(
-        "4. A recovery.",
+        "8. A recovery.",
         "Four emails are throttled. Three get through, and one runs out of retries.",
     )?;
     let emails = ["email-1", "email-2", "email-3", "email-4"];
     stage
-        .step("mailer", emails.map(|id| RATE_LIMITED.attempt("", id, 1)).into(), None)
+        .publish("mailer", emails.map(|id| RATE_LIMITED.attempt("", id, 1)).into())
         .await?;
+    stage.print_all_failures().await?;
     let retries = [2, 3].map(|attempt| RATE_LIMITED.attempt("", emails[3], attempt));
     let ending = [outcome(Recovered, "", &emails[..3])].into_iter().chain(retries);
-    stage.step("mailer", ending.collect(), Some(RATE_LIMITED)).await?;
+    stage.publish("mailer", ending.collect()).await?;
+    stage.print_until(ends("mailer", RATE_LIMITED.code)).await?;
+    stage.print_all_failures().await
+}
 
-    stage.chapter(
-        "5. An outage ends by itself.",
-        "Checkout's calls to the payment provider work again, and nobody has to say so.",
-    )?;
-    let working = vec![TIMEOUT.calls("", 250, 0)];
-    stage.step("checkout", working, Some(TIMEOUT)).await
+fn holds_calls(_: NoticeKind, condition: &Condition) -> bool {
+    condition.hold
+}
+
+fn pages(_: NoticeKind, condition: &Condition) -> bool {
+    condition.loudness() == Loudness::Notify
+}
+
+fn ends(service: &'static str, code: &'static str) -> impl Fn(NoticeKind, &Condition) -> bool {
+    move |kind, condition| kind == NoticeKind::Ended && condition.service == service && condition.code == code
 }
 
 /// With `stay`, the feed then goes on for good.

@@ -150,6 +150,18 @@ pub(super) async fn table(client: &Gateway) -> Result<String, tonic::Status> {
     Ok(document::for_terminal(&[table]))
 }
 
+/// The timeline of one incident, for a terminal.
+pub(super) async fn timeline_of(client: &Gateway, id: &str) -> Result<String, tonic::Status> {
+    let request = GetIncidentRequest {
+        id: id.into(),
+        ..GetIncidentRequest::default()
+    };
+    let mut answer = client.get_incident(request).await?;
+    hide_lanes(&mut answer.incident);
+    let blocks = timeline::blocks(&answer, ROWS_ON_A_SCREEN, SystemTime::now().into());
+    Ok(document::for_terminal(&blocks))
+}
+
 /// The name of the only lane would tell the reader nothing.
 fn hide_lanes<'a>(incidents: impl IntoIterator<Item = &'a mut Incident>) {
     for incident in incidents {

@@ -1,4 +1,7 @@
 //! The slots of time in each of which one caller in the fleet may try a dependency that a condition holds.
+//!
+//! Each replica tries to store one message for a slot, and the input stream's check for duplicates picks the winner.
+//! Without JetStream, replicas share nothing and each grants probes of its own.
 
 use faultgate_proto::v1::{Condition, Tier};
 

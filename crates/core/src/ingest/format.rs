@@ -1,4 +1,7 @@
 //! Picks the format of a payload.
+//!
+//! A known `Content-Type` decides. Otherwise a payload is protobuf if it is wholly a batch of records and not valid
+//! JSON, then JSON if it starts as an object or a list of them does, and then text.
 
 use serde::de::IgnoredAny;
 

@@ -2,6 +2,10 @@
 //!
 //! Leaving such a field out would widen the record: an outcome without its scope ends everybody's
 //! conditions, and a failure without it blocks everybody. So the record is given a narrower effect.
+//!
+//! An outcome, a quota or a count of calls is then not applied, and becomes a flaw that names the field. A failure
+//! counts as a warning. A heartbeat whose timing is unreadable becomes a stop and a flaw, so that its component does
+//! not count as silent.
 
 use faultgate_proto::v1::Failure;
 

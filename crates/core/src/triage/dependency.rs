@@ -1,4 +1,8 @@
 //! Names what a service was calling when it failed.
+//!
+//! A producer that states the code, category, severity and `retryable` has grouped its failures itself. An IP address
+//! is then taken only if the text speaks of a connection, a host or a URL. One that is mentioned in passing is mostly
+//! a pod's, and would split one condition into many.
 
 use std::{borrow::Cow, sync::LazyLock};
 

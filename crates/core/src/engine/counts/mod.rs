@@ -1,6 +1,9 @@
 //! Counts failures by tier and minute: for the whole lane, and for each of its busiest services.
 //!
 //! It sees no single failure. The engine hands it the sums before each frame, and before its time leaves a minute.
+//!
+//! A service takes the place of the quietest once it has had over a quarter more failures. Its own counts begin then,
+//! which `complete_since` says.
 
 #[cfg(test)]
 mod tests;

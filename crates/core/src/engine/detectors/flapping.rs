@@ -1,4 +1,7 @@
 //! Notices a standing condition that keeps coming back after it has recovered.
+//!
+//! Such a condition ends only after a quiet that starts at `storm_quiet`. Each return doubles the quiet until it is
+//! twice the gap before that return, up to `flap_quiet_max`.
 
 use faultgate_proto::journal::{ConditionKind, Tracker, TrackerKey, TrackerKind};
 

@@ -2,6 +2,11 @@
 //!
 //! Tier B conditions come and go with each request, and every scope has its own. So the clock runs here,
 //! for a service, environment and dependency, or code if there is no dependency. One outage pages once.
+//!
+//! The page is the circuit over the outage, or else the tier B condition of the failure that caused it. An outage in
+//! several scopes pages with a folded condition at the closest scope that they share, and a narrower page then ends
+//! as escalated. Once three operations have failed, or two have reached their last attempt, the page stays through
+//! their give-ups, so that a receiver has one steady alert.
 
 use faultgate_proto::{
     journal::{EarlyFailures, Frame, Outage},

@@ -1,4 +1,7 @@
 //! Notices one tier C error that has become far more frequent than usual, as after a bad deploy.
+//!
+//! An error is a service, environment, code and fingerprint, in any scope. Its surge ends as recovered if the rate
+//! fell, and as expired if the rate became usual.
 
 use faultgate_proto::{
     journal::{ConditionKind, ErrorRate, Frame, Timing, TrackerKey},

@@ -2,6 +2,9 @@
 //!
 //! `members` has how conditions join and leave, `counting` how failures add up, and `room` what goes when the
 //! budget is spent. This file has when an incident is told and when it ends.
+//!
+//! An incident's `ended_at` is when its last condition was over, and not when the quiet had passed. A condition that
+//! only expired counts as over at its last failure.
 
 mod cause;
 mod counting;

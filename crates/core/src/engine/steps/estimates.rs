@@ -2,6 +2,8 @@
 //!
 //! Their condition counts them, and takes an outcome with an unknown id for one of theirs. That is exact if each has
 //! one first attempt and one outcome. An outage's sample shows how often that is not so, and corrects the count.
+//!
+//! An untracked operation that fails in two conditions can count in both.
 
 use faultgate_proto::journal::ConditionKind;
 

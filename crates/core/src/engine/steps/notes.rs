@@ -1,4 +1,7 @@
 //! A condition that does not stand keeps a note for each of its latest operations, and each note ends alone.
+//!
+//! When many notes come in one batch, they are stored only with their condition's next notice. So a crash can lose a
+//! second of them, and those of a suppressed repeat are lost.
 
 use faultgate_proto::{
     journal::{ConditionKind, Note},

@@ -1,4 +1,4 @@
-//! One timeline for each row of the table "Each kind of failure" in `docs/rules.md`, in its order.
+//! One timeline for each kind of failure: how it is detected, what the gateway does, and how a UI is told to show it.
 
 use super::*;
 

@@ -1,5 +1,6 @@
-//! Timelines on a virtual clock. Read `scenario` first; `kinds` has one test for each row of the
-//! table in `docs/rules.md`, and `promises` hunts for counterexamples from a seed.
+//! Timelines on a virtual clock. Read `scenario` first; `kinds` has one test for each kind of
+//! failure, `verdicts` one for each row of the first table in `docs/rules.md`, and `promises`
+//! hunts for counterexamples from a seed.
 
 mod batching;
 mod counts;

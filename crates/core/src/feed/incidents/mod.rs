@@ -2,6 +2,9 @@
 //!
 //! A filter that takes the whole lane sees an incident as the engine keeps it. Any other gets a view of its own, in
 //! which every figure comes from the services or conditions that the filter takes.
+//!
+//! Such a view ends when none of its own conditions stands, and opens again under the same id if another joins. The
+//! id is shared, so a tenant can tell that two of its conditions were in one incident, but not who else was.
 
 mod from_conditions;
 mod notices;

@@ -2,6 +2,8 @@
 //!
 //! One that sees them whole gets the journal's own notices. Any other gets its view from the replica's state, each time
 //! that one of its conditions opens, changes or ends.
+//!
+//! So one that is catching up gets the view as it is now, and may get its end more than once.
 
 use std::collections::{BTreeMap, BTreeSet};
 

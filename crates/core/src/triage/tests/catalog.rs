@@ -47,15 +47,14 @@ fn the_manual_lists_exactly_the_catalog() {
             },
         );
         assert!(entry.kind().is_whole() && !entry.user_message.is_empty(), "{code}");
-        let actions: Vec<_> = entry.actions.iter().map(|action| action.kind().name()).collect();
+        assert!(!entry.retry_advice.is_empty() && !entry.actions.is_empty(), "{code}");
         let kind = format!(
             "{} | {} | {}",
             verdict.category.name(),
             verdict.severity.name(),
             tier(&verdict)
         );
-        let words = format!("{} | {} | {}", entry.title, entry.cause, entry.retry_advice);
-        format!("| `{code}` | {kind} | {words} | {} |", actions.join(", "))
+        format!("| `{code}` | {kind} | {} | {} |", entry.title, entry.cause)
     });
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/codes.md")).unwrap();
     let table = manual.lines().skip_while(|line| !line.starts_with("| Code |")).skip(2);
@@ -67,7 +66,7 @@ fn the_manual_lists_exactly_the_catalog() {
 
 #[test]
 fn the_manual_s_examples_load() {
-    for page in ["codes", "classification", "redaction"] {
+    for page in ["codes", "classification"] {
         let text = std::fs::read_to_string(format!("{}/../../docs/{page}.md", env!("CARGO_MANIFEST_DIR"))).unwrap();
         for example in text.split("```toml").skip(1) {
             configured(example.split_once("```").unwrap().0);

@@ -1,4 +1,4 @@
-//! Timelines for `docs/incidents.md`, as the whole lane sees them. What tokens see is in `incident_views`.
+//! Timelines of incidents, as the whole lane sees them. What tokens see is in `incident_views`.
 
 mod endings;
 mod grouping;

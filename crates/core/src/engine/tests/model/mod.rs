@@ -1,6 +1,6 @@
 //! The engine against a naive model of the rules, on random histories below the limits.
 //!
-//! `rules` is the model, and reads as the definition of `docs/rules.md` and `docs/verdicts.md`. To change a rule,
+//! `rules` is the model, and reads as the definition of `docs/rules.md`. To change a rule,
 //! change it there and in the engine. To add one, also let `histories` reach it, and name it in `RULES` below.
 
 mod comparison;

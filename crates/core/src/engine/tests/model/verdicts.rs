@@ -1,4 +1,4 @@
-//! The table of `docs/verdicts.md`, row by row. The model must reach each verdict, and the engine must agree with it.
+//! The verdicts of `docs/rules.md`, row by row. The model must reach each verdict, and the engine must agree with it.
 
 use super::{
     comparison::{Pace, Trial},

@@ -1,4 +1,4 @@
-//! One timeline for each row of the table in `docs/verdicts.md`, with default settings, and the edges of each.
+//! One timeline for each row of the verdicts in `docs/rules.md`, with default settings, and the edges of each.
 
 mod calls;
 mod circuits;

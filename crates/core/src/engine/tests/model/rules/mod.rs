@@ -1,4 +1,4 @@
-//! The rules of `docs/rules.md`, `docs/verdicts.md` and `docs/guard.md` with their default figures, written plainly.
+//! The rules of `docs/rules.md` and `docs/guard.md` with their default figures, written plainly.
 //!
 //! It uses no code of the engine, and nothing in it has an index, a limit or a batch.
 //! Each file is one subject. Where the manual leaves a detail open, a comment here states the choice.

@@ -33,7 +33,7 @@ BENCH_VENV := .tools/bench-venv
 .DEFAULT_GOAL := help
 .PHONY: help build demo test test-metrics chaos-short chaos soak interop simulate baseline bench bench-stages lint lint-interop package
 .PHONY: fuzz fuzz-short bench-gateway bench-guard lint-bench
-.PHONY: test-browser test-firefox lint-browser test-install test-upgrade
+.PHONY: test-browser test-firefox lint-browser test-install test-upgrade test-manual lint-manual
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -92,6 +92,15 @@ lint-browser: $(BROWSER_DEPS) ## Check their code with prettier, eslint and tsc
 lint-interop: $(INTEROP_DEPS) ## Check those clients with ruff, mypy, eslint and tsc
 	cd tests/interop && PATH="$(CURDIR)/$(VENV)/bin:$$PATH" && ruff format --check . && ruff check . && mypy
 	cd tests/interop/node && npm run --silent lint
+
+# Set GATEWAY_UNDER_TEST to choose the binary yourself.
+test-manual: $(if $(GATEWAY_UNDER_TEST),,build) $(VENV)/installed ## Check the manual's links, commands and paths, and run its tutorial
+	$(VENV)/bin/python tests/manual/pages.py "$(or $(abspath $(GATEWAY_UNDER_TEST)),$(DEBUG))"
+	redis="$$($(TOOL) redis-server)" && \
+		$(VENV)/bin/python tests/manual/tutorial.py "$(or $(abspath $(GATEWAY_UNDER_TEST)),$(DEBUG))" "$$redis"
+
+lint-manual: $(VENV)/installed ## Check those checks with ruff and mypy
+	cd tests/manual && PATH="$(CURDIR)/$(VENV)/bin:$$PATH" && ruff format --check . && ruff check . && mypy
 
 $(VENV)/installed: tests/interop/requirements.txt tests/interop/python/requirements.txt
 	python3 -m venv $(VENV)

@@ -87,7 +87,7 @@ webhooks: []
 #   # Further keys of that Secret: a bearer token, and the CAs to trust.
 #   tokenKey: token
 #   caKey: ca.crt
-# # Slack and PagerDuty hear of incidents (docs/pagers.md). Set config.public_url for a link to the console.
+# # Slack and PagerDuty hear of incidents (docs/outputs.md). Set config.public_url for a link to the console.
 # - name: chat
 #   format: slack
 #   # A Secret with the key `url`.

@@ -212,7 +212,7 @@ async fn a_service_whose_phase_fails_is_ready_degraded_and_healed() {
     )
     .await
     .unwrap();
-    let manual = include_str!("../../docs/rust-client.md");
+    let manual = include_str!("../../crates/client/README.md");
     assert!(lines.len() == 3 && manual.contains(&lines.join("\n")), "{lines:#?}");
     assert_eq!(gateway.totals().await.recovered, 1);
 }

@@ -1,6 +1,8 @@
 //! Finds a failure's dependency and environment in its attributes, by OpenTelemetry's semantic conventions.
 //!
 //! The names are not tidied here. `Triage::dependency_name` does that, whichever way a name came.
+//!
+//! On a server span the host and the RPC service are the failing service's own, so they are passed over.
 
 use std::borrow::Cow;
 

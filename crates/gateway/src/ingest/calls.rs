@@ -1,4 +1,9 @@
 //! Sends `Calls` on behalf of SDKs, from their outgoing spans, while a dependency of theirs is in trouble.
+//!
+//! That is while something stands on it, or for 30 s after a tier A or B failure at this replica, so healthy traffic
+//! puts nothing on NATS. A span also counts under its URL's host and its peer's address, since an error's text may
+//! have given those. Sentry's Python SDK sends no span for a call that could not connect, so its event stands in for
+//! one. Calls outside the token's grant are dropped, and so are all calls while NATS is down.
 
 use std::time::Duration;
 

@@ -1,4 +1,7 @@
 //! Runs the outputs of a lane that this replica owns, and follows a reload of their settings.
+//!
+//! A new output starts with what stands. A changed one keeps its place in the feed under its name. A change to a
+//! `ca_file`, or to the number of URLs in `alertmanager.url_file`, takes a SIGHUP.
 
 use std::{sync::Arc, time::Duration};
 

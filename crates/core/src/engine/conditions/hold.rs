@@ -1,4 +1,13 @@
-//! Whether a condition tells guards not to call its dependency. `docs/guard.md` has the rules.
+//! Whether a condition tells guards not to call its dependency. `docs/guard.md` has the main rules.
+//!
+//! A condition never holds if it names no dependency, names `_other`, or is a fold, which stands over scopes that
+//! never failed.
+//!
+//! Some blocks refuse only some calls, as a full disk refuses only writes. So a block lets go at a success, and
+//! holds again when a failure comes more than `success_quiet` after the last success. That gap doubles up to
+//! `flap_quiet_max`. A probe may be a read, and end such a block. If a block of the category system comes back
+//! within `flap_window`, it therefore starts as if a call had just worked. A block of another category holds again,
+//! until it is flapping.
 
 use faultgate_proto::journal::{ConditionKind, Progress};
 

@@ -2,6 +2,9 @@
 //!
 //! The recent calls are not in the journal. An open circuit is a condition, and so survives its owner. For one that
 //! has yet to open, the next owner has calls enough within seconds.
+//!
+//! The calls take up to a thirty-second of `limits.state_bytes` besides the state, and beyond that the busiest
+//! dependencies lose their oldest.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 

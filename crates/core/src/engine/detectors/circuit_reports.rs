@@ -1,4 +1,11 @@
 //! What the recent calls to one dependency show: in which scopes enough have failed, and who says otherwise.
+//!
+//! An instance is failing in a scope if its latest report there has no success, or if `circuit_percent` of its calls
+//! there failed. A success from before there were enough failures counts for only 2 s, so that it delays nothing.
+//! One from the first second after that counts for its instance, but speaks for its scope for only 2 s.
+//!
+//! No circuit opens on the failures of a single instance that fails in other scopes too and works in none, while
+//! calls work for another instance.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,8 @@
 //! A condition begins or ceases to hold calls, and a circuit opens and pages.
+//!
+//! A probe that worked ends every hold at and above its scope, so tenants that share a key are each freed by a probe
+//! of their own. A flapping condition only stops holding, and stands until it has been quiet. No operation counts as
+//! recovered by a probe.
 
 use faultgate_proto::{
     journal::ConditionKind,

@@ -1,4 +1,14 @@
 //! Adds similar past issues to a report, and ranks its suggestions by their record.
+//!
+//! A past issue is similar if it has the same service and code, and either the same fingerprint or most of its words
+//! in common. A test is offered another test's fixes only if both had the same error and that error is no assertion.
+//!
+//! A fix that has worked for this very fault leads while it works at least half of the time. All else is ordered by
+//! (worked + 1) / (applied + 2), so a fix that keeps failing sinks below advice that was never tried.
+//!
+//! History sums its counts over all scopes, so a caller who is bound to a scope gets none of them, and no record
+//! decides the order. With `details`, it gets the fixes that its own scopes wrote for the same fault, once they have
+//! worked.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,6 @@
 //! What a client's span says of a call that failed, by the old and the new names of the semantic conventions.
+//!
+//! A 404 that raises nothing has a low severity, since it is mostly an expected answer.
 
 use faultgate_proto::v1::{Failure, Severity};
 use opentelemetry_proto::tonic::{

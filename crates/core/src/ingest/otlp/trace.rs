@@ -1,4 +1,13 @@
 //! The failures of one service in one trace: which sightings are one failure, and which calls have recovered.
+//!
+//! An exception is the same failure as one that was raised from it, a log line that quotes it, and an error that was
+//! raised for its call's HTTP status. Two attempts are two failures, and so is a bug in the code that handles one.
+//!
+//! A failed call has recovered if the same request to the same dependency then works in its trace. Requests are the
+//! same if their span name, URL without its query, and database statement are.
+//!
+//! Replicas share only a hash of each failure's root cause. So if one trace reaches several, a log line without an
+//! exception counts apart, equal attempts may count as one, and a retry may go unnoticed.
 
 use faultgate_proto::v1::{Failure, Outcome, OutcomeKind, Record, Severity, record::Kind};
 use prost::Message;

@@ -1,4 +1,8 @@
 //! Which failures in a trace wait, and what they gain by it.
+//!
+//! A plain bug, such as a `KeyError`, does not wait. A call with only a 400, 403, 404 or 429 waits for the exception
+//! that explains it, which tells a spent quota from a throttle. A gateway that stops stores what waits, and one that
+//! is killed loses it.
 
 use faultgate_proto::v1::{Record, Severity, record::Kind};
 

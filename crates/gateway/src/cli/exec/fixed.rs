@@ -1,4 +1,12 @@
 //! Decides which earlier failures a run of tests shows to be fixed.
+//!
+//! A run of tests never ends its whole stage. If it names the tests that passed, it ends their failures, whichever
+//! command had them failing. If it names only those that failed, it ends the other tests of the same command, unless
+//! the runner stopped early or could not load a file. A fix counts as having worked for each test that ends, and
+//! against the others only if none does.
+//!
+//! Runs are compared by listing the conditions, which reaches back `tier_c_quiet`. Without the right to do so, a
+//! test ends only when its whole command succeeds.
 
 use std::{cmp::Reverse, collections::BTreeSet};
 

@@ -1,4 +1,12 @@
 //! A standing condition as an alert of Alertmanager's v2 API.
+//!
+//! The label `incident` names the cause and not the incident's id, so that a silence matches when the cause comes
+//! back. An alert with neither a dependency nor an environment has no such label: those are all that release f737fdc
+//! sends, and one more label would page again during an upgrade.
+//!
+//! If the operator's own labels set `dependency`, `environment` or `incident`, theirs stays, and a different value
+//! of ours goes in a label such as `exported_incident`. When a condition's labels change, the alert with the old
+//! ones is resolved as `replaced`.
 
 use std::collections::BTreeMap;
 

@@ -2,6 +2,10 @@
 //!
 //! Only the latest word on an incident is kept, so a receiver that was away gets no stale messages. What it has heard
 //! goes into the journal as marks, from which the next owner goes on.
+//!
+//! A page is recorded before it is sent, so the next owner resolves every page that the last one opened. Slack hears
+//! nothing when an incident only stops being loud, so that one which flaps does not fill the channel. If a changed
+//! filter no longer takes an incident, its page is resolved, and Slack hears that it is no longer followed.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -1,4 +1,11 @@
 //! Sends the feed to a URL as signed messages: in order, one at a time, each until it is accepted.
+//!
+//! Nothing is queued, since the webhook reads the journal. A message keeps its id and data on every try and from
+//! every replica. After a crash the next owner repeats what was delivered since the last frame.
+//!
+//! A receiver gets the end of every condition that it heard of, even if the filter has changed since, and no end of
+//! one that was kept from it. An end can be missed only if the owner crashes before its next frame and its successor
+//! cannot repeat the opening, because it has another filter or the journal is gone.
 
 mod message;
 mod signature;

@@ -96,7 +96,10 @@ function hitView(incident) {
   const whole = services.filter(failedWhole);
   /** @type {(title: string, victims: {name: string, total?: number | string}[]) => Child} */
   const groupView = (title, victims) =>
-    victims.length > 0 && [h("h3", {}, title), pairsView(victims.map(({ name, total }) => [name, figure(total)]))];
+    victims.length > 0 && [
+      h("h3", {}, title),
+      pairsView(victims.map(({ name, total }) => [name, total ? figure(total) : ""])),
+    ];
   return [
     groupView(
       "Whole services",

@@ -111,7 +111,13 @@ fn by_name(incident: &Incident, column: &'static str, affected: Pick) -> Table {
             [only] => theirs(only),
             _ => ours(render::counted(services.len() as u64, "service")),
         };
-        vec![ours(number(failures)), services, theirs(name)]
+        // An instance that is known only from its failed calls has no count of failures.
+        let failures = if failures == 0 {
+            ours("-")
+        } else {
+            ours(number(failures))
+        };
+        vec![failures, services, theirs(name)]
     };
     Table {
         columns: vec![Column::Numbers("Failures"), Column::Words("In"), Column::Words(column)],

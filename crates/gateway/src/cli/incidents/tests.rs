@@ -129,6 +129,16 @@ Instances (1)
 }
 
 #[test]
+fn an_instance_that_is_known_only_from_its_calls_shows_no_count() {
+    let mut view = incident("x");
+    for service in &mut view.services {
+        service.instances.as_mut().unwrap().worst[0].total = 0;
+    }
+    let shown = on_a_screen(&timeline_of(view, 1));
+    assert!(shown.contains("  FAILURES  IN  INSTANCE\n         -  x   x"), "{shown}");
+}
+
+#[test]
 fn a_view_without_the_time_of_its_page_still_says_whether_it_paged() {
     for (loudness, expected) in [
         (Loudness::Notify, "Paged       Yes"),

@@ -50,7 +50,9 @@ export function markdownOf(whole, link, now) {
   const { startedAt, endedAt, environment, dismissedBy, error, services = [] } = incident;
   /** @type {(kind: "scopes" | "instances") => string} */
   const victims = (kind) =>
-    namesLine(victimsOf(incident, kind).map(({ name, total }) => `${inlineCode(name)} (${figure(total)})`));
+    namesLine(
+      victimsOf(incident, kind).map(({ name, total }) => inlineCode(name) + (total ? ` (${figure(total)})` : "")),
+    );
   const facts = [
     ["State", incidentState(incident).label],
     ["Environment", environment && inlineCode(environment)],

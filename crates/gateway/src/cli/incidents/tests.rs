@@ -131,8 +131,8 @@ Instances (1)
 #[test]
 fn an_instance_that_is_known_only_from_its_calls_shows_no_count() {
     let mut view = incident("x");
-    for service in &mut view.services {
-        service.instances.as_mut().unwrap().worst[0].total = 0;
+    for instances in view.services.iter_mut().flat_map(|service| &mut service.instances) {
+        instances.worst[0].total = 0;
     }
     let shown = on_a_screen(&timeline_of(view, 1));
     assert!(shown.contains("  FAILURES  IN  INSTANCE\n         -  x   x"), "{shown}");

@@ -1,6 +1,6 @@
 """Fleets of Python workers and their guard. Run it with `make bench ROWS=guard`.
 
-docs/guard-performance.md has the method.
+tests/bench/README.md has the method.
 """
 
 import argparse

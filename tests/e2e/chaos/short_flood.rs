@@ -24,7 +24,7 @@ fn with_a_new_key(key: u64) -> Failure {
 #[tokio::test]
 async fn new_scopes_codes_and_ids_fill_the_state_and_keep_out_no_other_service() {
     let nats = Nats::start().await;
-    let mut rig = Rig::start(&nats.url, 2, &format!("limits.state_bytes = {STATE_BYTES}")).await;
+    let mut rig = Rig::start(&nats.url, 2, "limits.state_bytes = '1MiB'").await;
     rig.producer.start();
     let mut fullest = 0.0_f64;
     for first in (0..KEYS).step_by(KEYS_PER_TURN as usize) {

@@ -16,7 +16,11 @@ use crate::{
 };
 
 /// A condition keeps the notes of this many operations.
-pub(super) const NOTES_MAX: usize = 50;
+const NOTES_MAX: usize = 50;
+/// A condition with more new notes than this between two notices is in a storm, which nobody reads note by note.
+const STORM_NOTES: usize = 100;
+/// It then keeps only this many, since every notice repeats them all.
+const NOTES_MAX_IN_A_STORM: usize = 5;
 /// A batch with no more new notes than this is calm: they are stored with it, and do not wait for a notice.
 const CALM_BATCH_MAX: usize = 20;
 /// Past this, a new note replaces an older one of its condition. Past twice this, it is left out.
@@ -32,10 +36,29 @@ pub(super) struct NewNote<'a> {
     pub unsafe_to_retry: bool,
 }
 
+/// The new notes of one condition.
+#[derive(Debug, Default)]
+pub(super) struct Waiting {
+    /// Oldest first, and not redacted.
+    pub notes: VecDeque<Note>,
+    /// How many came, with those that have been replaced.
+    added: usize,
+}
+
+impl Waiting {
+    /// How many notes their condition keeps.
+    pub(super) fn notes_max(&self) -> usize {
+        if self.added > STORM_NOTES {
+            NOTES_MAX_IN_A_STORM
+        } else {
+            NOTES_MAX
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Notes {
-    /// Oldest first, and not redacted.
-    waiting: foldhash::HashMap<ConditionNumber, VecDeque<Note>>,
+    waiting: foldhash::HashMap<ConditionNumber, Waiting>,
     waiting_bytes: usize,
     /// The condition of each new note in this batch, until the batch is no longer calm.
     in_this_batch: Vec<ConditionNumber>,
@@ -46,7 +69,13 @@ pub(super) struct Notes {
 impl Notes {
     pub(super) fn add(&mut self, number: ConditionNumber, operation: u64, new: NewNote<'_>, now: Millis) {
         let waiting = self.waiting.entry(number).or_default();
-        let is_full = waiting.len() >= NOTES_MAX || self.waiting_bytes >= WAITING_BYTES;
+        waiting.added += 1;
+        let notes_max = waiting.notes_max();
+        let waiting = &mut waiting.notes;
+        for dropped in waiting.drain(..waiting.len().saturating_sub(notes_max)) {
+            self.waiting_bytes -= bytes(&dropped);
+        }
+        let is_full = waiting.len() == notes_max || self.waiting_bytes >= WAITING_BYTES;
         let own = waiting.iter().position(|note| note.operation == operation);
         let replaced = own.or(is_full.then_some(0)).and_then(|place| waiting.remove(place));
         self.waiting_bytes -= replaced.as_ref().map_or(0, bytes);
@@ -74,20 +103,20 @@ impl Notes {
     }
 
     pub(super) fn waiting_in(&self, number: ConditionNumber) -> impl Iterator<Item = &Note> {
-        self.waiting.get(&number).into_iter().flatten()
+        self.waiting.get(&number).into_iter().flat_map(|waiting| &waiting.notes)
     }
 
-    pub(super) fn take_waiting(&mut self, number: ConditionNumber) -> VecDeque<Note> {
+    pub(super) fn take_waiting(&mut self, number: ConditionNumber) -> Waiting {
         let waiting = self.waiting.remove(&number).unwrap_or_default();
-        self.waiting_bytes -= waiting.iter().map(bytes).sum::<usize>();
+        self.waiting_bytes -= waiting.notes.iter().map(bytes).sum::<usize>();
         waiting
     }
 
     /// Returns whether the operation had a note waiting.
     pub(super) fn remove(&mut self, number: ConditionNumber, operation: u64) -> bool {
-        let removed = self.waiting.get_mut(&number).and_then(|waiting| {
-            let place = waiting.iter().position(|note| note.operation == operation)?;
-            waiting.remove(place)
+        let removed = self.waiting.get_mut(&number).and_then(|Waiting { notes, .. }| {
+            let place = notes.iter().position(|note| note.operation == operation)?;
+            notes.remove(place)
         });
         self.waiting_bytes -= removed.as_ref().map_or(0, bytes);
         removed.is_some()

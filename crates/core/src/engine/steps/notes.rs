@@ -13,7 +13,7 @@ use crate::{
         Engine,
         admission::Budget,
         conditions::{Key, sample},
-        notes::{NOTES_MAX, NewNote},
+        notes::NewNote,
         operations::Identity,
         reach::Reach,
     },
@@ -102,17 +102,18 @@ impl Engine {
     /// Redacts the notes that were waiting, and adds them to their condition.
     pub(super) fn store_notes(&mut self, number: ConditionNumber) {
         let waiting = self.notes.take_waiting(number);
-        if waiting.is_empty() {
+        if waiting.notes.is_empty() {
             return;
         }
+        let notes_max = waiting.notes_max();
         self.conditions.change_description(number, |description| {
             let notes = &mut description.notes;
-            for mut note in waiting {
+            for mut note in waiting.notes {
                 self.policy.triage.sanitize_note(&mut note);
                 notes.retain(|older| older.operation != note.operation);
                 notes.push(note);
             }
-            notes.drain(..notes.len().saturating_sub(NOTES_MAX));
+            notes.drain(..notes.len().saturating_sub(notes_max));
             notes.shrink_to_fit();
         });
     }

@@ -196,7 +196,7 @@ fn only_a_scoped_operation_that_does_not_stand_gets_a_note() {
 }
 
 #[test]
-fn a_storm_stores_its_latest_fifty_notes_with_each_notice_and_no_others() {
+fn a_storm_stores_its_latest_five_notes_with_each_notice_and_no_others() {
     let mut run = Scenario::new();
     run.send(says("first", "")).wait(100);
     for tenth in 0..5 {
@@ -206,8 +206,17 @@ fn a_storm_stores_its_latest_fifty_notes_with_each_notice_and_no_others() {
             ["first: The request could not be handled as it is."]
         );
     }
-    let latest: Vec<_> = (450..500).map(|n| format!("{n}: No")).collect();
+    let latest: Vec<_> = (495..500).map(|n| format!("{n}: No")).collect();
     assert_eq!(notes(&run.settle().latest()), latest);
+}
+
+#[test]
+fn a_burst_of_a_hundred_keeps_its_latest_fifty_notes_also_after_a_storm() {
+    let mut run = Scenario::new();
+    run.send_all((0..500).map(|n| says(n, "No"))).settle();
+    run.send_all((500..600).map(|n| says(n, "No"))).settle();
+    let latest: Vec<_> = (550..600).map(|n| format!("{n}: No")).collect();
+    assert_eq!(notes(&run.latest()), latest);
 }
 
 #[test]

@@ -210,6 +210,7 @@ async fn the_demo_shows_an_outage_that_holds_calls_pages_once_and_ends_by_itself
     for expected in [
         "so guards hold them back. (holds calls)",
         "CONNECTION_REFUSED on orders-db:5432  recovered after 7,000 failures",
+        "CIRCUIT_OPEN on orders-db:5432  recovered\n",
         "10,000 in 3 services",
         "10,000  orders-db:5432\n  └ 3 services: ",
         "ranking falls back to keywords",

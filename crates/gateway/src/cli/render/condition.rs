@@ -32,11 +32,12 @@ pub(super) fn notice(notice: &Notice, now: Timestamp) -> Option<String> {
                 "" => String::new(),
                 name => format!(" by {}", plain(name)),
             };
-            format!(
-                "{}{by} after {}",
-                paint(BOLD, reason),
-                counted(condition.total, "failure")
-            )
+            // What the gateway raises itself, such as a circuit, counts no failures.
+            let after = match condition.total {
+                0 => String::new(),
+                total => format!(" after {}", counted(total, "failure")),
+            };
+            format!("{}{by}{after}", paint(BOLD, reason))
         }
         NoticeKind::Repeated => {
             let facts = in_brackets(&facts(condition, now));

@@ -6,6 +6,8 @@ use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
 
+use super::byte_search::{self, equal, within};
+
 /// What [`strip`] takes out. A terminal's own parser, such as anstream's, would also drop the text after an
 /// unfinished sequence, which would hide errors and change their fingerprints.
 const STRIPPED: &str = r"(?x)
@@ -54,15 +56,10 @@ pub fn are_absent(text: &str) -> bool {
 
 /// The first byte with which something in [`STRIPPED`] may start.
 fn find_suspect(bytes: &[u8]) -> Option<usize> {
-    const BLOCK_BYTES: usize = 64;
-    let is_suspect = |&byte: &u8| {
-        let is_control = (byte < b' ') & (byte != b'\n') & (byte != b'\t');
-        is_control | (byte == 0x7f) | (byte == 0xc2) | (byte == 0xe2) | (byte == 0xef)
-    };
-    // The check of a block does not stop early, so that it vectorises.
-    let has_suspect = |block: &[u8]| block.iter().fold(false, |any, byte| any | is_suspect(byte));
-    let start = bytes.chunks(BLOCK_BYTES).position(has_suspect)? * BLOCK_BYTES;
-    Some(start + bytes[start..].iter().position(is_suspect)?)
+    byte_search::position(bytes, |block| {
+        let controls = within(block, 0..=0x08) | within(block, 0x0b..=0x1f) | equal(block, 0x7f);
+        controls | equal(block, 0xc2) | equal(block, 0xe2) | equal(block, 0xef)
+    })
 }
 
 /// `name` with `_` in place of each control character.

@@ -1,6 +1,7 @@
 //! Names, scopes, times and settings as plain data. Every other module may use these, and they use none.
 
 pub mod by_name;
+pub(crate) mod byte_search;
 pub mod controls;
 pub mod duration;
 pub mod names;

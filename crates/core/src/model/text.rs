@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use super::controls;
+use super::{
+    byte_search::{self, within},
+    controls,
+};
 
 /// The service of a record that names none.
 pub const SERVICE_UNKNOWN: &str = "unknown";
@@ -106,9 +109,10 @@ pub fn fingerprint(given: &str) -> Cow<'_, str> {
     }
 }
 
-/// Short, and all visible ASCII, as nearly every name is. It does not stop early, so that it vectorises.
+/// Short, and all visible ASCII, as nearly every name is.
 fn is_plain(text: &str, bytes_max: usize) -> bool {
-    text.len() <= bytes_max && text.bytes().fold(true, |plain, byte| plain & byte.is_ascii_graphic())
+    let not_visible = |block| !within(block, b'!'..=b'~');
+    text.len() <= bytes_max && byte_search::position(text.as_bytes(), not_visible).is_none()
 }
 
 fn has_few_full_segments(path: &[u8]) -> bool {

@@ -6,14 +6,14 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::model::byte_search::{self, within};
+
 /// Further numbers count as text, which bounds the work on a document full of them.
 const BLANKS_MAX: usize = 512;
 const ID_BYTES_MIN: usize = 8;
 /// An id has a digit this near its start, so that no part of it which a cut leaves is a word such as `facade`.
 const ID_LETTERS_MAX: usize = 6;
 const UUID: &[u8] = b"00000000-0000-0000-0000-000000000000";
-/// How many bytes are searched for a digit in one step.
-const BLOCK_BYTES: usize = 16;
 
 // What fills the blanks. No text has these bytes.
 const DIGIT: u8 = 0xff;
@@ -108,11 +108,7 @@ impl Stencil {
 }
 
 fn next_digit(bytes: &[u8], from: usize) -> Option<usize> {
-    // The check of a block does not stop early, so that it vectorises.
-    let has_no_digit = |block: &&[u8; BLOCK_BYTES]| block.iter().fold(true, |none, b| none & !b.is_ascii_digit());
-    let (blocks, _) = bytes[from..].as_chunks();
-    let near = from + blocks.iter().take_while(has_no_digit).count() * BLOCK_BYTES;
-    Some(near + bytes[near..].iter().position(u8::is_ascii_digit)?)
+    Some(from + byte_search::position(&bytes[from..], |block| within(block, b'0'..=b'9'))?)
 }
 
 fn number_end(bytes: &[u8], start: usize) -> usize {

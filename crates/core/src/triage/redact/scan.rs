@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use crate::model::byte_search::{self, equal, within};
+
 const BLOCK_BYTES: usize = 64;
 
-/// It has no branch, so that a loop over it vectorises.
 #[inline]
 pub(super) fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'-')
@@ -61,20 +62,15 @@ impl Iterator for Words<'_> {
 /// For each of the first bytes a bit, which is set if it is part of a word.
 #[inline(never)]
 fn word_bits(bytes: &[u8]) -> u64 {
-    // Multiplying by it moves the lowest bits of eight bytes into the top byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let mut flags = [0; BLOCK_BYTES];
-    match bytes.first_chunk() {
-        Some(block) => flags = *block,
-        None => flags[..bytes.len()].copy_from_slice(bytes),
+    let in_a_word = |block| {
+        let letters = within(block, b'a'..=b'z') | within(block, b'A'..=b'Z');
+        letters | within(block, b'0'..=b'9') | equal(block, b'_') | equal(block, b'-')
+    };
+    let mut bits = 0;
+    for start in (0..BLOCK_BYTES.min(bytes.len())).step_by(byte_search::BLOCK_BYTES) {
+        bits |= u64::from(byte_search::bits(&bytes[start..], in_a_word)) << start;
     }
-    for flag in &mut flags {
-        *flag = u8::from(is_word(*flag));
-    }
-    let eights = flags.as_chunks().0.iter().rev();
-    eights.fold(0, |bits, &eight| {
-        (bits << 8) | (u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56)
-    })
+    bits
 }
 
 /// The end of the run of `allowed` bytes from `start`.
@@ -87,7 +83,7 @@ pub(super) fn run_end(text: &str, start: usize, allowed: impl Fn(u8) -> bool) ->
 pub(super) fn line_before(text: &str, end: usize, bytes: usize) -> &str {
     let start = (end.saturating_sub(bytes)..end).find(|&at| text.is_char_boundary(at));
     let before = &text[start.unwrap_or(end)..end];
-    before.rsplit('\n').next().unwrap_or(before)
+    memchr::memrchr(b'\n', before.as_bytes()).map_or(before, |line_feed| &before[line_feed + 1..])
 }
 
 /// The nearest word before `end`, whatever punctuation lies between.
